@@ -1,0 +1,197 @@
+// flashmmd._cpu. Python callers see its signatures in _cpu.pyi.
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "bindings/arrays.hpp"
+#include "cpu/count.hpp"
+#include "cpu/cross_measures.hpp"
+#include "cpu/gram.hpp"
+#include "cpu/interaction.hpp"
+#include "cpu/isa.hpp"
+#include "cpu/labellings.hpp"
+
+namespace flashmmd::bindings {
+namespace {
+
+using namespace cpu;
+
+constexpr int kMostThreads = 4096;
+
+// Owns what a Context refers to.
+struct Runner {
+  Runner(const std::string& isa, int threads, py::object report_)
+      : report(std::move(report_)), context{routines_for(isa), threads, to_monitor(report)} {
+    require(threads >= 1 && threads <= kMostThreads, "thread count out of range");
+  }
+  py::object report;
+  Context context;
+};
+
+template <class Draw>
+Array<uint64_t> draw_labels(uint64_t key, int64_t first, int64_t count, int64_t rows, Draw draw) {
+  require(rows > 0 && rows <= kMostRows, "row count out of range");
+  require(first >= 0 && count >= 0 && count <= UINT32_MAX - first, "labellings out of range");
+  Array<uint64_t> words({ceil_div(rows, kWordRows), count});
+  uint64_t* out = words.mutable_data();
+  without_gil([&] { draw(LabellingRange{key, first, count}, out); });
+  return words;
+}
+
+Array<uint64_t> permutations(const Runner& runner, uint64_t key, int64_t first, int64_t count, int64_t rows,
+                             int64_t marked) {
+  require(marked >= 0 && marked <= rows, "marked rows out of range");
+  return draw_labels(key, first, count, rows, [&](const LabellingRange& range, uint64_t* out) {
+    draw_permutations(runner.context, range, rows, marked, out);
+  });
+}
+
+Array<uint64_t> pair_swaps(const Runner& runner, uint64_t key, int64_t first, int64_t count,
+                           const Array<uint32_t>& seats) {
+  require(first % 64 == 0, "swaps start at a multiple of 64");
+  const int64_t rows = seats.size();
+  return draw_labels(key, first, count, rows, [&](const LabellingRange& range, uint64_t* out) {
+    draw_pair_swaps(runner.context, range, rows, seats.data(), out);
+  });
+}
+
+Array<double> evaluate(const Runner& runner, const KernelTuples& tuples, const Array<double>& measures) {
+  const auto kernels = to_kernels(tuples);
+  const int64_t count = measures.size();
+  Array<double> values({int64_t(kernels.size()), count});
+  for (size_t k = 0; k < kernels.size(); ++k) {
+    runner.context.routines.evaluate(kernels[k], measures.data(), count, values.mutable_data() + k * count);
+  }
+  return values;
+}
+
+Array<double> cross(const Runner& runner, const py::array& a_panels, int64_t a_rows, const py::array& b_panels,
+                    int64_t b_rows, int measure) {
+  const PointsView a = to_points(a_panels, a_rows), b = to_points(b_panels, b_rows);
+  require(a.dims == b.dims && a.is_float32 == b.is_float32, "the two sets of points differ in kind");
+  Array<double> values({a_rows, b_rows});
+  double* out = values.mutable_data();
+  without_gil([&] { cross_measures(runner.context, a, b, to_measure(measure), out); });
+  return values;
+}
+
+py::tuple gram(const Runner& runner, const py::array& panels, int64_t rows, const KernelTuples& tuples,
+               const Array<uint64_t>& words) {
+  const PointsView points = to_points(panels, rows);
+  const LabelsView labels = to_labels(words, rows);
+  const auto kernels = to_bank(tuples);
+  return collect_sums(int64_t(kernels.size()), labels.count,
+                      [&](const PairSums& out) { gram_sums(runner.context, points, kernels, labels, out); });
+}
+
+py::tuple gram_of_matrix(const Runner& runner, const py::array& values, const Array<int64_t>& index,
+                         const Array<uint64_t>& words) {
+  require(values.ndim() == 2 && values.shape(0) == values.shape(1), "the matrix must be square");
+  require(std::all_of(index.data(), index.data() + index.size(),
+                      [&](int64_t i) { return i >= 0 && i < values.shape(0); }),
+          "an index lies outside the matrix");
+  const MatrixView matrix{static_cast<const char*>(values.data()), is_float32(values), values.strides(0),
+                          values.strides(1), index.data(), index.size()};
+  const LabelsView labels = to_labels(words, matrix.rows);
+  return collect_sums(1, labels.count, [&](const PairSums& out) { gram_sums(runner.context, matrix, labels, out); });
+}
+
+using BinningTuples = std::map<int, std::tuple<SlotMap, std::vector<uint32_t>>>;
+
+std::unique_ptr<PairCounts> count(const Runner& runner, const py::array& panels, int64_t rows,
+                                  const BinningTuples& tuples, const Array<uint64_t>& words, bool count_both) {
+  require(!tuples.empty(), "no distances");
+  Binnings binnings;
+  for (const auto& [distance, tuple] : tuples) {
+    const auto& [slots, first_slots] = tuple;
+    require(distance >= 0 && distance < kDistances, "unknown distance");
+    require(!first_slots.empty() && first_slots.size() <= slots.size() && first_slots.front() == 0 &&
+                first_slots.back() < slots.size() && std::is_sorted(first_slots.begin(), first_slots.end()),
+            "bins must ascend from slot 0");
+    binnings[distance] = Binning{slots, first_slots};
+  }
+  const PointsView points = to_points(panels, rows);
+  const LabelsView labels = to_labels(words, rows);
+  require(labels.count <= 1 << 20, "too many labellings for one pass");
+  return without_gil(
+      [&] { return std::make_unique<PairCounts>(runner.context, points, binnings, labels, count_both ? 2 : 1); });
+}
+
+Array<double> weigh(const PairCounts& counts, const Runner& runner, int distance, bool both,
+                    const Array<double>& table) {
+  const Measure measure = to_measure(distance);
+  require(table.ndim() == 2 && table.shape(1) == counts.bins(measure), "the table does not match the bins");
+  require(!both || counts.tallies() == 2, "pairs with both rows marked were not counted");
+  const int64_t kernels = table.shape(0);
+  Array<double> sums({kernels, counts.labellings()});
+  double* out = sums.mutable_data();
+  without_gil(
+      [&] { counts.weigh(runner.context, measure, both ? Tally::both : Tally::split, table.data(), kernels, out); });
+  return sums;
+}
+
+py::tuple histogram(const PairCounts& counts, int distance) {
+  const SlotHistogram& slots = counts.histogram(to_measure(distance));
+  const auto size = py::ssize_t(slots.pairs.size());
+  return py::make_tuple(Array<uint64_t>(size, slots.pairs.data()), Array<uint64_t>(size, slots.low_bits.data()));
+}
+
+uint32_t key_bits(double distance, double factor) {
+  const double scaled = distance * factor;
+  const auto key = float(scaled < kLargestKey ? scaled > 0 ? scaled : 0 : kLargestKey);
+  uint32_t bits;
+  std::memcpy(&bits, &key, sizeof(bits));
+  return bits;
+}
+
+SlotMap cover(double factor, double first, double last) {
+  require(factor > 0 && factor < kLargestKey, "factor out of range");
+  return SlotMap::covering(factor, key_bits(first, factor), key_bits(last, factor));
+}
+
+Array<double> shares(const Array<uint16_t>& cells, const Array<double>& table) {
+  require(cells.ndim() == 2 && cells.size() > 0 && table.ndim() == 2, "expected two matrices");
+  require(*std::max_element(cells.data(), cells.data() + cells.size()) < table.shape(0),
+          "a cell lies outside the table");
+  const int64_t rows = cells.shape(0), columns = cells.shape(1), kernels = table.shape(1);
+  Array<double> result(kernels);
+  double* out = result.mutable_data();
+  without_gil([&] { interaction_shares(cells.data(), rows, columns, table.data(), kernels, out); });
+  return result;
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_cpu, module) {
+  module.def("instruction_sets", instruction_sets);
+  module.def("default_threads", default_threads);
+  module.def("uses_openmp", uses_openmp);
+  module.def("interaction_shares", shares);
+  module.def("philox", [](std::array<uint32_t, 4> counter, uint64_t key) {
+    const PhiloxWords words = philox({counter[0], counter[1], counter[2], counter[3]}, key);
+    return py::make_tuple(words.a, words.b, words.c, words.d);
+  });
+
+  py::class_<SlotMap>(module, "SlotMap")
+      .def(py::init(&cover))
+      .def_readonly("factor", &SlotMap::factor)
+      .def_property_readonly("size", &SlotMap::size)
+      .def("slots", py::vectorize([](SlotMap* map, double distance) {
+             return uint16_t(map->slot(key_bits(distance, map->factor)));
+           }))
+      .def("first_keys", py::vectorize([](SlotMap* map, int64_t slot) { return map->first_key(uint32_t(slot)); }));
+
+  py::class_<PairCounts>(module, "PairCounts").def("histogram", histogram).def("weigh", weigh);
+
+  py::class_<Runner>(module, "Runner")
+      .def(py::init<const std::string&, int, py::object>())
+      .def("permutations", permutations)
+      .def("pair_swaps", pair_swaps)
+      .def("evaluate", evaluate)
+      .def("cross_measures", cross)
+      .def("gram", gram)
+      .def("gram_of_matrix", gram_of_matrix)
+      .def("count", count);
+}
+
+}  // namespace flashmmd::bindings

@@ -1,0 +1,57 @@
+// The count engine. It sorts the pairs into bins by distance and counts, per bin and labelling, the pairs
+// that the labelling splits. Any kernel of that distance is then a weighted sum of the counts.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "cpu/parallel.hpp"
+#include "cpu/routines.hpp"
+
+namespace flashmmd::cpu {
+
+struct Binning {
+  SlotMap slots;
+  std::vector<uint32_t> first_slots;  // of each bin: ascending, from 0
+};
+
+// One for l1 and one for l2; a distance without one is skipped.
+using Binnings = std::array<std::optional<Binning>, kDistances>;
+
+// Per slot, the number of pairs and the sum of their keys' low 16 bits.
+struct SlotHistogram {
+  std::vector<uint64_t> pairs, low_bits;
+};
+
+enum class Tally : int { split, both };
+
+// Everything here is an integer, so nothing depends on the tiles or the threads.
+class PairCounts {
+ public:
+  // With no labellings, this only fills the histograms. `tallies` is 1 for Tally::split alone, else 2.
+  PairCounts(const Context& context, const PointsView& points, const Binnings& binnings, const LabelsView& labels,
+             int tallies);
+  ~PairCounts();
+
+  int64_t labellings() const { return labellings_; }
+  int tallies() const { return tallies_; }
+  int bins(Measure distance) const;
+  const SlotHistogram& histogram(Measure distance) const;
+
+  // out[kernel][labelling] = the sum over bins of table[kernel][bin] * count.
+  void weigh(const Context& context, Measure distance, Tally tally, const double* table, int64_t kernels,
+             double* out) const;
+
+ private:
+  struct Totals;
+  class Counter;
+  const Totals& totals(Measure distance) const;
+
+  int64_t labellings_;
+  int tallies_;
+  std::array<std::unique_ptr<Totals>, kDistances> totals_;
+};
+
+}  // namespace flashmmd::cpu

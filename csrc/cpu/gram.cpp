@@ -1,0 +1,127 @@
+#include "cpu/gram.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+
+#include "cpu/buffer.hpp"
+#include "cpu/strips.hpp"
+
+namespace flashmmd::cpu {
+namespace {
+
+using StripSource = std::function<void(const Strip&, double* scratch, const StripOutputs<double>&)>;
+
+// How tiles are grouped into items. It fixes the order of summation, so it never looks at the thread count.
+struct Plan {
+  TileGrid grid;
+  int64_t tiles_per_item;
+};
+
+Plan plan_items(int64_t rows, int64_t dims, int64_t kernels, int64_t labellings) {
+  constexpr double kLongestTile = 50e-3, kShortestItem = 1e-3;
+  constexpr int kWideEdge = 256;
+  const double pair_seconds = 1e-9 * (0.15 * double(dims) + double(kernels) * (3 + 0.013 * double(labellings)));
+  const bool wide = rows > 8 * kWideEdge && kWideEdge * kWideEdge * pair_seconds < kLongestTile;
+  const int edge = wide ? kWideEdge : kStripRows;
+  return {{rows, edge}, 1 + int64_t(kShortestItem / (edge * edge * pair_seconds))};
+}
+
+// Compensated sums, whose error does not grow with the number of items.
+class RunningSums {
+ public:
+  explicit RunningSums(int64_t size) : size_(size), sums_(size), lost_(size) {}
+
+  void add(const double* terms) {
+    for (int64_t i = 0; i < size_; ++i) {
+      const double sum = sums_[i] + terms[i], added = sum - sums_[i];
+      lost_[i] += (sums_[i] - (sum - added)) + (terms[i] - added);
+      sums_[i] = sum;
+    }
+  }
+
+  double operator[](int64_t i) const { return sums_[i] + lost_[i]; }
+
+ private:
+  int64_t size_;
+  Buffer<double> sums_, lost_;
+};
+
+struct Workspace {
+  Buffer<double> scratch, measures, sums;
+};
+
+void sum_tiles(const Context& context, int64_t rows, int64_t dims, const StripSource& source,
+               const std::vector<KernelSpec>& kernels, const LabelsView& labels, const PairSums& out) {
+  const auto kernel_count = int64_t(kernels.size());
+  const Plan plan = plan_items(rows, dims, kernel_count, labels.count);
+  const int64_t per_kernel = 2 * labels.count + 2, size = kernel_count * per_kernel;
+  std::vector<Workspace> workspaces(context.threads);
+  RunningSums totals(size);
+
+  const auto sum_item = [&](int64_t item, int worker) {
+    Workspace& own = workspaces[worker];
+    if (!own.sums) {
+      own = {Buffer<double>(kDistances * kStripSize), Buffer<double>(kMeasures * kStripSize), Buffer<double>(size)};
+    }
+    std::fill_n(own.sums.data(), size, 0.0);
+    StripOutputs<double> measures{};
+    for (const auto& kernel : kernels) {
+      measures.of[int(kernel.measure)] = &own.measures[int(kernel.measure) * kStripSize];
+    }
+    const int64_t end = std::min(plan.grid.size(), (item + 1) * plan.tiles_per_item);
+    for (int64_t tile = item * plan.tiles_per_item; tile < end; ++tile) {
+      for_each_strip(plan.grid, plan.grid[tile], [&](const Strip& strip) {
+        source(strip, own.scratch.data(), measures);
+        for (int64_t k = 0; k < kernel_count; ++k) {
+          double* sums = &own.sums[k * per_kernel];
+          context.routines.add_strip(kernels[k], measures.of[int(kernels[k].measure)], strip, labels, {sums + 2, sums});
+        }
+      });
+    }
+  };
+  parallel_for_ordered(context, ceil_div(plan.grid.size(), plan.tiles_per_item), sum_item,
+                       [&](int64_t, int worker) { totals.add(workspaces[worker].sums.data()); });
+
+  for (int64_t k = 0; k < kernel_count; ++k) {
+    for (int moment = 0; moment < 2; ++moment) out.moments[2 * k + moment] = totals[k * per_kernel + moment];
+    for (int64_t b = 0; b < labels.count; ++b) {
+      const double both = totals[k * per_kernel + 2 + 2 * b], either = totals[k * per_kernel + 3 + 2 * b];
+      out.both[k * labels.count + b] = both;
+      out.split[k * labels.count + b] = either - 2 * both;
+    }
+  }
+}
+
+template <class T>
+void gather_strip(const MatrixView& matrix, const Strip& strip, double* out) {
+  for (int r = 0; r < strip.rows; ++r) {
+    for (int c = 0; c < strip.columns; ++c) {
+      // One triangle only, so that rounding in the caller's matrix cannot make the kernel asymmetric.
+      const auto [i, j] = std::minmax(matrix.index[strip.row + r], matrix.index[strip.column + c]);
+      T value;
+      std::memcpy(&value, matrix.data + i * matrix.row_stride + j * matrix.column_stride, sizeof(T));
+      out[r * kStripStride + c] = value;
+    }
+  }
+}
+
+}  // namespace
+
+void gram_sums(const Context& context, const PointsView& points, const std::vector<KernelSpec>& kernels,
+               const LabelsView& labels, const PairSums& out) {
+  const auto source = [&](const Strip& strip, double* scratch, const StripOutputs<double>& measures) {
+    context.routines.measure(points, points, strip, scratch, measures);
+  };
+  sum_tiles(context, points.rows, points.dims, source, kernels, labels, out);
+}
+
+void gram_sums(const Context& context, const MatrixView& matrix, const LabelsView& labels, const PairSums& out) {
+  const KernelSpec identity{Formula::polynomial, Measure::dot, 1, 1, 0};
+  const auto source = [&](const Strip& strip, double*, const StripOutputs<double>& measures) {
+    (matrix.is_float32 ? gather_strip<float> : gather_strip<double>)(matrix, strip, measures.of[int(Measure::dot)]);
+  };
+  sum_tiles(context, matrix.rows, 1, source, {identity}, labels, out);
+}
+
+}  // namespace flashmmd::cpu

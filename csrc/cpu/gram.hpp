@@ -1,0 +1,19 @@
+// The gram engine: any kernel, evaluated on every pair and summed in float64.
+#pragma once
+
+#include <vector>
+
+#include "core/pair_sums.hpp"
+#include "cpu/parallel.hpp"
+#include "cpu/routines.hpp"
+
+namespace flashmmd::cpu {
+
+// The kernels read distances only, or inner products only.
+void gram_sums(const Context& context, const PointsView& points, const std::vector<KernelSpec>& kernels,
+               const LabelsView& labels, const PairSums& out);
+
+// For the one kernel whose values a matrix holds.
+void gram_sums(const Context& context, const MatrixView& matrix, const LabelsView& labels, const PairSums& out);
+
+}  // namespace flashmmd::cpu

@@ -1,0 +1,116 @@
+#include "cpu/parallel.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+#ifndef _WIN32
+#include <unistd.h>
+#endif
+
+namespace flashmmd::cpu {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+constexpr auto kMonitorInterval = std::chrono::milliseconds(50);
+
+#ifndef _WIN32
+const pid_t loading_process = getpid();
+#endif
+
+// Worker 0 is the calling thread. A team may be smaller than asked for.
+void run_team(int threads, const std::function<void(int)>& work) {
+  if (threads <= 1) return work(0);
+#ifdef _OPENMP
+  if (uses_openmp()) {
+#pragma omp parallel num_threads(threads)
+    work(omp_get_thread_num());
+    return;
+  }
+#endif
+  std::vector<std::thread> team;
+  team.reserve(threads);
+  try {
+    for (int worker = 1; worker < threads; ++worker) team.emplace_back(work, worker);
+  } catch (const std::system_error&) {
+    // The threads that did start take all the items.
+  }
+  work(0);
+  for (auto& thread : team) thread.join();
+}
+
+}  // namespace
+
+int default_threads() {
+#ifdef _OPENMP
+  return omp_get_max_threads();
+#else
+  return std::max(1, int(std::thread::hardware_concurrency()));
+#endif
+}
+
+bool uses_openmp() {
+#if !defined(_OPENMP)
+  return false;
+#elif defined(_WIN32)
+  return true;
+#else
+  return getpid() == loading_process;
+#endif
+}
+
+void parallel_for(const Context& context, int64_t items, const Task& task) {
+  std::atomic<int64_t> next{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr failure;
+  auto monitor_due = Clock::now() + kMonitorInterval;
+  run_team(int(std::min<int64_t>(context.threads, items)), [&](int worker) {
+    try {
+      while (!failed) {
+        const int64_t item = next++;
+        if (item >= items) break;
+        task(item, worker);
+        if (worker == 0 && context.monitor && Clock::now() >= monitor_due) {
+          context.monitor(double(item + 1) / double(items));
+          monitor_due = Clock::now() + kMonitorInterval;
+        }
+      }
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
+}
+
+void parallel_for_ordered(const Context& context, int64_t items, const Task& task, const Task& commit) {
+  std::mutex mutex;
+  std::condition_variable turn_changed;
+  int64_t turn = 0;
+  bool abandoned = false;
+  parallel_for(context, items, [&](int64_t item, int worker) {
+    try {
+      task(item, worker);
+      std::unique_lock lock(mutex);
+      turn_changed.wait(lock, [&] { return turn == item || abandoned; });
+      if (!abandoned) commit(item, worker);
+      ++turn;
+    } catch (...) {
+      const std::lock_guard lock(mutex);
+      abandoned = true;
+      turn_changed.notify_all();
+      throw;
+    }
+    turn_changed.notify_all();
+  });
+}
+
+}  // namespace flashmmd::cpu

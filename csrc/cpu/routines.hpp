@@ -1,0 +1,94 @@
+// The hot loops, which simd/routines.cpp builds once per instruction set. Only plain data crosses this
+// line, so no standard-library code is ever compiled with wider instructions.
+#pragma once
+
+#include <cstdint>
+
+#include "core/kernels.hpp"
+#include "core/labels.hpp"
+#include "core/points.hpp"
+#include "core/slots.hpp"
+
+namespace flashmmd::cpu {
+
+constexpr int kLineBytes = 64;
+constexpr int kLineBits = 8 * kLineBytes;
+
+// A strip is the block of pairs whose measures are computed in one go.
+constexpr int kStripRows = kWordRows;
+constexpr int kStripColumns = 512;
+constexpr int kStripStride = kStripColumns + kPanelRows;  // not a power of two, to spread over the cache
+constexpr int kStripSize = kStripRows * kStripStride;
+
+// Both starts are multiples of kPanelRows. Outputs are padded to whole panels.
+struct Strip {
+  int64_t row, column;
+  int rows, columns;
+};
+
+constexpr int kMeasures = 3;
+constexpr int kDistances = 2;  // the first measures: l1 and l2
+
+// kStripSize elements for each wanted Measure, null for the others.
+template <class T>
+struct StripOutputs {
+  T* of[kMeasures];
+};
+
+// Sums of one kernel over pairs i < j. With a = 1 on marked rows, by_labelling[2 b] sums a_i a_j k and
+// by_labelling[2 b + 1] sums (a_i + a_j) k; moments[0] sums k and moments[1] sums k^2.
+struct GramSums {
+  double* by_labelling;
+  double* moments;
+};
+
+// A counter holds one 16-bit count per labelling, as 16 planes with one bit per labelling.
+constexpr int kCounterPlanes = 16;
+constexpr int kPairGroup = 16;
+constexpr int kQueuePairs = 1024;
+
+// Where two rows' labels are, in units of 8 bytes.
+struct PairOffsets {
+  uint16_t row, column;
+};
+
+// Pairs of one bin to add to its counters.
+struct PairBatch {
+  const PairOffsets* pairs;
+  int groups;  // of kPairGroup pairs, at most kQueuePairs in all
+  const uint64_t* row_labels;
+  const uint64_t* column_labels;
+  int lines;          // of kLineBits labellings
+  uint64_t* counters;  // [line][tally][plane][kLineBytes]
+  int tallies;        // 1: pairs with one row marked; 2: also pairs with both marked
+  int depth;          // how many planes can be non-zero afterwards
+};
+
+// Which labelling of a line the unsliced count at `position` belongs to.
+FLASHMMD_SHARED constexpr int labelling_at(int position) {
+  constexpr int lanes = kLineBits / kCounterPlanes;
+  return position % lanes * kCounterPlanes + position / lanes;
+}
+
+constexpr int kBinGroup = 4;
+constexpr int kWeighedStride = kLineBits + 8;  // between kernels; not a power of two, as above
+
+struct Routines {
+  // `scratch` holds kDistances * kStripSize doubles. The inner product comes without distances.
+  void (*measure)(const PointsView& a, const PointsView& b, const Strip& strip, double* scratch,
+                  const StripOutputs<double>& out);
+  // Each distance as slot << 16 | the low 16 bits of its key.
+  void (*measure_slots)(const PointsView& points, const Strip& strip, double* scratch, const SlotMap* maps,
+                        const StripOutputs<uint32_t>& out);
+  void (*evaluate)(const KernelSpec& kernel, const double* measures, int64_t count, double* values);
+  // Adds the strip's pairs above the diagonal. The strip starts at multiples of kWordRows.
+  void (*add_strip)(const KernelSpec& kernel, const double* measures, const Strip& strip,
+                    const LabelsView& labels, const GramSums& sums);
+  void (*add_pairs)(const PairBatch& batch);
+  // Adds one line's counter to kLineBits counts, in the order of labelling_at.
+  void (*unslice)(const uint64_t* counter, uint64_t* counts);
+  // sums[k][p] += weights[k][g] * counts[g][p], over kBinGroup bins g and kLineBits positions p.
+  void (*weigh_counts)(const uint64_t* counts, const double* weights, int64_t kernels, double* sums);
+};
+
+}  // namespace flashmmd::cpu

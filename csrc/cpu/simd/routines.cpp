@@ -1,0 +1,13 @@
+// Compiled once per instruction set, with FLASHMMD_ISA as the namespace.
+#include "cpu/routines.hpp"
+
+#include "cpu/simd/counters.hpp"
+#include "cpu/simd/measures.hpp"
+#include "cpu/simd/subset_sums.hpp"
+
+namespace flashmmd::cpu::FLASHMMD_ISA {
+
+extern const Routines routines;
+const Routines routines = {measure, measure_slots, evaluate, add_strip, add_pairs, unslice, weigh_counts};
+
+}  // namespace flashmmd::cpu::FLASHMMD_ISA

@@ -1,0 +1,103 @@
+// The thin vector layer. Only this file uses intrinsics; the rest is written with vector extensions.
+#pragma once
+
+#include <cstdint>
+
+#if defined(FLASHMMD_EMULATE_AVX512)
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+#elif defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+#include "core/portable.hpp"
+
+#define FLASHMMD_INLINE inline __attribute__((always_inline))
+#define FLASHMMD_UNROLL _Pragma("GCC unroll 16")
+
+namespace flashmmd::cpu::FLASHMMD_ISA {
+
+constexpr int kVectorBytes = FLASHMMD_VECTOR_BYTES;
+constexpr int kRegisters = kVectorBytes == 64 ? 32 : 16;
+constexpr bool kHasTernaryLogic = kVectorBytes == 64;
+
+template <class T>
+constexpr int kLanes = kVectorBytes / int(sizeof(T));
+
+template <class T, int kCount>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(kCount * sizeof(T))));
+};
+
+template <class T, int kCount = kLanes<T>>
+using Vector = typename VectorOf<T, kCount>::Type;
+
+using Bits = Vector<uint64_t>;
+using Doubles = Vector<double>;
+using Floats = Vector<float>;
+
+template <class V, class T>
+FLASHMMD_INLINE V load(const T* from) {
+  V value;
+  __builtin_memcpy(&value, from, sizeof(V));
+  return value;
+}
+
+template <class V, class T>
+FLASHMMD_INLINE void store(T* to, V value) {
+  __builtin_memcpy(to, &value, sizeof(V));
+}
+
+FLASHMMD_INLINE Floats absolute(Floats x) { return Floats(Vector<uint32_t>(x) & 0x7FFFFFFFu); }
+FLASHMMD_INLINE Doubles absolute(Doubles x) { return Doubles(Bits(x) & (~uint64_t(0) >> 1)); }
+
+#if !defined(__x86_64__)
+template <class V>
+FLASHMMD_INLINE V square_root(V x) {
+  for (unsigned lane = 0; lane < sizeof(V) / sizeof(x[0]); ++lane) x[lane] = __builtin_sqrt(x[lane]);
+  return x;
+}
+#elif defined(FLASHMMD_EMULATE_AVX512)
+FLASHMMD_INLINE Floats square_root(Floats x) { return _mm512_sqrt_ps(x); }
+FLASHMMD_INLINE Doubles square_root(Doubles x) { return _mm512_sqrt_pd(x); }
+#elif FLASHMMD_VECTOR_BYTES == 64
+// The unmasked forms set off a false warning about an uninitialised value in GCC 12.
+FLASHMMD_INLINE Floats square_root(Floats x) { return _mm512_maskz_sqrt_ps(0xFFFF, x); }
+FLASHMMD_INLINE Doubles square_root(Doubles x) { return _mm512_maskz_sqrt_pd(0xFF, x); }
+#elif FLASHMMD_VECTOR_BYTES == 32
+FLASHMMD_INLINE Floats square_root(Floats x) { return _mm256_sqrt_ps(x); }
+FLASHMMD_INLINE Doubles square_root(Doubles x) { return _mm256_sqrt_pd(x); }
+#else
+FLASHMMD_INLINE Floats square_root(Floats x) { return _mm_sqrt_ps(x); }
+FLASHMMD_INLINE Doubles square_root(Doubles x) { return _mm_sqrt_pd(x); }
+#endif
+
+// Function::of(a, b, c), bit by bit: one instruction where there is ternary logic.
+template <class Function>
+FLASHMMD_INLINE Bits bitwise(Bits a, Bits b, Bits c) {
+#if FLASHMMD_VECTOR_BYTES == 64
+  constexpr int truth_table = Function::of(0xF0, 0xCC, 0xAA) & 0xFF;
+  return Bits(_mm512_ternarylogic_epi64(__m512i(a), __m512i(b), __m512i(c), truth_table));
+#else
+  return Function::of(a, b, c);
+#endif
+}
+
+// The sums of the lanes of a and of b.
+FLASHMMD_INLINE Vector<double, 2> lane_sums(Doubles a, Doubles b) {
+#if FLASHMMD_VECTOR_BYTES == 64
+  using Half = Vector<double, 4>;
+  const Doubles wide = Doubles{a[0], b[0], a[2], b[2], a[4], b[4], a[6], b[6]} +
+                       Doubles{a[1], b[1], a[3], b[3], a[5], b[5], a[7], b[7]};
+  const Half mixed = Half{wide[0], wide[1], wide[2], wide[3]} + Half{wide[4], wide[5], wide[6], wide[7]};
+#elif FLASHMMD_VECTOR_BYTES == 32
+  const Doubles mixed = Doubles{a[0], b[0], a[2], b[2]} + Doubles{a[1], b[1], a[3], b[3]};
+#endif
+#if FLASHMMD_VECTOR_BYTES >= 32
+  return Vector<double, 2>{mixed[0], mixed[1]} + Vector<double, 2>{mixed[2], mixed[3]};
+#else
+  return Doubles{a[0], b[0]} + Doubles{a[1], b[1]};
+#endif
+}
+
+}  // namespace flashmmd::cpu::FLASHMMD_ISA

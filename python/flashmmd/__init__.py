@@ -1,0 +1,41 @@
+"""Kernel two-sample tests with exact p-values. Only the names listed here are public."""
+
+from ._config import __version__, show_config
+from ._kernels import (
+    IMQ,
+    Energy,
+    Gaussian,
+    Laplace,
+    Linear,
+    Matern,
+    Polynomial,
+    Precomputed,
+    RationalQuadratic,
+)
+from ._labels import LabelPlan
+from ._methods.agg import mmd_agg
+from ._methods.estimates import mmd2, permuted_mmd2
+from ._methods.fuse import mmd_fuse
+from ._methods.single import mmd_test
+from ._result import TestResult
+
+__all__ = [
+    "IMQ",
+    "Energy",
+    "Gaussian",
+    "LabelPlan",
+    "Laplace",
+    "Linear",
+    "Matern",
+    "Polynomial",
+    "Precomputed",
+    "RationalQuadratic",
+    "TestResult",
+    "__version__",
+    "mmd2",
+    "mmd_agg",
+    "mmd_fuse",
+    "mmd_test",
+    "permuted_mmd2",
+    "show_config",
+]

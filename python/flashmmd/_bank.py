@@ -1,0 +1,155 @@
+"""Banks: the kernels of one call, some of whose bandwidths wait for the pooled distances."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._checks import whole_number
+from ._distances import PooledDistances
+from ._kernels import (
+    IMQ,
+    MATERN_ORDERS,
+    Gaussian,
+    Kernel,
+    Laplace,
+    Matern,
+    Measure,
+    RationalQuadratic,
+    ScaledKernel,
+)
+from ._types import Floats
+
+KernelsLike: TypeAlias = str | Kernel | Iterable[str | Kernel] | None
+
+MOST_KERNELS = 10_000
+_DEFAULT_FAMILIES = ("laplace", "gaussian")
+_DEFAULT_BANDWIDTHS = 10
+_MATERN = {f"matern_{nu}_{metric}": Matern(1, nu, metric) for metric in ("l1", "l2") for nu in MATERN_ORDERS}
+_FAMILIES: dict[str, ScaledKernel] = {
+    "gaussian": Gaussian(1),
+    "laplace": Laplace(1),
+    "imq": IMQ(1),
+    "rational_quadratic": RationalQuadratic(1),
+    "matern": Matern(1),
+    **_MATERN,
+}
+_ALL_FAMILIES = (*_MATERN, "gaussian", "imq")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A method's rule for bandwidths."""
+
+    rule: Callable[[PooledDistances, int], Floats]
+    # Where the method's paper writes a kernel with other constants: our bandwidth over the paper's.
+    conversions: Mapping[type[Kernel], float]
+
+
+@dataclass(frozen=True)
+class _Family:
+    template: ScaledKernel
+    grid: Grid
+    size: int
+
+    def kernels(self, distances: PooledDistances) -> list[Kernel]:
+        conversion = self.grid.conversions.get(type(self.template), 1.0)
+        return _with_bandwidths(self.template, (conversion * self.grid.rule(distances, self.size)).tolist())
+
+
+def _with_bandwidths(template: ScaledKernel, bandwidths: list[float]) -> list[Kernel]:
+    return [dataclasses.replace(template, bandwidth=bandwidth) for bandwidth in bandwidths]
+
+
+@dataclass(frozen=True)
+class Bank:
+    entries: tuple[Kernel | _Family, ...]
+
+    def __post_init__(self) -> None:
+        size = sum(entry.size if isinstance(entry, _Family) else 1 for entry in self.entries)
+        if not 0 < size <= MOST_KERNELS:
+            raise ValueError(f"A bank needs from 1 to {MOST_KERNELS:,} kernels, but this one has {size:,}.")
+        if len({kernel._measure == Measure.MATRIX for kernel in self.templates}) > 1:
+            raise ValueError(
+                "Precomputed kernels read the samples as row indices and the others read them as data, so "
+                "one bank cannot hold both. Precompute all of them, or none."
+            )
+
+    @property
+    def templates(self) -> list[Kernel]:
+        """The kernels in order, with a placeholder for each bandwidth that is not known yet."""
+        return [
+            kernel
+            for entry in self.entries
+            for kernel in ([entry.template] * entry.size if isinstance(entry, _Family) else [entry])
+        ]
+
+    @property
+    def wanted_distances(self) -> list[Measure]:
+        return sorted({entry.template._measure for entry in self.entries if isinstance(entry, _Family)})
+
+    @property
+    def smallest_given_bandwidth(self) -> float:
+        return min((entry.bandwidth for entry in self.entries if isinstance(entry, ScaledKernel)), default=np.inf)
+
+    def kernels(self, distances: Mapping[Measure, PooledDistances]) -> tuple[Kernel, ...]:
+        return tuple(
+            kernel
+            for entry in self.entries
+            for kernel in (
+                entry.kernels(distances[entry.template._measure]) if isinstance(entry, _Family) else [entry]
+            )
+        )
+
+
+def _listed(kernels: object) -> list[object]:
+    return list(kernels) if isinstance(kernels, Iterable) and not isinstance(kernels, str) else [kernels]
+
+
+def _require_kernel(item: object, expected: str) -> Kernel:
+    if isinstance(item, type) and issubclass(item, Kernel):
+        raise TypeError(f"{item.__name__} is a class. Pass an instance of it, such as {item.__name__}(...).")
+    if not isinstance(item, Kernel):
+        raise TypeError(f"Expected {expected}, not {item!r}.")
+    return item
+
+
+def given_bank(kernels: Kernel | Iterable[Kernel]) -> Bank:
+    """A bank in which every kernel is fully specified."""
+    expected = "a kernel such as flashmmd.Gaussian(1.0)"
+    return Bank(tuple(_require_kernel(item, expected) for item in _listed(kernels)))
+
+
+def _templates(name: str) -> list[ScaledKernel]:
+    if name.lower() == "all":
+        return [_FAMILIES[family] for family in _ALL_FAMILIES]
+    if name.lower() not in _FAMILIES:
+        raise ValueError(f"Unknown kernel family {name!r}. Choose from {', '.join(_FAMILIES)} or all.")
+    return [_FAMILIES[name.lower()]]
+
+
+def make_bank(
+    kernels: KernelsLike, grid: Grid, bandwidths: ArrayLike | None = None, n_bandwidths: int | None = None
+) -> Bank:
+    """Each family name stands for the given bandwidths, or for `n_bandwidths` from the grid."""
+    items = _listed(_DEFAULT_FAMILIES if kernels is None else kernels)
+    if bandwidths is not None and n_bandwidths is not None:
+        raise ValueError("Pass bandwidths or n_bandwidths, not both.")
+    if (bandwidths is not None or n_bandwidths is not None) and not any(isinstance(i, str) for i in items):
+        raise ValueError("bandwidths and n_bandwidths apply to family names, but kernels has none.")
+    size = _DEFAULT_BANDWIDTHS if n_bandwidths is None else whole_number(n_bandwidths, "n_bandwidths", 1, MOST_KERNELS)
+    given = None if bandwidths is None else np.ravel(bandwidths).tolist()
+    if given == []:
+        raise ValueError("bandwidths is empty. Leave it out to have them chosen from the data.")
+
+    entries: list[Kernel | _Family] = []
+    for item in items:
+        if not isinstance(item, str):
+            entries.append(_require_kernel(item, "a family name or a kernel such as flashmmd.Gaussian(1.0)"))
+            continue
+        for template in _templates(item):
+            entries += [_Family(template, grid, size)] if given is None else _with_bandwidths(template, given)
+    return Bank(tuple(entries))

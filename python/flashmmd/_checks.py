@@ -1,0 +1,65 @@
+"""Checks of scalar options, and warnings that point at the caller's line."""
+
+import math
+import numbers
+import os
+import sys
+import warnings
+from collections.abc import Collection
+from types import FrameType
+
+import numpy as np
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+def real_number(value: object, name: str) -> float:
+    if getattr(value, "ndim", None) == 0 and hasattr(value, "item"):
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    if not math.isfinite(value):
+        raise ValueError(f"{name} must be finite, not {value}.")
+    return float(value)
+
+
+def positive_number(value: object, name: str) -> float:
+    number = real_number(value, name)
+    if number <= 0:
+        raise ValueError(f"{name} must be positive, not {value}.")
+    return number
+
+
+def whole_number(value: object, name: str, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer, not {value!r}.")
+    if not least <= int(value) <= most:
+        raise ValueError(f"{name} must be from {least:,} to {most:,}, not {int(value):,}.")
+    return int(value)
+
+
+def flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def one_of(value: object, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def significance_level(value: object) -> float:
+    alpha = real_number(value, "alpha")
+    if not 0 < alpha < 1:
+        raise ValueError(f"alpha must lie strictly between 0 and 1 (0.05 means 5%), not {value}.")
+    return alpha
+
+
+def warn(message: str) -> None:
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)

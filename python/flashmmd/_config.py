@@ -1,0 +1,17 @@
+"""The version, and a report on the build and the machine."""
+
+from importlib import metadata
+
+from . import _cpu, _machine
+
+__version__ = metadata.version("flashmmd")
+
+
+def show_config() -> None:
+    """Print the version, the instruction set, the default thread count and the state of CUDA."""
+    print(
+        f"flashmmd {__version__}\n"
+        f"instruction set: {_machine.instruction_set()} (available: {', '.join(_cpu.instruction_sets())})\n"
+        f"threads: {_machine.default_threads()} ({'OpenMP' if _cpu.uses_openmp() else 'plain threads'})\n"
+        "CUDA: not in this build"
+    )

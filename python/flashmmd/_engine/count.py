@@ -1,0 +1,118 @@
+"""Runs the count engine."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _cpu
+from .._bank import Bank
+from .._distances import PooledDistances
+from .._kernels import DISTANCES, Kernel, Measure
+from .._labels import Labellings
+from .._types import Ints, Words
+from . import costs
+from .bins import BinnedKernels, Evaluate, bin_kernels, finest_bins, plan_bins
+from .histogram import Histogram, Pilot
+from .points import Points
+from .runtime import Runtime
+from .sums import PairSums
+
+_MOST_COUNTS = 10_000_000  # in one pass; 8 bytes each
+
+
+@dataclass(frozen=True)
+class _Counter:
+    """Passes over all pairs, with one pilot per distance."""
+
+    points: Points
+    pilots: Mapping[Measure, Pilot]
+    runtime: Runtime
+
+    @classmethod
+    def of(cls, points: Points, measures: Sequence[Measure], sample: Ints, runtime: Runtime) -> "_Counter":
+        return cls(points, {m: Pilot.of(points, m, sample, runtime.runner) for m in measures}, runtime)
+
+    def seconds(self, labellings: int) -> float:
+        return costs.count_seconds(self.points.rows, self.points.columns, len(self.pilots), labellings)
+
+    def count(self, bins: Mapping[Measure, Ints], words: Words, count_both: bool) -> _cpu.PairCounts:
+        binnings = {int(m): (pilot.histogram.slot_map, bins[m].tolist()) for m, pilot in self.pilots.items()}
+        with self.runtime.step(self.seconds(words.shape[1])):
+            return self.runtime.runner.count(self.points.panels, self.points.rows, binnings, words, count_both)
+
+    def histograms(self, counts: _cpu.PairCounts) -> dict[Measure, Histogram]:
+        return {
+            m: Histogram.from_counts(pilot.histogram.slot_map, *counts.histogram(m))
+            for m, pilot in self.pilots.items()
+        }
+
+    def distances(self, histograms: Mapping[Measure, Histogram]) -> dict[Measure, PooledDistances]:
+        return {m: found.distances(self.points.rows, self.points.frame.unit) for m, found in histograms.items()}
+
+    def evaluator(self, kernels: Sequence[Kernel], measure: Measure) -> Evaluate:
+        specs = [k._spec(self.points.frame.unit, self.points.columns) for k in kernels if k._measure == measure]
+        return lambda distances: self.runtime.runner.evaluate(specs, distances)
+
+
+def histogram_distances(
+    points: Points, measures: Sequence[Measure], sample: Ints, runtime: Runtime
+) -> dict[Measure, PooledDistances]:
+    """Quantiles to within 0.8%, in one pass with no labellings."""
+    counter = _Counter.of(points, measures, sample, runtime)
+    no_labels = np.zeros((-(-points.rows // 64), 0), np.uint64)
+    counts = counter.count({m: np.zeros(1, np.int64) for m in measures}, no_labels, False)
+    return counter.distances(counter.histograms(counts))
+
+
+def count_sums(
+    points: Points, bank: Bank, labellings: Labellings, sample: Ints, runtime: Runtime, sums: PairSums
+) -> tuple[tuple[Kernel, ...], list[int]]:
+    """Fill `sums` for the kernels that bins can resolve. Returns the bank's kernels and those positions."""
+    measure_of = np.array([kernel._measure for kernel in bank.templates])
+    counter = _Counter.of(points, [m for m in DISTANCES if m in measure_of], sample, runtime)
+    pilots = counter.pilots
+    count_both = bool((2 * labellings.marked() != points.rows).any())
+
+    def chunks() -> list[tuple[int, int]]:
+        size = costs.LABELLING_CHUNK
+        if size * sum(map(len, bins.values())) * (1 + count_both) > _MOST_COUNTS:
+            size //= 2
+        spans = list(costs.labelling_chunks(labellings.count, size))
+        runtime.progress.expect(sum(counter.seconds(stop - start) for start, stop in spans))
+        return spans
+
+    def count(start: int, stop: int) -> _cpu.PairCounts:
+        return counter.count(bins, labellings.words(runtime.runner, start, stop), count_both)
+
+    # The bins are planned for the pilot's guess at the bandwidths. The first pass gives the real ones.
+    guessed = bank.kernels(counter.distances({m: pilot.histogram for m, pilot in pilots.items()}))
+    bins = {m: plan_bins(pilot, counter.evaluator(guessed, m)) for m, pilot in pilots.items()}
+    spans = chunks()
+    counted = [count(*spans[0])]
+    histograms = counter.histograms(counted[0])
+    kernels = bank.kernels(counter.distances(histograms))
+
+    binned: dict[Measure, BinnedKernels] = {}
+    for measure, histogram in histograms.items():
+        known = (histogram, pilots[measure], counter.evaluator(kernels, measure))
+        binned[measure] = bin_kernels(*known, bins[measure])
+        if not binned[measure].resolved.all():
+            finer_bins = finest_bins(*known)
+            finer = bin_kernels(*known, finer_bins)
+            if finer.resolved.sum() > binned[measure].resolved.sum():
+                bins[measure], binned[measure], counted = finer_bins, finer, []
+
+    positions = {m: np.flatnonzero(measure_of == m)[found.resolved] for m, found in binned.items()}
+    if not any(map(len, positions.values())):
+        return kernels, []
+    for start, stop in spans if counted else chunks():
+        counts = counted.pop() if counted else count(start, stop)
+        for measure, found in binned.items():
+            rows, table = positions[measure], found.table[found.resolved]
+            sums.split[rows, start:stop] = counts.weigh(runtime.runner, measure, False, table)
+            if count_both:
+                sums.both[rows, start:stop] = counts.weigh(runtime.runner, measure, True, table)
+            sums.total[rows], sums.squares[rows] = found.total[found.resolved], found.squares[found.resolved]
+        del counts  # before the next pass allocates its own
+    return kernels, np.concatenate(list(positions.values())).tolist()

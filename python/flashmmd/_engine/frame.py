@@ -1,0 +1,85 @@
+"""The origin, unit and precision in which the engines see the rows.
+
+Units are powers of two and origins are values from the data, so changing frame rounds as little as possible.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._input import row_chunks
+from .._types import Array, Floats, Ints
+
+SAMPLE_ROWS = 256
+# Float32 keeps 24 bits. A row this many short distances from the origin still has 12 for them.
+_FLOAT32_REACH = 2.0**12
+_FEWEST_GAPS = 16
+_FLOAT64_REACH = 1e150  # in units; its square is finite
+
+
+def subtract(a: Array, b: Array) -> Floats:
+    """a - b in float64, rounded once, with no wrap-around for integers."""
+    if a.dtype.kind in "iu" and a.dtype.itemsize == 8:
+        gap = (np.maximum(a, b) - np.minimum(a, b)).view(np.uint64).astype(np.float64)
+        return np.where(a < b, -gap, gap)
+    return np.asarray(np.subtract(a, b, dtype=np.promote_types(a.dtype, np.float64)), dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A label-blind summary of the rows. The arrays have one entry per column, in the rows' type."""
+
+    lowest: Array
+    highest: Array
+    median: Array  # of a random sample
+    gaps: Floats  # the largest coordinate difference between consecutive rows of that sample
+
+    @classmethod
+    def of(cls, rows: Array, sample: Ints) -> "Extent":
+        drawn = rows[sample]
+        gaps = [
+            np.abs(subtract(drawn[1:][chunk], drawn[:-1][chunk])).max(axis=1)
+            for chunk in row_chunks(len(drawn) - 1, rows.shape[1])
+        ]
+        median = np.partition(drawn, len(drawn) // 2, axis=0)[len(drawn) // 2]
+        return cls(rows.min(axis=0), rows.max(axis=0), median, np.concatenate(gaps))
+
+    @property
+    def reach(self) -> Floats:
+        return np.maximum(subtract(self.highest, self.median), subtract(self.median, self.lowest))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A row becomes (row - origin) / unit."""
+
+    origin: Array
+    unit: float
+    is_float32: bool
+    typical_gap: float  # in units, between 1/2 and 1 except in extreme data; it scales with the data
+
+
+def identity_frame(extent: Extent) -> Frame:
+    return Frame(np.zeros_like(extent.median), 1.0, False, 1.0)
+
+
+def centred_frame(extent: Extent) -> Frame:
+    return Frame(extent.median, 1.0, False, 1.0)
+
+
+def distance_frame(extent: Extent, allow_float32: bool, smallest_bandwidth: float) -> Frame:
+    reach = extent.reach
+    farthest = float(reach.max())
+    gaps = np.sort(extent.gaps[extent.gaps > 0])
+    typical = max(float(gaps[len(gaps) // 2]) if len(gaps) else farthest, farthest / _FLOAT64_REACH) or 1.0
+    typical_gap, exponent = math.frexp(max(typical, 1e-300))
+    is_float32 = (
+        allow_float32
+        and len(gaps) >= _FEWEST_GAPS
+        and farthest / _FLOAT32_REACH <= min(gaps[len(gaps) // 20], smallest_bandwidth)
+    )
+    # In float64 a shift pays only for a column far from 0, and there it is exact.
+    shifted = is_float32 | (np.abs(extent.median.astype(np.float64)) > 2 * reach)
+    origin = np.where(shifted, extent.median, np.zeros_like(extent.median))
+    return Frame(origin, math.ldexp(1.0, exponent), bool(is_float32), typical_gap)

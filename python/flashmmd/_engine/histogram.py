@@ -1,0 +1,99 @@
+"""Histograms of the pooled distances over slots (csrc/core/slots.hpp): from a pilot, or from every pair."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _cpu
+from .._distances import PooledDistances
+from .._kernels import Measure
+from .._types import Floats, Ints
+from .points import Points
+
+_LANDMARKS = 32
+_BULK_SAMPLE = 4096
+_CELL_MASK = 0xFFFF
+_CLAMPED_KEY = 3.39e38
+# Keeps distances that are simple multiples of the typical gap, as in integer data, off the slots' edges.
+_IRREGULAR = 0.7310585786
+
+
+def _key_distances(keys: NDArray[np.uint32], slot_map: _cpu.SlotMap) -> Floats:
+    return keys.view(np.float32).astype(np.float64) / slot_map.factor
+
+
+def slot_starts(slot_map: _cpu.SlotMap, slots: Ints) -> Floats:
+    return _key_distances(slot_map.first_keys(slots), slot_map)
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """One entry per occupied slot, ascending. Distances are in the frame's units."""
+
+    slot_map: _cpu.SlotMap
+    slots: Ints
+    pairs: Floats
+    means: Floats
+    # Between which the slot's distances lie. Both are the mean where the slot holds one repeated distance.
+    lowest: Floats
+    highest: Floats
+
+    @classmethod
+    def from_counts(cls, slot_map: _cpu.SlotMap, pairs: NDArray[np.uint64], low_bits: NDArray[np.uint64]) -> "Histogram":
+        slots = np.flatnonzero(pairs)
+        pairs, low_bits = pairs[slots], low_bits[slots]
+        first, last = slot_map.first_keys(slots), slot_map.first_keys(slots + 1) - np.uint32(1)
+        lowest, highest = _key_distances(first, slot_map), _key_distances(last, slot_map)
+        means = lowest + (highest - lowest) * (low_bits / pairs - (first & _CELL_MASK)) / (last - first)
+        # Different keys average to a whole key only by a chance of one in their number.
+        repeated = low_bits % pairs == 0
+        lowest, highest = np.where(repeated, means, lowest), np.where(repeated, means, highest)
+        highest[means * slot_map.factor > _CLAMPED_KEY] = np.inf
+        return cls(slot_map, slots, pairs.astype(np.float64), means, lowest, highest)
+
+    def distances(self, rows: int, unit: float) -> PooledDistances:
+        """In the data's units, and scaled up to all pairs of `rows` rows."""
+        positive = self.slots > 0
+        scale = rows * (rows - 1) / 2 / self.pairs.sum()
+        return PooledDistances(rows, self.means[positive] * unit, np.cumsum(self.pairs[positive]) * scale)
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """The distances from a few random rows to all the others. No outlying row escapes it."""
+
+    histogram: Histogram
+    cells: NDArray[np.uint16]  # (landmarks, other rows): positions in the histogram
+
+    @classmethod
+    def of(cls, points: Points, measure: Measure, sample: Ints, runner: _cpu.Runner) -> "Pilot":
+        landmarks = sample[: min(_LANDMARKS, points.rows // 2)]
+        chosen = points.subset(landmarks)
+        distances = runner.cross_measures(chosen.panels, chosen.rows, points.panels, points.rows, measure)
+        slot_map = _slot_map(distances[:, sample[: _BULK_SAMPLE // _LANDMARKS]], points.frame.typical_gap)
+        slots = np.delete(slot_map.slots(distances), landmarks, axis=1)
+        del distances
+
+        pairs = sum(np.bincount(part.ravel(), minlength=slot_map.size) for part in _bounded_parts(slots))
+        occupied = np.flatnonzero(pairs)
+        positions = np.zeros(slot_map.size, np.uint16)
+        positions[occupied] = np.arange(len(occupied))
+        lowest = slot_starts(slot_map, occupied)
+        highest = np.minimum(slot_starts(slot_map, occupied + 1), _CLAMPED_KEY / slot_map.factor)
+        means = np.where(occupied > 0, (lowest + highest) / 2, 0)
+        histogram = Histogram(slot_map, occupied, np.asarray(pairs, np.float64)[occupied], means, lowest, highest)
+        return cls(histogram, np.concatenate([positions.take(part) for part in _bounded_parts(slots)]))
+
+
+def _bounded_parts(slots: NDArray[np.uint16]) -> list[NDArray[np.uint16]]:
+    """Indexing widens to 64 bits, so a large pilot goes a few landmarks at a time."""
+    step = max(1, (1 << 18) // slots.shape[1])
+    return [slots[start : start + step] for start in range(0, len(slots), step)]
+
+
+def _slot_map(distances: Floats, typical_gap: float) -> _cpu.SlotMap:
+    """The fine slots go where most of these distances lie."""
+    positive = np.sort(distances[distances > 0]) if distances.any() else np.ones(1)
+    trimmed = len(positive) // 500
+    return _cpu.SlotMap(_IRREGULAR / typical_gap, positive[trimmed], positive[-1 - trimmed])

@@ -1,0 +1,59 @@
+"""Rows in the native layout (csrc/core/points.hpp)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._input import row_chunks
+from .._types import Array, Ints
+from .frame import Frame, subtract
+
+PANEL_ROWS = 16
+_LINE_BYTES = 64
+
+
+def _aligned_empty(shape: tuple[int, int, int], dtype: type[np.floating]) -> Array:
+    size = shape[0] * shape[1] * shape[2] * np.dtype(dtype).itemsize
+    raw = np.empty(size + _LINE_BYTES, np.uint8)
+    start = -raw.ctypes.data % _LINE_BYTES
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+@dataclass(frozen=True)
+class Points:
+    panels: Array  # (rows / 16, columns, 16)
+    rows: int
+    frame: Frame
+
+    @classmethod
+    def of(cls, rows: Array, frame: Frame) -> "Points":
+        count, columns = rows.shape
+        shape = (-(-count // PANEL_ROWS), columns, PANEL_ROWS)
+        panels = _aligned_empty(shape, np.float32 if frame.is_float32 else np.float64)
+        for chunk in row_chunks(count, columns, multiple=PANEL_ROWS):
+            block = subtract(rows[chunk], frame.origin)
+            block *= 1 / frame.unit
+            if spare := -len(block) % PANEL_ROWS:
+                block = np.vstack([block, np.zeros((spare, columns))])
+            first = chunk.start // PANEL_ROWS
+            by_panel = block.reshape(-1, PANEL_ROWS, columns).transpose(0, 2, 1)
+            panels[first : first + len(by_panel)] = by_panel
+        return cls(panels, count, frame)
+
+    @property
+    def columns(self) -> int:
+        return int(self.panels.shape[1])
+
+    def take(self, indices: Ints) -> Array:
+        """These rows as a (rows, columns) array, in the frame."""
+        return self.panels[indices // PANEL_ROWS, :, indices % PANEL_ROWS]
+
+    def subset(self, indices: Ints) -> "Points":
+        padded = np.resize(indices, -(-len(indices) // PANEL_ROWS) * PANEL_ROWS)
+        panels = self.take(padded).reshape(-1, PANEL_ROWS, self.columns).transpose(0, 2, 1)
+        return Points(np.ascontiguousarray(panels), len(indices), self.frame)
+
+    def span(self, start: int, stop: int) -> "Points":
+        """Consecutive rows, from a multiple of PANEL_ROWS."""
+        stop = min(stop, self.rows)
+        return Points(self.panels[start // PANEL_ROWS : -(-stop // PANEL_ROWS)], stop - start, self.frame)

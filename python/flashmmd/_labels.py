@@ -1,0 +1,212 @@
+"""Labellings of the pooled rows.
+
+The statistics are symmetric in the two samples, so a labelling is stored as the set of rows in its *smaller*
+sample, its marked rows. The larger sample's sums can then be had by subtraction without losing digits.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _cpu, _machine
+from ._checks import whole_number
+from ._input import MOST_ROWS, as_numbers, row_chunks
+from ._seed import Seed, Stream
+from ._types import Array, Bools, Ints, Rng, Words
+
+MOST_RESAMPLES = 10**9
+_WORD_ROWS = 64
+
+
+def pack(marks: Array) -> Words:
+    """From (labellings, rows) booleans to the native layout, (rows / 64, labellings) words."""
+    labellings, rows = marks.shape
+    packed = np.zeros((labellings, -(-rows // _WORD_ROWS) * 8), np.uint8)
+    packed[:, : -(-rows // 8)] = np.packbits(marks, axis=1, bitorder="little")
+    return np.ascontiguousarray(packed.view("<u8").T)
+
+
+def unpack(words: Words, rows: int) -> Bools:
+    packed = np.ascontiguousarray(words.T).view(np.uint8)
+    return np.unpackbits(packed, axis=1, count=rows, bitorder="little").view(np.bool_)
+
+
+class Labellings(Protocol):
+    @property
+    def count(self) -> int: ...
+
+    def marked(self) -> Ints:
+        """How many rows each labelling marks; one number may stand for all."""
+
+    def words(self, runner: _cpu.Runner, start: int, stop: int) -> Words:
+        """Labellings start .. stop - 1, packed. `start` is a multiple of 64."""
+
+
+@dataclass(frozen=True)
+class GivenLabellings:
+    in_first: Array  # (labellings, rows) of 0 and 1
+    first_sizes: Ints
+
+    @classmethod
+    def of(cls, in_first: Array) -> "GivenLabellings":
+        return cls(in_first, in_first.sum(axis=1, dtype=np.int64))
+
+    @property
+    def count(self) -> int:
+        return len(self.in_first)
+
+    def marked(self) -> Ints:
+        return np.minimum(self.first_sizes, self.in_first.shape[1] - self.first_sizes)
+
+    def words(self, runner: _cpu.Runner, start: int, stop: int) -> Words:
+        in_first, rows = self.in_first[start:stop], self.in_first.shape[1]
+        first_is_larger = 2 * self.first_sizes[start:stop, None] > rows
+        return np.hstack([pack(in_first[c] != first_is_larger[c]) for c in row_chunks(stop - start, rows)])
+
+
+@dataclass(frozen=True)
+class RandomLabellings:
+    """The observed labelling, then random permutations of it or, with `seats`, random swaps within pairs."""
+
+    observed: Bools
+    count: int
+    key: int
+    seats: NDArray[np.uint32] | None = None  # per row: 2 * its pair's number + (0 or 1)
+
+    def marked(self) -> Ints:
+        return np.array([np.count_nonzero(self.observed)])
+
+    def words(self, runner: _cpu.Runner, start: int, stop: int) -> Words:
+        if self.seats is None:
+            words = runner.permutations(self.key, start, stop - start, len(self.observed), self.marked()[0])
+        else:
+            words = runner.pair_swaps(self.key, start, stop - start, self.seats)
+        if start == 0:
+            words[:, :1] = pack(self.observed[None])
+        return words
+
+
+@dataclass(frozen=True)
+class EnumeratedLabellings:
+    """Every labelling of some kind, the observed one first."""
+
+    rows: int
+    marked_rows: Ints  # (labellings, marked)
+
+    @property
+    def count(self) -> int:
+        return len(self.marked_rows)
+
+    def marked(self) -> Ints:
+        return np.array([self.marked_rows.shape[1]])
+
+    def words(self, runner: _cpu.Runner, start: int, stop: int) -> Words:
+        marks = np.zeros((stop - start, self.rows), np.bool_)
+        np.put_along_axis(marks, self.marked_rows[start:stop], True, axis=1)
+        return pack(marks)
+
+
+def _smaller_sample(in_first: Bools) -> Bools:
+    return in_first if 2 * np.count_nonzero(in_first) <= len(in_first) else ~in_first
+
+
+def _require_table(count: int, marked: int) -> None:
+    _machine.require_memory(16 * count * marked, "Use fewer resamples than there are labellings.")
+
+
+def permutations(in_first: Bools, n_resamples: int, seed: Seed) -> Labellings:
+    """The observed labelling and `n_resamples` random ones, or all of them if there are no more than that."""
+    observed = _smaller_sample(in_first)
+    rows, marked = len(observed), int(np.count_nonzero(observed))
+    # There are at least 2^marked labellings, which spares computing a huge binomial coefficient.
+    if marked >= n_resamples.bit_length() or (count := math.comb(rows, marked)) > n_resamples:
+        return RandomLabellings(observed, n_resamples + 1, seed.key(Stream.LABELS))
+    _require_table(count, marked)
+    subsets = itertools.combinations(np.argsort(~observed, kind="stable").tolist(), marked)
+    table = np.fromiter(itertools.chain.from_iterable(subsets), np.int64, count * marked)
+    return EnumeratedLabellings(rows, table.reshape(count, marked))
+
+
+def random_pairs(in_first: Bools, seed: Seed) -> Ints:
+    """Row (x, y) of each pair. The pairing ignores the order of the rows, which may be sorted."""
+    rng = seed.generator(Stream.PAIRING)
+    return np.column_stack([rng.permutation(np.flatnonzero(side)) for side in (in_first, ~in_first)])
+
+
+def pair_swaps(in_first: Bools, pairs: Ints, n_resamples: int, seed: Seed) -> Labellings:
+    """As `permutations`, for the wild bootstrap."""
+    n = len(pairs)
+    if n >= n_resamples.bit_length():
+        seats = np.argsort(pairs.ravel()).astype(np.uint32)
+        return RandomLabellings(in_first, n_resamples + 1, seed.key(Stream.LABELS), seats)
+    _require_table(2**n, n)
+    swapped = np.arange(2**n)[:, None] >> np.arange(n) & 1
+    return EnumeratedLabellings(2 * n, pairs[np.arange(n), swapped])
+
+
+class LabelPlan:
+    """Seeded labellings for `permuted_mmd2`, generated piece by piece and never held as an array.
+
+    Parameters
+    ----------
+    m, n : int
+        The sizes of the two samples.
+    n_resamples : int
+        Labelling 0 puts the first `m` rows in the first sample. This many random permutations of it follow.
+    rng : None, int or numpy.random.Generator
+        Read once, so a plan always stands for the same labellings.
+    """
+
+    def __init__(self, m: int, n: int, *, n_resamples: int = 2000, rng: Rng = None) -> None:
+        self._m = whole_number(m, "m", 2, MOST_ROWS - 2)
+        self._n = whole_number(n, "n", 2, MOST_ROWS - self._m)
+        self._n_resamples = whole_number(n_resamples, "n_resamples", 0, MOST_RESAMPLES)
+        self._seed = Seed.from_rng(rng)
+
+    def __len__(self) -> int:
+        return self._n_resamples + 1
+
+    def __repr__(self) -> str:
+        return f"LabelPlan({self._m}, {self._n}, n_resamples={self._n_resamples}, rng={self._seed.value})"
+
+    def to_array(self) -> Bools:
+        """The labellings as (n_resamples + 1, m + n) booleans, True for the first sample."""
+        rows = self._m + self._n
+        _machine.require_memory(1.25 * len(self) * rows, "Pass the plan itself to permuted_mmd2.")
+        runner = _cpu.Runner(_machine.instruction_set(), _machine.default_threads(), None)
+        marks = unpack(self._labellings().words(runner, 0, len(self)), rows)
+        return marks if self._m <= self._n else np.logical_not(marks, out=marks)
+
+    def _labellings(self) -> Labellings:
+        observed = _smaller_sample(np.arange(self._m + self._n) < self._m)
+        return RandomLabellings(observed, len(self), self._seed.key(Stream.LABELS))
+
+
+def as_labellings(labels: Any, rows: int) -> Labellings:
+    """Check the `labels` of `permuted_mmd2`."""
+    if isinstance(labels, LabelPlan):
+        if labels._m + labels._n != rows:
+            raise ValueError(f"The plan labels {labels._m + labels._n} rows, but z has {rows}.")
+        return labels._labellings()
+    in_first = np.atleast_2d(as_numbers(labels, "labels"))
+    if in_first.ndim != 2 or in_first.shape[1] != rows or len(in_first) == 0:
+        raise ValueError(
+            f"labels must have shape (labellings, {rows}), with one entry per row of z, not {in_first.shape}."
+        )
+    _machine.require_memory(16 * len(in_first), "Use fewer labellings.")
+    if in_first.dtype.kind != "b" and not all(
+        np.isin(in_first[chunk], (0, 1)).all() for chunk in row_chunks(*in_first.shape)
+    ):
+        raise ValueError("labels must be booleans (or 0 and 1), with True for the first sample.")
+    labellings = GivenLabellings.of(in_first)
+    if (too_small := np.flatnonzero(labellings.marked() < 2)).size:
+        size = labellings.first_sizes[too_small[0]]
+        raise ValueError(
+            f"Labelling {too_small[0]} splits the rows {size} to {rows - size}, "
+            "but at least two rows are needed in each sample."
+        )
+    return labellings

@@ -1,0 +1,1 @@
+"""The public tests and estimates, one file each."""

@@ -1,0 +1,141 @@
+"""MMD-FUSE."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._bank import Grid, KernelsLike, make_bank
+from .._checks import flag, one_of, positive_number
+from .._distances import fuse_grid
+from .._engine.runtime import open_runtime
+from .._input import Samples
+from .._kernels import Laplace
+from .._result import KernelTestResult
+from .._types import Floats, Rng
+from .permutation import permutation_pvalue, resample
+from .weights import given_weights
+
+_GRID = Grid(fuse_grid, {Laplace: math.sqrt(0.5)})
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FuseResult(KernelTestResult):
+    """Adds `kernel_weights`, the posterior over the kernels, and `lam`, the λ that was used."""
+
+    kernel_weights: Floats
+    lam: float
+
+    def _leading_kernel(self) -> int:
+        return int(np.argmax(self.kernel_weights))
+
+
+def _log_mean_exp(exponents: Floats, prior: Floats) -> Floats:
+    """Down each column. With expm1, a small λ loses no digits."""
+    largest = exponents.max(axis=0)
+    below = exponents - largest
+    mean = np.einsum("k,kb->b", prior, np.exp(below))
+    logarithm = np.log(mean)
+    if (close := mean > 0.5).any():
+        logarithm[close] = np.log1p(np.einsum("k,kb->b", prior, np.expm1(below[:, close])))
+    return np.asarray(largest + logarithm)
+
+
+def _choose_lam(lam: float | str | None, normalize: bool, pairs: int) -> float:
+    if lam is None:
+        lam = "published" if normalize else "paper"
+    if isinstance(lam, str):
+        return float(pairs) if one_of(lam, "lam", ("published", "paper")) == "published" else math.sqrt(pairs)
+    return positive_number(lam, "lam")
+
+
+def mmd_fuse(
+    x: ArrayLike,
+    y: ArrayLike,
+    kernels: KernelsLike = None,
+    *,
+    bandwidths: ArrayLike | None = None,
+    n_bandwidths: int | None = None,
+    normalize: bool = True,
+    lam: float | str | None = None,
+    prior: ArrayLike | None = None,
+    n_resamples: int = 2000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+    device: str = "auto",
+    engine: str = "auto",
+    n_threads: int | None = None,
+) -> FuseResult:
+    """MMD-FUSE: a permutation test of a soft maximum of MMD² over a bank of kernels.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The samples, one row per observation. Further axes are flattened.
+    kernels : str, kernel or a list of them, optional
+        Family names, each of which gets a grid of bandwidths from the pooled distances, and kernel objects.
+        Default ``["laplace", "gaussian"]``.
+    bandwidths : array_like, optional
+        Bandwidths for each named family, in place of the grid.
+    n_bandwidths : int, optional
+        The size of each family's grid. Default 10.
+    normalize : bool
+        Whether to divide each MMD² by its kernel's root sum of squares over the pooled pairs, scaled by Q.
+    lam : float, "published" or "paper", optional
+        How hard the maximum is. With n the smaller sample size and Q = n(n - 1), "published" is Q, as behind
+        the published power figures, and "paper" is √Q. Default "published" if `normalize`, else "paper".
+    prior : array_like, optional
+        A non-negative weight for each kernel of the bank. Default uniform.
+    n_resamples : int
+        The number of random permutations. If there are no more labellings than this, all are used.
+    alpha : float
+        The level of the test.
+    rng : None, int or numpy.random.Generator
+    progress : bool, optional
+        By default a bar appears after a second, in a terminal or notebook.
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+    engine : {"auto", "gram", "count"}
+        "count" bins the distances, and is far faster for banks. The level is exact with either.
+    n_threads : int, optional
+        By default OpenMP's limit, capped by the container's CPU quota.
+
+    Returns
+    -------
+    TestResult
+        `statistic` is λ·FUSE. It also has `kernels`, `kernel_statistics`, `kernel_weights` and `lam`.
+
+    References
+    ----------
+    Biggs, Schrab and Gretton, MMD-FUSE, NeurIPS 2023.
+
+    Examples
+    --------
+    >>> import numpy as np, flashmmd
+    >>> rng = np.random.default_rng(0)
+    >>> flashmmd.mmd_fuse(rng.normal(size=(500, 3)), 1.3 * rng.normal(size=(400, 3)), rng=0).reject
+    True
+    """
+    bank = make_bank(kernels, _GRID, bandwidths, n_bandwidths)
+    size = len(bank.templates)
+    weights = given_weights(np.ones(size) if prior is None else prior, "prior", size)
+    samples = Samples.of_two(x, y)
+    pairs = min(samples.sizes) * (min(samples.sizes) - 1)
+    lam = _choose_lam(lam, flag(normalize, "normalize"), pairs)
+    with open_runtime("MMD-FUSE", device, engine, n_threads, progress) as runtime:
+        run = resample(samples, bank, runtime, n_resamples, alpha, rng)
+        norms = np.sqrt(run.statistics.sums_of_squares() / pairs) if normalize else np.ones(size)
+
+    used = weights > 0
+    with np.errstate(all="ignore"):
+        scales = np.where(norms > 0, lam / norms, 0)[used, None]  # a kernel that is 0 everywhere says nothing
+        exponents = scales * run.estimates.values[used]
+        fused = _log_mean_exp(exponents, weights[used])
+        least = _log_mean_exp(exponents[:, :1] - scales * run.estimates.tolerance[used, None], weights[used])
+        posterior = np.zeros(size)
+        posterior[used] = weights[used] * np.exp(exponents[:, 0] - exponents[:, 0].max())
+    pvalue = permutation_pvalue(fused, least[0] - 8 * np.spacing(abs(least[0])))
+    return FuseResult(
+        method="MMD-FUSE", kernel_weights=posterior / posterior.sum(), lam=lam, **run.result_fields(fused, pvalue)
+    )

@@ -1,0 +1,98 @@
+"""What the permutation tests share: shuffling, labellings and the p-value."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _labels
+from .._bank import Bank
+from .._checks import significance_level, warn, whole_number
+from .._engine.runtime import Runtime
+from .._engine.statistics import Estimates, KernelStatistics
+from .._input import Samples
+from .._seed import Seed, Stream
+from .._types import Floats, Rng
+
+
+def permutation_pvalue(statistics: Floats, least_observed: float) -> float:
+    """The share of labellings, the observed one among them, that reach the observed statistic.
+
+    `least_observed` is that statistic less its rounding error, so that true ties count as ties.
+    """
+    if not (np.isfinite(statistics).all() and np.isfinite(least_observed)):
+        raise ValueError("The statistic overflowed. Rescale the data, or use milder options.")
+    return (1 + np.count_nonzero(statistics[1:] >= least_observed)) / len(statistics)
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """A bank's statistics under the observed labelling (column 0) and the resampled ones."""
+
+    statistics: KernelStatistics
+    estimates: Estimates
+    alpha: float
+    enumerated: bool
+    sample_sizes: tuple[int, ...]
+    device: str
+    seed: Seed
+
+    def result_fields(self, test_statistics: Floats, pvalue: float) -> dict[str, Any]:
+        """The arguments of KernelTestResult, but for `method`."""
+        return {
+            "statistic": float(test_statistics[0]),
+            "pvalue": float(pvalue),
+            "alpha": self.alpha,
+            "null_distribution": test_statistics[0 if self.enumerated else 1 :].copy(),
+            "enumerated": self.enumerated,
+            "sample_sizes": self.sample_sizes,
+            "device": self.device,
+            "engine": self.statistics.engine,
+            "seed": self.seed.value,
+            "kernels": self.statistics.kernels,
+            "kernel_statistics": self.estimates.values[:, 0].copy(),
+        }
+
+
+def _warn_if_powerless(count: int, enumerated: bool, balanced: bool, alpha: float) -> None:
+    # With equal sizes, a labelling ties with its mirror image.
+    smallest = (2 if enumerated and balanced else 1) / count
+    if smallest <= alpha:
+        return
+    if enumerated:
+        cause, remedy = f"These samples allow only {count} labellings", "Use more rows."
+    else:
+        cause, remedy = f"With n_resamples={count - 1}", f"Use at least {np.ceil(1 / alpha) - 1:.0f} resamples."
+    warn(f"{cause}, the p-value cannot fall below {smallest:.3g}, so never to alpha={alpha:g}. {remedy}")
+
+
+def resample(
+    samples: Samples, bank: Bank, runtime: Runtime, n_resamples: int, alpha: float, rng: Rng, wild: bool = False
+) -> Resampling:
+    n_resamples = whole_number(n_resamples, "n_resamples", 1, _labels.MOST_RESAMPLES)
+    alpha, seed = significance_level(alpha), Seed.from_rng(rng)
+    m, n = samples.sizes
+    if wild and m != n:
+        raise ValueError(
+            f"The wild bootstrap needs samples of equal size, but x has {m} rows and y has {n}. "
+            "Use resampling='permutation'."
+        )
+    # A row's position gives its label away, so nothing downstream sees the original order.
+    order = seed.generator(Stream.ROW_ORDER).permutation(m + n)
+    in_first = order < m
+    if wild:
+        pairs = _labels.random_pairs(in_first, seed)
+        labellings = _labels.pair_swaps(in_first, pairs, n_resamples, seed)
+    else:
+        labellings = _labels.permutations(in_first, n_resamples, seed)
+    enumerated = isinstance(labellings, _labels.EnumeratedLabellings)
+    _warn_if_powerless(labellings.count, enumerated, m == n, alpha)
+
+    statistics = KernelStatistics(samples.pooled(order), np.arange(m + n), bank, labellings, runtime, may_bin=True)
+    if statistics.is_blind():
+        warn(
+            "Every kernel takes the same value on all pairs of rows, so the test can see no difference. "
+            "If you chose the bandwidths, bring them nearer to the distances between rows."
+        )
+    estimates = statistics.paired(pairs) if wild else statistics.unbiased()
+    return Resampling(statistics, estimates, alpha, enumerated, samples.sizes, runtime.device, seed)

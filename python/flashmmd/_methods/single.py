@@ -1,0 +1,58 @@
+"""The MMD test with one kernel."""
+
+from numpy.typing import ArrayLike
+
+from .._bank import Grid, make_bank
+from .._distances import median_grid
+from .._engine.runtime import open_runtime
+from .._input import Samples
+from .._kernels import Kernel
+from .._result import KernelTestResult
+from .._types import Rng
+from .permutation import permutation_pvalue, resample
+
+_GRID = Grid(median_grid, {})
+
+
+def mmd_test(
+    x: ArrayLike,
+    y: ArrayLike,
+    kernel: Kernel | str | None = None,
+    *,
+    n_resamples: int = 2000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+    device: str = "auto",
+    engine: str = "auto",
+    n_threads: int | None = None,
+) -> KernelTestResult:
+    """Permutation test of the unbiased MMD² for one kernel.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The samples, one row per observation. Further axes are flattened.
+    kernel : kernel or str, optional
+        A kernel, or a family name, whose bandwidth is then the median pooled distance. Default "gaussian".
+    n_resamples, alpha, rng, progress, device, engine, n_threads
+        As for `mmd_fuse`.
+
+    Returns
+    -------
+    TestResult
+        `statistic` is the unbiased MMD². It also has `kernels` and `kernel_statistics`, of length 1.
+
+    References
+    ----------
+    Gretton, Borgwardt, Rasch, Schölkopf and Smola, A Kernel Two-Sample Test, JMLR 2012.
+    """
+    chosen = "gaussian" if kernel is None else kernel
+    bank = make_bank(chosen, _GRID, n_bandwidths=1 if isinstance(chosen, str) else None)
+    if len(bank.templates) > 1:
+        raise ValueError("mmd_test takes one kernel. To combine several, use mmd_fuse or mmd_agg.")
+    with open_runtime("MMD test", device, engine, n_threads, progress) as runtime:
+        run = resample(Samples.of_two(x, y), bank, runtime, n_resamples, alpha, rng)
+    values = run.estimates.values[0]
+    pvalue = permutation_pvalue(values, values[0] - run.estimates.tolerance[0])
+    return KernelTestResult(method="MMD test", **run.result_fields(values, pvalue))

@@ -1,0 +1,123 @@
+"""What the tests return."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._kernels import Kernel
+from ._types import Floats
+
+SCHEMA_VERSION = 1
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Kernel):
+        return value._describe()
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TestResult:
+    """The outcome of a two-sample test.
+
+    Attributes
+    ----------
+    method : str
+        The test's name.
+    statistic, pvalue, alpha : float
+    reject : bool
+        Whether ``pvalue <= alpha``.
+    null_distribution : ndarray or None
+        The resampled statistics. If `enumerated`, those of all labellings, the observed one included.
+    enumerated : bool
+        Whether every labelling was tried, so that the p-value has no Monte Carlo error.
+    sample_sizes : tuple of int
+    device, engine : str
+        What ran.
+    seed : int
+        Pass it as `rng` to repeat the test.
+    """
+
+    __test__ = False  # not a class for pytest to collect
+
+    method: str
+    statistic: float
+    pvalue: float
+    alpha: float
+    null_distribution: Floats | None
+    enumerated: bool
+    sample_sizes: tuple[int, ...]
+    device: str
+    engine: str
+    seed: int
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    @property
+    def reject(self) -> bool:
+        return self.pvalue <= self.alpha
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every attribute, and `schema_version`, as plain JSON values."""
+        fields = {field.name: _plain(getattr(self, field.name)) for field in dataclasses.fields(self)}
+        return {"schema_version": SCHEMA_VERSION, "reject": self.reject, **fields}
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}(statistic={self.statistic:.6g}, pvalue={self.pvalue:.4g}, "
+            f"alpha={self.alpha:g}, reject={self.reject})"
+        )
+
+    def __str__(self) -> str:
+        verdict = "the samples differ" if self.reject else "no difference found"
+        relation = "at or below" if self.reject else "above"
+        lines = [
+            f"{self.method}: {verdict} (p = {self.pvalue:.4g}, {relation} alpha = {self.alpha:g}).",
+            f"If both came from one distribution, a difference this large would show up in {self._chance()}.",
+            *([] if self.reject else ["That does not prove them alike: more rows may reveal a small difference."]),
+        ]
+        details = {"rows": " v ".join(f"{size:,}" for size in self.sample_sizes), **self._details()}
+        details["ran on"] = f"{self.device}, {self.engine} engine, seed {self.seed}"
+        width = max(map(len, details))
+        return "\n".join(lines + [f"  {name:{width}}  {text}" for name, text in details.items()])
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _chance(self) -> str:
+        null = self.null_distribution
+        at_floor = null is not None and not self.enumerated and self.pvalue * (len(null) + 1) < 1.5
+        if self.pvalue > 0.2:
+            return f"about {self.pvalue:.0%} of tests"
+        return f"{'at most about' if at_floor else 'about'} 1 test in {1 / max(self.pvalue, 1e-15):,.0f}"
+
+    def _details(self) -> dict[str, str]:
+        text = f"{self.statistic:.6g}"
+        if self.null_distribution is not None:
+            count = len(self.null_distribution)
+            text += f", against {f'all {count:,} labellings' if self.enumerated else f'{count:,} resamples'}"
+        return {"statistic": text}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class KernelTestResult(TestResult):
+    """Adds the bank, `kernels`, and `kernel_statistics`: each one's MMD² as the test saw it."""
+
+    kernels: tuple[Kernel, ...]
+    kernel_statistics: Floats
+
+    def _leading_kernel(self) -> int:
+        return 0
+
+    def _details(self) -> dict[str, str]:
+        text = str(self.kernels[self._leading_kernel()])
+        if len(self.kernels) > 1:
+            text = f"{len(self.kernels)}, led by {text}"
+        return {**super()._details(), "kernels" if len(self.kernels) > 1 else "kernel": text}
