@@ -18,10 +18,11 @@ find_package(Threads REQUIRED)
 find_package(OpenMP COMPONENTS CXX)
 
 add_library(flashmmd_cpu STATIC
+  csrc/cpu/binned_kernels.cpp
+  csrc/cpu/buffer.cpp
   csrc/cpu/count.cpp
   csrc/cpu/cross_measures.cpp
   csrc/cpu/gram.cpp
-  csrc/cpu/interaction.cpp
   csrc/cpu/isa.cpp
   csrc/cpu/label_rows.cpp
   csrc/cpu/labellings.cpp

@@ -5,6 +5,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <stdexcept>
 #include <tuple>
@@ -29,6 +30,12 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
+template <class T>
+bool all_below(const Array<T>& indices, int64_t limit) {
+  return std::all_of(indices.data(), indices.data() + indices.size(),
+                     [&](int64_t i) { return i >= 0 && i < limit; });
+}
+
 inline Measure to_measure(int measure) {
   require(measure >= 0 && measure <= int(Measure::dot), "unknown measure");
   return Measure(measure);
@@ -41,7 +48,8 @@ inline std::vector<KernelSpec> to_kernels(const KernelTuples& tuples) {
   std::vector<KernelSpec> kernels;
   for (const auto& [formula, measure, scale, shape, offset] : tuples) {
     require(formula >= 0 && formula <= int(Formula::polynomial), "unknown formula");
-    require(Formula(formula) == Formula::rational_quadratic || (shape >= 0 && shape <= 100), "shape out of range");
+    require(Formula(formula) == Formula::rational_quadratic || (shape >= 0 && shape <= 100),
+            "shape out of range");
     kernels.push_back({Formula(formula), to_measure(measure), scale, shape, offset});
   }
   return kernels;

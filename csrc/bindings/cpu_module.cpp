@@ -4,10 +4,10 @@
 #include <map>
 
 #include "bindings/arrays.hpp"
+#include "cpu/binned_kernels.hpp"
 #include "cpu/count.hpp"
 #include "cpu/cross_measures.hpp"
 #include "cpu/gram.hpp"
-#include "cpu/interaction.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/labellings.hpp"
 
@@ -65,8 +65,8 @@ Array<double> evaluate(const Runner& runner, const KernelTuples& tuples, const A
   return values;
 }
 
-Array<double> cross(const Runner& runner, const py::array& a_panels, int64_t a_rows, const py::array& b_panels,
-                    int64_t b_rows, int measure) {
+Array<double> cross(const Runner& runner, const py::array& a_panels, int64_t a_rows,
+                    const py::array& b_panels, int64_t b_rows, int measure) {
   const PointsView a = to_points(a_panels, a_rows), b = to_points(b_panels, b_rows);
   require(a.dims == b.dims && a.is_float32 == b.is_float32, "the two sets of points differ in kind");
   Array<double> values({a_rows, b_rows});
@@ -87,19 +87,23 @@ py::tuple gram(const Runner& runner, const py::array& panels, int64_t rows, cons
 py::tuple gram_of_matrix(const Runner& runner, const py::array& values, const Array<int64_t>& index,
                          const Array<uint64_t>& words) {
   require(values.ndim() == 2 && values.shape(0) == values.shape(1), "the matrix must be square");
-  require(std::all_of(index.data(), index.data() + index.size(),
-                      [&](int64_t i) { return i >= 0 && i < values.shape(0); }),
-          "an index lies outside the matrix");
-  const MatrixView matrix{static_cast<const char*>(values.data()), is_float32(values), values.strides(0),
-                          values.strides(1), index.data(), index.size()};
+  require(all_below(index, values.shape(0)), "an index lies outside the matrix");
+  const MatrixView matrix{static_cast<const char*>(values.data()),
+                          is_float32(values),
+                          values.strides(0),
+                          values.strides(1),
+                          index.data(),
+                          index.size()};
   const LabelsView labels = to_labels(words, matrix.rows);
-  return collect_sums(1, labels.count, [&](const PairSums& out) { gram_sums(runner.context, matrix, labels, out); });
+  return collect_sums(1, labels.count,
+                      [&](const PairSums& out) { gram_sums(runner.context, matrix, labels, out); });
 }
 
 using BinningTuples = std::map<int, std::tuple<SlotMap, std::vector<uint32_t>>>;
 
 std::unique_ptr<PairCounts> count(const Runner& runner, const py::array& panels, int64_t rows,
-                                  const BinningTuples& tuples, const Array<uint64_t>& words, bool count_both) {
+                                  const BinningTuples& tuples, const Array<uint64_t>& words,
+                                  bool count_both) {
   require(!tuples.empty(), "no distances");
   Binnings binnings;
   for (const auto& [distance, tuple] : tuples) {
@@ -113,8 +117,9 @@ std::unique_ptr<PairCounts> count(const Runner& runner, const py::array& panels,
   const PointsView points = to_points(panels, rows);
   const LabelsView labels = to_labels(words, rows);
   require(labels.count <= 1 << 20, "too many labellings for one pass");
-  return without_gil(
-      [&] { return std::make_unique<PairCounts>(runner.context, points, binnings, labels, count_both ? 2 : 1); });
+  return without_gil([&] {
+    return std::make_unique<PairCounts>(runner.context, points, binnings, labels, count_both ? 2 : 1);
+  });
 }
 
 Array<double> weigh(const PairCounts& counts, const Runner& runner, int distance, bool both,
@@ -125,15 +130,17 @@ Array<double> weigh(const PairCounts& counts, const Runner& runner, int distance
   const int64_t kernels = table.shape(0);
   Array<double> sums({kernels, counts.labellings()});
   double* out = sums.mutable_data();
-  without_gil(
-      [&] { counts.weigh(runner.context, measure, both ? Tally::both : Tally::split, table.data(), kernels, out); });
+  without_gil([&] {
+    counts.weigh(runner.context, measure, both ? Tally::both : Tally::split, table.data(), kernels, out);
+  });
   return sums;
 }
 
 py::tuple histogram(const PairCounts& counts, int distance) {
   const SlotHistogram& slots = counts.histogram(to_measure(distance));
   const auto size = py::ssize_t(slots.pairs.size());
-  return py::make_tuple(Array<uint64_t>(size, slots.pairs.data()), Array<uint64_t>(size, slots.low_bits.data()));
+  return py::make_tuple(Array<uint64_t>(size, slots.pairs.data()),
+                        Array<uint64_t>(size, slots.low_bits.data()));
 }
 
 uint32_t key_bits(double distance, double factor) {
@@ -149,15 +156,27 @@ SlotMap cover(double factor, double first, double last) {
   return SlotMap::covering(factor, key_bits(first, factor), key_bits(last, factor));
 }
 
-Array<double> shares(const Array<uint16_t>& cells, const Array<double>& table) {
-  require(cells.ndim() == 2 && cells.size() > 0 && table.ndim() == 2, "expected two matrices");
-  require(*std::max_element(cells.data(), cells.data() + cells.size()) < table.shape(0),
-          "a cell lies outside the table");
-  const int64_t rows = cells.shape(0), columns = cells.shape(1), kernels = table.shape(1);
-  Array<double> result(kernels);
-  double* out = result.mutable_data();
-  without_gil([&] { interaction_shares(cells.data(), rows, columns, table.data(), kernels, out); });
-  return result;
+// `slots` has rows for the pairs and for the mean, lowest and highest distance.
+py::tuple binned(const Runner& runner, const KernelTuples& tuples, const Array<double>& slots,
+                 const Array<int64_t>& bin_of_slot, int64_t bins, const Array<uint16_t>& cells,
+                 const Array<double>& cell_distances) {
+  const int64_t size = bin_of_slot.size();
+  require(slots.ndim() == 2 && slots.shape(0) == 4 && slots.shape(1) == size && size > 0,
+          "slots do not match their bins");
+  require(all_below(bin_of_slot, bins), "a bin is out of range");
+  require(cells.ndim() == 2 && cells.size() > 0 && all_below(cells, cell_distances.size()),
+          "a cell is out of range");
+  const OccupiedSlots occupied{size,          slots.data(0), slots.data(1),
+                               slots.data(2), slots.data(3), bin_of_slot.data()};
+  const PilotBlock pilot{cells.shape(0), cells.shape(1), cell_distances.size(), cells.data(),
+                         cell_distances.data()};
+  const auto kernels = to_kernels(tuples);
+  Array<double> tables({int64_t(kernels.size()), bins}),
+      sums({kernels.size(), sizeof(BinnedSums) / sizeof(double)});
+  double* table_data = tables.mutable_data();
+  auto* sum_data = reinterpret_cast<BinnedSums*>(sums.mutable_data());
+  without_gil([&] { bin_kernels(runner.context, kernels, occupied, pilot, bins, table_data, sum_data); });
+  return py::make_tuple(tables, sums);
 }
 
 }  // namespace
@@ -166,7 +185,6 @@ PYBIND11_MODULE(_cpu, module) {
   module.def("instruction_sets", instruction_sets);
   module.def("default_threads", default_threads);
   module.def("uses_openmp", uses_openmp);
-  module.def("interaction_shares", shares);
   module.def("philox", [](std::array<uint32_t, 4> counter, uint64_t key) {
     const PhiloxWords words = philox({counter[0], counter[1], counter[2], counter[3]}, key);
     return py::make_tuple(words.a, words.b, words.c, words.d);
@@ -179,7 +197,8 @@ PYBIND11_MODULE(_cpu, module) {
       .def("slots", py::vectorize([](SlotMap* map, double distance) {
              return uint16_t(map->slot(key_bits(distance, map->factor)));
            }))
-      .def("first_keys", py::vectorize([](SlotMap* map, int64_t slot) { return map->first_key(uint32_t(slot)); }));
+      .def("first_keys",
+           py::vectorize([](SlotMap* map, int64_t slot) { return map->first_key(uint32_t(slot)); }));
 
   py::class_<PairCounts>(module, "PairCounts").def("histogram", histogram).def("weigh", weigh);
 
@@ -189,6 +208,7 @@ PYBIND11_MODULE(_cpu, module) {
       .def("pair_swaps", pair_swaps)
       .def("evaluate", evaluate)
       .def("cross_measures", cross)
+      .def("bin_kernels", binned)
       .def("gram", gram)
       .def("gram_of_matrix", gram_of_matrix)
       .def("count", count);

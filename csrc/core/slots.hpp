@@ -13,7 +13,7 @@ constexpr int kCellShift = 16;
 constexpr uint32_t kCellMask = (1u << kCellShift) - 1;
 constexpr uint32_t kInfiniteKey = 0x7F800000u;
 constexpr float kLargestKey = 3.4e38f;
-constexpr uint32_t kMostFineSlots = 4096;
+constexpr uint32_t kMostFineSlots = 6144;
 
 struct SlotMap {
   double factor;       // key = distance * factor

@@ -1,34 +1,33 @@
-// Zeroed, cache-line-aligned memory. Large buffers take up pages only as they are touched.
+// Zeroed, cache-line-aligned memory.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
-#include <new>
-
-#include "cpu/routines.hpp"
 
 namespace flashmmd::cpu {
+
+struct Release {
+  void* block = nullptr;
+  size_t mapped_bytes = 0;  // 0 for a block from the heap
+  void operator()(void*) const;
+};
+
+// Throws std::bad_alloc.
+std::unique_ptr<void, Release> allocate_zeroed(size_t bytes);
 
 template <class T>
 class Buffer {
  public:
   Buffer() = default;
-  explicit Buffer(int64_t size) : memory_(std::calloc(size_t(size) * sizeof(T) + kLineBytes, 1)) {
-    if (!memory_) throw std::bad_alloc();
-    data_ = reinterpret_cast<T*>(round_up(reinterpret_cast<uintptr_t>(memory_.get()), kLineBytes));
-  }
+  explicit Buffer(int64_t size) : memory_(allocate_zeroed(size_t(size) * sizeof(T))) {}
 
-  T* data() const { return data_; }
-  T& operator[](int64_t index) const { return data_[index]; }
+  T* data() const { return static_cast<T*>(memory_.get()); }
+  T& operator[](int64_t index) const { return data()[index]; }
   explicit operator bool() const { return bool(memory_); }
 
  private:
-  struct Free {
-    void operator()(void* memory) const { std::free(memory); }
-  };
-  std::unique_ptr<void, Free> memory_;
-  T* data_ = nullptr;
+  std::unique_ptr<void, Release> memory_{nullptr, Release{}};
 };
 
 }  // namespace flashmmd::cpu

@@ -115,7 +115,8 @@ class PairCounts::Counter {
   }
 
   // Moves `code` on until `end` or until a queue fills, and returns that queue's bin or -1.
-  __attribute__((noinline)) int enqueue(const uint32_t*& code, const uint32_t* end, uint32_t pair, uint32_t step) {
+  __attribute__((noinline)) int enqueue(const uint32_t*& code, const uint32_t* end, uint32_t pair,
+                                        uint32_t step) {
     static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "`pair` is stored as a PairOffsets");
     uint64_t* __restrict histogram = histogram_.data();
     const uint16_t* __restrict bin_of_slot = totals_.bin_of_slot.data();
@@ -147,8 +148,9 @@ class PairCounts::Counter {
       const uint64_t *rows = labels.tile(tile.row, band), *columns = labels.tile(tile.column, band);
       for (int bin = begin; bin < end; ++bin) {
         if (queued_[bin] == 0) continue;
-        routines_.add_pairs({&queues_[bin * kQueueStride], int(ceil_div(queued_[bin], kPairGroup)), rows, columns,
-                             labels.lines_in(band), counter_at(bin, labels.first_line(band) * tallies_), tallies_,
+        routines_.add_pairs({&queues_[bin * kQueueStride], int(ceil_div(queued_[bin], kPairGroup)), rows,
+                             columns, labels.lines_in(band),
+                             counter_at(bin, labels.first_line(band) * tallies_), tallies_,
                              32 - __builtin_clz(held_[bin])});
       }
     }
@@ -206,7 +208,8 @@ PairCounts::PairCounts(const Context& context, const PointsView& points, const B
     const Tile tile = grid[index];
     for_each_strip(grid, tile, [&](const Strip& strip) {
       context.routines.measure_slots(points, strip, own.scratch.data(), maps, codes);
-      for (int d : distances) totals_[d]->by_thread[worker]->add_strip(label_rows, grid, tile, strip, codes.of[d]);
+      for (int d : distances)
+        totals_[d]->by_thread[worker]->add_strip(label_rows, grid, tile, strip, codes.of[d]);
     });
     for (int d : distances) totals_[d]->by_thread[worker]->finish_tile(label_rows, grid, tile);
   });
@@ -231,8 +234,8 @@ int PairCounts::bins(Measure distance) const { return totals(distance).bins; }
 
 const SlotHistogram& PairCounts::histogram(Measure distance) const { return totals(distance).histogram; }
 
-void PairCounts::weigh(const Context& context, Measure distance, Tally tally, const double* table, int64_t kernels,
-                       double* out) const {
+void PairCounts::weigh(const Context& context, Measure distance, Tally tally, const double* table,
+                       int64_t kernels, double* out) const {
   const Totals& counted = totals(distance);
   parallel_for(context, ceil_div(labellings_, kLineBits), [&](int64_t line, int) {
     const int counter = int(line) * tallies_ + int(tally);

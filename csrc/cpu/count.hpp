@@ -31,8 +31,8 @@ enum class Tally : int { split, both };
 class PairCounts {
  public:
   // With no labellings, this only fills the histograms. `tallies` is 1 for Tally::split alone, else 2.
-  PairCounts(const Context& context, const PointsView& points, const Binnings& binnings, const LabelsView& labels,
-             int tallies);
+  PairCounts(const Context& context, const PointsView& points, const Binnings& binnings,
+             const LabelsView& labels, int tallies);
   ~PairCounts();
 
   int64_t labellings() const { return labellings_; }

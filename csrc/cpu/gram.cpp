@@ -21,7 +21,8 @@ struct Plan {
 Plan plan_items(int64_t rows, int64_t dims, int64_t kernels, int64_t labellings) {
   constexpr double kLongestTile = 50e-3, kShortestItem = 1e-3;
   constexpr int kWideEdge = 256;
-  const double pair_seconds = 1e-9 * (0.15 * double(dims) + double(kernels) * (3 + 0.013 * double(labellings)));
+  const double pair_seconds =
+      1e-9 * (0.15 * double(dims) + double(kernels) * (3 + 0.013 * double(labellings)));
   const bool wide = rows > 8 * kWideEdge && kWideEdge * kWideEdge * pair_seconds < kLongestTile;
   const int edge = wide ? kWideEdge : kStripRows;
   return {{rows, edge}, 1 + int64_t(kShortestItem / (edge * edge * pair_seconds))};
@@ -62,7 +63,8 @@ void sum_tiles(const Context& context, int64_t rows, int64_t dims, const StripSo
   const auto sum_item = [&](int64_t item, int worker) {
     Workspace& own = workspaces[worker];
     if (!own.sums) {
-      own = {Buffer<double>(kDistances * kStripSize), Buffer<double>(kMeasures * kStripSize), Buffer<double>(size)};
+      own = {Buffer<double>(kDistances * kStripSize), Buffer<double>(kMeasures * kStripSize),
+             Buffer<double>(size)};
     }
     std::fill_n(own.sums.data(), size, 0.0);
     StripOutputs<double> measures{};
@@ -75,7 +77,8 @@ void sum_tiles(const Context& context, int64_t rows, int64_t dims, const StripSo
         source(strip, own.scratch.data(), measures);
         for (int64_t k = 0; k < kernel_count; ++k) {
           double* sums = &own.sums[k * per_kernel];
-          context.routines.add_strip(kernels[k], measures.of[int(kernels[k].measure)], strip, labels, {sums + 2, sums});
+          context.routines.add_strip(kernels[k], measures.of[int(kernels[k].measure)], strip, labels,
+                                     {sums + 2, sums});
         }
       });
     }
@@ -116,10 +119,12 @@ void gram_sums(const Context& context, const PointsView& points, const std::vect
   sum_tiles(context, points.rows, points.dims, source, kernels, labels, out);
 }
 
-void gram_sums(const Context& context, const MatrixView& matrix, const LabelsView& labels, const PairSums& out) {
+void gram_sums(const Context& context, const MatrixView& matrix, const LabelsView& labels,
+               const PairSums& out) {
   const KernelSpec identity{Formula::polynomial, Measure::dot, 1, 1, 0};
   const auto source = [&](const Strip& strip, double*, const StripOutputs<double>& measures) {
-    (matrix.is_float32 ? gather_strip<float> : gather_strip<double>)(matrix, strip, measures.of[int(Measure::dot)]);
+    (matrix.is_float32 ? gather_strip<float> : gather_strip<double>)(matrix, strip,
+                                                                     measures.of[int(Measure::dot)]);
   };
   sum_tiles(context, matrix.rows, 1, source, {identity}, labels, out);
 }

@@ -14,6 +14,7 @@ void gram_sums(const Context& context, const PointsView& points, const std::vect
                const LabelsView& labels, const PairSums& out);
 
 // For the one kernel whose values a matrix holds.
-void gram_sums(const Context& context, const MatrixView& matrix, const LabelsView& labels, const PairSums& out);
+void gram_sums(const Context& context, const MatrixView& matrix, const LabelsView& labels,
+               const PairSums& out);
 
 }  // namespace flashmmd::cpu

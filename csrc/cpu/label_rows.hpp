@@ -4,10 +4,11 @@
 #include "core/tiles.hpp"
 #include "cpu/buffer.hpp"
 #include "cpu/parallel.hpp"
+#include "cpu/routines.hpp"
 
 namespace flashmmd::cpu {
 
-// The strings are cut into bands of a few cache lines, so that one band of two tiles fits in L2. Each
+// The strings are cut into bands of a few cache lines, so that one band of two tiles stays in cache. Each
 // tile's rows are followed by a row of zeros, which padding pairs point to.
 class LabelRows {
  public:

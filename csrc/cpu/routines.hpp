@@ -46,6 +46,7 @@ struct GramSums {
 constexpr int kCounterPlanes = 16;
 constexpr int kPairGroup = 16;
 constexpr int kQueuePairs = 1024;
+constexpr int kMostBandLines = 4;
 
 // Where two rows' labels are, in units of 8 bytes.
 struct PairOffsets {
@@ -58,10 +59,10 @@ struct PairBatch {
   int groups;  // of kPairGroup pairs, at most kQueuePairs in all
   const uint64_t* row_labels;
   const uint64_t* column_labels;
-  int lines;          // of kLineBits labellings
+  int lines;           // of kLineBits labellings
   uint64_t* counters;  // [line][tally][plane][kLineBytes]
-  int tallies;        // 1: pairs with one row marked; 2: also pairs with both marked
-  int depth;          // how many planes can be non-zero afterwards
+  int tallies;         // 1: pairs with one row marked; 2: also pairs with both marked
+  int depth;           // how many planes can be non-zero afterwards
 };
 
 // Which labelling of a line the unsliced count at `position` belongs to.
@@ -74,6 +75,8 @@ constexpr int kBinGroup = 4;
 constexpr int kWeighedStride = kLineBits + 8;  // between kernels; not a power of two, as above
 
 struct Routines {
+  // How many lines of labels add_pairs can count in registers at once.
+  int band_lines;
   // `scratch` holds kDistances * kStripSize doubles. The inner product comes without distances.
   void (*measure)(const PointsView& a, const PointsView& b, const Strip& strip, double* scratch,
                   const StripOutputs<double>& out);

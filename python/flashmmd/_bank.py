@@ -93,7 +93,9 @@ class Bank:
 
     @property
     def smallest_given_bandwidth(self) -> float:
-        return min((entry.bandwidth for entry in self.entries if isinstance(entry, ScaledKernel)), default=np.inf)
+        return min(
+            (entry.bandwidth for entry in self.entries if isinstance(entry, ScaledKernel)), default=np.inf
+        )
 
     def kernels(self, distances: Mapping[Measure, PooledDistances]) -> tuple[Kernel, ...]:
         return tuple(
@@ -140,7 +142,11 @@ def make_bank(
         raise ValueError("Pass bandwidths or n_bandwidths, not both.")
     if (bandwidths is not None or n_bandwidths is not None) and not any(isinstance(i, str) for i in items):
         raise ValueError("bandwidths and n_bandwidths apply to family names, but kernels has none.")
-    size = _DEFAULT_BANDWIDTHS if n_bandwidths is None else whole_number(n_bandwidths, "n_bandwidths", 1, MOST_KERNELS)
+    size = (
+        _DEFAULT_BANDWIDTHS
+        if n_bandwidths is None
+        else whole_number(n_bandwidths, "n_bandwidths", 1, MOST_KERNELS)
+    )
     given = None if bandwidths is None else np.ravel(bandwidths).tolist()
     if given == []:
         raise ValueError("bandwidths is empty. Leave it out to have them chosen from the data.")

@@ -21,7 +21,7 @@ def _four_clusters(rng: np.random.Generator, first_spread: float) -> Floats:
 def run_demo() -> None:
     rng = np.random.default_rng(0)
     x, y = _four_clusters(rng, 1.0), _four_clusters(rng, 1.5)
-    print(f"Two samples of {_ROWS:,} points from four clusters. In the second, one cluster is 1.5 times as wide.")
+    print(f"x and y each have {_ROWS:,} points in four clusters. One cluster is 1.5 times as wide in y.")
     for title, test in (
         ("The usual test, with one bandwidth set to the median distance", mmd_test),
         ("MMD-FUSE, which weighs many bandwidths at once", mmd_fuse),

@@ -19,7 +19,7 @@ class PooledDistances:
     def positive_pairs(self) -> int:
         if self.cumulative is None or not len(self.positive):
             return len(self.positive)
-        return round(self.cumulative[-1])
+        return round(float(self.cumulative[-1]))
 
     def at(self, rank: int) -> float:
         """The positive distance of this rank, counted from 0."""

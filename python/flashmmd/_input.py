@@ -136,7 +136,9 @@ class Samples:
         itemsize = np.result_type(*self.parts.values()).itemsize
         require_memory(self.rows * (self.columns * (itemsize + 8) + 32), remedy)
         if self.rows > MOST_ROWS:
-            raise ValueError(f"There are {self.rows:,} rows, but at most {MOST_ROWS:,} are supported. {remedy}")
+            raise ValueError(
+                f"There are {self.rows:,} rows, but at most {MOST_ROWS:,} are supported. {remedy}"
+            )
         for name, part in self.parts.items():
             require_finite(part, name)
 

@@ -55,7 +55,9 @@ class Kernel:
 
     def __str__(self) -> str:
         name, *options = self._describe().items()
-        listed = (f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value!r}" for key, value in options)
+        listed = (
+            f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value!r}" for key, value in options
+        )
         return f"{name[1]}({', '.join(listed)})"
 
 
@@ -204,7 +206,9 @@ class Precomputed(UnscaledKernel):
     def __init__(self, gram: ArrayLike) -> None:
         matrix = as_numbers(gram, "gram")
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.size == 0:
-            raise ValueError(f"gram must be a square matrix over the pooled rows, not of shape {matrix.shape}.")
+            raise ValueError(
+                f"gram must be a square matrix over the pooled rows, not of shape {matrix.shape}."
+            )
         if matrix.dtype not in (np.float32, np.float64):
             require_memory(8 * matrix.size, "Pass gram as float32 or float64.")
             matrix = matrix.astype(np.float64)
@@ -231,6 +235,6 @@ def _require_symmetric(matrix: Array) -> None:
         if differs.any():
             i, j = np.argwhere(differs)[0] + chunk.start
             raise ValueError(
-                f"gram is not symmetric: entry ({i}, {j}) is {matrix[i, j]} but ({j}, {i}) is {matrix[j, i]}. "
-                "It must hold the kernel between all pooled rows, not between x and y."
+                f"gram is not symmetric: entry ({i}, {j}) is {matrix[i, j]} but ({j}, {i}) is "
+                f"{matrix[j, i]}. It must hold the kernel between all pooled rows, not between x and y."
             )

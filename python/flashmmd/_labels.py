@@ -60,7 +60,7 @@ class GivenLabellings:
         return len(self.in_first)
 
     def marked(self) -> Ints:
-        return np.minimum(self.first_sizes, self.in_first.shape[1] - self.first_sizes)
+        return np.asarray(np.minimum(self.first_sizes, self.in_first.shape[1] - self.first_sizes))
 
     def words(self, runner: _cpu.Runner, start: int, stop: int) -> Words:
         in_first, rows = self.in_first[start:stop], self.in_first.shape[1]

@@ -81,7 +81,11 @@ class TestResult:
         lines = [
             f"{self.method}: {verdict} (p = {self.pvalue:.4g}, {relation} alpha = {self.alpha:g}).",
             f"If both came from one distribution, a difference this large would show up in {self._chance()}.",
-            *([] if self.reject else ["That does not prove them alike: more rows may reveal a small difference."]),
+            *(
+                []
+                if self.reject
+                else ["That does not prove them alike: more rows may reveal a small difference."]
+            ),
         ]
         details = {"rows": " v ".join(f"{size:,}" for size in self.sample_sizes), **self._details()}
         details["ran on"] = f"{self.device}, {self.engine} engine, seed {self.seed}"

@@ -10,6 +10,9 @@ namespace flashmmd::cpu::FLASHMMD_ISA {
 
 constexpr int kLineWords = kLineBytes / 8;
 constexpr int kLineVectors = kLineBytes / kVectorBytes;
+constexpr int kPassVectors = kRegisters / 8;
+constexpr int kBandLines = ceil_div(kPassVectors, kLineVectors);
+static_assert(kBandLines <= kMostBandLines);
 constexpr int kGroupPlanes = 4;
 static_assert(1 << kGroupPlanes == kPairGroup);
 
@@ -80,7 +83,8 @@ class CounterPass {
   }
 
   FLASHMMD_INLINE uint64_t* address(int plane, int part) const {
-    return counters_ + vector_offset(part / kTallies) + (part % kTallies * kCounterPlanes + plane) * kLineWords;
+    return counters_ + vector_offset(part / kTallies) +
+           (part % kTallies * kCounterPlanes + plane) * kLineWords;
   }
 
   FLASHMMD_INLINE Plane read(int p) const {
@@ -132,10 +136,13 @@ class CounterPass {
       FLASHMMD_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const int word = v * kLanes<uint64_t>, i = v * kTallies;
-        const Bits r0 = load<Bits>(rows_ + pairs[0].row + word), c0 = load<Bits>(columns_ + pairs[0].column + word);
-        const Bits r1 = load<Bits>(rows_ + pairs[1].row + word), c1 = load<Bits>(columns_ + pairs[1].column + word);
+        const Bits r0 = load<Bits>(rows_ + pairs[0].row + word),
+                   c0 = load<Bits>(columns_ + pairs[0].column + word);
+        const Bits r1 = load<Bits>(rows_ + pairs[1].row + word),
+                   c1 = load<Bits>(columns_ + pairs[1].column + word);
         carry.part[i] = add_two<Parity>(low[0].part[i], r0, c0, r1, c1);
-        if constexpr (kTallies == 2) carry.part[i + 1] = add_two<PlusBoth>(low[0].part[i + 1], r0, c0, r1, c1);
+        if constexpr (kTallies == 2)
+          carry.part[i + 1] = add_two<PlusBoth>(low[0].part[i + 1], r0, c0, r1, c1);
       }
       return carry;
     }
@@ -147,7 +154,7 @@ class CounterPass {
 };
 
 // The widest passes that fit in the registers, then narrower ones for what is left.
-template <int kTallies, int kVectors = kRegisters / 8 / kTallies>
+template <int kTallies, int kVectors = kPassVectors / kTallies>
 void add_pairs_from(const PairBatch& batch, int first) {
   for (; first + kVectors <= batch.lines * kLineVectors; first += kVectors) {
     CounterPass<kVectors, kTallies>(batch, first).add(batch.pairs, batch.groups, batch.depth);
@@ -163,9 +170,11 @@ inline void unslice(const uint64_t* counter, uint64_t* counts) {
   uint16_t narrow[kLineBits];
   for (int v = 0; v < kLineVectors; ++v) {
     Bits planes[kCounterPlanes];
-    for (int p = 0; p < kCounterPlanes; ++p) planes[p] = load<Bits>(counter + p * kLineWords + v * kLanes<uint64_t>);
+    for (int p = 0; p < kCounterPlanes; ++p)
+      planes[p] = load<Bits>(counter + p * kLineWords + v * kLanes<uint64_t>);
     transpose_bits<kCounterPlanes>(planes);
-    for (int p = 0; p < kCounterPlanes; ++p) store(narrow + (p * kLineVectors + v) * kLanes<uint16_t>, planes[p]);
+    for (int p = 0; p < kCounterPlanes; ++p)
+      store(narrow + (p * kLineVectors + v) * kLanes<uint16_t>, planes[p]);
   }
   for (int i = 0; i < kLineBits; ++i) counts[i] += narrow[i];
 }

@@ -8,6 +8,7 @@
 namespace flashmmd::cpu::FLASHMMD_ISA {
 
 extern const Routines routines;
-const Routines routines = {measure, measure_slots, evaluate, add_strip, add_pairs, unslice, weigh_counts};
+const Routines routines = {kBandLines, measure,   measure_slots, evaluate,
+                           add_strip,  add_pairs, unslice,       weigh_counts};
 
 }  // namespace flashmmd::cpu::FLASHMMD_ISA

@@ -54,7 +54,8 @@ FLASHMMD_INLINE void build_tables(const Columns* values, BlockTables& tables) {
     Columns* subset = tables.subset[t];
     subset[0] = Columns{};
     FLASHMMD_UNROLL
-    for (int s = 1; s < kSubsets; ++s) subset[s] = subset[s & (s - 1)] + values[t * kTableRows + __builtin_ctz(s)];
+    for (int s = 1; s < kSubsets; ++s)
+      subset[s] = subset[s & (s - 1)] + values[t * kTableRows + __builtin_ctz(s)];
     all_rows = all_rows + subset[kSubsets - 1];
   }
   tables.all_rows = all_rows;

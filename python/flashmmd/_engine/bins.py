@@ -8,22 +8,19 @@ in a statistic, over the statistic's null deviation, is at most the root of
 Everything here reads the pooled distances only, so it is label-blind.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from .. import _cpu
-from .._types import Bools, Floats, Ints
+from .._types import Bools, Floats, Ints, KernelSpec
 from .histogram import Histogram, Pilot, slot_starts
-
-# From distances to a (kernels, distances) array.
-Evaluate: TypeAlias = Callable[[Floats], Floats]
 
 MOST_BINS = 2048
 _PLANNED_ERROR = 0.0065
 _ALLOWED_ERROR = 0.009
+# The promise is three times looser on heavy tails: data with a distance this many times the median one.
+_HEAVY_TAIL, _HEAVY_TAIL_SLACK = 30, 2.25
 _PIECE_SLOTS = 8
 # Where the pilot saw no pair, a bin still spans no more than this share of a kernel's range.
 _WIDEST_SHARE = 1 / 64
@@ -33,38 +30,25 @@ _SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
 
 @dataclass(frozen=True)
 class BinnedKernels:
+    """See BinnedSums in csrc/cpu/binned_kernels.hpp."""
+
     table: Floats  # (kernels, bins)
-    total: Floats  # over all pairs, of the table
-    squares: Floats  # over all pairs, of the kernel squared
-    resolved: Bools  # whether the error is within the promise
+    total: Floats
+    squares: Floats
+    noise: Floats
+    signal: Floats  # times the square of the slack that heavy tails get
+
+    @property
+    def resolved(self) -> Bools:
+        """Whether each kernel's error is within the promise."""
+        rounding = self.squares * (4 * np.finfo(np.float64).eps) ** 2
+        return np.isfinite(self.squares) & (self.noise <= _ALLOWED_ERROR**2 * self.signal + rounding)
 
 
-def _spread(values: Floats, pairs: Floats) -> Floats:
-    """Each kernel's sum of squared deviations over the pairs."""
-    mean = np.einsum("ks,s->k", values, pairs) / pairs.sum()
-    deviations = values - mean[:, None]
-    return np.asarray(np.einsum("ks,ks,s->k", deviations, deviations, pairs))
-
-
-def _interaction_shares(pilot: Pilot, evaluate: Evaluate) -> Floats:
-    return _cpu.interaction_shares(pilot.cells, np.ascontiguousarray(evaluate(pilot.histogram.means).T))
-
-
-def _piece_costs(histogram: Histogram, pilot: Pilot, evaluate: Evaluate) -> tuple[Ints, Floats, Floats]:
-    """Cut the slots into pieces. Returns their edges, each kernel's noise / signal if each piece were one
-    bin, and the fewest bins that each piece should get."""
-    start = max(int(histogram.slots[histogram.slots > 0].min(initial=histogram.slots[-1])) - _SLOTS_BELOW, 1)
-    stop = min(int(histogram.slots[-1]) + _SLOTS_ABOVE, histogram.slot_map.size)
-    edges = np.arange(start - start % _PIECE_SLOTS, stop, _PIECE_SLOTS)
-    pieces = np.clip((histogram.slots - edges[0]) // _PIECE_SLOTS, 0, len(edges) - 2)
-    pairs = np.bincount(pieces, histogram.pairs * (histogram.slots > 0), len(edges) - 1)
-    pairs = np.convolve(pairs, _SMOOTHING, mode="same")
-
-    steps = np.abs(np.diff(evaluate(slot_starts(histogram.slot_map, edges))))
-    signal = _interaction_shares(pilot, evaluate) * _spread(evaluate(histogram.means), histogram.pairs)
-    costs = pairs * steps**2 / (12 * signal[:, None])
-    shares = np.nan_to_num(steps / steps.sum(axis=1, keepdims=True))
-    return edges, costs, shares.max(axis=0) / _WIDEST_SHARE
+def _slack(histogram: Histogram) -> float:
+    reached = np.cumsum(histogram.pairs * (histogram.slots > 0))
+    median = histogram.means[np.searchsorted(reached, reached[-1] / 2)]
+    return _HEAVY_TAIL_SLACK if histogram.means[-1] > _HEAVY_TAIL * median else 1.0
 
 
 def _cut(edges: Ints, parts: Floats) -> Ints:
@@ -78,44 +62,58 @@ def _cut(edges: Ints, parts: Floats) -> Ints:
 def _within_reach(costs: Floats) -> Floats:
     """The costs of the kernels that some choice of bins could resolve."""
     fewest_bins = np.cbrt(costs).sum(axis=1) ** 1.5 / _ALLOWED_ERROR
-    return np.asarray(costs[(fewest_bins < MOST_BINS) & (costs.sum(axis=1) < (_PIECE_SLOTS * _ALLOWED_ERROR) ** 2)])
+    return np.asarray(
+        costs[(fewest_bins < MOST_BINS) & (costs.sum(axis=1) < (_PIECE_SLOTS * _ALLOWED_ERROR) ** 2)]
+    )
 
 
-@np.errstate(all="ignore")
-def plan_bins(pilot: Pilot, evaluate: Evaluate) -> Ints:
-    """As few bins as should resolve the kernels, since the engine runs faster with fewer."""
-    edges, costs, fewest = _piece_costs(pilot.histogram, pilot, evaluate)
-    costs = _within_reach(costs)
-    # Cutting a piece in p divides its noise by p², so the best p goes as the cube root of its cost.
-    density = np.cbrt(costs.max(axis=0, initial=0))
-    unit_noise = np.nan_to_num(costs / density**2).sum(axis=1).max(initial=0)
-    return _cut(edges, np.maximum(density * np.sqrt(unit_noise) / _PLANNED_ERROR, fewest))
+@dataclass(frozen=True)
+class BinPlanner:
+    """For the kernels of one distance. Bins are given by the first slot of each."""
 
+    specs: list[KernelSpec]
+    pilot: Pilot
+    runner: _cpu.Runner
 
-@np.errstate(all="ignore")
-def finest_bins(histogram: Histogram, pilot: Pilot, evaluate: Evaluate) -> Ints:
-    """The best that MOST_BINS bins can do, once every distance has been seen."""
-    if len(histogram.slots) < MOST_BINS:
-        return np.union1d([0], histogram.slots)
-    edges, costs, _ = _piece_costs(histogram, pilot, evaluate)
-    density = np.cbrt(_within_reach(costs).max(axis=0, initial=0))
-    return _cut(edges, np.nan_to_num(density * MOST_BINS / density.sum()))
+    def first_bins(self) -> Ints:
+        """From the pilot: as few bins as should do, since the engine runs faster with fewer."""
+        with np.errstate(all="ignore"):
+            edges, costs, fewest = self._piece_costs(self.pilot.histogram)
+            # Cutting a piece in p divides its noise by p², so the best p goes as the cube root of its cost.
+            density = np.cbrt(costs.max(axis=0, initial=0))
+            unit_noise = np.where(density > 0, costs / density**2, 0).sum(axis=1).max(initial=0)
+            return _cut(edges, np.maximum(density * np.sqrt(unit_noise) / _PLANNED_ERROR, fewest))
 
+    def finest_bins(self, histogram: Histogram) -> Ints:
+        """The best that MOST_BINS bins can do, once every distance has been seen."""
+        if len(histogram.slots) < MOST_BINS:
+            return np.union1d([0], histogram.slots)
+        with np.errstate(all="ignore"):
+            edges, costs, _ = self._piece_costs(histogram)
+            density = np.cbrt(costs.max(axis=0, initial=0))
+            return _cut(edges, np.nan_to_num(density * MOST_BINS / density.sum()))
 
-@np.errstate(all="ignore")
-def bin_kernels(histogram: Histogram, pilot: Pilot, evaluate: Evaluate, first_slots: Ints) -> BinnedKernels:
-    values, pairs = evaluate(histogram.means), histogram.pairs
-    bins = np.searchsorted(first_slots, histogram.slots, side="right") - 1
-    starts = np.flatnonzero(np.diff(bins, prepend=-1))
-    bin_pairs = np.add.reduceat(pairs, starts)
-    bin_means = np.add.reduceat(values * pairs, starts, axis=1) / bin_pairs
-    table = np.zeros((len(values), len(first_slots)))
-    table[:, bins[starts]] = bin_means
+    def bin_kernels(self, histogram: Histogram, bins: Ints) -> BinnedKernels:
+        slots = np.array([histogram.pairs, histogram.means, histogram.lowest, histogram.highest])
+        bin_of_slot = np.searchsorted(bins, histogram.slots, side="right") - 1
+        table, sums = self.runner.bin_kernels(
+            self.specs, slots, bin_of_slot, len(bins), self.pilot.cells, self.pilot.histogram.means
+        )
+        total, squares, noise, signal = sums.T
+        return BinnedKernels(table, total, squares, noise, signal * _slack(histogram) ** 2)
 
-    within_slots = (evaluate(histogram.highest) - evaluate(histogram.lowest)) ** 2 / 12
-    noise = np.einsum("ks,s->k", (values - table[:, bins]) ** 2 + within_slots, pairs)
-    signal = _interaction_shares(pilot, evaluate) * _spread(values, pairs)
-    squares = np.einsum("ks,ks,s->k", values, values, pairs)
-    rounding = squares * (4 * np.finfo(np.float64).eps) ** 2
-    resolved = np.isfinite(squares) & (noise <= _ALLOWED_ERROR**2 * signal + rounding)
-    return BinnedKernels(table, (bin_means * bin_pairs).sum(axis=1), squares, resolved)
+    def _piece_costs(self, histogram: Histogram) -> tuple[Ints, Floats, Floats]:
+        """Cut the slots into pieces. Returns their edges; noise / signal if each piece were one bin, for
+        the kernels within reach; and the fewest bins that each piece should get."""
+        nearest = int(histogram.slots[histogram.slots > 0].min(initial=histogram.slots[-1]))
+        start = max(nearest - _SLOTS_BELOW, 0)
+        stop = min(int(histogram.slots[-1]) + _SLOTS_ABOVE, histogram.slot_map.size)
+        edges = np.arange(start - start % _PIECE_SLOTS, stop, _PIECE_SLOTS)
+        pieces = np.clip((histogram.slots - edges[0]) // _PIECE_SLOTS, 0, len(edges) - 2)
+        pairs = np.bincount(pieces, histogram.pairs * (histogram.slots > 0), len(edges) - 1)
+        pairs = np.convolve(pairs, _SMOOTHING, mode="same")
+
+        steps = np.abs(np.diff(self.runner.evaluate(self.specs, slot_starts(histogram.slot_map, edges))))
+        signal = self.bin_kernels(histogram, np.zeros(1, np.int64)).signal
+        shares = np.fmax.reduce(steps / steps.sum(axis=1, keepdims=True), axis=0, initial=0)
+        return edges, _within_reach(pairs * steps**2 / (12 * signal[:, None])), shares / _WIDEST_SHARE

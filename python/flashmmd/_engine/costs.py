@@ -30,4 +30,6 @@ def require_workspace(rows: int, kernels: int, labellings: int, threads: int) ->
     statistics = 6 * 8 * kernels * labellings  # the sums, and the tests' temporaries
     labels = 2 * rows * chunk / 8
     per_thread = min(16e6, 16 * rows**2) + 16 * kernels * chunk
-    require_memory(statistics + labels + threads * per_thread, "Use fewer resamples, kernels, rows or threads.")
+    require_memory(
+        statistics + labels + threads * per_thread, "Use fewer resamples, kernels, rows or threads."
+    )

@@ -12,7 +12,7 @@ from .._kernels import DISTANCES, Kernel, Measure
 from .._labels import Labellings
 from .._types import Ints, Words
 from . import costs
-from .bins import BinnedKernels, Evaluate, bin_kernels, finest_bins, plan_bins
+from .bins import MOST_BINS, BinnedKernels, BinPlanner
 from .histogram import Histogram, Pilot
 from .points import Points
 from .runtime import Runtime
@@ -39,7 +39,9 @@ class _Counter:
     def count(self, bins: Mapping[Measure, Ints], words: Words, count_both: bool) -> _cpu.PairCounts:
         binnings = {int(m): (pilot.histogram.slot_map, bins[m].tolist()) for m, pilot in self.pilots.items()}
         with self.runtime.step(self.seconds(words.shape[1])):
-            return self.runtime.runner.count(self.points.panels, self.points.rows, binnings, words, count_both)
+            return self.runtime.runner.count(
+                self.points.panels, self.points.rows, binnings, words, count_both
+            )
 
     def histograms(self, counts: _cpu.PairCounts) -> dict[Measure, Histogram]:
         return {
@@ -47,12 +49,21 @@ class _Counter:
             for m, pilot in self.pilots.items()
         }
 
-    def distances(self, histograms: Mapping[Measure, Histogram]) -> dict[Measure, PooledDistances]:
-        return {m: found.distances(self.points.rows, self.points.frame.unit) for m, found in histograms.items()}
+    def survey(self) -> dict[Measure, Histogram]:
+        """The histograms alone."""
+        no_labels = np.zeros((-(-self.points.rows // 64), 0), np.uint64)
+        return self.histograms(self.count({m: np.zeros(1, np.int64) for m in self.pilots}, no_labels, False))
 
-    def evaluator(self, kernels: Sequence[Kernel], measure: Measure) -> Evaluate:
-        specs = [k._spec(self.points.frame.unit, self.points.columns) for k in kernels if k._measure == measure]
-        return lambda distances: self.runtime.runner.evaluate(specs, distances)
+    def distances(self, histograms: Mapping[Measure, Histogram]) -> dict[Measure, PooledDistances]:
+        return {
+            m: found.distances(self.points.rows, self.points.frame.unit) for m, found in histograms.items()
+        }
+
+    def planner(self, kernels: Sequence[Kernel], measure: Measure) -> BinPlanner:
+        specs = [
+            k._spec(self.points.frame.unit, self.points.columns) for k in kernels if k._measure == measure
+        ]
+        return BinPlanner(specs, self.pilots[measure], self.runtime.runner)
 
 
 def histogram_distances(
@@ -60,9 +71,7 @@ def histogram_distances(
 ) -> dict[Measure, PooledDistances]:
     """Quantiles to within 0.8%, in one pass with no labellings."""
     counter = _Counter.of(points, measures, sample, runtime)
-    no_labels = np.zeros((-(-points.rows // 64), 0), np.uint64)
-    counts = counter.count({m: np.zeros(1, np.int64) for m in measures}, no_labels, False)
-    return counter.distances(counter.histograms(counts))
+    return counter.distances(counter.survey())
 
 
 def count_sums(
@@ -85,9 +94,12 @@ def count_sums(
     def count(start: int, stop: int) -> _cpu.PairCounts:
         return counter.count(bins, labellings.words(runtime.runner, start, stop), count_both)
 
-    # The bins are planned for the pilot's guess at the bandwidths. The first pass gives the real ones.
-    guessed = bank.kernels(counter.distances({m: pilot.histogram for m, pilot in pilots.items()}))
-    bins = {m: plan_bins(pilot, counter.evaluator(guessed, m)) for m, pilot in pilots.items()}
+    if points.rows * (points.rows - 1) // 2 < MOST_BINS:
+        bins = {m: np.union1d([0], found.slots) for m, found in counter.survey().items()}  # a bin per slot
+    else:
+        # The bins are planned for the pilot's guess at the bandwidths. The first pass gives the real ones.
+        guessed = bank.kernels(counter.distances({m: pilot.histogram for m, pilot in pilots.items()}))
+        bins = {m: counter.planner(guessed, m).first_bins() for m in pilots}
     spans = chunks()
     counted = [count(*spans[0])]
     histograms = counter.histograms(counted[0])
@@ -95,11 +107,11 @@ def count_sums(
 
     binned: dict[Measure, BinnedKernels] = {}
     for measure, histogram in histograms.items():
-        known = (histogram, pilots[measure], counter.evaluator(kernels, measure))
-        binned[measure] = bin_kernels(*known, bins[measure])
+        planner = counter.planner(kernels, measure)
+        binned[measure] = planner.bin_kernels(histogram, bins[measure])
         if not binned[measure].resolved.all():
-            finer_bins = finest_bins(*known)
-            finer = bin_kernels(*known, finer_bins)
+            finer_bins = planner.finest_bins(histogram)
+            finer = planner.bin_kernels(histogram, finer_bins)
             if finer.resolved.sum() > binned[measure].resolved.sum():
                 bins[measure], binned[measure], counted = finer_bins, finer, []
 

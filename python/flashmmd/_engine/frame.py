@@ -1,7 +1,4 @@
-"""The origin, unit and precision in which the engines see the rows.
-
-Units are powers of two and origins are values from the data, so changing frame rounds as little as possible.
-"""
+"""The origin, unit and precision in which the engines see the rows."""
 
 import math
 from dataclasses import dataclass
@@ -57,7 +54,7 @@ class Frame:
     origin: Array
     unit: float
     is_float32: bool
-    typical_gap: float  # in units, between 1/2 and 1 except in extreme data; it scales with the data
+    typical_gap: float  # between rows, in units: from 1/2 to 1
 
 
 def identity_frame(extent: Extent) -> Frame:
@@ -82,4 +79,8 @@ def distance_frame(extent: Extent, allow_float32: bool, smallest_bandwidth: floa
     # In float64 a shift pays only for a column far from 0, and there it is exact.
     shifted = is_float32 | (np.abs(extent.median.astype(np.float64)) > 2 * reach)
     origin = np.where(shifted, extent.median, np.zeros_like(extent.median))
+    if is_float32 and extent.median.dtype.kind == "f" and extent.median.itemsize > 4:
+        # Narrowing rounds anyway. This unit makes it round alike at every scale of the data.
+        return Frame(origin, max(typical, 1e-300), True, 1.0)
+    # A power of two, and an origin from the data, change no digits.
     return Frame(origin, math.ldexp(1.0, exponent), bool(is_float32), typical_gap)

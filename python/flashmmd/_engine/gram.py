@@ -89,7 +89,9 @@ def gram_sums(
 ) -> None:
     """Fill `sums` at each source's positions."""
     spans = list(costs.labelling_chunks(labellings.count)) if sources else []
-    runtime.progress.expect(sum(source.seconds(stop - start) for source, _ in sources for start, stop in spans))
+    runtime.progress.expect(
+        sum(source.seconds(stop - start) for source, _ in sources for start, stop in spans)
+    )
     for start, stop in spans:
         words = labellings.words(runtime.runner, start, stop)
         for source, positions in sources:

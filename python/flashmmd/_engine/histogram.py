@@ -40,14 +40,16 @@ class Histogram:
     highest: Floats
 
     @classmethod
-    def from_counts(cls, slot_map: _cpu.SlotMap, pairs: NDArray[np.uint64], low_bits: NDArray[np.uint64]) -> "Histogram":
-        slots = np.flatnonzero(pairs)
+    def from_counts(
+        cls, slot_map: _cpu.SlotMap, pairs: NDArray[np.uint64], low_bits: NDArray[np.uint64]
+    ) -> "Histogram":
+        slots = np.flatnonzero(pairs != 0)
         pairs, low_bits = pairs[slots], low_bits[slots]
         first, last = slot_map.first_keys(slots), slot_map.first_keys(slots + 1) - np.uint32(1)
         lowest, highest = _key_distances(first, slot_map), _key_distances(last, slot_map)
         means = lowest + (highest - lowest) * (low_bits / pairs - (first & _CELL_MASK)) / (last - first)
-        # Different keys average to a whole key only by a chance of one in their number.
-        repeated = low_bits % pairs == 0
+        # Many different keys rarely average to a whole key; one key, give or take rounding, does.
+        repeated = np.abs(low_bits % pairs / pairs - 0.5) > 0.49
         lowest, highest = np.where(repeated, means, lowest), np.where(repeated, means, highest)
         highest[means * slot_map.factor > _CLAMPED_KEY] = np.inf
         return cls(slot_map, slots, pairs.astype(np.float64), means, lowest, highest)
@@ -76,13 +78,15 @@ class Pilot:
         del distances
 
         pairs = sum(np.bincount(part.ravel(), minlength=slot_map.size) for part in _bounded_parts(slots))
-        occupied = np.flatnonzero(pairs)
+        occupied = np.flatnonzero(pairs != 0)
         positions = np.zeros(slot_map.size, np.uint16)
         positions[occupied] = np.arange(len(occupied))
         lowest = slot_starts(slot_map, occupied)
         highest = np.minimum(slot_starts(slot_map, occupied + 1), _CLAMPED_KEY / slot_map.factor)
         means = np.where(occupied > 0, (lowest + highest) / 2, 0)
-        histogram = Histogram(slot_map, occupied, np.asarray(pairs, np.float64)[occupied], means, lowest, highest)
+        histogram = Histogram(
+            slot_map, occupied, np.asarray(pairs, np.float64)[occupied], means, lowest, highest
+        )
         return cls(histogram, np.concatenate([positions.take(part) for part in _bounded_parts(slots)]))
 
 
@@ -96,4 +100,7 @@ def _slot_map(distances: Floats, typical_gap: float) -> _cpu.SlotMap:
     """The fine slots go where most of these distances lie."""
     positive = np.sort(distances[distances > 0]) if distances.any() else np.ones(1)
     trimmed = len(positive) // 500
-    return _cpu.SlotMap(_IRREGULAR / typical_gap, positive[trimmed], positive[-1 - trimmed])
+    low, high = positive[trimmed], positive[-1 - trimmed]
+    # With many columns the distances crowd together, and even their tails need fine slots.
+    margin = min(np.sqrt(high / low), 1.25)
+    return _cpu.SlotMap(_IRREGULAR / typical_gap, low / margin, high * margin)

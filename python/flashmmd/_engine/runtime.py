@@ -45,4 +45,6 @@ def open_runtime(
     threads = _machine.default_threads() if n_threads is None else n_threads
     threads = whole_number(threads, "n_threads", 1, _MOST_THREADS)
     with contextlib.closing(Progress(title, progress)) as bar:
-        yield Runtime(device, engine, threads, _cpu.Runner(_machine.instruction_set(), threads, bar.report), bar)
+        yield Runtime(
+            device, engine, threads, _cpu.Runner(_machine.instruction_set(), threads, bar.report), bar
+        )

@@ -38,7 +38,13 @@ class KernelStatistics:
     engine: str
 
     def __init__(
-        self, rows: Array, random_order: Ints, bank: Bank, labellings: Labellings, runtime: Runtime, may_bin: bool
+        self,
+        rows: Array,
+        random_order: Ints,
+        bank: Bank,
+        labellings: Labellings,
+        runtime: Runtime,
+        may_bin: bool,
     ) -> None:
         self._rows, self._sample = rows, random_order[:SAMPLE_ROWS]
         self._bank, self._labellings, self._runtime = bank, labellings, runtime
@@ -113,15 +119,21 @@ class KernelStatistics:
             )
         if engine != "auto" or not may_bin or not measures:
             return engine == "count"
-        shape, labellings = self._rows.shape, self._labellings.count
-        counting = costs.COUNT_SETUP_SECONDS + costs.count_seconds(*shape, len(set(measures)), labellings)
-        return counting < costs.gram_seconds(*shape, len(measures), labellings)
+        (rows, columns), labellings = self._rows.shape, self._labellings.count
+        counting = costs.COUNT_SETUP_SECONDS + costs.count_seconds(
+            rows, columns, len(set(measures)), labellings
+        )
+        return counting < costs.gram_seconds(rows, columns, len(measures), labellings)
 
     def _choose_bandwidths(self) -> tuple[Kernel, ...]:
         wanted = self._bank.wanted_distances
         if wanted and len(self._rows) > MOST_ROWS_FOR_EXACT_QUANTILES:
-            return self._bank.kernels(histogram_distances(self._distance_points, wanted, self._sample, self._runtime))
-        return self._bank.kernels({m: exact_distances(self._distance_points, m, self._runtime.runner) for m in wanted})
+            return self._bank.kernels(
+                histogram_distances(self._distance_points, wanted, self._sample, self._runtime)
+            )
+        return self._bank.kernels(
+            {m: exact_distances(self._distance_points, m, self._runtime.runner) for m in wanted}
+        )
 
     @functools.cached_property
     def _extent(self) -> Extent:
@@ -130,7 +142,9 @@ class KernelStatistics:
     @functools.cached_property
     def _distance_points(self) -> Points:
         allow_float32 = self._counts or self._rows.dtype == np.float32
-        return Points.of(self._rows, distance_frame(self._extent, allow_float32, self._bank.smallest_given_bandwidth))
+        return Points.of(
+            self._rows, distance_frame(self._extent, allow_float32, self._bank.smallest_given_bandwidth)
+        )
 
     def _sources(self, positions: list[int]) -> list[tuple[Source, list[int]]]:
         sources: list[tuple[Source, list[int]]] = []
@@ -147,7 +161,9 @@ class KernelStatistics:
                 points = self._distance_points
             else:
                 # A shift leaves Linear's MMD² as it is, so it need not lose digits to an offset.
-                points = Points.of(self._rows, (centred_frame if kind == "Linear" else identity_frame)(self._extent))
+                points = Points.of(
+                    self._rows, (centred_frame if kind == "Linear" else identity_frame)(self._extent)
+                )
             sources.append((PointSource.of(points, [self.kernels[k] for k in group]), group))
         return sources
 

@@ -52,7 +52,9 @@ def _scores(values: Floats, tolerance: float, pvalues: Floats, weight: float) ->
         return scores, scores[0]
     # No deviation exceeds their root sum of squares, so this keeps within half a step of the rounding.
     scale = 0.4 * 10.0**-_DECIMALS / np.sqrt(np.sum((deviations / largest) ** 2))
-    return scores + scale * (deviations / largest), scores[0] + scale * ((deviations[0] - tolerance) / largest)
+    return scores + scale * (deviations / largest), scores[0] + scale * (
+        (deviations[0] - tolerance) / largest
+    )
 
 
 def mmd_agg(
@@ -99,7 +101,9 @@ def mmd_agg(
     size = len(bank.templates)
     wild = one_of(resampling, "resampling", ("permutation", "wild")) == "wild"
     chosen: str | Floats = (
-        one_of(weights, "weights", WEIGHTINGS) if isinstance(weights, str) else given_weights(weights, "weights", size)
+        one_of(weights, "weights", WEIGHTINGS)
+        if isinstance(weights, str)
+        else given_weights(weights, "weights", size)
     )
     with open_runtime("MMDAgg", device, engine, n_threads, progress) as runtime:
         run = resample(Samples.of_two(x, y), bank, runtime, n_resamples, alpha, rng, wild)

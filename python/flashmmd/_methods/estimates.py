@@ -27,7 +27,9 @@ def _estimate(
 ) -> Floats:
     unbiased, bank = flag(unbiased, "unbiased"), given_bank(kernels)
     # Without bins the order only picks the origin and unit, and a fixed one makes the result repeatable.
-    order = (seed if runtime.engine == "count" else Seed(0)).generator(Stream.ROW_ORDER).permutation(samples.rows)
+    order = (
+        (seed if runtime.engine == "count" else Seed(0)).generator(Stream.ROW_ORDER).permutation(samples.rows)
+    )
     statistics = KernelStatistics(samples.pooled(), order, bank, labellings, runtime, may_bin=False)
     return statistics.unbiased().values if unbiased else statistics.biased()
 
@@ -88,7 +90,9 @@ def mmd2(
     """
     samples = Samples.of_two(x, y)
     observed = GivenLabellings.of(np.arange(samples.rows)[None] < samples.sizes[0])
-    with open_runtime("MMD²", device, "gram" if engine == "count" else engine, n_threads, progress) as runtime:
+    with open_runtime(
+        "MMD²", device, "gram" if engine == "count" else engine, n_threads, progress
+    ) as runtime:
         values = _estimate(samples, observed, kernel, unbiased, Seed(0), runtime)[:, 0]
     return float(values[0]) if isinstance(kernel, Kernel) else values
 

@@ -137,5 +137,8 @@ def mmd_fuse(
         posterior[used] = weights[used] * np.exp(exponents[:, 0] - exponents[:, 0].max())
     pvalue = permutation_pvalue(fused, least[0] - 8 * np.spacing(abs(least[0])))
     return FuseResult(
-        method="MMD-FUSE", kernel_weights=posterior / posterior.sum(), lam=lam, **run.result_fields(fused, pvalue)
+        method="MMD-FUSE",
+        kernel_weights=posterior / posterior.sum(),
+        lam=lam,
+        **run.result_fields(fused, pvalue),
     )

@@ -62,12 +62,21 @@ def _warn_if_powerless(count: int, enumerated: bool, balanced: bool, alpha: floa
     if enumerated:
         cause, remedy = f"These samples allow only {count} labellings", "Use more rows."
     else:
-        cause, remedy = f"With n_resamples={count - 1}", f"Use at least {np.ceil(1 / alpha) - 1:.0f} resamples."
+        cause, remedy = (
+            f"With n_resamples={count - 1}",
+            f"Use at least {np.ceil(1 / alpha) - 1:.0f} resamples.",
+        )
     warn(f"{cause}, the p-value cannot fall below {smallest:.3g}, so never to alpha={alpha:g}. {remedy}")
 
 
 def resample(
-    samples: Samples, bank: Bank, runtime: Runtime, n_resamples: int, alpha: float, rng: Rng, wild: bool = False
+    samples: Samples,
+    bank: Bank,
+    runtime: Runtime,
+    n_resamples: int,
+    alpha: float,
+    rng: Rng,
+    wild: bool = False,
 ) -> Resampling:
     n_resamples = whole_number(n_resamples, "n_resamples", 1, _labels.MOST_RESAMPLES)
     alpha, seed = significance_level(alpha), Seed.from_rng(rng)
@@ -88,7 +97,9 @@ def resample(
     enumerated = isinstance(labellings, _labels.EnumeratedLabellings)
     _warn_if_powerless(labellings.count, enumerated, m == n, alpha)
 
-    statistics = KernelStatistics(samples.pooled(order), np.arange(m + n), bank, labellings, runtime, may_bin=True)
+    statistics = KernelStatistics(
+        samples.pooled(order), np.arange(m + n), bank, labellings, runtime, may_bin=True
+    )
     if statistics.is_blind():
         warn(
             "Every kernel takes the same value on all pairs of rows, so the test can see no difference. "

@@ -22,7 +22,9 @@ WEIGHTINGS: dict[str, Callable[[Floats, int], Floats]] = {
 def given_weights(weights: ArrayLike, name: str, kernels: int) -> Floats:
     values = as_numbers(weights, name).astype(np.float64)
     if values.shape != (kernels,):
-        raise ValueError(f"{name} needs one weight for each of the {kernels} kernels, but has shape {values.shape}.")
+        raise ValueError(
+            f"{name} needs one weight for each of the {kernels} kernels, but has shape {values.shape}."
+        )
     if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
         raise ValueError(f"{name} must be finite and non-negative, with at least one positive weight.")
     values /= values.max()
@@ -34,7 +36,9 @@ def named_weights(weighting: str, kernels: Sequence[Kernel]) -> Floats:
     families: dict[Kernel, list[tuple[float, int]]] = {}
     for position, kernel in enumerate(kernels):
         if isinstance(kernel, ScaledKernel):
-            families.setdefault(dataclasses.replace(kernel, bandwidth=1), []).append((kernel.bandwidth, position))
+            families.setdefault(dataclasses.replace(kernel, bandwidth=1), []).append(
+                (kernel.bandwidth, position)
+            )
         else:
             families.setdefault(kernel, []).append((0.0, position))
     weights = np.empty(len(kernels))
