@@ -34,6 +34,7 @@ def interrupt_wait(rows: int, engine: str, after: float) -> float:
 
 
 def main() -> int:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     small = [seconds(10_000) for _ in range(4)]
     large = seconds(100_000)
     typical = statistics.median(small + [seconds(10_000) for _ in range(4)])

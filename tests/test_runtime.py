@@ -24,6 +24,7 @@ def test_ctrl_c_stops_long_work(engine, run_python):
     """The work would take hours, so ending at all shows that the interrupt got through."""
     done = run_python(f"""
         import os, signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
         x = np.random.default_rng(0).normal(size=(400_000, 2))
         threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
