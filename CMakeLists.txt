@@ -62,3 +62,5 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 pybind11_add_module(_cpu csrc/bindings/cpu_module.cpp)
 target_link_libraries(_cpu PRIVATE flashmmd_cpu)
 install(TARGETS _cpu DESTINATION flashmmd)
+
+include(csrc/cuda/cuda.cmake)

@@ -25,3 +25,27 @@ install() {
 debian_packages() {
   dpkg -s "$@" >/dev/null 2>&1 || { apt-get update -qq && apt-get install -qq -y "$@" >/dev/null; }
 }
+
+# For a machine with no CUDA toolkit, NVIDIA's wheels supply the compiler. They always supply the disassembler.
+cuda_tools() {
+  local packages=(nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm)
+  command -v nvcc >/dev/null || [ -x /usr/local/cuda/bin/nvcc ] ||
+    packages+=("cuda-toolkit[nvcc,cudart,crt,nvvm,cccl]==13.0.*")
+  pip install --quiet "${packages[@]}"
+  PATH="$PATH:$(python -c 'import nvidia.cu13 as cuda; print(cuda.__path__[0])')/bin"
+}
+
+# check_device_code CAPABILITY ...: the installed module has tensor-core code for each, uses no local memory
+# in its gram kernels, and does not need the driver to load.
+check_device_code() {
+  local module
+  module=$(python -c 'import flashmmd._cuda as module; print(module.__file__)')
+  if ldd "$module" | grep libcuda; then return 1; fi
+  for capability in "$@"; do
+    cuobjdump -sass -arch "sm_$capability" "$module" | awk -v name="sm_$capability" '
+      /Function/ { hot = /planes_kernel|gram_kernel/ }
+      hot && /HMMA/ { products++ }
+      hot && /[ \t](LDL|STL)/ { spills++ }
+      END { printf "%s: %d HMMA, %d local accesses\n", name, products, spills; exit !products || spills }'
+  done
+}

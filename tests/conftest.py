@@ -1,3 +1,5 @@
+import importlib.machinery
+import importlib.util
 import os
 import subprocess
 import sys
@@ -7,7 +9,7 @@ import hypothesis
 import pytest
 
 import cases
-from flashmmd import _cpu
+from flashmmd import _cpu, _gpu
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -20,11 +22,37 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+
+def _load_harness(folder):
+    """Put the CUDA sources, as built by tests/cuda/harness, in the place of the real module."""
+    spec = importlib.machinery.PathFinder.find_spec("flashmmd._cuda", [folder])
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
+
+
+if HARNESS := os.environ.get("FLASHMMD_CUDA_HARNESS"):
+    _load_harness(HARNESS)
 INSTRUCTION_SETS = _cpu.instruction_sets()
+GPUS, NO_GPU_REASON = _gpu.availability()
+
+
+def _on_cuda(*names):
+    return [pytest.param(name, marks=pytest.mark.cuda) for name in names if GPUS]
 
 
 def pytest_report_header():
-    return f"instruction sets: {', '.join(INSTRUCTION_SETS)}"
+    cuda = "through the harness" if HARNESS else NO_GPU_REASON or f"{GPUS} devices"
+    return f"instruction sets: {', '.join(INSTRUCTION_SETS)}; CUDA: {cuda}"
+
+
+def pytest_runtest_setup(item):
+    marks = {mark.name for mark in item.iter_markers()}
+    if "cuda" in marks and not GPUS:
+        pytest.skip(NO_GPU_REASON)
+    if "harness" in marks and not HARNESS:
+        pytest.skip("needs the CUDA harness")
+    if "hardware" in marks and HARNESS and "cuda" in marks:
+        pytest.skip("needs a real GPU")
 
 
 def _forced(isa, value):
@@ -38,17 +66,25 @@ def isa(request):
     yield from _forced(request.param, request.param)
 
 
-@pytest.fixture(params=[f"{engine}-{isa}" for engine in ("gram", "count") for isa in INSTRUCTION_SETS])
+def _backend(name):
+    engine, target = name.split("-")
+    isa, device = ("", "cuda") if target == "cuda" else (target, "cpu")
+    yield from _forced(isa, {"engine": engine, "device": device})
+
+
+EXACT = [f"gram-{isa}" for isa in INSTRUCTION_SETS] + _on_cuda("gram-cuda")
+
+
+@pytest.fixture(params=EXACT + [f"count-{isa}" for isa in INSTRUCTION_SETS] + _on_cuda("auto-cuda"))
 def backend(request):
-    """Keyword arguments that select each engine, with each instruction set in force."""
-    engine, isa = request.param.split("-")
-    yield from _forced(isa, {"engine": engine, "device": "cpu"})
+    """Keyword arguments that select each engine, on each instruction set and on a GPU."""
+    yield from _backend(request.param)
 
 
-@pytest.fixture(params=INSTRUCTION_SETS)
+@pytest.fixture(params=EXACT)
 def exact_backend(request):
-    """As `backend`, for the engines that do not bin."""
-    yield from _forced(request.param, {"engine": "gram", "device": "cpu"})
+    """As `backend`, for those that keep float64 input exact."""
+    yield from _backend(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -35,6 +35,10 @@ def test_family_gets_the_grid_of_its_own_distance():
     )
 
 
+def test_grid_of_one_is_the_median():
+    assert bank("gaussian", n_bandwidths=1) == fm.mmd_test(X, Y, n_resamples=19).kernels
+
+
 def test_kernels_are_values():
     kernels = DISTANCE_KERNELS + PRODUCT_KERNELS
     assert pickle.loads(pickle.dumps(kernels)) == kernels
@@ -61,6 +65,7 @@ def test_kernels_are_values():
         (lambda: bank(fm.Precomputed(np.eye(30))), TypeError, "integer row indices"),
         (lambda: fm.mmd2([0, 1], [2, 4], fm.Precomputed(np.eye(4))), ValueError, "index 4 lies outside"),
         (lambda: bank(["gaussian", fm.Precomputed(np.eye(30))]), ValueError, "cannot hold both"),
+        (lambda: fm.mmd2([True, False], [False, True], fm.Precomputed(np.eye(2))), TypeError, "not masks"),
         (lambda: bank("cosine"), ValueError, "Unknown kernel family"),
         (lambda: bank([]), ValueError, "from 1 to"),
         (lambda: bank([1.0]), TypeError, "a family name or a kernel"),

@@ -136,7 +136,7 @@ def test_warns_when_alpha_cannot_be_reached():
 
 @pytest.mark.parametrize("bandwidth", [1e-6, 1e12])
 def test_warns_when_the_kernel_is_blind(backend, bandwidth):
-    with pytest.warns(UserWarning, match="same value on all pairs"):
+    with pytest.warns(UserWarning, match="vary too little"):
         assert fm.mmd_test(np.arange(9), np.arange(20, 29), fm.Gaussian(bandwidth), **backend).pvalue == 1
 
 

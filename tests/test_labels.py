@@ -8,7 +8,7 @@ from scipy import stats
 
 import flashmmd as fm
 from flashmmd import _cpu
-from flashmmd._labels import unpack
+from flashmmd._labels import RandomLabellings, unpack
 
 RUNNER = _cpu.Runner("baseline", 2, None)
 
@@ -50,21 +50,21 @@ def test_blocks_get_hypergeometric_shares(m):
 
 
 def test_any_range_can_be_drawn_alone(isa):
-    whole = RUNNER.permutations(7, 0, 200, 5000, 1200)
-    np.testing.assert_array_equal(
-        _cpu.Runner(isa, 1, None).permutations(7, 130, 9, 5000, 1200), whole[:, 130:139]
-    )
+    labellings = RandomLabellings(np.arange(5000) < 1200, 200, key=7)
+    part = labellings.words(_cpu.Runner(isa, 1, None), 128, 139)
+    np.testing.assert_array_equal(part, labellings.words(RUNNER, 0, 200)[:, 128:139])
 
 
 def test_swaps_split_every_pair_by_independent_coins():
     seats = np.random.default_rng(0).permutation(150).astype(np.uint32)
-    words = RUNNER.pair_swaps(3, 0, 3000, seats)
+    labellings = RandomLabellings(seats % 2 == 0, 3000, 3, seats)
+    words = labellings.words(RUNNER, 0, 3000)
     by_seat = unpack(words, 150)[:, np.argsort(seats)]
     assert (by_seat[:, ::2] != by_seat[:, 1::2]).all()
     signs = 2.0 * by_seat[:, ::2] - 1
     assert np.abs(signs.T @ signs / 3000 - np.eye(75)).max() < 0.085
     assert np.abs(signs[:64].T @ signs[64:128] / 64).max() < 0.7
-    np.testing.assert_array_equal(RUNNER.pair_swaps(3, 128, 70, seats), words[:, 128:198])
+    np.testing.assert_array_equal(labellings.words(RUNNER, 128, 198), words[:, 128:198])
 
 
 def test_plan_stands_for_its_array(backend):

@@ -14,13 +14,14 @@ TESTS = [fm.mmd_test, fm.mmd_fuse, fm.mmd_agg]
 
 
 def close(value, backend):
-    return pytest.approx(value, abs=1e-6 if backend["engine"] == "count" else 1e-11)
+    return pytest.approx(value, abs=1e-6 if backend["engine"] != "gram" else 1e-11)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.process
+@pytest.mark.hardware
 def test_memory_is_not_quadratic(backend, run_python):
-    test = "mmd_fuse" if backend["engine"] == "count" else "mmd_test"
+    test = "mmd_fuse" if backend["engine"] != "gram" else "mmd_test"
     done = run_python(f"""
         x, y = np.random.default_rng(0).normal(size=(2, 20_000, 8))
         fm.{test}(x, y, n_resamples=39, rng=0, **{backend})
@@ -120,6 +121,7 @@ def test_seed_decides_the_result(backend, test):
     assert str(np.random.get_state()) == before  # noqa: NPY002
 
 
+@pytest.mark.hardware
 def test_sorted_rows_do_not_fool_the_wild_bootstrap(backend):
     rng = np.random.default_rng(0)
     options = {"resampling": "wild", "n_bandwidths": 2, "n_resamples": 99, "alpha": 0.2, **backend}

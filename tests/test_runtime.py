@@ -1,6 +1,8 @@
 """Threads, interrupts, progress and the rest of living in someone else's process."""
 
+import ctypes.util
 import os
+import subprocess
 import sys
 import threading
 import time
@@ -155,3 +157,23 @@ def test_import_needs_only_numpy(run_python):
         print(sorted({"scipy", "tqdm", "torch", "pandas", "matplotlib", "flashmmd._cuda"} & set(sys.modules)))
     """)
     assert done.stdout == "[]" + os.linesep
+
+
+@linux_only
+def test_works_when_first_imported_after_fork():
+    """As in a multiprocessing worker whose parent has used OpenMP through another library."""
+    code = """if True:
+        import ctypes, os, signal
+        gomp = ctypes.CDLL("libgomp.so.1")
+        gomp.GOMP_parallel(ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda data: None), None, 2, 0)
+        if os.fork() == 0:
+            signal.alarm(60)
+            import flashmmd
+            result = flashmmd.mmd_test(range(600), range(300, 900), n_threads=2, device="cpu")
+            print(result.reject, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    if not ctypes.util.find_library("gomp"):
+        pytest.skip("no libgomp")
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True\n"

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <tuple>
 #include <vector>
@@ -16,6 +17,7 @@
 #include "core/monitor.hpp"
 #include "core/pair_sums.hpp"
 #include "core/points.hpp"
+#include "core/slots.hpp"
 
 namespace flashmmd::bindings {
 
@@ -41,6 +43,11 @@ inline Measure to_measure(int measure) {
   return Measure(measure);
 }
 
+inline Measure to_distance(int measure) {
+  require(to_measure(measure) != Measure::dot, "expected a distance");
+  return Measure(measure);
+}
+
 // (formula, measure, scale, shape, offset)
 using KernelTuples = std::vector<std::tuple<int, int, double, double, double>>;
 
@@ -60,30 +67,59 @@ inline std::vector<KernelSpec> to_bank(const KernelTuples& tuples) {
   const auto kernels = to_kernels(tuples);
   require(!kernels.empty(), "no kernels");
   for (const auto& kernel : kernels) {
-    require((kernel.measure == Measure::dot) == (kernels[0].measure == Measure::dot),
-            "distances and inner products need separate passes");
+    require(kernel.measure == kernels[0].measure, "each measure needs its own pass");
   }
   return kernels;
 }
 
-inline bool is_float32(const py::array& array) {
-  if (array.dtype().equal(py::dtype::of<float>())) return true;
-  require(array.dtype().equal(py::dtype::of<double>()), "expected float32 or float64");
+using Shape = std::vector<int64_t>;
+
+inline Shape shape_of(const py::array& array) { return {array.shape(), array.shape() + array.ndim()}; }
+
+inline bool is_float32(const py::dtype& dtype) {
+  if (dtype.equal(py::dtype::of<float>())) return true;
+  require(dtype.equal(py::dtype::of<double>()), "expected float32 or float64");
   return false;
 }
 
-inline PointsView to_points(const py::array& panels, int64_t rows) {
-  require(panels.ndim() == 3 && panels.shape(1) > 0 && panels.shape(2) == kPanelRows &&
-              (panels.flags() & py::array::c_style),
-          "points must be contiguous panels of 16 rows");
-  require(rows > 0 && rows <= kMostRows && ceil_div(rows, kPanelRows) == panels.shape(0),
+inline PointsView to_points(const void* panels, const Shape& shape, const py::dtype& dtype, int64_t rows) {
+  require(shape.size() == 3 && shape[1] > 0 && shape[2] == kPanelRows, "points must be in panels of 16 rows");
+  require(rows > 0 && rows <= kMostRows && ceil_div(rows, kPanelRows) == shape[0],
           "the row count does not match the panels");
-  return {panels.data(), is_float32(panels), rows, panels.shape(1)};
+  return {panels, is_float32(dtype), rows, shape[1]};
 }
 
-inline LabelsView to_labels(const Array<uint64_t>& words, int64_t rows) {
-  require(words.ndim() == 2 && words.shape(0) == ceil_div(rows, kWordRows), "labels do not match the rows");
-  return {words.data(), words.shape(1)};
+inline LabelsView to_labels(const uint64_t* words, const Shape& shape, int64_t rows) {
+  require(shape.size() == 2 && shape[0] == ceil_div(rows, kWordRows), "labels do not match the rows");
+  return {words, shape[1]};
+}
+
+// Labelling 0 is the observed one. The others permute it or, with seats, swap within pairs.
+struct RandomLabels {
+  LabellingRange range;
+  const uint64_t* observed;
+  int64_t marked;
+  const uint32_t* seats;
+};
+
+inline RandomLabels to_random_labels(uint64_t key, int64_t first, int64_t count, int64_t rows,
+                                     const Array<uint64_t>& observed,
+                                     const std::optional<Array<uint32_t>>& seats) {
+  require(rows > 0 && rows <= kMostRows && observed.size() == ceil_div(rows, kWordRows),
+          "row count out of range");
+  require(first >= 0 && count > 0 && count <= UINT32_MAX - first, "labellings out of range");
+  require(!seats || (seats->size() == rows && first % 64 == 0),
+          "swaps need a seat per row, and start at a multiple of 64");
+  int64_t marked = 0;
+  for (int64_t w = 0; w < observed.size(); ++w) marked += __builtin_popcountll(observed.data()[w]);
+  require(marked <= rows, "more rows are marked than exist");
+  return {{key, first, count}, observed.data(), marked, seats ? seats->data() : nullptr};
+}
+
+inline SlotMap to_slot_map(double factor, uint32_t first_key, uint32_t last_key) {
+  require(factor > 0 && factor < 1e200 && first_key < kInfiniteKey && last_key < kInfiniteKey,
+          "slots out of range");
+  return SlotMap::covering(factor, first_key, last_key);
 }
 
 // Lets Ctrl-C through, and calls `report` unless it is None. The caller keeps `report` alive.

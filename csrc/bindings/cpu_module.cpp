@@ -28,31 +28,26 @@ struct Runner {
   Context context;
 };
 
-template <class Draw>
-Array<uint64_t> draw_labels(uint64_t key, int64_t first, int64_t count, int64_t rows, Draw draw) {
-  require(rows > 0 && rows <= kMostRows, "row count out of range");
-  require(first >= 0 && count >= 0 && count <= UINT32_MAX - first, "labellings out of range");
-  Array<uint64_t> words({ceil_div(rows, kWordRows), count});
+PointsView points_of(const py::array& panels, int64_t rows) {
+  require(panels.flags() & py::array::c_style, "points must be contiguous");
+  return to_points(panels.data(), shape_of(panels), panels.dtype(), rows);
+}
+
+LabelsView labels_of(const Array<uint64_t>& words, int64_t rows) {
+  return to_labels(words.data(), shape_of(words), rows);
+}
+
+Array<uint64_t> random_labels(const Runner& runner, uint64_t key, int64_t first, int64_t count, int64_t rows,
+                              const Array<uint64_t>& observed, const std::optional<Array<uint32_t>>& seats) {
+  const RandomLabels request = to_random_labels(key, first, count, rows, observed, seats);
+  Array<uint64_t> words({observed.size(), count});
   uint64_t* out = words.mutable_data();
-  without_gil([&] { draw(LabellingRange{key, first, count}, out); });
+  without_gil([&] {
+    request.seats ? draw_pair_swaps(runner.context, request.range, rows, request.seats, out)
+                  : draw_permutations(runner.context, request.range, rows, request.marked, out);
+  });
+  for (int64_t w = 0; first == 0 && w < observed.size(); ++w) out[w * count] = request.observed[w];
   return words;
-}
-
-Array<uint64_t> permutations(const Runner& runner, uint64_t key, int64_t first, int64_t count, int64_t rows,
-                             int64_t marked) {
-  require(marked >= 0 && marked <= rows, "marked rows out of range");
-  return draw_labels(key, first, count, rows, [&](const LabellingRange& range, uint64_t* out) {
-    draw_permutations(runner.context, range, rows, marked, out);
-  });
-}
-
-Array<uint64_t> pair_swaps(const Runner& runner, uint64_t key, int64_t first, int64_t count,
-                           const Array<uint32_t>& seats) {
-  require(first % 64 == 0, "swaps start at a multiple of 64");
-  const int64_t rows = seats.size();
-  return draw_labels(key, first, count, rows, [&](const LabellingRange& range, uint64_t* out) {
-    draw_pair_swaps(runner.context, range, rows, seats.data(), out);
-  });
 }
 
 Array<double> evaluate(const Runner& runner, const KernelTuples& tuples, const Array<double>& measures) {
@@ -67,7 +62,7 @@ Array<double> evaluate(const Runner& runner, const KernelTuples& tuples, const A
 
 Array<double> cross(const Runner& runner, const py::array& a_panels, int64_t a_rows,
                     const py::array& b_panels, int64_t b_rows, int measure) {
-  const PointsView a = to_points(a_panels, a_rows), b = to_points(b_panels, b_rows);
+  const PointsView a = points_of(a_panels, a_rows), b = points_of(b_panels, b_rows);
   require(a.dims == b.dims && a.is_float32 == b.is_float32, "the two sets of points differ in kind");
   Array<double> values({a_rows, b_rows});
   double* out = values.mutable_data();
@@ -77,8 +72,8 @@ Array<double> cross(const Runner& runner, const py::array& a_panels, int64_t a_r
 
 py::tuple gram(const Runner& runner, const py::array& panels, int64_t rows, const KernelTuples& tuples,
                const Array<uint64_t>& words) {
-  const PointsView points = to_points(panels, rows);
-  const LabelsView labels = to_labels(words, rows);
+  const PointsView points = points_of(panels, rows);
+  const LabelsView labels = labels_of(words, rows);
   const auto kernels = to_bank(tuples);
   return collect_sums(int64_t(kernels.size()), labels.count,
                       [&](const PairSums& out) { gram_sums(runner.context, points, kernels, labels, out); });
@@ -89,12 +84,12 @@ py::tuple gram_of_matrix(const Runner& runner, const py::array& values, const Ar
   require(values.ndim() == 2 && values.shape(0) == values.shape(1), "the matrix must be square");
   require(all_below(index, values.shape(0)), "an index lies outside the matrix");
   const MatrixView matrix{static_cast<const char*>(values.data()),
-                          is_float32(values),
+                          is_float32(values.dtype()),
                           values.strides(0),
                           values.strides(1),
                           index.data(),
                           index.size()};
-  const LabelsView labels = to_labels(words, matrix.rows);
+  const LabelsView labels = labels_of(words, matrix.rows);
   return collect_sums(1, labels.count,
                       [&](const PairSums& out) { gram_sums(runner.context, matrix, labels, out); });
 }
@@ -108,14 +103,13 @@ std::unique_ptr<PairCounts> count(const Runner& runner, const py::array& panels,
   Binnings binnings;
   for (const auto& [distance, tuple] : tuples) {
     const auto& [slots, first_slots] = tuple;
-    require(distance >= 0 && distance < kDistances, "unknown distance");
     require(!first_slots.empty() && first_slots.size() <= slots.size() && first_slots.front() == 0 &&
                 first_slots.back() < slots.size() && std::is_sorted(first_slots.begin(), first_slots.end()),
             "bins must ascend from slot 0");
-    binnings[distance] = Binning{slots, first_slots};
+    binnings[int(to_distance(distance))] = Binning{slots, first_slots};
   }
-  const PointsView points = to_points(panels, rows);
-  const LabelsView labels = to_labels(words, rows);
+  const PointsView points = points_of(panels, rows);
+  const LabelsView labels = labels_of(words, rows);
   require(labels.count <= 1 << 20, "too many labellings for one pass");
   return without_gil([&] {
     return std::make_unique<PairCounts>(runner.context, points, binnings, labels, count_both ? 2 : 1);
@@ -152,8 +146,7 @@ uint32_t key_bits(double distance, double factor) {
 }
 
 SlotMap cover(double factor, double first, double last) {
-  require(factor > 0 && factor < kLargestKey, "factor out of range");
-  return SlotMap::covering(factor, key_bits(first, factor), key_bits(last, factor));
+  return to_slot_map(factor, key_bits(first, factor), key_bits(last, factor));
 }
 
 // `slots` has rows for the pairs and for the mean, lowest and highest distance.
@@ -193,6 +186,8 @@ PYBIND11_MODULE(_cpu, module) {
   py::class_<SlotMap>(module, "SlotMap")
       .def(py::init(&cover))
       .def_readonly("factor", &SlotMap::factor)
+      .def_property_readonly("fine_keys",
+                             [](const SlotMap& map) { return py::make_tuple(map.low, map.high - 1); })
       .def_property_readonly("size", &SlotMap::size)
       .def("slots", py::vectorize([](SlotMap* map, double distance) {
              return uint16_t(map->slot(key_bits(distance, map->factor)));
@@ -204,8 +199,7 @@ PYBIND11_MODULE(_cpu, module) {
 
   py::class_<Runner>(module, "Runner")
       .def(py::init<const std::string&, int, py::object>())
-      .def("permutations", permutations)
-      .def("pair_swaps", pair_swaps)
+      .def("random_labels", random_labels)
       .def("evaluate", evaluate)
       .def("cross_measures", cross)
       .def("bin_kernels", binned)

@@ -24,6 +24,9 @@ struct KernelSpec {
   double offset;
 };
 
+// For values that are already the kernel's.
+constexpr KernelSpec kIdentityKernel{Formula::polynomial, Measure::dot, 1, 1, 0};
+
 // Calls visit(f), where f maps a measure to the kernel's value. Choosing the formula first keeps the
 // branches out of the caller's loop. `Math` supplies Value (a scalar or a vector), Scalar, and exp (of
 // values <= 0), log1p, pow, sqrt and min.

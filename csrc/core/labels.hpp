@@ -22,6 +22,12 @@ struct LabelsView {
   int64_t count;
 };
 
+// Labellings first .. first + count - 1 of the sequence that `key` names.
+struct LabellingRange {
+  uint64_t key;
+  int64_t first, count;
+};
+
 namespace label_detail {
 
 enum Purpose : uint32_t { kBlockCounts, kBlockRows, kSwaps };

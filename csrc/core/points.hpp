@@ -3,11 +3,23 @@
 
 #include <cstdint>
 
+#include "core/portable.hpp"
+
 namespace flashmmd {
 
 constexpr int kPanelRows = 16;
 
-// Coordinate k of row i is data[(i / 16 * dims + k) * 16 + i % 16]. The last panel is padded with zeros.
+// Rows are stored in panels of 16, coordinate by coordinate. The last panel is padded.
+FLASHMMD_SHARED int64_t panel_index(int64_t dims, int64_t row, int64_t k) {
+  return (row / kPanelRows * dims + k) * kPanelRows + row % kPanelRows;
+}
+
+template <class Real>
+FLASHMMD_SHARED Real load_real(const void* data, bool is_float32, int64_t index) {
+  return is_float32 ? Real(static_cast<const float*>(data)[index])
+                    : Real(static_cast<const double*>(data)[index]);
+}
+
 struct PointsView {
   const void* data;
   bool is_float32;  // otherwise float64
@@ -22,5 +34,11 @@ struct MatrixView {
   const int64_t* index;
   int64_t rows;
 };
+
+// From one triangle only, so that rounding in the caller's matrix cannot make the kernel asymmetric.
+FLASHMMD_SHARED const char* matrix_entry(const MatrixView& matrix, int64_t row, int64_t column) {
+  const int64_t i = matrix.index[row], j = matrix.index[column];
+  return matrix.data + smaller(i, j) * matrix.row_stride + larger(i, j) * matrix.column_stride;
+}
 
 }  // namespace flashmmd

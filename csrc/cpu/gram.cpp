@@ -28,26 +28,6 @@ Plan plan_items(int64_t rows, int64_t dims, int64_t kernels, int64_t labellings)
   return {{rows, edge}, 1 + int64_t(kShortestItem / (edge * edge * pair_seconds))};
 }
 
-// Compensated sums, whose error does not grow with the number of items.
-class RunningSums {
- public:
-  explicit RunningSums(int64_t size) : size_(size), sums_(size), lost_(size) {}
-
-  void add(const double* terms) {
-    for (int64_t i = 0; i < size_; ++i) {
-      const double sum = sums_[i] + terms[i], added = sum - sums_[i];
-      lost_[i] += (sums_[i] - (sum - added)) + (terms[i] - added);
-      sums_[i] = sum;
-    }
-  }
-
-  double operator[](int64_t i) const { return sums_[i] + lost_[i]; }
-
- private:
-  int64_t size_;
-  Buffer<double> sums_, lost_;
-};
-
 struct Workspace {
   Buffer<double> scratch, measures, sums;
 };
@@ -58,52 +38,40 @@ void sum_tiles(const Context& context, int64_t rows, int64_t dims, const StripSo
   const Plan plan = plan_items(rows, dims, kernel_count, labels.count);
   const int64_t per_kernel = 2 * labels.count + 2, size = kernel_count * per_kernel;
   std::vector<Workspace> workspaces(context.threads);
-  RunningSums totals(size);
+  const Buffer<CompensatedSum> totals(size);
 
   const auto sum_item = [&](int64_t item, int worker) {
     Workspace& own = workspaces[worker];
     if (!own.sums) {
-      own = {Buffer<double>(kDistances * kStripSize), Buffer<double>(kMeasures * kStripSize),
-             Buffer<double>(size)};
+      own = {Buffer<double>(kDistances * kStripSize), Buffer<double>(kStripSize), Buffer<double>(size)};
     }
     std::fill_n(own.sums.data(), size, 0.0);
     StripOutputs<double> measures{};
-    for (const auto& kernel : kernels) {
-      measures.of[int(kernel.measure)] = &own.measures[int(kernel.measure) * kStripSize];
-    }
+    measures.of[int(kernels[0].measure)] = own.measures.data();
     const int64_t end = std::min(plan.grid.size(), (item + 1) * plan.tiles_per_item);
     for (int64_t tile = item * plan.tiles_per_item; tile < end; ++tile) {
       for_each_strip(plan.grid, plan.grid[tile], [&](const Strip& strip) {
         source(strip, own.scratch.data(), measures);
         for (int64_t k = 0; k < kernel_count; ++k) {
           double* sums = &own.sums[k * per_kernel];
-          context.routines.add_strip(kernels[k], measures.of[int(kernels[k].measure)], strip, labels,
-                                     {sums + 2, sums});
+          context.routines.add_strip(kernels[k], own.measures.data(), strip, labels, {sums + 2, sums});
         }
       });
     }
   };
   parallel_for_ordered(context, ceil_div(plan.grid.size(), plan.tiles_per_item), sum_item,
-                       [&](int64_t, int worker) { totals.add(workspaces[worker].sums.data()); });
-
-  for (int64_t k = 0; k < kernel_count; ++k) {
-    for (int moment = 0; moment < 2; ++moment) out.moments[2 * k + moment] = totals[k * per_kernel + moment];
-    for (int64_t b = 0; b < labels.count; ++b) {
-      const double both = totals[k * per_kernel + 2 + 2 * b], either = totals[k * per_kernel + 3 + 2 * b];
-      out.both[k * labels.count + b] = both;
-      out.split[k * labels.count + b] = either - 2 * both;
-    }
-  }
+                       [&](int64_t, int worker) {
+                         for (int64_t i = 0; i < size; ++i) totals[i].add(workspaces[worker].sums[i]);
+                       });
+  finish_pair_sums(totals.data(), kernel_count, labels.count, out);
 }
 
 template <class T>
 void gather_strip(const MatrixView& matrix, const Strip& strip, double* out) {
   for (int r = 0; r < strip.rows; ++r) {
     for (int c = 0; c < strip.columns; ++c) {
-      // One triangle only, so that rounding in the caller's matrix cannot make the kernel asymmetric.
-      const auto [i, j] = std::minmax(matrix.index[strip.row + r], matrix.index[strip.column + c]);
-      T value;
-      std::memcpy(&value, matrix.data + i * matrix.row_stride + j * matrix.column_stride, sizeof(T));
+      T value;  // the caller's matrix may be unaligned
+      std::memcpy(&value, matrix_entry(matrix, strip.row + r, strip.column + c), sizeof(T));
       out[r * kStripStride + c] = value;
     }
   }
@@ -121,12 +89,11 @@ void gram_sums(const Context& context, const PointsView& points, const std::vect
 
 void gram_sums(const Context& context, const MatrixView& matrix, const LabelsView& labels,
                const PairSums& out) {
-  const KernelSpec identity{Formula::polynomial, Measure::dot, 1, 1, 0};
   const auto source = [&](const Strip& strip, double*, const StripOutputs<double>& measures) {
     (matrix.is_float32 ? gather_strip<float> : gather_strip<double>)(matrix, strip,
                                                                      measures.of[int(Measure::dot)]);
   };
-  sum_tiles(context, matrix.rows, 1, source, {identity}, labels, out);
+  sum_tiles(context, matrix.rows, 1, source, {kIdentityKernel}, labels, out);
 }
 
 }  // namespace flashmmd::cpu

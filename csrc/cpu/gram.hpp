@@ -9,7 +9,7 @@
 
 namespace flashmmd::cpu {
 
-// The kernels read distances only, or inner products only.
+// The kernels all read one measure.
 void gram_sums(const Context& context, const PointsView& points, const std::vector<KernelSpec>& kernels,
                const LabelsView& labels, const PairSums& out);
 

@@ -3,15 +3,10 @@
 
 #include <cstdint>
 
+#include "core/labels.hpp"
 #include "cpu/parallel.hpp"
 
 namespace flashmmd::cpu {
-
-// Labellings first .. first + count - 1 of the sequence that `key` names.
-struct LabellingRange {
-  uint64_t key;
-  int64_t first, count;
-};
 
 // Each marks a uniformly random `marked` of the rows.
 void draw_permutations(const Context& context, const LabellingRange& range, int64_t rows, int64_t marked,

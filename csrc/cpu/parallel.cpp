@@ -4,6 +4,8 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdio>
+#include <cstring>
 #include <exception>
 #include <mutex>
 #include <system_error>
@@ -24,7 +26,20 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kMonitorInterval = std::chrono::milliseconds(50);
 
 #ifndef _WIN32
-const pid_t loading_process = getpid();
+// Whether this process was forked, with no exec since, before it loaded us. Only Linux says so.
+bool loaded_after_fork() {
+  constexpr unsigned long kForkedWithoutExec = 0x40;
+  char line[1024] = {};
+  std::FILE* file = std::fopen("/proc/self/stat", "r");
+  if (!file) return false;
+  const char* name_end = std::fgets(line, sizeof(line), file) ? std::strrchr(line, ')') : nullptr;
+  std::fclose(file);
+  unsigned long flags = 0;
+  return name_end && std::sscanf(name_end, ") %*c %*d %*d %*d %*d %*d %lu", &flags) == 1 &&
+         flags & kForkedWithoutExec;
+}
+
+[[maybe_unused]] const pid_t openmp_process = loaded_after_fork() ? 0 : getpid();
 #endif
 
 // Worker 0 is the calling thread. A team may be smaller than asked for.
@@ -64,7 +79,7 @@ bool uses_openmp() {
 #elif defined(_WIN32)
   return true;
 #else
-  return getpid() == loading_process;
+  return getpid() == openmp_process;
 #endif
 }
 

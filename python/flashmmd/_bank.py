@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._checks import whole_number
-from ._distances import PooledDistances
+from ._distances import PooledDistances, median_grid
 from ._kernels import (
+    DISTANCES,
     IMQ,
     MATERN_ORDERS,
     Gaussian,
@@ -57,7 +58,8 @@ class _Family:
 
     def kernels(self, distances: PooledDistances) -> list[Kernel]:
         conversion = self.grid.conversions.get(type(self.template), 1.0)
-        return _with_bandwidths(self.template, (conversion * self.grid.rule(distances, self.size)).tolist())
+        rule = self.grid.rule if self.size > 1 else median_grid
+        return _with_bandwidths(self.template, (conversion * rule(distances, self.size)).tolist())
 
 
 def _with_bandwidths(template: ScaledKernel, bandwidths: list[float]) -> list[Kernel]:
@@ -88,7 +90,13 @@ class Bank:
         ]
 
     @property
+    def distances(self) -> list[Measure]:
+        """Those that the kernels read."""
+        return sorted({kernel._measure for kernel in self.templates} & set(DISTANCES))
+
+    @property
     def wanted_distances(self) -> list[Measure]:
+        """Those whose quantiles the bandwidths need."""
         return sorted({entry.template._measure for entry in self.entries if isinstance(entry, _Family)})
 
     @property

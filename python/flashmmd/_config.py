@@ -2,16 +2,18 @@
 
 from importlib import metadata
 
-from . import _cpu, _machine
+from . import _cpu, _gpu, _machine
 
 __version__ = metadata.version("flashmmd")
 
 
 def show_config() -> None:
     """Print the version, the instruction set, the default thread count and the state of CUDA."""
+    devices, reason = _gpu.availability()
+    gpus = [f"cuda:{device} ({_gpu.native().device_name(device)})" for device in range(devices)]
     print(
         f"flashmmd {__version__}\n"
         f"instruction set: {_machine.instruction_set()} (available: {', '.join(_cpu.instruction_sets())})\n"
         f"threads: {_machine.default_threads()} ({'OpenMP' if _cpu.uses_openmp() else 'plain threads'})\n"
-        "CUDA: not in this build"
+        f"CUDA: {', '.join(gpus) or f'not usable: {reason}'}"
     )

@@ -1,15 +1,34 @@
 """The distribution of the pooled distances, and the bandwidth rules that read it."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from ._types import Floats
 
+_TINY = 1e-307  # a bandwidth must not underflow
+
+
+class PooledDistances(Protocol):
+    """The distances of all pairs i < j."""
+
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def positive_pairs(self) -> int: ...
+
+    def at(self, rank: int) -> float:
+        """The positive distance of this rank, counted from 0."""
+
+    def rank_of(self, distance: float) -> int:
+        """How many positive distances are smaller."""
+
 
 @dataclass(frozen=True)
-class PooledDistances:
-    """The distances of all pairs i < j, exact or from a histogram."""
+class SortedDistances:
+    """Exact, or from a histogram."""
 
     rows: int
     positive: Floats  # ascending
@@ -22,11 +41,9 @@ class PooledDistances:
         return round(float(self.cumulative[-1]))
 
     def at(self, rank: int) -> float:
-        """The positive distance of this rank, counted from 0."""
         return float(self.positive[min(self._index(rank), len(self.positive) - 1)])
 
     def rank_of(self, distance: float) -> int:
-        """How many positive distances are smaller."""
         index = int(np.searchsorted(self.positive, distance))
         return index if self.cumulative is None or index == 0 else round(self.cumulative[index - 1])
 
@@ -52,7 +69,7 @@ def median_distance(distances: PooledDistances) -> float:
 
 
 def median_grid(distances: PooledDistances, size: int) -> Floats:
-    return np.full(size, median_distance(distances))
+    return np.full(size, max(median_distance(distances), _TINY))
 
 
 def fuse_grid(distances: PooledDistances, size: int) -> Floats:
@@ -67,11 +84,11 @@ def fuse_grid(distances: PooledDistances, size: int) -> Floats:
             return median
         return distances.at(rank if rank < below_median else rank - zeros)
 
-    return np.linspace(quantile(5) / 2, 2 * quantile(95), size)
+    return np.linspace(max(quantile(5) / 2, _TINY), max(2 * quantile(95), _TINY), size)
 
 
 def agg_grid(distances: PooledDistances, size: int) -> Floats:
     """Geometric, from half the 5% quantile of the positive distances to twice the largest."""
     pairs = distances.positive_pairs
-    low, high = (distances.at(pairs // 20), float(distances.positive[-1])) if pairs else (1.0, 1.0)
-    return np.geomspace(low / 2, 2 * high, size)
+    low, high = (distances.at(pairs // 20), distances.at(pairs - 1)) if pairs else (1.0, 1.0)
+    return np.geomspace(max(low / 2, _TINY), max(2 * high, _TINY), size)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ._gpu import DeviceInput
 from ._machine import require_memory
 from ._types import Array, Ints
 
 MOST_ROWS = 2**31 - 1
-_LARGEST_VALUE = 1e300  # leaves room for sums of differences
+LARGEST_VALUE = 1e300  # leaves room for sums of differences
 _LARGEST_EXACT_INTEGER = 2**53
 _CHUNK_VALUES = 1 << 18
 
@@ -26,6 +27,8 @@ def row_chunks(rows: int, columns: int, multiple: int = 1) -> Iterator[slice]:
 
 def as_numbers(value: Any, name: str) -> Array:
     """A real, integer or boolean array; not copied where the input allows."""
+    if (on_device := DeviceInput.of(value)) is not None:
+        return on_device.to_host()
     torch, sparse = sys.modules.get("torch"), sys.modules.get("scipy.sparse")
     if torch is not None and isinstance(value, torch.Tensor):
         value = value.detach().float() if value.dtype == torch.bfloat16 else value.detach()
@@ -67,22 +70,32 @@ def _unbox(array: Array, name: str) -> Array:
 def require_finite(array: Array, name: str) -> None:
     if array.dtype.kind != "f":
         return
-    limit = _LARGEST_VALUE if array.dtype.itemsize >= 8 else np.finfo(array.dtype).max
+    limit = LARGEST_VALUE if array.dtype.itemsize >= 8 else np.finfo(array.dtype).max
     for chunk in row_chunks(len(array), math.prod(array.shape[1:])):
         usable = np.abs(array[chunk]) <= limit
         if usable.all():
             continue
         row, column = np.argwhere(~usable.reshape(len(usable), -1))[0]
         value = array[chunk][row].ravel()[column] if array.ndim > 1 else array[chunk][row]
-        if np.isfinite(value):
-            content, remedy = f"{value}, too large a value,", f"Rescale the data to below {_LARGEST_VALUE}."
-        else:
-            content, remedy = "NaN" if np.isnan(value) else "infinity", "Replace it, or remove the row."
-        raise ValueError(f"{name} has {content} at row {chunk.start + row}, column {column}. {remedy}")
+        raise unusable_value(name, value, chunk.start + row, column)
 
 
-def _as_sample(value: Any, name: str) -> Array:
-    array = as_numbers(value, name)
+def unusable_value(name: str, value: float, row: int, column: int) -> ValueError:
+    if np.isfinite(value):
+        content, remedy = f"{value}, too large a value,", f"Rescale the data to below {LARGEST_VALUE}."
+    else:
+        content, remedy = "NaN" if np.isnan(value) else "infinity", "Replace it, or remove the row."
+    return ValueError(f"{name} has {content} at row {row}, column {column}. {remedy}")
+
+
+def as_array(value: Any, name: str) -> Array | DeviceInput:
+    """As `as_numbers`, but an array on a GPU stays there."""
+    on_device = DeviceInput.of(value)
+    return as_numbers(value, name) if on_device is None else on_device
+
+
+def _as_sample(value: Any, name: str) -> Array | DeviceInput:
+    array = as_array(value, name)
     if array.ndim == 0:
         raise ValueError(f"{name} is a single number, but at least two rows are needed.")
     if len(array) < 2:
@@ -118,7 +131,7 @@ def _require_same_columns(x: Any, y: Any, x_shape: tuple[int, ...], y_shape: tup
 class Samples:
     """One or two checked arrays, read as one sequence of flat rows."""
 
-    parts: dict[str, Array]
+    parts: dict[str, Array | DeviceInput]
 
     @classmethod
     def of_two(cls, x: Any, y: Any) -> "Samples":
@@ -132,15 +145,28 @@ class Samples:
 
     def __post_init__(self) -> None:
         remedy = "Use fewer rows or columns."
+        if len({part.device for part in self.parts.values() if isinstance(part, DeviceInput)}) > 1:
+            raise ValueError("x and y are on different GPUs. Move them to the same one.")
         # The pooled copy, the engine's copy in float64 at most, and a few indices per row.
-        itemsize = np.result_type(*self.parts.values()).itemsize
-        require_memory(self.rows * (self.columns * (itemsize + 8) + 32), remedy)
+        on_host = {name: part for name, part in self.parts.items() if isinstance(part, np.ndarray)}
+        value_bytes = np.result_type(*on_host.values()).itemsize + 8 if on_host else 0
+        require_memory(self.rows * (self.columns * value_bytes + 32), remedy)
         if self.rows > MOST_ROWS:
             raise ValueError(
                 f"There are {self.rows:,} rows, but at most {MOST_ROWS:,} are supported. {remedy}"
             )
-        for name, part in self.parts.items():
+        for name, part in on_host.items():
             require_finite(part, name)
+
+    @property
+    def device(self) -> int | None:
+        """The GPU that holds some of the rows."""
+        return next((part.device for part in self.parts.values() if isinstance(part, DeviceInput)), None)
+
+    @property
+    def has_booleans(self) -> bool:
+        arrays = (part.value if isinstance(part, DeviceInput) else part for part in self.parts.values())
+        return any("bool" in str(array.dtype) for array in arrays)
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -154,23 +180,35 @@ class Samples:
     def columns(self) -> int:
         return math.prod(next(iter(self.parts.values())).shape[1:])
 
-    def pooled(self, order: Ints | None = None) -> Array:
-        """Row i of the result is row order[i] of the parts, stacked."""
-        pooled = np.empty((self.rows, self.columns), self._dtype())
+    def places(self, order: Ints | None) -> dict[str, Ints]:
+        """Where each part's rows go, so that pooled row i is row order[i] of the parts, stacked."""
         places = np.arange(self.rows)
         if order is not None:
             places[order] = places.copy()
-        for part in self.parts.values():
-            for chunk in row_chunks(len(part), self.columns):
-                pooled[places[chunk]] = part[chunk].reshape(-1, self.columns)
-            places = places[len(part) :]
+        return dict(zip(self.parts, np.split(places, self.sizes[:-1]), strict=True))
+
+    def pooled(self, order: Ints | None = None) -> Array:
+        """On the host."""
+        parts = {}
+        for name, part in self.parts.items():
+            if isinstance(part, DeviceInput):
+                part = part.to_host()
+                require_finite(part, name)
+            parts[name] = part
+        pooled = np.empty((self.rows, self.columns), _common_type(list(parts.values())))
+        for name, places in self.places(order).items():
+            for chunk in row_chunks(len(places), self.columns):
+                pooled[places[chunk]] = parts[name][chunk].reshape(-1, self.columns)
         return pooled
 
-    def _dtype(self) -> np.dtype[Any]:
-        dtype = np.result_type(*self.parts.values())
-        if dtype.kind != "f":
-            return np.dtype(np.uint8) if dtype.kind == "b" else dtype
-        for part in self.parts.values():
-            if part.dtype.kind in "iu" and max(int(part.max()), -int(part.min())) > _LARGEST_EXACT_INTEGER:
-                return np.dtype(np.longdouble)
-        return np.promote_types(dtype, np.float32)
+
+def has_huge_integers(array: Array) -> bool:
+    """Whether float64 may round some of them."""
+    return array.dtype.kind in "iu" and max(int(array.max()), -int(array.min())) >= _LARGEST_EXACT_INTEGER
+
+
+def _common_type(parts: list[Array]) -> np.dtype[Any]:
+    dtype = np.result_type(*parts)
+    if dtype.kind != "f":
+        return np.dtype(np.uint8) if dtype.kind == "b" else dtype
+    return np.promote_types(dtype, np.longdouble if any(map(has_huge_integers, parts)) else np.float32)

@@ -4,19 +4,26 @@ The statistics are symmetric in the two samples, so a labelling is stored as the
 sample, its marked rows. The larger sample's sums can then be had by subtraction without losing digits.
 """
 
+from __future__ import annotations
+
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _cpu, _machine
+from . import _cpu, _gpu, _machine
 from ._checks import whole_number
-from ._input import MOST_ROWS, as_numbers, row_chunks
+from ._input import MOST_ROWS, as_array, row_chunks
 from ._seed import Seed, Stream
 from ._types import Array, Bools, Ints, Rng, Words
+
+if TYPE_CHECKING:
+    from . import _cuda
+
+    Runner = _cpu.Runner | _cuda.Runner
 
 MOST_RESAMPLES = 10**9
 _WORD_ROWS = 64
@@ -42,30 +49,47 @@ class Labellings(Protocol):
     def marked(self) -> Ints:
         """How many rows each labelling marks; one number may stand for all."""
 
-    def words(self, runner: _cpu.Runner, start: int, stop: int) -> Words:
-        """Labellings start .. stop - 1, packed. `start` is a multiple of 64."""
+    def words(self, runner: Runner, start: int, stop: int) -> Any:
+        """Labellings start .. stop - 1, packed: on the host, or on the runner's GPU. 64 divides `start`."""
 
 
 @dataclass(frozen=True)
 class GivenLabellings:
-    in_first: Array  # (labellings, rows) of 0 and 1
-    first_sizes: Ints
+    in_first: Array | _gpu.DeviceInput  # (labellings, rows) of 0 and 1
+    rows: int
+    first_sizes: Ints  # -1 for a labelling with any other entry
 
     @classmethod
-    def of(cls, in_first: Array) -> "GivenLabellings":
-        return cls(in_first, in_first.sum(axis=1, dtype=np.int64))
+    def of(cls, in_first: Array | _gpu.DeviceInput) -> GivenLabellings:
+        rows = in_first.shape[-1]
+        if isinstance(in_first, _gpu.DeviceInput):
+            runner = _gpu.open_runner(in_first.device)
+            return cls(in_first, rows, runner.label_sums(in_first.borrow(runner)))
+        in_first = np.atleast_2d(in_first)
+        _machine.require_memory(16 * len(in_first), "Use fewer labellings.")
+        sizes = []
+        for chunk in row_chunks(len(in_first), rows):
+            ones = np.count_nonzero(in_first[chunk] == 1, axis=1)
+            sizes.append(np.where(ones == np.count_nonzero(in_first[chunk], axis=1), ones, -1))
+        return cls(in_first, rows, np.concatenate(sizes))
 
     @property
     def count(self) -> int:
-        return len(self.in_first)
+        return len(self.first_sizes)
 
     def marked(self) -> Ints:
-        return np.asarray(np.minimum(self.first_sizes, self.in_first.shape[1] - self.first_sizes))
+        return np.asarray(np.minimum(self.first_sizes, self.rows - self.first_sizes))
 
-    def words(self, runner: _cpu.Runner, start: int, stop: int) -> Words:
-        in_first, rows = self.in_first[start:stop], self.in_first.shape[1]
-        first_is_larger = 2 * self.first_sizes[start:stop, None] > rows
-        return np.hstack([pack(in_first[c] != first_is_larger[c]) for c in row_chunks(stop - start, rows)])
+    def words(self, runner: Runner, start: int, stop: int) -> Any:
+        inverted = 2 * self.first_sizes[start:stop] > self.rows
+        if isinstance(self.in_first, _gpu.DeviceInput):
+            own = _gpu.open_runner(self.in_first.device)
+            words = own.given_labels(self.in_first.borrow(own), start, inverted.view(np.uint8))
+            return words if getattr(runner, "device", None) == own.device else own.download(words)
+        in_first = self.in_first[start:stop]
+        return np.hstack(
+            [pack(in_first[c] != inverted[c, None]) for c in row_chunks(stop - start, self.rows)]
+        )
 
 
 @dataclass(frozen=True)
@@ -80,14 +104,9 @@ class RandomLabellings:
     def marked(self) -> Ints:
         return np.array([np.count_nonzero(self.observed)])
 
-    def words(self, runner: _cpu.Runner, start: int, stop: int) -> Words:
-        if self.seats is None:
-            words = runner.permutations(self.key, start, stop - start, len(self.observed), self.marked()[0])
-        else:
-            words = runner.pair_swaps(self.key, start, stop - start, self.seats)
-        if start == 0:
-            words[:, :1] = pack(self.observed[None])
-        return words
+    def words(self, runner: Runner, start: int, stop: int) -> Any:
+        observed = pack(self.observed[None])
+        return runner.random_labels(self.key, start, stop - start, len(self.observed), observed, self.seats)
 
 
 @dataclass(frozen=True)
@@ -104,7 +123,7 @@ class EnumeratedLabellings:
     def marked(self) -> Ints:
         return np.array([self.marked_rows.shape[1]])
 
-    def words(self, runner: _cpu.Runner, start: int, stop: int) -> Words:
+    def words(self, runner: Runner, start: int, stop: int) -> Words:
         marks = np.zeros((stop - start, self.rows), np.bool_)
         np.put_along_axis(marks, self.marked_rows[start:stop], True, axis=1)
         return pack(marks)
@@ -192,17 +211,14 @@ def as_labellings(labels: Any, rows: int) -> Labellings:
         if labels._m + labels._n != rows:
             raise ValueError(f"The plan labels {labels._m + labels._n} rows, but z has {rows}.")
         return labels._labellings()
-    in_first = np.atleast_2d(as_numbers(labels, "labels"))
-    if in_first.ndim != 2 or in_first.shape[1] != rows or len(in_first) == 0:
+    in_first = as_array(labels, "labels")
+    if in_first.ndim not in (1, 2) or in_first.shape[-1] != rows or in_first.size == 0:
         raise ValueError(
             f"labels must have shape (labellings, {rows}), with one entry per row of z, not {in_first.shape}."
         )
-    _machine.require_memory(16 * len(in_first), "Use fewer labellings.")
-    if in_first.dtype.kind != "b" and not all(
-        np.isin(in_first[chunk], (0, 1)).all() for chunk in row_chunks(*in_first.shape)
-    ):
-        raise ValueError("labels must be booleans (or 0 and 1), with True for the first sample.")
     labellings = GivenLabellings.of(in_first)
+    if (labellings.first_sizes < 0).any():
+        raise ValueError("labels must be booleans (or 0 and 1), with True for the first sample.")
     if (too_small := np.flatnonzero(labellings.marked() < 2)).size:
         size = labellings.first_sizes[too_small[0]]
         raise ValueError(

@@ -69,6 +69,7 @@ def test_bandwidths_follow_the_published_rules(backend, name):
 
 
 @pytest.mark.parametrize(("rows", "tolerance"), [(4096, 1e-12), (4100, 0.01)])
+@pytest.mark.hardware
 def test_median_on_either_side_of_the_exact_limit(exact_backend, rows, tolerance):
     z = np.random.default_rng(2).normal(size=(rows, 2))
     result = fm.mmd_test(z[:2000], z[2000:], n_resamples=19, rng=0, **exact_backend)
@@ -87,7 +88,7 @@ def test_rescaling_changes_nothing(backend, test, factor, dtype):
         for f in (1, factor)
     )
     # Rounding the input to float32 can move a pair to the next bin.
-    tolerance = 1e-12 if dtype == "f8" else 2e-5 if backend["engine"] == "count" else 1e-7
+    tolerance = 1e-12 if dtype == "f8" else 2e-5 if backend["engine"] != "gram" else 1e-7
     assert scaled.kernel_statistics == pytest.approx(plain.kernel_statistics, abs=tolerance)
     assert scaled.pvalue == plain.pvalue
 
@@ -133,3 +134,33 @@ def test_overflow_is_an_error(exact_backend):
     x = np.arange(1.0, 9) * 1e100
     with pytest.raises(ValueError, match=r"Polynomial.* overflows"):
         fm.mmd_test(x, 2 * x, fm.Polynomial(), **exact_backend)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_tight_clusters_far_apart_stay_in_float64(seed):
+    """Just over 5% of the pairs are close, and the grid's low end depends on them."""
+    rng = np.random.default_rng(0)
+    z = 1e9 * rng.normal(size=(18, 2))[rng.integers(18, size=600)] + rng.normal(size=(600, 2))
+    result = fm.mmd_fuse(z[:300], z[300:], n_resamples=19, rng=seed, engine="count")
+    assert result.kernels[10].bandwidth == pytest.approx(oracle.fuse_grid(z, "l2")[0], rel=0.01)
+
+
+def test_outlier_beyond_the_square_root_of_the_float_range(backend):
+    x, y = np.random.default_rng(8).normal(size=(2, 60, 2))
+    y[0] = 1e200
+    assert fm.mmd_fuse(x, y + 2, n_bandwidths=3, n_resamples=39, rng=0, **backend).pvalue == 1 / 40
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_null_with_distant_modes_gets_no_false_ties(backend, dtype):
+    x, y = np.random.default_rng(9).normal(size=(2, 100, 2)).astype(dtype)
+    y += 1
+    y[:2] = 1e9
+    assert fm.mmd_test(x, y, fm.Energy(), n_resamples=99, rng=0, **backend).pvalue == 0.01
+
+
+@pytest.mark.parametrize("kernel", [fm.Gaussian(1e7), fm.Polynomial()])
+def test_warns_when_rounding_hides_the_signal(exact_backend, kernel):
+    x, y = np.random.default_rng(10).normal(1e7, size=(2, 100, 2))
+    with pytest.warns(UserWarning, match="rise above rounding"):
+        fm.mmd_test(x, y, kernel, n_resamples=39, **exact_backend)

@@ -19,6 +19,7 @@ TESTS = {
 
 @pytest.mark.parametrize("name", TESTS)
 @pytest.mark.parametrize("null", cases.NULLS)
+@pytest.mark.hardware
 def test_null_pvalues_are_uniform(backend, name, null):
     rng = np.random.default_rng(0)
     pvalues = [
@@ -59,9 +60,9 @@ def test_pilot_rows_are_not_taken_by_position(monkeypatch):
 
     seen, original = [], Pilot.of
 
-    def spy(points, measure, sample, runner):
+    def spy(points, sample, distances_from):
         seen.append(points.take(sample[:32])[:, 0])
-        return original(points, measure, sample, runner)
+        return original(points, sample, distances_from)
 
     monkeypatch.setattr(Pilot, "of", spy)
     x, y = np.zeros(500), np.ones(500)

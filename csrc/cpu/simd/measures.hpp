@@ -47,8 +47,7 @@ void sum_strip(const PointsView& a, const PointsView& b, const Strip& strip, T* 
   constexpr int vectors = smaller(2, kPanelRows / kLanes<T>);
   constexpr int block_rows = kRegisters / 2 / vectors / (kSums == (kAbsolute | kSquares) ? 2 : 1);
   const auto at = [](const PointsView& points, int64_t row, int64_t k) {
-    return static_cast<const T*>(points.data) + (row / kPanelRows * points.dims + k) * kPanelRows +
-           row % kPanelRows;
+    return static_cast<const T*>(points.data) + panel_index(points.dims, row, k);
   };
   const int rows = round_up(strip.rows, kPanelRows), columns = round_up(strip.columns, kPanelRows);
   for (int64_t k = 0; k < a.dims; k += kDimsPerSweep) {

@@ -18,9 +18,11 @@ from .histogram import Histogram, Pilot, slot_starts
 
 MOST_BINS = 2048
 _PLANNED_ERROR = 0.0065
-_ALLOWED_ERROR = 0.009
+ALLOWED_ERROR = 0.009
 # The promise is three times looser on heavy tails: data with a distance this many times the median one.
 _HEAVY_TAIL, _HEAVY_TAIL_SLACK = 30, 2.25
+# The pilot misses the pairs of two far rows, and extra bins cost less than a second pass.
+_LONG_TAIL, _LONG_TAIL_CAUTION = 10, 0.6
 _PIECE_SLOTS = 8
 # Where the pilot saw no pair, a bin still spans no more than this share of a kernel's range.
 _WIDEST_SHARE = 1 / 64
@@ -42,13 +44,14 @@ class BinnedKernels:
     def resolved(self) -> Bools:
         """Whether each kernel's error is within the promise."""
         rounding = self.squares * (4 * np.finfo(np.float64).eps) ** 2
-        return np.isfinite(self.squares) & (self.noise <= _ALLOWED_ERROR**2 * self.signal + rounding)
+        return np.isfinite(self.squares) & (self.noise <= ALLOWED_ERROR**2 * self.signal + rounding)
 
 
-def _slack(histogram: Histogram) -> float:
+def _tail_length(histogram: Histogram) -> float:
+    """The largest distance over the median positive one."""
     reached = np.cumsum(histogram.pairs * (histogram.slots > 0))
-    median = histogram.means[np.searchsorted(reached, reached[-1] / 2)]
-    return _HEAVY_TAIL_SLACK if histogram.means[-1] > _HEAVY_TAIL * median else 1.0
+    median = float(histogram.means[np.searchsorted(reached, reached[-1] / 2)])
+    return float(histogram.means[-1]) / median if median else 1.0
 
 
 def _cut(edges: Ints, parts: Floats) -> Ints:
@@ -61,9 +64,9 @@ def _cut(edges: Ints, parts: Floats) -> Ints:
 
 def _within_reach(costs: Floats) -> Floats:
     """The costs of the kernels that some choice of bins could resolve."""
-    fewest_bins = np.cbrt(costs).sum(axis=1) ** 1.5 / _ALLOWED_ERROR
+    fewest_bins = np.cbrt(costs).sum(axis=1) ** 1.5 / ALLOWED_ERROR
     return np.asarray(
-        costs[(fewest_bins < MOST_BINS) & (costs.sum(axis=1) < (_PIECE_SLOTS * _ALLOWED_ERROR) ** 2)]
+        costs[(fewest_bins < MOST_BINS) & (costs.sum(axis=1) < (_PIECE_SLOTS * ALLOWED_ERROR) ** 2)]
     )
 
 
@@ -82,7 +85,10 @@ class BinPlanner:
             # Cutting a piece in p divides its noise by p², so the best p goes as the cube root of its cost.
             density = np.cbrt(costs.max(axis=0, initial=0))
             unit_noise = np.where(density > 0, costs / density**2, 0).sum(axis=1).max(initial=0)
-            return _cut(edges, np.maximum(density * np.sqrt(unit_noise) / _PLANNED_ERROR, fewest))
+            error = _PLANNED_ERROR * (
+                _LONG_TAIL_CAUTION if _tail_length(self.pilot.histogram) > _LONG_TAIL else 1
+            )
+            return _cut(edges, np.maximum(density * np.sqrt(unit_noise) / error, fewest))
 
     def finest_bins(self, histogram: Histogram) -> Ints:
         """The best that MOST_BINS bins can do, once every distance has been seen."""
@@ -100,7 +106,8 @@ class BinPlanner:
             self.specs, slots, bin_of_slot, len(bins), self.pilot.cells, self.pilot.histogram.means
         )
         total, squares, noise, signal = sums.T
-        return BinnedKernels(table, total, squares, noise, signal * _slack(histogram) ** 2)
+        slack = _HEAVY_TAIL_SLACK if _tail_length(histogram) > _HEAVY_TAIL else 1
+        return BinnedKernels(table, total, squares, noise, signal * slack**2)
 
     def _piece_costs(self, histogram: Histogram) -> tuple[Ints, Floats, Floats]:
         """Cut the slots into pieces. Returns their edges; noise / signal if each piece were one bin, for

@@ -6,11 +6,13 @@ is the same everywhere.
 
 from collections.abc import Iterator
 
+from .._bank import Bank
+from .._kernels import DISTANCES
 from .._machine import require_memory
 
 # Labellings go through the engines this many at a time, which bounds the workspaces.
 LABELLING_CHUNK = 4096
-COUNT_SETUP_SECONDS = 4e-3
+_COUNT_SETUP_SECONDS = 4e-3
 
 
 def labelling_chunks(count: int, size: int = LABELLING_CHUNK) -> Iterator[tuple[int, int]]:
@@ -23,6 +25,13 @@ def gram_seconds(rows: int, columns: int, kernels: int, labellings: int) -> floa
 
 def count_seconds(rows: int, columns: int, distances: int, labellings: int) -> float:
     return rows**2 / 2 * 1e-9 * (0.05 * columns + distances * (3 + 0.004 * labellings))
+
+
+def distance_seconds(rows: int, columns: int, bank: Bank, labellings: int) -> tuple[float, float]:
+    """For the bank's distance kernels: with the count engine, and with gram."""
+    kernels = sum(kernel._measure in DISTANCES for kernel in bank.templates)
+    counting = _COUNT_SETUP_SECONDS + count_seconds(rows, columns, len(bank.distances), labellings)
+    return (counting, gram_seconds(rows, columns, kernels, labellings)) if kernels else (0.0, 0.0)
 
 
 def require_workspace(rows: int, kernels: int, labellings: int, threads: int) -> None:

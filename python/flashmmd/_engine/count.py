@@ -8,7 +8,7 @@ import numpy as np
 from .. import _cpu
 from .._bank import Bank
 from .._distances import PooledDistances
-from .._kernels import DISTANCES, Kernel, Measure
+from .._kernels import Kernel, Measure
 from .._labels import Labellings
 from .._types import Ints, Words
 from . import costs
@@ -22,16 +22,12 @@ _MOST_COUNTS = 10_000_000  # in one pass; 8 bytes each
 
 
 @dataclass(frozen=True)
-class _Counter:
+class Counter:
     """Passes over all pairs, with one pilot per distance."""
 
     points: Points
     pilots: Mapping[Measure, Pilot]
     runtime: Runtime
-
-    @classmethod
-    def of(cls, points: Points, measures: Sequence[Measure], sample: Ints, runtime: Runtime) -> "_Counter":
-        return cls(points, {m: Pilot.of(points, m, sample, runtime.runner) for m in measures}, runtime)
 
     def seconds(self, labellings: int) -> float:
         return costs.count_seconds(self.points.rows, self.points.columns, len(self.pilots), labellings)
@@ -60,27 +56,16 @@ class _Counter:
         }
 
     def planner(self, kernels: Sequence[Kernel], measure: Measure) -> BinPlanner:
-        specs = [
-            k._spec(self.points.frame.unit, self.points.columns) for k in kernels if k._measure == measure
-        ]
+        specs = self.points.specs([kernel for kernel in kernels if kernel._measure == measure])
         return BinPlanner(specs, self.pilots[measure], self.runtime.runner)
 
 
-def histogram_distances(
-    points: Points, measures: Sequence[Measure], sample: Ints, runtime: Runtime
-) -> dict[Measure, PooledDistances]:
-    """Quantiles to within 0.8%, in one pass with no labellings."""
-    counter = _Counter.of(points, measures, sample, runtime)
-    return counter.distances(counter.survey())
-
-
 def count_sums(
-    points: Points, bank: Bank, labellings: Labellings, sample: Ints, runtime: Runtime, sums: PairSums
+    counter: Counter, bank: Bank, labellings: Labellings, sums: PairSums
 ) -> tuple[tuple[Kernel, ...], list[int]]:
     """Fill `sums` for the kernels that bins can resolve. Returns the bank's kernels and those positions."""
     measure_of = np.array([kernel._measure for kernel in bank.templates])
-    counter = _Counter.of(points, [m for m in DISTANCES if m in measure_of], sample, runtime)
-    pilots = counter.pilots
+    points, pilots, runtime = counter.points, counter.pilots, counter.runtime
     count_both = bool((2 * labellings.marked() != points.rows).any())
 
     def chunks() -> list[tuple[int, int]]:

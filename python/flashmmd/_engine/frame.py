@@ -12,7 +12,10 @@ SAMPLE_ROWS = 256
 # Float32 keeps 24 bits. A row this many short distances from the origin still has 12 for them.
 _FLOAT32_REACH = 2.0**12
 _FEWEST_GAPS = 16
+# The rank of the gap that stands for a short distance: all but certainly below the grids' 5% quantile.
+_SHORT_GAP = 1
 _FLOAT64_REACH = 1e150  # in units; its square is finite
+_SMALLEST_UNIT = 1e-300
 
 
 def subtract(a: Array, b: Array) -> Floats:
@@ -54,7 +57,7 @@ class Frame:
     origin: Array
     unit: float
     is_float32: bool
-    typical_gap: float  # between rows, in units: from 1/2 to 1
+    typical_gap: float  # between rows, in units
 
 
 def identity_frame(extent: Extent) -> Frame:
@@ -69,18 +72,18 @@ def distance_frame(extent: Extent, allow_float32: bool, smallest_bandwidth: floa
     reach = extent.reach
     farthest = float(reach.max())
     gaps = np.sort(extent.gaps[extent.gaps > 0])
-    typical = max(float(gaps[len(gaps) // 2]) if len(gaps) else farthest, farthest / _FLOAT64_REACH) or 1.0
-    typical_gap, exponent = math.frexp(max(typical, 1e-300))
+    typical = max((float(gaps[len(gaps) // 2]) if len(gaps) else farthest) or 1.0, _SMALLEST_UNIT)
+    unit = math.ldexp(1.0, math.frexp(max(typical, farthest / _FLOAT64_REACH))[1])
     is_float32 = (
         allow_float32
         and len(gaps) >= _FEWEST_GAPS
-        and farthest / _FLOAT32_REACH <= min(gaps[len(gaps) // 20], smallest_bandwidth)
+        and farthest / _FLOAT32_REACH <= min(gaps[_SHORT_GAP], smallest_bandwidth)
     )
     # In float64 a shift pays only for a column far from 0, and there it is exact.
     shifted = is_float32 | (np.abs(extent.median.astype(np.float64)) > 2 * reach)
     origin = np.where(shifted, extent.median, np.zeros_like(extent.median))
     if is_float32 and extent.median.dtype.kind == "f" and extent.median.itemsize > 4:
         # Narrowing rounds anyway. This unit makes it round alike at every scale of the data.
-        return Frame(origin, max(typical, 1e-300), True, 1.0)
+        return Frame(origin, typical, True, 1.0)
     # A power of two, and an origin from the data, change no digits.
-    return Frame(origin, math.ldexp(1.0, exponent), bool(is_float32), typical_gap)
+    return Frame(origin, unit, bool(is_float32), max(typical / unit, 1 / _FLOAT64_REACH))

@@ -1,18 +1,19 @@
 """Histograms of the pooled distances over slots (csrc/core/slots.hpp): from a pilot, or from every pair."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _cpu
-from .._distances import PooledDistances
-from .._kernels import Measure
+from .._distances import PooledDistances, SortedDistances
 from .._types import Floats, Ints
 from .points import Points
 
 _LANDMARKS = 32
 _BULK_SAMPLE = 4096
+_FINE_RANGE = 40  # with its margins, six octaves
 _CELL_MASK = 0xFFFF
 _CLAMPED_KEY = 3.39e38
 # Keeps distances that are simple multiples of the typical gap, as in integer data, off the slots' edges.
@@ -58,7 +59,7 @@ class Histogram:
         """In the data's units, and scaled up to all pairs of `rows` rows."""
         positive = self.slots > 0
         scale = rows * (rows - 1) / 2 / self.pairs.sum()
-        return PooledDistances(rows, self.means[positive] * unit, np.cumsum(self.pairs[positive]) * scale)
+        return SortedDistances(rows, self.means[positive] * unit, np.cumsum(self.pairs[positive]) * scale)
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,9 @@ class Pilot:
     cells: NDArray[np.uint16]  # (landmarks, other rows): positions in the histogram
 
     @classmethod
-    def of(cls, points: Points, measure: Measure, sample: Ints, runner: _cpu.Runner) -> "Pilot":
+    def of(cls, points: Points, sample: Ints, distances_from: Callable[[Ints], Floats]) -> "Pilot":
         landmarks = sample[: min(_LANDMARKS, points.rows // 2)]
-        chosen = points.subset(landmarks)
-        distances = runner.cross_measures(chosen.panels, chosen.rows, points.panels, points.rows, measure)
+        distances = distances_from(landmarks)
         slot_map = _slot_map(distances[:, sample[: _BULK_SAMPLE // _LANDMARKS]], points.frame.typical_gap)
         slots = np.delete(slot_map.slots(distances), landmarks, axis=1)
         del distances
@@ -100,7 +100,9 @@ def _slot_map(distances: Floats, typical_gap: float) -> _cpu.SlotMap:
     """The fine slots go where most of these distances lie."""
     positive = np.sort(distances[distances > 0]) if distances.any() else np.ones(1)
     trimmed = len(positive) // 500
-    low, high = positive[trimmed], positive[-1 - trimmed]
+    # Over a wide range, they go to the long distances: wide kernels have the least signal to spare.
+    high = min(positive[-1 - trimmed], _FINE_RANGE * positive[len(positive) // 2])
+    low = max(positive[trimmed], high / _FINE_RANGE)
     # With many columns the distances crowd together, and even their tails need fine slots.
     margin = min(np.sqrt(high / low), 1.25)
     return _cpu.SlotMap(_IRREGULAR / typical_gap, low / margin, high * margin)

@@ -1,11 +1,14 @@
 """Rows in the native layout (csrc/core/points.hpp)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._input import row_chunks
-from .._types import Array, Ints
+from .._kernels import Kernel
+from .._types import Array, Ints, KernelSpec
 from .frame import Frame, subtract
 
 PANEL_ROWS = 16
@@ -21,7 +24,7 @@ def _aligned_empty(shape: tuple[int, int, int], dtype: type[np.floating]) -> Arr
 
 @dataclass(frozen=True)
 class Points:
-    panels: Array  # (rows / 16, columns, 16)
+    panels: Any  # (rows / 16, columns, 16), on the host or on a GPU
     rows: int
     frame: Frame
 
@@ -44,9 +47,12 @@ class Points:
     def columns(self) -> int:
         return int(self.panels.shape[1])
 
+    def specs(self, kernels: Sequence[Kernel]) -> list[KernelSpec]:
+        return [kernel._spec(self.frame.unit, self.columns) for kernel in kernels]
+
     def take(self, indices: Ints) -> Array:
         """These rows as a (rows, columns) array, in the frame."""
-        return self.panels[indices // PANEL_ROWS, :, indices % PANEL_ROWS]
+        return np.asarray(self.panels[indices // PANEL_ROWS, :, indices % PANEL_ROWS])
 
     def subset(self, indices: Ints) -> "Points":
         padded = np.resize(indices, -(-len(indices) // PANEL_ROWS) * PANEL_ROWS)

@@ -14,8 +14,8 @@ _MOST_THREADS = 4096
 
 @dataclass(frozen=True)
 class Runtime:
-    device: str
-    engine: str  # as requested
+    device: str  # as requested
+    engine: str  # likewise
     threads: int
     runner: _cpu.Runner
     progress: Progress
@@ -28,20 +28,15 @@ class Runtime:
         self.progress.finish_step()
 
 
-def _check_device(device: object) -> str:
-    if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
-        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
-    if device.startswith("cuda"):
-        raise RuntimeError(f"device={device!r} needs CUDA, which this build lacks. Use device='cpu'.")
-    return "cpu"
-
-
 @contextlib.contextmanager
 def open_runtime(
     title: str, device: str, engine: str, n_threads: int | None, progress: bool | None
 ) -> Iterator[Runtime]:
-    device = _check_device(device)
+    if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
     engine = one_of(engine, "engine", ("auto", "gram", "count"))
+    if engine == "count" and device.startswith("cuda"):
+        raise ValueError("The count engine runs on the CPU only. Leave out engine, or pass device='cpu'.")
     threads = _machine.default_threads() if n_threads is None else n_threads
     threads = whole_number(threads, "n_threads", 1, _MOST_THREADS)
     with contextlib.closing(Progress(title, progress)) as bar:

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._bank import Bank
-from .._input import row_chunks
-from .._kernels import DISTANCES, Kernel, Linear, Precomputed
+from .._input import Samples, row_chunks
+from .._kernels import DISTANCES, Kernel, Linear, Measure, Precomputed
 from .._labels import Labellings, unpack
-from .._types import Array, Floats, Ints
+from .._types import Floats, Ints
 from . import costs
-from .count import count_sums, histogram_distances
+from .devices import choose_backend
 from .frame import SAMPLE_ROWS, Extent, centred_frame, distance_frame, identity_frame
-from .gram import MOST_ROWS_FOR_EXACT_QUANTILES, MatrixSource, PointSource, Source, exact_distances, gram_sums
+from .gram import MOST_ROWS_FOR_EXACT_QUANTILES, MatrixSource, PointSource, Source, gram_sums
 from .points import Points
 from .runtime import Runtime
-from .sums import PairSums
+from .sums import PairSums, float32_tolerance
 
-# Float32 distances part statistics that are equal in exact arithmetic by less than this many null deviations.
-_FLOAT32_ROUNDING = 1e-5
+# Rounding is harmless while it stays below this share of the null deviation.
+_NEGLIGIBLE_ROUNDING = 0.01
 
 
 @dataclass(frozen=True)
@@ -28,58 +28,81 @@ class Estimates:
     tolerance: Floats  # per kernel: values closer than this are tied
 
 
+def _require_distances(kernels: list[Kernel]) -> None:
+    for kernel in kernels:
+        if kernel._measure not in DISTANCES:
+            raise ValueError(
+                f"engine='count' serves kernels that are functions of a distance, and {kernel} is not. "
+                "Use engine='auto' or 'gram'."
+            )
+
+
 class KernelStatistics:
     """Every kernel of a bank under every labelling. All the quadratic work happens on construction.
 
-    `random_order` is a permutation of the rows that is independent of the labels; pilots read its start.
+    `random_order` is a permutation of the rows that is independent of the labels. A test's labellings
+    refer to the rows in that order, and a test may take a faster path unasked. Otherwise the rows stay as
+    they are, and the order only picks those that pilots read.
     """
 
     kernels: tuple[Kernel, ...]
+    device: str
     engine: str
 
     def __init__(
         self,
-        rows: Array,
+        samples: Samples,
         random_order: Ints,
         bank: Bank,
         labellings: Labellings,
         runtime: Runtime,
-        may_bin: bool,
+        is_test: bool,
     ) -> None:
-        self._rows, self._sample = rows, random_order[:SAMPLE_ROWS]
-        self._bank, self._labellings, self._runtime = bank, labellings, runtime
         templates = bank.templates
-        costs.require_workspace(len(rows), len(templates), labellings.count, runtime.threads)
+        if runtime.engine == "count":
+            _require_distances(templates)
+        if isinstance(templates[0], Precomputed) and samples.has_booleans:
+            raise TypeError(
+                "A Precomputed kernel takes row indices, not masks. Pass numpy.flatnonzero(mask)."
+            )
+        costs.require_workspace(samples.rows, len(templates), labellings.count, runtime.threads)
+        backend = self._backend = choose_backend(runtime, samples, bank, labellings.count, is_test)
+        self._size, self._bank, self._labellings = samples.rows, bank, labellings
+        self._rows = backend.load(samples, random_order if is_test else None)
+        self._sample = np.arange(min(SAMPLE_ROWS, self._size)) if is_test else random_order[:SAMPLE_ROWS]
         self._sums = PairSums.zeros(len(templates), labellings.count)
-        self._counts = self._should_count(may_bin)
+        self._goes_fast = backend.goes_fast(samples, self._rows, bank, labellings.count, is_test)
 
-        counted: list[int] = []
-        if self._counts:
-            self.kernels, counted = count_sums(
-                self._distance_points, bank, labellings, self._sample, runtime, self._sums
+        done: list[int] = []
+        if self._goes_fast:
+            self.kernels, done = backend.fast_sums(
+                self._distance_points, bank, labellings, self._sample, is_test, self._sums
             )
         else:
             self.kernels = self._choose_bandwidths()
-        rest = sorted(set(range(len(templates))) - set(counted))
-        gram_sums(self._sources(rest), labellings, runtime, self._sums)
-        self.engine = "+".join(name for name, used in (("count", counted), ("gram", rest)) if used)
+        rest = sorted(set(range(len(templates))) - set(done))
+        gram_sums(self._sources(rest), labellings, backend, self._sums)
+        self._narrowed = done  # the kernels whose distances were rounded to float32
+        if bank.distances and self._distance_points.frame.is_float32:
+            self._narrowed = [k for k, kernel in enumerate(templates) if kernel._measure in DISTANCES]
+        engines = {name for name, used in ((backend.fast_engine, done), ("gram", rest)) if used}
+        self.device, self.engine = backend.name, "+".join(sorted(engines))
         self._require_finite(self._sums.total + self._sums.split.sum(axis=1))
 
     def unbiased(self) -> Estimates:
-        values, tolerance = self._sums.unbiased(len(self._rows), self._labellings.marked())
-        if self._counts or self._rows.dtype == np.float32:
-            low, high = np.quantile(values[:, :: 1 + values.shape[1] // 256], (0.1, 0.9), axis=1)
-            tolerance += _FLOAT32_ROUNDING * (high - low) / 2
+        values, tolerance = self._sums.unbiased(self._size, self._labellings.marked())
+        if self._narrowed:
+            tolerance[self._narrowed] += float32_tolerance(values[self._narrowed], tolerance[self._narrowed])
         return Estimates(values, tolerance)
 
     def biased(self) -> Floats:
-        rows, marked = len(self._rows), self._labellings.marked()
+        rows, marked = self._size, self._labellings.marked()
         diagonal = self._values(np.arange(rows), np.arange(rows))
         if (diagonal == diagonal[:, :1]).all():
             return self._sums.biased(rows, marked, diagonal[:, :1] * marked, diagonal[:, 0] * rows)
         marked_diagonal = []
         for start, stop in costs.labelling_chunks(self._labellings.count):
-            words = self._labellings.words(self._runtime.runner, start, stop)
+            words = self._backend.labels_on_host(self._labellings, start, stop)
             for chunk in row_chunks(stop - start, rows):
                 marked_diagonal.append(np.einsum("kn,bn->kb", diagonal, unpack(words[:, chunk], rows)))
         return self._sums.biased(rows, marked, np.hstack(marked_diagonal), diagonal.sum(axis=1))
@@ -87,90 +110,71 @@ class KernelStatistics:
     def paired(self, pairs: Ints) -> Estimates:
         """The wild bootstrap's statistic, for labellings that split each of these pairs."""
         pair_total = self._values(pairs[:, 0], pairs[:, 1]).sum(axis=1)
-        return Estimates(self._sums.paired(len(self._rows), pair_total), 2 * self.unbiased().tolerance)
+        return Estimates(self._sums.paired(self._size, pair_total), 2 * self.unbiased().tolerance)
 
     def sums_of_squares(self) -> Floats:
         """Of each kernel, over the ordered pairs i != j."""
         squares = self._sums.squares.copy()
         # Linear ran on centred rows, which changes this and nothing else.
         if linear := [k for k, kernel in enumerate(self.kernels) if isinstance(kernel, Linear)]:
-            source = PointSource.of(Points.of(self._rows, identity_frame(self._extent)), [Linear()])
-            no_labels = self._labellings.words(self._runtime.runner, 0, 1)
-            squares[linear] = source.sums(self._runtime.runner, no_labels)[2][0, 1]
+            points, any_labels = (
+                self._rows.points(identity_frame(self._extent)),
+                self._backend.labels(self._labellings, 0, 1),
+            )
+            squares[linear] = self._backend.gram(points, points.specs([Linear()]), any_labels)[2][0, 1]
         self._require_finite(squares)
         return 2 * squares
 
-    def is_blind(self) -> bool:
-        """Whether the rows differ and yet every kernel takes one value on all pairs."""
-        pairs = len(self._rows) * (len(self._rows) - 1) / 2
-        with np.errstate(all="ignore"):
-            constant = (self._sums.total / pairs) ** 2 >= self._sums.squares / pairs * (1 - 1e-15)
-            constant &= np.ptp(self._sums.split, axis=1) <= 1e-14 * np.abs(self._sums.total)
-        return bool(constant.all() and self._extent.reach.any())
-
-    def _should_count(self, may_bin: bool) -> bool:
-        templates, engine = self._bank.templates, self._runtime.engine
-        measures = [kernel._measure for kernel in templates if kernel._measure in DISTANCES]
-        if engine == "count" and len(measures) < len(templates):
-            other = next(kernel for kernel in templates if kernel._measure not in DISTANCES)
-            raise ValueError(
-                f"engine='count' serves kernels that are functions of a distance, and {other} is not. "
-                "Use engine='auto' or 'gram'."
-            )
-        if engine != "auto" or not may_bin or not measures:
-            return engine == "count"
-        (rows, columns), labellings = self._rows.shape, self._labellings.count
-        counting = costs.COUNT_SETUP_SECONDS + costs.count_seconds(
-            rows, columns, len(set(measures)), labellings
-        )
-        return counting < costs.gram_seconds(rows, columns, len(measures), labellings)
+    def is_blind(self, estimates: Estimates) -> bool:
+        """Whether rounding hides every kernel's variation between labellings, though the rows vary."""
+        some = estimates.values[:, :256]
+        hidden = estimates.tolerance >= _NEGLIGIBLE_ROUNDING * np.ptp(some, axis=1) / 4
+        # With all rows equal but one, the unbiased statistic really is constant.
+        return bool(hidden.all() and some.shape[1] >= 20 and np.count_nonzero(self._extent.gaps) > 2)
 
     def _choose_bandwidths(self) -> tuple[Kernel, ...]:
-        wanted = self._bank.wanted_distances
-        if wanted and len(self._rows) > MOST_ROWS_FOR_EXACT_QUANTILES:
-            return self._bank.kernels(
-                histogram_distances(self._distance_points, wanted, self._sample, self._runtime)
-            )
+        backend, wanted = self._backend, self._bank.wanted_distances
+        if not wanted or self._size <= MOST_ROWS_FOR_EXACT_QUANTILES:
+            return self._bank.kernels({m: backend.exact_distances(self._distance_points, m) for m in wanted})
+        points = self._distance_points
+        histograms = backend.survey(points, {m: backend.pilot(points, m, self._sample) for m in wanted})
         return self._bank.kernels(
-            {m: exact_distances(self._distance_points, m, self._runtime.runner) for m in wanted}
+            {m: h.distances(points.rows, points.frame.unit) for m, h in histograms.items()}
         )
 
     @functools.cached_property
     def _extent(self) -> Extent:
-        return Extent.of(self._rows, self._sample)
+        return self._rows.extent(self._sample)
 
     @functools.cached_property
     def _distance_points(self) -> Points:
-        allow_float32 = self._counts or self._rows.dtype == np.float32
-        return Points.of(
-            self._rows, distance_frame(self._extent, allow_float32, self._bank.smallest_given_bandwidth)
+        may_narrow = self._goes_fast or self._rows.dtype == np.float32
+        return self._rows.points(
+            distance_frame(self._extent, may_narrow, self._bank.smallest_given_bandwidth)
         )
 
     def _sources(self, positions: list[int]) -> list[tuple[Source, list[int]]]:
         sources: list[tuple[Source, list[int]]] = []
-        groups: dict[str, list[int]] = {}
+        groups: dict[tuple[Measure, bool], list[int]] = {}
         for k in positions:
             kernel = self.kernels[k]
             if isinstance(kernel, Precomputed):
-                sources.append((MatrixSource.of(self._rows, kernel), [k]))
+                sources.append((MatrixSource.of(self._rows.on_host(), kernel), [k]))
             else:
-                kind = "distance" if kernel._measure in DISTANCES else type(kernel).__name__
-                groups.setdefault(kind, []).append(k)
-        for kind, group in groups.items():
-            if kind == "distance":
+                groups.setdefault((kernel._measure, isinstance(kernel, Linear)), []).append(k)
+        for (measure, is_linear), group in groups.items():
+            if measure in DISTANCES:
                 points = self._distance_points
             else:
                 # A shift leaves Linear's MMD² as it is, so it need not lose digits to an offset.
-                points = Points.of(
-                    self._rows, (centred_frame if kind == "Linear" else identity_frame)(self._extent)
-                )
-            sources.append((PointSource.of(points, [self.kernels[k] for k in group]), group))
+                points = self._rows.points((centred_frame if is_linear else identity_frame)(self._extent))
+            sources.append((PointSource(points, points.specs([self.kernels[k] for k in group])), group))
         return sources
 
     def _values(self, first: Ints, second: Ints) -> Floats:
         values = np.empty((len(self.kernels), len(first)))
         for source, positions in self._sources(list(range(len(self.kernels)))):
-            values[positions] = source.values(self._runtime.runner, first, second)
+            values[positions] = source.values(self._backend, first, second)
         return values
 
     def _require_finite(self, by_kernel: Floats) -> None:

@@ -8,6 +8,19 @@ from .._types import Floats, Ints
 
 # Bounds the rounding of a statistic, relative to the three means whose difference it is.
 _FLOAT64_ROUNDING = 128 * np.finfo(np.float64).eps
+_FLOAT32_ROUNDING = 1e-6
+
+
+def float32_tolerance(values: Floats, ties: Floats) -> Floats:
+    """Per kernel, how far float32 distances may part statistics that are equal in exact arithmetic.
+
+    It is a small multiple of the null deviation. That is read from the spacing of the distinct values, as
+    their overall spread would overstate it where the null has several modes far apart.
+    """
+    gaps = np.sort(np.diff(np.sort(values[:, :256]), prepend=values[:, :256].min(axis=1, keepdims=True)))
+    distinct = np.count_nonzero(gaps > ties[:, None], axis=1)
+    upper_quartile = gaps[np.arange(len(gaps)), -1 - distinct // 4]
+    return np.asarray(_FLOAT32_ROUNDING * distinct * upper_quartile)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def _estimate(
     order = (
         (seed if runtime.engine == "count" else Seed(0)).generator(Stream.ROW_ORDER).permutation(samples.rows)
     )
-    statistics = KernelStatistics(samples.pooled(), order, bank, labellings, runtime, may_bin=False)
+    statistics = KernelStatistics(samples, order, bank, labellings, runtime, is_test=False)
     return statistics.unbiased().values if unbiased else statistics.biased()
 
 

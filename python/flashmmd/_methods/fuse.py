@@ -80,7 +80,7 @@ def mmd_fuse(
     bandwidths : array_like, optional
         Bandwidths for each named family, in place of the grid.
     n_bandwidths : int, optional
-        The size of each family's grid. Default 10.
+        The size of each family's grid. Default 10; with 1, it is the median distance.
     normalize : bool
         Whether to divide each MMD² by its kernel's root sum of squares over the pooled pairs, scaled by Q.
     lam : float, "published" or "paper", optional

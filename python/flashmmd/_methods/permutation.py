@@ -34,7 +34,6 @@ class Resampling:
     alpha: float
     enumerated: bool
     sample_sizes: tuple[int, ...]
-    device: str
     seed: Seed
 
     def result_fields(self, test_statistics: Floats, pvalue: float) -> dict[str, Any]:
@@ -46,7 +45,7 @@ class Resampling:
             "null_distribution": test_statistics[0 if self.enumerated else 1 :].copy(),
             "enumerated": self.enumerated,
             "sample_sizes": self.sample_sizes,
-            "device": self.device,
+            "device": self.statistics.device,
             "engine": self.statistics.engine,
             "seed": self.seed.value,
             "kernels": self.statistics.kernels,
@@ -97,13 +96,11 @@ def resample(
     enumerated = isinstance(labellings, _labels.EnumeratedLabellings)
     _warn_if_powerless(labellings.count, enumerated, m == n, alpha)
 
-    statistics = KernelStatistics(
-        samples.pooled(order), np.arange(m + n), bank, labellings, runtime, may_bin=True
-    )
-    if statistics.is_blind():
-        warn(
-            "Every kernel takes the same value on all pairs of rows, so the test can see no difference. "
-            "If you chose the bandwidths, bring them nearer to the distances between rows."
-        )
+    statistics = KernelStatistics(samples, order, bank, labellings, runtime, is_test=True)
     estimates = statistics.paired(pairs) if wild else statistics.unbiased()
-    return Resampling(statistics, estimates, alpha, enumerated, samples.sizes, runtime.device, seed)
+    if statistics.is_blind(estimates):
+        warn(
+            "The kernels vary too little on these rows to rise above rounding, so the p-value may be too "
+            "large. Bring the bandwidths nearer to the distances between rows, or remove a large offset."
+        )
+    return Resampling(statistics, estimates, alpha, enumerated, samples.sizes, seed)

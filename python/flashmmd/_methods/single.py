@@ -50,7 +50,7 @@ def mmd_test(
     chosen = "gaussian" if kernel is None else kernel
     bank = make_bank(chosen, _GRID, n_bandwidths=1 if isinstance(chosen, str) else None)
     if len(bank.templates) > 1:
-        raise ValueError("mmd_test takes one kernel. To combine several, use mmd_fuse or mmd_agg.")
+        raise ValueError("mmd_test takes one kernel or family name. For a list, use mmd_fuse or mmd_agg.")
     with open_runtime("MMD test", device, engine, n_threads, progress) as runtime:
         run = resample(Samples.of_two(x, y), bank, runtime, n_resamples, alpha, rng)
     values = run.estimates.values[0]

@@ -1,0 +1,312 @@
+// flashmmd._cuda. Python callers see its signatures in _cuda.pyi.
+#include <memory>
+#include <optional>
+
+#include "bindings/arrays.hpp"
+#include "bindings/dlpack.hpp"
+#include "cuda/distances.hpp"
+#include "cuda/gram.hpp"
+#include "cuda/labellings.hpp"
+
+namespace flashmmd::bindings {
+namespace {
+
+using namespace cuda;
+
+// Owns what its Session refers to.
+struct Runner {
+  Runner(int device, py::object report_) : report(std::move(report_)), session(device, to_monitor(report)) {}
+
+  // Runs `work` on the device, without the GIL.
+  template <class Work>
+  auto run(Work work) const {
+    return without_gil([&] {
+      const DeviceScope scope(session.device());
+      return work();
+    });
+  }
+
+  py::object report;
+  Session session;
+};
+
+// Device memory with a shape: rows, panels of points, or words of labels.
+struct DeviceArray {
+  DeviceArray(const Runner& runner, std::vector<int64_t> shape_, py::dtype dtype_)
+      : shape(std::move(shape_)), dtype(std::move(dtype_)) {
+    size_t bytes = dtype.itemsize();
+    for (int64_t length : shape) {
+      require(length >= 0 && !__builtin_mul_overflow(bytes, size_t(length), &bytes), "shape out of range");
+    }
+    memory = runner.run([&] { return std::make_shared<DeviceMemory>(runner.session, bytes); });
+  }
+
+  void* data(const Runner& runner) const {
+    require(memory->device() == runner.session.device(), "the array is on another device");
+    return memory->as<void>();
+  }
+
+  std::vector<int64_t> shape;
+  py::dtype dtype;
+  std::shared_ptr<DeviceMemory> memory;
+};
+
+py::dtype real_type(bool float32) { return float32 ? py::dtype::of<float>() : py::dtype::of<double>(); }
+
+RowsView rows_of(const Runner& runner, const DeviceArray& rows) {
+  require(rows.shape.size() == 2 && rows.shape[0] > 0 && rows.shape[1] > 0, "expected a matrix");
+  return {rows.data(runner), is_float32(rows.dtype), rows.shape[0], rows.shape[1]};
+}
+
+PointsView points_of(const Runner& runner, const DeviceArray& panels, int64_t rows) {
+  return to_points(panels.data(runner), panels.shape, panels.dtype, rows);
+}
+
+LabelsView labels_of(const Runner& runner, const DeviceArray& words, int64_t rows) {
+  require(words.dtype.equal(py::dtype::of<uint64_t>()), "labels must be 64-bit words");
+  const LabelsView labels = to_labels(static_cast<const uint64_t*>(words.data(runner)), words.shape, rows);
+  require(labels.count > 0 && labels.count <= 1 << 20, "labellings out of range for one pass");
+  return labels;
+}
+
+// Producers want the array's device to be current, and make our stream wait for their pending work.
+BorrowedTensor borrow(const Runner& runner, const py::function& export_to_stream) {
+  const DeviceScope scope(runner.session.device());
+  return BorrowedTensor(export_to_stream(uintptr_t(runner.session.stream())));
+}
+
+DeviceArray upload(const Runner& runner, const py::array& array) {
+  require(array.flags() & py::array::c_style, "only contiguous arrays can be uploaded");
+  DeviceArray copy(runner, shape_of(array), array.dtype());
+  const void* from = array.data();
+  runner.run([&] { runner.session.upload(copy.data(runner), from, copy.memory->bytes()); });
+  return copy;
+}
+
+py::array download(const Runner& runner, const DeviceArray& array) {
+  py::array copy(array.dtype, array.shape);
+  void* to = copy.mutable_data();
+  runner.run([&] { runner.session.download(to, array.data(runner), array.memory->bytes()); });
+  return copy;
+}
+
+py::tuple gather_view(const Runner& runner, const TensorView& tensor, const Array<int64_t>& places,
+                      double largest, const DeviceArray& into) {
+  const RowsView rows = rows_of(runner, into);
+  require(tensor.columns == rows.columns && tensor.rows == places.size() && all_below(places, rows.rows),
+          "the array does not have the shape that it reported");
+  const BadValue bad =
+      runner.run([&] { return gather_rows(runner.session, tensor, places.data(), largest, rows); });
+  return py::make_tuple(bad.position, bad.value);
+}
+
+py::tuple gather_borrowed(const Runner& runner, const BorrowedTensor& tensor, const Array<int64_t>& places,
+                          double largest, const DeviceArray& into) {
+  return gather_view(runner, tensor.view(runner.session.device()), places, largest, into);
+}
+
+py::tuple gather_own(const Runner& runner, const DeviceArray& array, const Array<int64_t>& places,
+                     double largest, const DeviceArray& into) {
+  const RowsView from = rows_of(runner, array);
+  const TensorView tensor{from.data,
+                          from.is_float32 ? Element::f32 : Element::f64,
+                          2,
+                          {from.rows, from.columns},
+                          {from.columns, 1},
+                          from.rows,
+                          from.columns};
+  return gather_view(runner, tensor, places, largest, into);
+}
+
+py::tuple summarise(const Runner& runner, const DeviceArray& array, const Array<int64_t>& sample) {
+  const RowsView rows = rows_of(runner, array);
+  require(sample.size() >= 2 && sample.size() <= 4096 && all_below(sample, rows.rows), "sample out of range");
+  Array<double> summary({int64_t(3), rows.columns}), gaps(sample.size() - 1);
+  double *summary_data = summary.mutable_data(), *gap_data = gaps.mutable_data();
+  runner.run([&] {
+    summarise_rows(runner.session, rows, sample.data(), int(sample.size()), summary_data, gap_data);
+  });
+  return py::make_tuple(summary, gaps);
+}
+
+DeviceArray points(const Runner& runner, const DeviceArray& array, const Array<double>& origin, double unit,
+                   bool to_float32) {
+  const RowsView rows = rows_of(runner, array);
+  require(origin.size() == rows.columns, "the origin does not match the columns");
+  DeviceArray panels(runner, {ceil_div(rows.rows, kPanelRows), rows.columns, kPanelRows},
+                     real_type(to_float32));
+  runner.run(
+      [&] { pack_points(runner.session, rows, origin.data(), unit, to_float32, panels.data(runner)); });
+  return panels;
+}
+
+template <class Fill>
+DeviceArray make_labels(const Runner& runner, int64_t rows, int64_t count, Fill fill) {
+  DeviceArray words(runner, {ceil_div(rows, kWordRows), count}, py::dtype::of<uint64_t>());
+  runner.run([&] { fill(static_cast<uint64_t*>(words.data(runner))); });
+  return words;
+}
+
+DeviceArray random_labels(const Runner& runner, uint64_t key, int64_t first, int64_t count, int64_t rows,
+                          const Array<uint64_t>& observed, const std::optional<Array<uint32_t>>& seats) {
+  const RandomLabels request = to_random_labels(key, first, count, rows, observed, seats);
+  return make_labels(runner, rows, count, [&](uint64_t* words) {
+    request.seats ? draw_pair_swaps(runner.session, request.range, rows, request.seats, words)
+                  : draw_permutations(runner.session, request.range, rows, request.marked, words);
+    if (first == 0) replace_first_labelling(runner.session, request.observed, rows, count, words);
+  });
+}
+
+Array<int64_t> label_sums(const Runner& runner, const BorrowedTensor& tensor) {
+  const TensorView labels = tensor.view(runner.session.device(), true);
+  Array<int64_t> sums(labels.rows);
+  int64_t* out = sums.mutable_data();
+  runner.run([&] { count_labels(runner.session, labels, out); });
+  return sums;
+}
+
+DeviceArray given_labels(const Runner& runner, const BorrowedTensor& tensor, int64_t first,
+                         const Array<uint8_t>& inverted) {
+  const TensorView labels = tensor.view(runner.session.device(), true);
+  const int64_t count = inverted.size();
+  require(first >= 0 && first <= labels.rows - count, "labellings out of range");
+  return make_labels(runner, labels.columns, count, [&](uint64_t* words) {
+    pack_labels(runner.session, labels, first, count, inverted.data(), words);
+  });
+}
+
+Array<double> pairs(const Runner& runner, const DeviceArray& panels, int64_t rows, int measure,
+                    const Array<int64_t>& first, const Array<int64_t>& second) {
+  const PointsView view = points_of(runner, panels, rows);
+  const int64_t count = first.size();
+  require(second.size() == count && all_below(first, rows) && all_below(second, rows), "rows out of range");
+  Array<double> values(count);
+  double* out = values.mutable_data();
+  runner.run([&] {
+    pair_measures(runner.session, view, to_measure(measure), first.data(), second.data(), count, out);
+  });
+  return values;
+}
+
+Array<double> landmarks(const Runner& runner, const DeviceArray& panels, int64_t rows, int measure,
+                        const Array<int64_t>& chosen) {
+  const PointsView view = points_of(runner, panels, rows);
+  const int64_t count = chosen.size();
+  require(all_below(chosen, rows), "rows out of range");
+  Array<double> values({count, rows});
+  double* out = values.mutable_data();
+  runner.run(
+      [&] { landmark_measures(runner.session, view, to_measure(measure), chosen.data(), count, out); });
+  return values;
+}
+
+py::tuple slots(const Runner& runner, const DeviceArray& panels, int64_t rows, int measure, double factor,
+                uint32_t first, uint32_t last) {
+  const PointsView view = points_of(runner, panels, rows);
+  const SlotMap map = to_slot_map(factor, first, last);
+  Array<uint64_t> counts(map.size()), low_bits(map.size());
+  uint64_t *count_data = counts.mutable_data(), *low_data = low_bits.mutable_data();
+  runner.run([&] { slot_histogram(runner.session, view, to_distance(measure), map, count_data, low_data); });
+  return py::make_tuple(counts, low_bits);
+}
+
+Array<uint64_t> digits(const Runner& runner, const DeviceArray& panels, int64_t rows, int measure,
+                       uint64_t prefix, int shift) {
+  const PointsView view = points_of(runner, panels, rows);
+  require(shift >= 0 && shift < 64, "shift out of range");
+  Array<uint64_t> counts(1 << kDigitBits);
+  uint64_t* out = counts.mutable_data();
+  runner.run([&] { digit_histogram(runner.session, view, to_distance(measure), prefix, shift, out); });
+  return counts;
+}
+
+py::tuple gram(const Runner& runner, const DeviceArray& panels, int64_t rows, const KernelTuples& tuples,
+               const DeviceArray& words) {
+  const PointsView view = points_of(runner, panels, rows);
+  const LabelsView labels = labels_of(runner, words, rows);
+  const auto kernels = to_bank(tuples);
+  return collect_sums(int64_t(kernels.size()), labels.count, [&](const PairSums& out) {
+    const DeviceScope scope(runner.session.device());
+    gram_sums(runner.session, view, kernels, labels, out);
+  });
+}
+
+py::tuple gram_of_matrix(const Runner& runner, const DeviceArray& values, const Array<int64_t>& index,
+                         const DeviceArray& words) {
+  const RowsView square = rows_of(runner, values);
+  require(square.rows == square.columns && all_below(index, square.rows), "an index lies outside the matrix");
+  const int64_t rows = index.size(), size = values.dtype.itemsize();
+  const LabelsView labels = labels_of(runner, words, rows);
+  return collect_sums(1, labels.count, [&](const PairSums& out) {
+    const DeviceScope scope(runner.session.device());
+    const DeviceVector<int64_t> device_index(runner.session, rows, index.data());
+    const MatrixView matrix{static_cast<const char*>(square.data),
+                            square.is_float32,
+                            square.columns * size,
+                            size,
+                            device_index.data(),
+                            rows};
+    gram_sums(runner.session, matrix, labels, out);
+  });
+}
+
+// A rounding is (centre, gain, limb).
+py::tuple planes(const Runner& runner, const DeviceArray& panels, int64_t rows, const KernelTuples& tuples,
+                 const std::vector<std::tuple<float, float, int>>& roundings, const DeviceArray& words) {
+  const PointsView view = points_of(runner, panels, rows);
+  const LabelsView labels = labels_of(runner, words, rows);
+  const auto kernels = to_bank(tuples);
+  require(roundings.size() == kernels.size(), "each plane needs a rounding");
+  std::vector<Plane> all;
+  for (const auto& [centre, gain, limb] : roundings) {
+    require(limb >= 0 && limb <= int(Limb::low), "unknown limb");
+    all.push_back({kernels[all.size()], centre, gain, Limb(limb)});
+  }
+  const auto count = int64_t(all.size());
+  Array<int64_t> both({count, labels.count}), either({count, labels.count + 1});
+  const PlaneSums out{both.mutable_data(), either.mutable_data()};
+  runner.run([&] { plane_sums(runner.session, view, all, labels, out); });
+  return py::make_tuple(both, either);
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_cuda, module) {
+  module.attr("LIMB_LIMIT") = kLimbLimit;
+  module.attr("DIGIT_BITS") = kDigitBits;
+  module.def("availability", [] {
+    const Availability found = without_gil(availability);
+    return py::make_tuple(found.devices, found.reason);
+  });
+  module.def("device_name", device_name);
+
+  py::class_<BorrowedTensor>(module, "BorrowedTensor", py::module_local())
+      .def_property_readonly("element", [](const BorrowedTensor& tensor) { return int(tensor.element()); });
+
+  py::class_<DeviceArray>(module, "DeviceArray", py::module_local())
+      .def(py::init<const Runner&, std::vector<int64_t>, py::dtype>())
+      .def_readonly("shape", &DeviceArray::shape);
+
+  py::class_<Runner>(module, "Runner", py::module_local())
+      .def(py::init<int, py::object>())
+      .def_property_readonly("device", [](const Runner& runner) { return runner.session.device(); })
+      .def("borrow", borrow)
+      .def("upload", upload)
+      .def("download", download)
+      .def("gather", gather_borrowed)
+      .def("gather", gather_own)
+      .def("summarise", summarise)
+      .def("points", points)
+      .def("random_labels", random_labels)
+      .def("label_sums", label_sums)
+      .def("given_labels", given_labels)
+      .def("pair_measures", pairs)
+      .def("landmark_measures", landmarks)
+      .def("slot_histogram", slots)
+      .def("digit_histogram", digits)
+      .def("gram", gram)
+      .def("gram_of_matrix", gram_of_matrix)
+      .def("plane_sums", planes);
+}
+
+}  // namespace flashmmd::bindings

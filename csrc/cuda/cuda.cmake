@@ -1,0 +1,60 @@
+# The CUDA module: built when nvcc 12 or later is found. It carries its own CUDA runtime and does not link to
+# the driver, so it imports on any machine.
+set(FLASHMMD_CUDA AUTO CACHE STRING "Build the CUDA module: AUTO, ON or OFF")
+set(FLASHMMD_CUDA_ARCHITECTURES "75;80;90;100;120" CACHE STRING "Compute capabilities, of those that nvcc knows")
+if(NOT FLASHMMD_CUDA)
+  return()
+endif()
+
+macro(without_cuda reason)
+  if(FLASHMMD_CUDA STREQUAL AUTO)
+    message(STATUS "Building without CUDA: ${reason}")
+    return()
+  endif()
+  message(FATAL_ERROR "FLASHMMD_CUDA is on, but ${reason}")
+endmacro()
+
+find_program(FLASHMMD_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES bin)
+if(DEFINED ENV{CUDACXX})
+  set(FLASHMMD_NVCC $ENV{CUDACXX})
+endif()
+if(NOT FLASHMMD_NVCC)
+  without_cuda("nvcc was not found.")
+endif()
+
+# An nvcc that rejects the host compiler must not stop the CPU build, so try it first.
+set(probe ${CMAKE_BINARY_DIR}/nvcc_probe.cu)
+file(WRITE ${probe} "static_assert(__CUDACC_VER_MAJOR__ >= 12, \"nvcc 12 or later is needed\");\n")
+execute_process(COMMAND ${FLASHMMD_NVCC} -ccbin ${CMAKE_CXX_COMPILER} -std=c++17 -c ${probe} -o ${probe}.o
+                RESULT_VARIABLE failed ERROR_VARIABLE complaint OUTPUT_QUIET)
+if(NOT failed EQUAL 0)
+  message(STATUS "${complaint}")
+  without_cuda("${FLASHMMD_NVCC} cannot compile here.")
+endif()
+
+execute_process(COMMAND ${FLASHMMD_NVCC} --list-gpu-code OUTPUT_VARIABLE known)
+set(architectures)
+foreach(capability ${FLASHMMD_CUDA_ARCHITECTURES})
+  if(known MATCHES "sm_${capability}[\r\n]")
+    list(APPEND architectures ${capability}-real)
+    set(newest ${capability})
+  endif()
+endforeach()
+if(NOT architectures)
+  without_cuda("nvcc knows none of the architectures ${FLASHMMD_CUDA_ARCHITECTURES}.")
+endif()
+
+set(CMAKE_CUDA_COMPILER ${FLASHMMD_NVCC})
+set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+set(CMAKE_CUDA_ARCHITECTURES ${architectures} ${newest}-virtual) # PTX serves later GPUs
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+enable_language(CUDA)
+
+file(GLOB device_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cu)
+pybind11_add_module(_cuda csrc/bindings/cuda_module.cpp ${device_sources})
+target_include_directories(_cuda PRIVATE csrc)
+target_compile_options(_cuda PRIVATE
+  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;-Xptxas=--warn-on-spills;-Xfatbin=-compress-all>")
+install(TARGETS _cuda DESTINATION flashmmd)

@@ -1,0 +1,105 @@
+"""The CPU as a Backend."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._bank import Bank
+from .._distances import PooledDistances, SortedDistances
+from .._input import Samples, row_chunks
+from .._kernels import Kernel, Measure
+from .._labels import Labellings
+from .._types import Array, Floats, Ints, KernelSpec, Words
+from . import costs
+from .backend import NativeSums, Rows
+from .count import Counter, count_sums
+from .frame import Extent, Frame
+from .histogram import Histogram, Pilot
+from .points import Points
+from .runtime import Runtime
+from .sums import PairSums
+
+_QUANTILE_BLOCK_ROWS = 256
+
+
+@dataclass(frozen=True)
+class HostRows:
+    array: Array
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.array.dtype
+
+    def extent(self, sample: Ints) -> Extent:
+        return Extent.of(self.array, sample)
+
+    def points(self, frame: Frame) -> Points:
+        return Points.of(self.array, frame)
+
+    def on_host(self) -> Array:
+        return self.array
+
+
+@dataclass(frozen=True)
+class CpuBackend:
+    runtime: Runtime
+    name = "cpu"
+    fast_engine = "count"
+
+    def load(self, samples: Samples, order: Ints | None) -> Rows:
+        return HostRows(samples.pooled(order))
+
+    def labels(self, labellings: Labellings, start: int, stop: int) -> Words:
+        words: Words = labellings.words(self.runtime.runner, start, stop)
+        return words
+
+    labels_on_host = labels
+
+    def pair_measures(self, points: Points, measure: Measure, first: Ints, second: Ints) -> Floats:
+        found = np.empty(len(first))
+        for chunk in row_chunks(len(first), points.columns):
+            a, b = (points.take(rows[chunk]).astype(np.float64) for rows in (first, second))
+            if measure == Measure.DOT:
+                found[chunk] = np.einsum("ij,ij->i", a, b)
+            else:
+                found[chunk] = np.linalg.norm(a - b, ord=1 if measure == Measure.L1 else 2, axis=1)
+        return found
+
+    def pilot(self, points: Points, measure: Measure, sample: Ints) -> Pilot:
+        return Pilot.of(points, sample, lambda rows: self._between(points.subset(rows), points, measure))
+
+    def survey(self, points: Points, pilots: dict[Measure, Pilot]) -> dict[Measure, Histogram]:
+        return Counter(points, pilots, self.runtime).survey()
+
+    def exact_distances(self, points: Points, measure: Measure) -> PooledDistances:
+        distances, filled = np.empty(points.rows * (points.rows - 1) // 2), 0
+        for start in range(0, points.rows, _QUANTILE_BLOCK_ROWS):
+            a, b = points.span(start, start + _QUANTILE_BLOCK_ROWS), points.span(start, points.rows)
+            above = self._between(a, b, measure)[np.arange(a.rows)[:, None] < np.arange(b.rows)]
+            distances[filled : filled + len(above)] = above
+            filled += len(above)
+        distances.sort()
+        distances *= points.frame.unit
+        return SortedDistances(points.rows, distances[np.searchsorted(distances, 0, side="right") :])
+
+    def gram(self, points: Points, specs: list[KernelSpec], labels: Words) -> NativeSums:
+        return self.runtime.runner.gram(points.panels, points.rows, specs, labels)
+
+    def gram_of_matrix(self, matrix: Array, index: Ints, labels: Words) -> NativeSums:
+        return self.runtime.runner.gram_of_matrix(matrix, index, labels)
+
+    def goes_fast(self, samples: Samples, rows: Rows, bank: Bank, labellings: int, is_test: bool) -> bool:
+        if self.runtime.engine != "auto" or not is_test:
+            return self.runtime.engine == "count"
+        counting, direct = costs.distance_seconds(samples.rows, samples.columns, bank, labellings)
+        return counting < direct
+
+    def fast_sums(
+        self, points: Points, bank: Bank, labellings: Labellings, sample: Ints, is_test: bool, sums: PairSums
+    ) -> tuple[tuple[Kernel, ...], list[int]]:
+        pilots = {measure: self.pilot(points, measure, sample) for measure in bank.distances}
+        return count_sums(Counter(points, pilots, self.runtime), bank, labellings, sums)
+
+    def _between(self, a: Points, b: Points, measure: Measure) -> Floats:
+        return self.runtime.runner.cross_measures(a.panels, a.rows, b.panels, b.rows, measure)

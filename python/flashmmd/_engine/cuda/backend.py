@@ -1,0 +1,131 @@
+"""A GPU as a Backend."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..._bank import Bank
+from ..._distances import PooledDistances
+from ..._input import Samples
+from ..._kernels import Kernel, Measure
+from ..._labels import Labellings
+from ..._machine import require_memory
+from ..._types import Array, Floats, Ints, KernelSpec, Words
+from .. import costs
+from ..backend import NativeSums, Rows
+from ..bins import BinPlanner
+from ..gram import MOST_ROWS_FOR_EXACT_QUANTILES
+from ..histogram import Histogram, Pilot
+from ..points import Points
+from ..runtime import Runtime
+from ..sums import PairSums
+from .planes import RoundedKernel, round_kernels, rounded_sums
+from .quantiles import SelectedDistances
+from .rows import DeviceRows, UploadedRows
+
+if TYPE_CHECKING:
+    from ... import _cuda
+
+# Below these, the tensor cores would gain nothing on float64, nor one limb on two.
+_FEWEST_LABELLINGS = 8
+FEWEST_ROWS_FOR_ONE_LIMB = 4096
+
+
+@dataclass(frozen=True)
+class CudaBackend:
+    runtime: Runtime
+    runner: _cuda.Runner
+    fast_engine = "gram"
+
+    @property
+    def name(self) -> str:
+        return f"cuda:{self.runner.device}"
+
+    def load(self, samples: Samples, order: Ints | None) -> Rows:
+        if samples.device is None:
+            return UploadedRows(samples.pooled(order), self.runner)
+        return DeviceRows.of(samples, order, self.runner)
+
+    def labels(self, labellings: Labellings, start: int, stop: int) -> _cuda.DeviceArray:
+        words = labellings.words(self.runner, start, stop)
+        return self.runner.upload(np.ascontiguousarray(words)) if isinstance(words, np.ndarray) else words
+
+    def labels_on_host(self, labellings: Labellings, start: int, stop: int) -> Words:
+        return self.runner.download(self.labels(labellings, start, stop))
+
+    def pair_measures(self, points: Points, measure: Measure, first: Ints, second: Ints) -> Floats:
+        return self.runner.pair_measures(points.panels, points.rows, measure, first, second)
+
+    def pilot(self, points: Points, measure: Measure, sample: Ints) -> Pilot:
+        return Pilot.of(
+            points,
+            sample,
+            lambda rows: self.runner.landmark_measures(points.panels, points.rows, measure, rows),
+        )
+
+    def survey(self, points: Points, pilots: dict[Measure, Pilot]) -> dict[Measure, Histogram]:
+        histograms = {}
+        for measure, pilot in pilots.items():
+            slot_map = pilot.histogram.slot_map
+            with self.runtime.step(costs.gram_seconds(points.rows, points.columns, 0, 0)):
+                counts = self.runner.slot_histogram(
+                    points.panels, points.rows, measure, slot_map.factor, *slot_map.fine_keys
+                )
+            histograms[measure] = Histogram.from_counts(slot_map, *counts)
+        return histograms
+
+    def exact_distances(self, points: Points, measure: Measure) -> PooledDistances:
+        return SelectedDistances(points, measure, self.runner)
+
+    def gram(self, points: Points, specs: list[KernelSpec], labels: _cuda.DeviceArray) -> NativeSums:
+        return self.runner.gram(points.panels, points.rows, specs, labels)
+
+    def gram_of_matrix(self, matrix: Array, index: Ints, labels: _cuda.DeviceArray) -> NativeSums:
+        require_memory(0 if matrix.flags.c_contiguous else matrix.nbytes, "Pass a C-contiguous matrix.")
+        return self.runner.gram_of_matrix(self.runner.upload(np.ascontiguousarray(matrix)), index, labels)
+
+    def goes_fast(self, samples: Samples, rows: Rows, bank: Bank, labellings: int, is_test: bool) -> bool:
+        may_narrow = rows.dtype == np.float32 or (is_test and self.runtime.engine == "auto")
+        return bool(may_narrow and bank.distances and labellings >= _FEWEST_LABELLINGS)
+
+    def fast_sums(
+        self, points: Points, bank: Bank, labellings: Labellings, sample: Ints, is_test: bool, sums: PairSums
+    ) -> tuple[tuple[Kernel, ...], list[int]]:
+        def seconds(kernels: int, count: int) -> float:
+            return costs.gram_seconds(points.rows, points.columns, kernels, count)
+
+        self.runtime.progress.expect(seconds(len(bank.templates), labellings.count))
+        pilots = {measure: self.pilot(points, measure, sample) for measure in bank.distances}
+        histograms = self.survey(points, pilots)
+        if self.runtime.engine == "gram" and points.rows <= MOST_ROWS_FOR_EXACT_QUANTILES:
+            kernels = bank.kernels({m: self.exact_distances(points, m) for m in bank.wanted_distances})
+        else:
+            kernels = bank.kernels(
+                {m: h.distances(points.rows, points.frame.unit) for m, h in histograms.items()}
+            )
+
+        allow_one_limb = is_test and points.rows >= FEWEST_ROWS_FOR_ONE_LIMB
+        groups: list[dict[int, RoundedKernel]] = []
+        for measure, histogram in histograms.items():
+            positions = [k for k, kernel in enumerate(kernels) if kernel._measure == measure]
+            planner = BinPlanner(
+                points.specs([kernels[k] for k in positions]), pilots[measure], self.runtime.runner
+            )
+            rounded, sums.squares[positions] = round_kernels(planner, histogram, allow_one_limb)
+            if group := {k: kernel for k, kernel in zip(positions, rounded, strict=True) if kernel}:
+                groups.append(group)
+
+        marked = np.broadcast_to(labellings.marked(), labellings.count)
+        for start, stop in costs.labelling_chunks(labellings.count if groups else 0):
+            labels = self.labels(labellings, start, stop)
+            for group in groups:
+                with self.runtime.step(seconds(len(group), stop - start)):
+                    found = rounded_sums(
+                        list(group.values()), points, labels, marked[start:stop], self.runner
+                    )
+                rows = list(group)
+                sums.split[rows, start:stop], sums.both[rows, start:stop], sums.total[rows] = found
+        return kernels, [k for group in groups for k in group]

@@ -1,0 +1,56 @@
+"""Chooses the device for a call."""
+
+from .. import _gpu
+from .._bank import Bank
+from .._checks import warn
+from .._input import Samples
+from .._kernels import DISTANCES, Measure
+from . import costs
+from .backend import Backend
+from .cpu import CpuBackend
+from .runtime import Runtime
+
+# Below this many core-seconds, starting CUDA would cost more than it saves.
+_LEAST_SECONDS_FOR_GPU = 1.0
+
+
+def _is_worth_a_gpu(samples: Samples, bank: Bank, labellings: int, may_count: bool) -> bool:
+    measures = [kernel._measure for kernel in bank.templates]
+    if Measure.MATRIX in measures:  # sending the matrix would take as long as using it
+        return False
+    counting, direct = costs.distance_seconds(samples.rows, samples.columns, bank, labellings)
+    seconds = min(counting, direct) if may_count else direct
+    if products := sum(measure not in DISTANCES for measure in measures):
+        seconds += costs.gram_seconds(samples.rows, samples.columns, products, labellings)
+    return seconds >= _LEAST_SECONDS_FOR_GPU
+
+
+def _cuda_backend(runtime: Runtime, device: int) -> Backend:
+    from .cuda.backend import CudaBackend
+    from .cuda.self_check import require_agreement
+
+    runner = _gpu.open_runner(device, runtime.progress.report)
+    require_agreement(device)
+    return CudaBackend(runtime, runner)
+
+
+def choose_backend(runtime: Runtime, samples: Samples, bank: Bank, labellings: int, is_test: bool) -> Backend:
+    if runtime.device.startswith("cuda"):
+        index = runtime.device.partition(":")[2]
+        if index and samples.device not in (None, int(index)):
+            raise ValueError(
+                f"The arrays are on cuda:{samples.device}, but device={runtime.device!r}. Move them, or "
+                "leave device out."
+            )
+        return _cuda_backend(runtime, int(index or samples.device or 0))
+
+    if runtime.device == "auto" and runtime.engine != "count":
+        may_count = is_test and runtime.engine == "auto"
+        if samples.device is not None or (
+            _is_worth_a_gpu(samples, bank, labellings, may_count) and _gpu.availability()[0]
+        ):
+            try:
+                return _cuda_backend(runtime, samples.device or 0)
+            except RuntimeError as error:
+                warn(f"Using the CPU. {error}")
+    return CpuBackend(runtime)
