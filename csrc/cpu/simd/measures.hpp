@@ -17,13 +17,17 @@ template <class T, int kSums, int kRows, int kVectors>
 FLASHMMD_INLINE void sum_block(const T* rows, const T* columns, int dims, bool resume, T* out) {
   using V = Vector<T>;
   V first[kRows][kVectors] = {}, second[kRows][kVectors] = {};
+#pragma GCC unroll 2
   for (int k = 0; k < dims; ++k) {
+    V ys[kVectors];
+    FLASHMMD_UNROLL
+    for (int c = 0; c < kVectors; ++c) ys[c] = in_register(load<V>(columns + k * kPanelRows + c * kLanes<T>));
     FLASHMMD_UNROLL
     for (int r = 0; r < kRows; ++r) {
       FLASHMMD_UNROLL
       for (int c = 0; c < kVectors; ++c) {
         const T x = rows[k * kPanelRows + r];
-        const V y = load<V>(columns + k * kPanelRows + c * kLanes<T>), difference = y - x;
+        const V y = ys[c], difference = y - x;
         if constexpr (kSums & kAbsolute) first[r][c] += absolute(difference);
         if constexpr (kSums & kSquares) second[r][c] += difference * difference;
         if constexpr (kSums & kProducts) second[r][c] += x * y;

@@ -48,6 +48,15 @@ FLASHMMD_INLINE void store(T* to, V value) {
   __builtin_memcpy(to, &value, sizeof(V));
 }
 
+// Stops GCC from loading the value again at each use.
+template <class V>
+FLASHMMD_INLINE V in_register(V value) {
+#if defined(__x86_64__) && !defined(FLASHMMD_EMULATE_AVX512)
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
 FLASHMMD_INLINE Floats absolute(Floats x) { return Floats(Vector<uint32_t>(x) & 0x7FFFFFFFu); }
 FLASHMMD_INLINE Doubles absolute(Doubles x) { return Doubles(Bits(x) & (~uint64_t(0) >> 1)); }
 
