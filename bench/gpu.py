@@ -6,8 +6,10 @@ It builds into build/gpu with nvcc and CMake. Python needs pybind11, pytest, hyp
 and PyTorch; the tests also use JAX if it is there.
 """
 
+import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -16,14 +18,18 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build" / "gpu"
 SITE = BUILD / "site"
-PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-# Every kernel, with no other GPU library in the process.
-SANITIZED = [*PYTEST, "tests/cuda/test_engine.py", "-k", "not cannot_fit and not 577 and not promise"]
+CUDA_TESTS = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "cuda and not slow"]
+# Between them, these launch every kernel. Racecheck is far slower, so it gets those that use shared memory.
+MEMCHECKED = "test_device_arrays or test_precomputed or (test_engine and not cannot_fit and not promise)"
+RACECHECKED = "test_which_path_runs or test_exact_quantiles or (exact_integers and 577-129)"
 SANITIZER = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
 # name: (seconds allowed, command), which add up to under ten minutes with the build
 STEPS = {
-    "test": [(200, [*PYTEST, "-m", "cuda and not slow", "-rs"])],
-    "sanitize": [(60, [*SANITIZER, "memcheck", *SANITIZED]), (90, [*SANITIZER, "racecheck", *SANITIZED])],
+    "test": [(200, [*CUDA_TESTS, "-rs"])],
+    "sanitize": [
+        (80, [*SANITIZER, "memcheck", *CUDA_TESTS, "-k", MEMCHECKED]),
+        (70, [*SANITIZER, "racecheck", *CUDA_TESTS, "-k", RACECHECKED]),
+    ],
     "speed": [(150, [sys.executable, "bench/gpu_speed.py"])],
 }
 
@@ -55,6 +61,20 @@ def build(capability: str) -> None:
     )
 
 
+def run(command: list[str], seconds: int, environment: dict[str, str]) -> str:
+    if not shutil.which(command[0]):
+        return f"needs {command[0]}, which was not found"
+    process = subprocess.Popen(command, cwd=ROOT, env=environment, start_new_session=True)
+    try:
+        return "failed" if process.wait(seconds) else "passed"
+    except subprocess.TimeoutExpired:
+        return f"ran past {seconds} s"
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)  # children would go on using the GPU
+        process.wait()
+
+
 def main(steps: list[str]) -> int:
     if unknown := set(steps) - set(STEPS):
         sys.exit(f"Unknown step {unknown.pop()!r}. Choose from {', '.join(STEPS)}.")
@@ -69,14 +89,11 @@ def main(steps: list[str]) -> int:
     probe = "import flashmmd as fm; fm.show_config(); fm.mmd2([0, 1], [1, 2], fm.Linear(), device='cuda')"
     subprocess.check_call([sys.executable, "-c", probe], env=environment)
 
-    outcomes = []
-    for step in steps or STEPS:
-        for seconds, command in STEPS[step]:
-            try:
-                status = subprocess.run(command, cwd=ROOT, env=environment, timeout=seconds).returncode
-                outcomes.append((step, "failed" if status else "passed"))
-            except subprocess.TimeoutExpired:
-                outcomes.append((step, f"ran past {seconds} s"))
+    outcomes = [
+        (step, run(command, seconds, environment))
+        for step in steps or STEPS
+        for seconds, command in STEPS[step]
+    ]
     print(", ".join(" ".join(outcome) for outcome in outcomes), f"({time.monotonic() - start:.0f} s)")
     return int(any(outcome != "passed" for _, outcome in outcomes))
 

@@ -23,9 +23,13 @@ def close(value, backend):
 def test_memory_is_not_quadratic(backend, run_python):
     test = "mmd_fuse" if backend["engine"] != "gram" else "mmd_test"
     done = run_python(f"""
+        def peak():
+            return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
         x, y = np.random.default_rng(0).normal(size=(2, 20_000, 8))
+        fm.mmd2(x[:9], y[:9], fm.Linear(), device={backend["device"]!r})
+        driver = peak() if {backend["device"] == "cuda"} else 0
         fm.{test}(x, y, n_resamples=39, rng=0, **{backend})
-        print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+        print(peak() - driver)
     """)
     assert int(done.stdout) * 1024 < 500e6
 

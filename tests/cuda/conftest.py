@@ -1,6 +1,7 @@
-"""Device arrays in the harness, and its controls."""
+"""Device arrays of any type and layout, and the harness's controls."""
 
 import ctypes as c
+import os
 
 import numpy as np
 import pytest
@@ -41,8 +42,21 @@ Deleter = c.CFUNCTYPE(None, c.c_void_p)
 capsule_pointer = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)(("PyCapsule_GetPointer", c.pythonapi))
 
 
-class HarnessArray:
-    """A view of a NumPy array, moved to the harness's memory.
+def copy_to_device(array, stream):
+    """The copy's address, and the function that frees it."""
+    if "FLASHMMD_CUDA_HARNESS" not in os.environ:
+        runtime = pytest.importorskip("cupy").cuda.runtime
+        address = runtime.malloc(array.nbytes)
+        runtime.memcpyAsync(address, array.ctypes.data, array.nbytes, runtime.memcpyHostToDevice, stream)
+        return address, lambda: runtime.free(address)
+    library, memory, size = c.CDLL(_gpu.native().__file__), c.c_void_p(), c.c_size_t(array.nbytes)
+    assert library.cudaMalloc(c.byref(memory), size) == 0
+    assert library.cudaMemcpyAsync(memory, c.c_void_p(array.ctypes.data), size, 0, c.c_void_p(stream)) == 0
+    return memory.value, lambda: library.cudaFree(memory)
+
+
+class DeviceView:
+    """A view of a NumPy array, moved to the device.
 
     NumPy writes the capsule, so the layout of the structs is checked against a real producer. Only the
     pointer, the device and the deleter are then replaced. As if a side stream were stalled, the data is valid
@@ -58,7 +72,7 @@ class HarnessArray:
             code,
         )
         self.dtype, self.exports, self.deletions = view.dtype, 0, 0
-        self._library, self._kept = c.CDLL(_gpu.native().__file__), []
+        self._kept = []
 
     def __dlpack_device__(self):
         return 2, self.device
@@ -67,10 +81,7 @@ class HarnessArray:
         if options and not self.versioned:
             raise TypeError("unexpected keyword")
         base = self.view if self.view.base is None else self.view.base
-        memory, size, library = c.c_void_p(), c.c_size_t(base.nbytes), self._library
-        assert library.cudaMalloc(c.byref(memory), size) == 0
-        assert library.cudaMemcpyAsync(memory, c.c_void_p(base.ctypes.data), size, 0, c.c_void_p(stream)) == 0
-
+        memory, free = copy_to_device(base, stream)
         capsule = self.view.__dlpack__(**options)
         address = capsule_pointer(capsule, b"dltensor_versioned" if options else b"dltensor")
         tensor = Tensor.from_address(address + (32 if options else 0))
@@ -80,7 +91,7 @@ class HarnessArray:
 
         def delete(_):
             self.deletions += 1
-            library.cudaFree(memory)
+            free()
 
         self._kept.append(Deleter(delete))
         deleter = c.c_void_p.from_address(address + (16 if options else c.sizeof(Tensor) + 8))
@@ -91,11 +102,11 @@ class HarnessArray:
 
 @pytest.fixture
 def on_device():
-    """Makes HarnessArrays, and afterwards checks that each export was deleted exactly once."""
+    """Makes DeviceViews, and afterwards checks that each export was deleted exactly once."""
     made = []
 
     def make(view, **options):
-        made.append(HarnessArray(np.asarray(view), **options))
+        made.append(DeviceView(np.asarray(view), **options))
         return made[-1]
 
     yield make

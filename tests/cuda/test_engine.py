@@ -124,6 +124,20 @@ def test_which_path_runs(dtype, engine, kernel, limbs, limbs_used):
     assert (gpu.device, gpu.engine, limbs_used, gpu.pvalue) == ("cuda:0", "gram", limbs, cpu.pvalue)
 
 
+@pytest.mark.parametrize(("rows", "step"), [(24, 1), (8, 0.1)])
+def test_ties_between_sums_of_different_distances(rows, step):
+    x, y = np.random.default_rng(0).integers(4, size=(2, rows))
+    y[0] = 1000
+    gpu, cpu = (
+        fm.mmd_test(x * step, y * step, fm.Energy(), n_resamples=499, rng=0, engine=engine, device=device)
+        for engine, device in (("auto", "cuda"), ("gram", "cpu"))
+    )
+    ties = np.abs(np.diff(np.sort(cpu.null_distribution))) < 1e-9
+    assert ties.sum() > 100
+    assert np.diff(np.sort(gpu.null_distribution))[ties].max() < 1e-9
+    assert gpu.pvalue == cpu.pvalue
+
+
 def test_more_kernels_than_one_pass_takes():
     x, y = np.random.default_rng(2).normal(size=(2, 20, 2))
     options = {"kernels": "imq", "bandwidths": np.linspace(0.5, 3, 35), "rng": 0}

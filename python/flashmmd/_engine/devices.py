@@ -10,8 +10,9 @@ from .backend import Backend
 from .cpu import CpuBackend
 from .runtime import Runtime
 
-# Below this many core-seconds, starting CUDA would cost more than it saves.
-_LEAST_SECONDS_FOR_GPU = 1.0
+# Below this many core-seconds, starting CUDA would cost more than it saves on a typical CPU. The real thread
+# count is left out, as the result must not depend on it.
+_LEAST_SECONDS_FOR_GPU = 4.0
 
 
 def _is_worth_a_gpu(samples: Samples, bank: Bank, labellings: int, may_count: bool) -> bool:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from ... import _cuda
 
 # Below these, the tensor cores would gain nothing on float64, nor one limb on two.
-_FEWEST_LABELLINGS = 8
+_FEWEST_LABELLINGS, _FEWEST_ROWS = 8, 40
 FEWEST_ROWS_FOR_ONE_LIMB = 4096
 
 
@@ -89,7 +89,8 @@ class CudaBackend:
 
     def goes_fast(self, samples: Samples, rows: Rows, bank: Bank, labellings: int, is_test: bool) -> bool:
         may_narrow = rows.dtype == np.float32 or (is_test and self.runtime.engine == "auto")
-        return bool(may_narrow and bank.distances and labellings >= _FEWEST_LABELLINGS)
+        is_large = labellings >= _FEWEST_LABELLINGS and samples.rows >= _FEWEST_ROWS
+        return bool(may_narrow and bank.distances and is_large)
 
     def fast_sums(
         self, points: Points, bank: Bank, labellings: Labellings, sample: Ints, is_test: bool, sums: PairSums

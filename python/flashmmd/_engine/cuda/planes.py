@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -41,8 +42,12 @@ class RoundedKernel:
     @classmethod
     def of(cls, spec: KernelSpec, lowest: float, highest: float, limbs: int) -> RoundedKernel:
         gain = 2 * _gpu.native().LIMB_LIMIT ** limbs / (highest - lowest)
-        parts = (Limb.ONLY,) if limbs == 1 else (Limb.HIGH, Limb.LOW)
-        return cls(spec, float(np.float32((lowest + highest) / 2)), float(np.float32(gain)), parts)
+        centre, parts = (lowest + highest) / 2, (Limb.ONLY,) if limbs == 1 else (Limb.HIGH, Limb.LOW)
+        if limbs == 2:
+            # On a binary grid, whole values are not rounded at all, so ties such as 1 + 3 = 2 + 2 hold.
+            gain = 2.0 ** math.floor(math.log2(gain))
+            centre = round(centre * gain) / gain
+        return cls(spec, float(np.float32(centre)), float(np.float32(gain)), parts)
 
 
 def round_kernels(
