@@ -22,10 +22,17 @@ if(NOT FLASHMMD_NVCC)
   without_cuda("nvcc was not found.")
 endif()
 
-# An nvcc that rejects the host compiler must not stop the CPU build, so try it first.
+# NVIDIA's wheels keep the runtime in lib, where their own nvcc does not look.
+get_filename_component(nvcc_folder ${FLASHMMD_NVCC} DIRECTORY)
+if(EXISTS ${nvcc_folder}/../lib/libcudart_static.a)
+  set(runtime_flag -L${nvcc_folder}/../lib)
+  set(CMAKE_CUDA_FLAGS_INIT ${runtime_flag})
+endif()
+
+# An nvcc that rejects the host compiler, or cannot link, must not stop the CPU build, so try it first.
 set(probe ${CMAKE_BINARY_DIR}/nvcc_probe.cu)
-file(WRITE ${probe} "static_assert(__CUDACC_VER_MAJOR__ >= 12, \"nvcc 12 or later is needed\");\n")
-execute_process(COMMAND ${FLASHMMD_NVCC} -ccbin ${CMAKE_CXX_COMPILER} -std=c++17 -c ${probe} -o ${probe}.o
+file(WRITE ${probe} "static_assert(__CUDACC_VER_MAJOR__ >= 12, \"nvcc 12 or later is needed\");\nint main() {}\n")
+execute_process(COMMAND ${FLASHMMD_NVCC} -ccbin ${CMAKE_CXX_COMPILER} -std=c++17 ${runtime_flag} ${probe} -o ${probe}.out
                 RESULT_VARIABLE failed ERROR_VARIABLE complaint OUTPUT_QUIET)
 if(NOT failed EQUAL 0)
   message(STATUS "${complaint}")
