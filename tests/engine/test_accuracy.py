@@ -99,7 +99,9 @@ def test_rescaling_changes_nothing(backend, test, factor, dtype):
 def test_offset_costs_no_digits(backend, offset, dtype):
     x, y = np.random.default_rng(4).integers(50, size=(2, 40, 2)).astype(dtype)
     shift = np.array(offset, dtype)
-    plain, shifted = (fm.mmd_fuse(x + s, y + s, n_resamples=99, rng=0, **backend) for s in (shift * 0, shift))
+    plain, shifted = (
+        fm.mmd_fuse(x + s, y + s, n_resamples=99, rng=0, **backend) for s in (np.zeros_like(shift), shift)
+    )
     assert shifted.statistic == pytest.approx(plain.statistic, rel=1e-9)
     assert shifted.pvalue == plain.pvalue
 
