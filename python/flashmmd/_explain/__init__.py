@@ -1,0 +1,1 @@
+"""Where two samples differ, and by how much."""

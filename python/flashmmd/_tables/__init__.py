@@ -1,0 +1,1 @@
+"""Tables: from data frames to pooled, typed columns, and from those to numbers."""
