@@ -14,7 +14,7 @@ from .._input import Samples
 from .._kernels import Gaussian
 from .._result import KernelTestResult
 from .._types import Floats, Rng
-from .permutation import permutation_pvalue, resample
+from .permutation import Permutations, permutation_pvalue, resample
 from .weights import WEIGHTINGS, given_weights, named_weights
 
 _GRID = Grid(agg_grid, {Gaussian: math.sqrt(0.5)})
@@ -106,7 +106,9 @@ def mmd_agg(
         else given_weights(weights, "weights", size)
     )
     with open_runtime("MMDAgg", device, engine, n_threads, progress) as runtime:
-        run = resample(Samples.of_two(x, y), bank, runtime, n_resamples, alpha, rng, wild)
+        samples = Samples.of_two(x, y)
+        plan = Permutations.of(samples.sizes, n_resamples, alpha, rng, wild=wild)
+        run = resample(samples, plan, bank, runtime)
     kernel_weights = named_weights(chosen, run.statistics.kernels) if isinstance(chosen, str) else chosen
 
     values, tolerance = run.estimates.values, run.estimates.tolerance

@@ -14,7 +14,7 @@ from .._input import Samples
 from .._kernels import Laplace
 from .._result import KernelTestResult
 from .._types import Floats, Rng
-from .permutation import permutation_pvalue, resample
+from .permutation import Permutations, permutation_pvalue, resample
 from .weights import given_weights
 
 _GRID = Grid(fuse_grid, {Laplace: math.sqrt(0.5)})
@@ -124,7 +124,7 @@ def mmd_fuse(
     pairs = min(samples.sizes) * (min(samples.sizes) - 1)
     lam = _choose_lam(lam, flag(normalize, "normalize"), pairs)
     with open_runtime("MMD-FUSE", device, engine, n_threads, progress) as runtime:
-        run = resample(samples, bank, runtime, n_resamples, alpha, rng)
+        run = resample(samples, Permutations.of(samples.sizes, n_resamples, alpha, rng), bank, runtime)
         norms = np.sqrt(run.statistics.sums_of_squares() / pairs) if normalize else np.ones(size)
 
     used = weights > 0

@@ -12,7 +12,7 @@ from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates, KernelStatistics
 from .._input import Samples
 from .._seed import Seed, Stream
-from .._types import Floats, Rng
+from .._types import Floats, Ints, Rng
 
 
 def permutation_pvalue(statistics: Floats, least_observed: float) -> float:
@@ -23,34 +23,6 @@ def permutation_pvalue(statistics: Floats, least_observed: float) -> float:
     if not (np.isfinite(statistics).all() and np.isfinite(least_observed)):
         raise ValueError("The statistic overflowed. Rescale the data, or use milder options.")
     return (1 + np.count_nonzero(statistics[1:] >= least_observed)) / len(statistics)
-
-
-@dataclass(frozen=True)
-class Resampling:
-    """A bank's statistics under the observed labelling (column 0) and the resampled ones."""
-
-    statistics: KernelStatistics
-    estimates: Estimates
-    alpha: float
-    enumerated: bool
-    sample_sizes: tuple[int, ...]
-    seed: Seed
-
-    def result_fields(self, test_statistics: Floats, pvalue: float) -> dict[str, Any]:
-        """The arguments of KernelTestResult, but for `method`."""
-        return {
-            "statistic": float(test_statistics[0]),
-            "pvalue": float(pvalue),
-            "alpha": self.alpha,
-            "null_distribution": test_statistics[0 if self.enumerated else 1 :].copy(),
-            "enumerated": self.enumerated,
-            "sample_sizes": self.sample_sizes,
-            "device": self.statistics.device,
-            "engine": self.statistics.engine,
-            "seed": self.seed.value,
-            "kernels": self.statistics.kernels,
-            "kernel_statistics": self.estimates.values[:, 0].copy(),
-        }
 
 
 def _warn_if_powerless(count: int, enumerated: bool, balanced: bool, alpha: float) -> None:
@@ -68,39 +40,98 @@ def _warn_if_powerless(count: int, enumerated: bool, balanced: bool, alpha: floa
     warn(f"{cause}, the p-value cannot fall below {smallest:.3g}, so never to alpha={alpha:g}. {remedy}")
 
 
-def resample(
-    samples: Samples,
-    bank: Bank,
-    runtime: Runtime,
-    n_resamples: int,
-    alpha: float,
-    rng: Rng,
-    wild: bool = False,
-) -> Resampling:
-    n_resamples = whole_number(n_resamples, "n_resamples", 1, _labels.MOST_RESAMPLES)
-    alpha, seed = significance_level(alpha), Seed.from_rng(rng)
-    m, n = samples.sizes
-    if wild and m != n:
-        raise ValueError(
-            f"The wild bootstrap needs samples of equal size, but x has {m} rows and y has {n}. "
-            "Use resampling='permutation'."
-        )
-    # A row's position gives its label away, so nothing downstream sees the original order.
-    order = seed.generator(Stream.ROW_ORDER).permutation(m + n)
-    in_first = order < m
-    if wild:
-        pairs = _labels.random_pairs(in_first, seed)
-        labellings = _labels.pair_swaps(in_first, pairs, n_resamples, seed)
-    else:
-        labellings = _labels.permutations(in_first, n_resamples, seed)
-    enumerated = isinstance(labellings, _labels.EnumeratedLabellings)
-    _warn_if_powerless(labellings.count, enumerated, m == n, alpha)
+@dataclass(frozen=True)
+class Permutations:
+    """One shuffle and one set of labellings, which may serve several encodings of the rows."""
 
-    statistics = KernelStatistics(samples, order, bank, labellings, runtime, is_test=True)
-    estimates = statistics.paired(pairs) if wild else statistics.unbiased()
+    order: Ints  # pooled row i is row order[i] of x stacked on y
+    labellings: _labels.Labellings  # of the shuffled rows; 0 is the observed one
+    seed: Seed
+    alpha: float
+    enumerated: bool
+    sample_sizes: tuple[int, ...]
+    pairs: Ints | None = None  # of the wild bootstrap
+
+    @classmethod
+    def of(
+        cls,
+        sizes: tuple[int, ...],
+        n_resamples: int,
+        alpha: float,
+        rng: Rng,
+        strata: Any = None,
+        groups: Any = None,
+        wild: bool = False,
+    ) -> "Permutations":
+        if strata is not None or groups is not None:
+            raise NotImplementedError
+        n_resamples = whole_number(n_resamples, "n_resamples", 1, _labels.MOST_RESAMPLES)
+        alpha, seed = significance_level(alpha), Seed.from_rng(rng)
+        m, n = sizes
+        if wild and m != n:
+            raise ValueError(
+                f"The wild bootstrap needs samples of equal size, but x has {m} rows and y has {n}. "
+                "Use resampling='permutation'."
+            )
+        # A row's position gives its label away, so nothing downstream sees the original order.
+        order = seed.generator(Stream.ROW_ORDER).permutation(m + n)
+        in_first, pairs = order < m, None
+        if wild:
+            pairs = _labels.random_pairs(in_first, seed)
+            labellings = _labels.pair_swaps(in_first, pairs, n_resamples, seed)
+        else:
+            labellings = _labels.permutations(in_first, n_resamples, seed)
+        enumerated = isinstance(labellings, _labels.EnumeratedLabellings)
+        _warn_if_powerless(labellings.count, enumerated, m == n, alpha)
+        return cls(order, labellings, seed, alpha, enumerated, (m, n), pairs)
+
+    @property
+    def is_plain(self) -> bool:
+        return True
+
+    def estimates(self, samples: Samples, bank: Bank, runtime: Runtime) -> tuple[KernelStatistics, Estimates]:
+        """`samples` holds x and then y, unshuffled, in one part or two."""
+        statistics = KernelStatistics(samples, self.order, bank, self.labellings, runtime, is_test=True)
+        return statistics, statistics.unbiased() if self.pairs is None else statistics.paired(self.pairs)
+
+    def result_fields(self, test_statistics: Floats, pvalue: float) -> dict[str, Any]:
+        """The arguments of TestResult, but for `method`, `device` and `engine`."""
+        return {
+            "statistic": float(test_statistics[0]),
+            "pvalue": float(pvalue),
+            "alpha": self.alpha,
+            "null_distribution": test_statistics[0 if self.enumerated else 1 :].copy(),
+            "enumerated": self.enumerated,
+            "sample_sizes": self.sample_sizes,
+            "seed": self.seed.value,
+        }
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """A bank's statistics under the observed labelling (column 0) and the resampled ones."""
+
+    plan: Permutations
+    statistics: KernelStatistics
+    estimates: Estimates
+
+    def result_fields(self, test_statistics: Floats, pvalue: float) -> dict[str, Any]:
+        """The arguments of KernelTestResult, but for `method`."""
+        return {
+            **self.plan.result_fields(test_statistics, pvalue),
+            "device": self.statistics.device,
+            "engine": self.statistics.engine,
+            "kernels": self.statistics.kernels,
+            "kernel_statistics": self.estimates.values[:, 0].copy(),
+        }
+
+
+def resample(samples: Samples, plan: Permutations, bank: Bank, runtime: Runtime) -> Resampling:
+    """`plan.estimates`, with warnings about the rows."""
+    statistics, estimates = plan.estimates(samples, bank, runtime)
     if statistics.is_blind(estimates):
         warn(
             "The kernels vary too little on these rows to rise above rounding, so the p-value may be too "
             "large. Bring the bandwidths nearer to the distances between rows, or remove a large offset."
         )
-    return Resampling(statistics, estimates, alpha, enumerated, samples.sizes, seed)
+    return Resampling(plan, statistics, estimates)

@@ -9,7 +9,7 @@ from .._input import Samples
 from .._kernels import Kernel
 from .._result import KernelTestResult
 from .._types import Rng
-from .permutation import permutation_pvalue, resample
+from .permutation import Permutations, permutation_pvalue, resample
 
 _GRID = Grid(median_grid, {})
 
@@ -52,7 +52,8 @@ def mmd_test(
     if len(bank.templates) > 1:
         raise ValueError("mmd_test takes one kernel or family name. For a list, use mmd_fuse or mmd_agg.")
     with open_runtime("MMD test", device, engine, n_threads, progress) as runtime:
-        run = resample(Samples.of_two(x, y), bank, runtime, n_resamples, alpha, rng)
+        samples = Samples.of_two(x, y)
+        run = resample(samples, Permutations.of(samples.sizes, n_resamples, alpha, rng), bank, runtime)
     values = run.estimates.values[0]
     pvalue = permutation_pvalue(values, values[0] - run.estimates.tolerance[0])
     return KernelTestResult(method="MMD test", **run.result_fields(values, pvalue))
