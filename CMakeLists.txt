@@ -24,9 +24,11 @@ add_library(flashmmd_cpu STATIC
   csrc/cpu/cross_measures.cpp
   csrc/cpu/gram.cpp
   csrc/cpu/isa.cpp
+  csrc/cpu/kernel_sums.cpp
   csrc/cpu/label_rows.cpp
   csrc/cpu/labellings.cpp
-  csrc/cpu/parallel.cpp)
+  csrc/cpu/parallel.cpp
+  csrc/cpu/score_sums.cpp)
 target_include_directories(flashmmd_cpu PUBLIC csrc)
 target_link_libraries(flashmmd_cpu PUBLIC Threads::Threads)
 if(OpenMP_CXX_FOUND)

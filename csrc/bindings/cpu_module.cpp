@@ -9,7 +9,9 @@
 #include "cpu/cross_measures.hpp"
 #include "cpu/gram.hpp"
 #include "cpu/isa.hpp"
+#include "cpu/kernel_sums.hpp"
 #include "cpu/labellings.hpp"
+#include "cpu/score_sums.hpp"
 
 namespace flashmmd::bindings {
 namespace {
@@ -33,21 +35,50 @@ PointsView points_of(const py::array& panels, int64_t rows) {
   return to_points(panels.data(), shape_of(panels), panels.dtype(), rows);
 }
 
+void require_same_kind(const PointsView& a, const PointsView& b) {
+  require(a.dims == b.dims && a.is_float32 == b.is_float32, "the two sets of points differ in kind");
+}
+
 LabelsView labels_of(const Array<uint64_t>& words, int64_t rows) {
   return to_labels(words.data(), shape_of(words), rows);
+}
+
+// Runs draw(words) without the GIL, then puts the observed labelling in its place.
+template <class Draw>
+Array<uint64_t> draw_labels(const RandomLabels& request, int64_t rows, Draw draw) {
+  const int64_t per_labelling = ceil_div(rows, kWordRows), count = request.range.count;
+  Array<uint64_t> words({per_labelling, count});
+  uint64_t* out = words.mutable_data();
+  without_gil([&] { draw(out); });
+  for (int64_t w = 0; request.range.first == 0 && w < per_labelling; ++w)
+    out[w * count] = request.observed[w];
+  return words;
 }
 
 Array<uint64_t> random_labels(const Runner& runner, uint64_t key, int64_t first, int64_t count, int64_t rows,
                               const Array<uint64_t>& observed, const std::optional<Array<uint32_t>>& seats) {
   const RandomLabels request = to_random_labels(key, first, count, rows, observed, seats);
-  Array<uint64_t> words({observed.size(), count});
-  uint64_t* out = words.mutable_data();
-  without_gil([&] {
+  return draw_labels(request, rows, [&](uint64_t* out) {
     request.seats ? draw_pair_swaps(runner.context, request.range, rows, request.seats, out)
                   : draw_permutations(runner.context, request.range, rows, request.marked, out);
   });
-  for (int64_t w = 0; first == 0 && w < observed.size(); ++w) out[w * count] = request.observed[w];
-  return words;
+}
+
+Array<uint64_t> stratified_labels(const Runner& runner, uint64_t key, int64_t first, int64_t count,
+                                  const Array<uint32_t>& unit_of_row, const Array<int64_t>& starts,
+                                  const Array<int64_t>& marked_units, const Array<uint64_t>& observed) {
+  const Strata strata{unit_of_row.size(), marked_units.size(), unit_of_row.data(), starts.data(),
+                      marked_units.data()};
+  const RandomLabels request = to_random_labels(key, first, count, strata.rows, observed, std::nullopt);
+  require(starts.size() == strata.size + 1 && strata.starts[0] == 0 && all_below(starts, strata.rows + 1) &&
+              all_below(unit_of_row, strata.starts[strata.size]),
+          "the strata do not match the units");
+  for (int64_t s = 0; s < strata.size; ++s) {
+    require(strata.marked_units[s] >= 0 && strata.marked_units[s] <= strata.starts[s + 1] - strata.starts[s],
+            "more units are marked than exist");
+  }
+  return draw_labels(request, strata.rows,
+                     [&](uint64_t* out) { draw_stratified(runner.context, request.range, strata, out); });
 }
 
 Array<double> evaluate(const Runner& runner, const KernelTuples& tuples, const Array<double>& measures) {
@@ -63,11 +94,41 @@ Array<double> evaluate(const Runner& runner, const KernelTuples& tuples, const A
 Array<double> cross(const Runner& runner, const py::array& a_panels, int64_t a_rows,
                     const py::array& b_panels, int64_t b_rows, int measure) {
   const PointsView a = points_of(a_panels, a_rows), b = points_of(b_panels, b_rows);
-  require(a.dims == b.dims && a.is_float32 == b.is_float32, "the two sets of points differ in kind");
+  require_same_kind(a, b);
   Array<double> values({a_rows, b_rows});
   double* out = values.mutable_data();
   without_gil([&] { cross_measures(runner.context, a, b, to_measure(measure), out); });
   return values;
+}
+
+py::tuple row_sums(const Runner& runner, const py::array& a_panels, int64_t a_rows, const py::array& b_panels,
+                   int64_t b_rows, const KernelTuples& tuples, const Array<double>& weights,
+                   bool leave_out_own, bool with_squares) {
+  const PointsView a = points_of(a_panels, a_rows), b = points_of(b_panels, b_rows);
+  require_same_kind(a, b);
+  require(weights.ndim() == 2 && weights.shape(1) == b_rows, "the weights do not match the rows");
+  const auto kernels = to_bank(tuples);
+  const RowWeights row_weights{weights.data(), weights.shape(0), leave_out_own};
+  const Shape shape{int64_t(kernels.size()), row_weights.sets, a_rows};
+  Array<double> sums(shape), squares(with_squares ? shape : Shape{0});
+  double *sum_data = sums.mutable_data(), *square_data = with_squares ? squares.mutable_data() : nullptr;
+  without_gil([&] { kernel_sums(runner.context, a, b, kernels, row_weights, sum_data, square_data); });
+  return py::make_tuple(sums, squares);
+}
+
+Array<double> scored_sums(const Runner& runner, const Array<uint8_t>& cells, const Array<double>& scores,
+                          const Array<uint64_t>& words) {
+  require(cells.ndim() == 2 && scores.ndim() == 3 && cells.shape(0) == scores.shape(0) && cells.size() > 0 &&
+              scores.size() > 0 && scores.shape(2) <= 256 && all_below(cells, scores.shape(2)),
+          "the cells do not match the scores");
+  const ScoredCells scored{cells.shape(0),  cells.shape(1), scores.shape(2),
+                           scores.shape(1), cells.data(),   scores.data()};
+  const LabelsView labels = labels_of(words, scored.rows);
+  require(labels.count > 0 && labels.count <= 1 << 20, "labellings out of range");
+  Array<double> sums({scored.variables, scored.scores, labels.count});
+  double* out = sums.mutable_data();
+  without_gil([&] { score_sums(runner.context, scored, labels, out); });
+  return sums;
 }
 
 py::tuple gram(const Runner& runner, const py::array& panels, int64_t rows, const KernelTuples& tuples,
@@ -200,6 +261,9 @@ PYBIND11_MODULE(_cpu, module) {
   py::class_<Runner>(module, "Runner")
       .def(py::init<const std::string&, int, py::object>())
       .def("random_labels", random_labels)
+      .def("stratified_labels", stratified_labels)
+      .def("kernel_sums", row_sums)
+      .def("score_sums", scored_sums)
       .def("evaluate", evaluate)
       .def("cross_measures", cross)
       .def("bin_kernels", binned)

@@ -30,7 +30,7 @@ struct LabellingRange {
 
 namespace label_detail {
 
-enum Purpose : uint32_t { kBlockCounts, kBlockRows, kSwaps };
+enum Purpose : uint32_t { kBlockCounts, kBlockRows, kSwaps, kStrata };
 constexpr int kBiasSteps = 32;
 
 FLASHMMD_SHARED int count_bits(uint64_t word) {

@@ -12,10 +12,6 @@
 namespace flashmmd::cpu {
 namespace {
 
-constexpr int kCounterWords = kCounterPlanes * kLineBytes / 8;
-constexpr uint32_t kCounterLimit = (1u << kCounterPlanes) - 1;
-constexpr int kQueueStride = kQueuePairs + kPairGroup;
-
 // A thread's histogram keeps a count above this bit and the keys' low bits below it: one addition per pair.
 constexpr int kPairCountShift = 40;
 constexpr int kTilesPerHistogram = 32;

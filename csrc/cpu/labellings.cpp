@@ -43,4 +43,32 @@ void draw_pair_swaps(const Context& context, const LabellingRange& range, int64_
   });
 }
 
+void draw_stratified(const Context& context, const LabellingRange& range, const Strata& strata,
+                     uint64_t* words) {
+  parallel_for(context, ceil_div(range.count, 64), [&](int64_t group, int) {
+    const auto labellings = int(std::min<int64_t>(64, range.count - group * 64));
+    std::vector<uint64_t> unit_marks(strata.starts[strata.size]);  // a bit per labelling
+    for (int b = 0; b < labellings; ++b) {
+      RandomStream random(range.key, 0, uint32_t(range.first + group * 64 + b), label_detail::kStrata);
+      for (int64_t s = 0; s < strata.size; ++s) {
+        // Selection sampling: a unit is marked with probability (marks left) / (units left).
+        auto left = uint32_t(strata.marked_units[s]);
+        for (int64_t unit = strata.starts[s]; left > 0; ++unit) {
+          const bool is_marked = random.below(uint32_t(strata.starts[s + 1] - unit)) < left;
+          unit_marks[unit] |= uint64_t(is_marked) << b;
+          left -= is_marked;
+        }
+      }
+    }
+    for (int64_t word = 0; word * kWordRows < strata.rows; ++word) {
+      uint64_t square[kWordRows] = {};
+      for (int64_t row = word * kWordRows; row < std::min(strata.rows, (word + 1) * kWordRows); ++row) {
+        square[row % kWordRows] = unit_marks[strata.unit_of_row[row]];
+      }
+      transpose_bits<64>(square);
+      std::copy_n(square, labellings, words + word * range.count + group * 64);
+    }
+  });
+}
+
 }  // namespace flashmmd::cpu

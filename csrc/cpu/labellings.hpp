@@ -16,4 +16,15 @@ void draw_permutations(const Context& context, const LabellingRange& range, int6
 void draw_pair_swaps(const Context& context, const LabellingRange& range, int64_t rows, const uint32_t* seats,
                      uint64_t* words);
 
+// Rows belong to units, and stratum s holds units starts[s] .. starts[s + 1] - 1.
+struct Strata {
+  int64_t rows, size;
+  const uint32_t* unit_of_row;
+  const int64_t *starts, *marked_units;
+};
+
+// Each marks, in every stratum, all the rows of a uniformly random marked_units[s] of its units.
+void draw_stratified(const Context& context, const LabellingRange& range, const Strata& strata,
+                     uint64_t* words);
+
 }  // namespace flashmmd::cpu

@@ -44,8 +44,11 @@ struct GramSums {
 
 // A counter holds one 16-bit count per labelling, as 16 planes with one bit per labelling.
 constexpr int kCounterPlanes = 16;
+constexpr int kCounterWords = kCounterPlanes * kLineBytes / 8;
+constexpr uint32_t kCounterLimit = (1u << kCounterPlanes) - 1;
 constexpr int kPairGroup = 16;
 constexpr int kQueuePairs = 1024;
+constexpr int kQueueStride = kQueuePairs + kPairGroup;  // with room for padding
 constexpr int kMostBandLines = 4;
 
 // Where two rows' labels are, in units of 8 bytes.
@@ -92,6 +95,8 @@ struct Routines {
   void (*unslice)(const uint64_t* counter, uint64_t* counts);
   // sums[k][p] += weights[k][g] * counts[g][p], over kBinGroup bins g and kLineBits positions p.
   void (*weigh_counts)(const uint64_t* counts, const double* weights, int64_t kernels, double* sums);
+  // Adds the weighted sum of the values to sums[0], and that of their squares to sums[1].
+  void (*add_weighted)(const double* values, const double* weights, int count, double* sums);
 };
 
 }  // namespace flashmmd::cpu

@@ -37,6 +37,30 @@ class Runner:
         seats: NDArray[np.uint32] | None,
         /,
     ) -> Words: ...
+    def stratified_labels(
+        self,
+        key: int,
+        first: int,
+        count: int,
+        unit_of_row: NDArray[np.uint32],
+        stratum_starts: Ints,
+        marked_units: Ints,
+        observed: Words,
+        /,
+    ) -> Words: ...
+    def kernel_sums(
+        self,
+        a: Array,
+        a_rows: int,
+        b: Array,
+        b_rows: int,
+        kernels: Sequence[KernelSpec],
+        weights: Floats,
+        leave_out_own: bool,
+        with_squares: bool,
+        /,
+    ) -> tuple[Floats, Floats]: ...
+    def score_sums(self, cells: NDArray[np.uint8], scores: Floats, labels: Words, /) -> Floats: ...
     def evaluate(self, kernels: Sequence[KernelSpec], measures: Floats, /) -> Floats: ...
     def cross_measures(self, a: Array, a_rows: int, b: Array, b_rows: int, measure: int, /) -> Floats: ...
     def bin_kernels(

@@ -4,11 +4,12 @@
 #include "cpu/simd/counters.hpp"
 #include "cpu/simd/measures.hpp"
 #include "cpu/simd/subset_sums.hpp"
+#include "cpu/simd/weighted_sums.hpp"
 
 namespace flashmmd::cpu::FLASHMMD_ISA {
 
 extern const Routines routines;
-const Routines routines = {kBandLines, measure,   measure_slots, evaluate,
-                           add_strip,  add_pairs, unslice,       weigh_counts};
+const Routines routines = {kBandLines, measure, measure_slots, evaluate,    add_strip,
+                           add_pairs,  unslice, weigh_counts,  add_weighted};
 
 }  // namespace flashmmd::cpu::FLASHMMD_ISA
