@@ -1,11 +1,16 @@
 """The pooled rows of two tables, column by column."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+import numpy as np
 
 from .._types import Array
 
 Kind: TypeAlias = Literal["number", "boolean", "date", "category"]
+# Time of any sort is held in seconds. A "zoned date" had a time zone, and is now in UTC.
+Clock: TypeAlias = Literal["date", "zoned date", "time of day", "duration"]
 
 
 @dataclass(frozen=True)
@@ -16,10 +21,53 @@ class Column:
     # `levels`. From a table they are float64; an array's column keeps its own real type.
     values: Array
     levels: tuple[str, ...] = ()  # sorted, so that the codes are label-blind
+    origin: int = 0  # already subtracted from `values`, so that they keep their last digits
+    clock: Clock | None = None
+    infinities: tuple[float, float] = (-math.inf, math.inf)  # the values that stand in for them
+    vector: str | None = None  # the column of vectors that this is an element of
+
+    @property
+    def source(self) -> str:
+        """The name that `columns` and `drop` know it by."""
+        return self.name if self.vector is None else self.vector
 
     def show(self, value: float) -> str:
         """One of `values`, as the user would write it."""
-        return self.levels[int(value)] if self.levels else f"{value:.6g}"
+        if math.isnan(value):
+            return "missing"
+        if self.levels:
+            return self.levels[int(value)] if value < len(self.levels) else "an unseen level"
+        if self.kind == "boolean":
+            return str(bool(value))
+        if not self.infinities[0] < value < self.infinities[1]:
+            return "-inf" if value <= self.infinities[0] else "inf"
+        if self.clock == "duration":
+            return _show_duration(self.origin + float(value))
+        if self.clock is not None:
+            return _show_moment(self.origin, float(value), self.clock)
+        if self.origin or (abs(value) < 1e15 and value == int(value)):
+            return str(self.origin + round(float(value)))
+        return f"{value:.6g}"
+
+
+def _show_duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if abs(seconds) >= 2 * length:
+            return f"{seconds / length:.6g} {unit}"
+    return f"{seconds:.6g} s"
+
+
+def _show_moment(origin: int, seconds: float, clock: Clock) -> str:
+    digits = max(0, min(9, -math.ceil(math.log10(2 * math.ulp(seconds)))))  # those that float64 still holds
+    whole = math.floor(seconds)
+    carry, ticks = divmod(round((seconds - whole) * 10**digits), 10**digits)
+    day, time = str(np.datetime64(origin + whole + carry, "s")).split("T")
+    time += f".{ticks:0{digits}}".rstrip("0") if ticks else ""
+    if clock == "time of day":
+        return time
+    if clock == "zoned date":
+        return f"{day} {time} UTC"
+    return day if time == "00:00:00" else f"{day} {time}"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,194 @@
+"""Reading the columns of pandas, Polars, Arrow and NumPy tables, none of which is imported here."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .cells import Cells, UnusableCells, empty, from_codes, from_numpy, from_objects, from_ticks
+
+
+def _is(value: Any, library: str, *classes: str) -> bool:
+    module = sys.modules.get(library)
+    return module is not None and any(isinstance(value, getattr(module, name, ())) for name in classes)
+
+
+def _is_series(value: Any) -> bool:
+    return _is(value, "pandas", "Series") or _is(value, "polars", "Series")
+
+
+def is_table(value: Any) -> bool:
+    return (
+        isinstance(value, Mapping)
+        or (isinstance(value, np.ndarray) and value.dtype.names is not None)
+        or _is_series(value)
+        or _is(value, "pandas", "DataFrame")
+        or _is(value, "polars", "DataFrame", "LazyFrame")
+        or _is(value, "pyarrow", "Table", "RecordBatch")
+    )
+
+
+def name_as_text(name: Any) -> str:
+    return ".".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table whose columns are read on demand, so that those left out may hold anything."""
+
+    label: str  # of the sample
+    names: list[str]
+    columns: list[Any]
+    is_series: bool
+    has_own_index: bool
+
+    @classmethod
+    def of(cls, table: Any, label: str) -> "Source":
+        if not is_table(table):
+            raise TypeError(
+                f"{label} must be a table with named columns (a data frame, an Arrow table or a dict of "
+                f"columns), not {type(table).__name__}. Give its columns names, or use arrays throughout."
+            )
+        named = _named_columns(table, label)
+        has_own_index = _is(table, "pandas", "DataFrame", "Series") and not _is_default(table.index)
+        names = [name_as_text(name) for name, _ in named]
+        return cls(label, names, [column for _, column in named], _is_series(table), has_own_index)
+
+    def rows(self) -> int:
+        if not self.columns:
+            raise ValueError(f"{self.label} is empty: it has no columns.")
+        for name, column in zip(self.names, self.columns, strict=True):
+            is_sequence = isinstance(column, Sequence) and not isinstance(column, str | bytes)
+            if not is_sequence and not (hasattr(column, "__array__") and getattr(column, "ndim", 1)):
+                raise TypeError(
+                    f"Column {name!r} of {self.label} must be a list or an array with one value per row, "
+                    f"not {type(column).__name__}."
+                )
+            if len(column) != len(self.columns[0]):
+                raise ValueError(
+                    f"In {self.label}, column {self.names[0]!r} has {len(self.columns[0]):,} rows but "
+                    f"{name!r} has {len(column):,}. Every column needs the same length."
+                )
+        return len(self.columns[0])
+
+    def read(self, position: int, way_out: str = ".") -> Cells:
+        try:
+            return _read(self.columns[position])
+        except UnusableCells as cause:
+            raise cause.error(f"Column {self.names[position]!r} of {self.label} {cause}{way_out}") from None
+
+
+def _is_default(index: Any) -> bool:
+    return index.name is None and bool(index.equals(sys.modules["pandas"].RangeIndex(len(index))))
+
+
+def _named_columns(table: Any, label: str) -> list[tuple[Any, Any]]:
+    if _is_series(table):
+        return [("value" if table.name is None or table.name == "" else table.name, table)]
+    if isinstance(table, np.ndarray):
+        if table.ndim != 1:
+            raise ValueError(f"{label} is a structured array of shape {table.shape}. Pass {label}.ravel().")
+        return [(name, table[name]) for name in table.dtype.names or ()]
+    if _is(table, "polars", "LazyFrame"):
+        raise TypeError(f"{label} is a Polars LazyFrame, which has no rows yet. Call its collect() first.")
+    if _is(table, "polars", "DataFrame"):
+        return [(column.name, column) for column in table.get_columns()]
+    if _is(table, "pyarrow", "Table", "RecordBatch"):
+        return list(zip(table.schema.names, table.columns, strict=True))
+    return list(table.items())
+
+
+def _read(column: Any) -> Cells:
+    if _is(column, "pandas", "Series"):
+        return _read_pandas(column)
+    if _is(column, "pandas", "Index", "Categorical") or _is(
+        column, "pandas.api.extensions", "ExtensionArray"
+    ):
+        return _read_pandas(sys.modules["pandas"].Series(column))
+    if _is(column, "polars", "Series"):
+        return _read_polars(column)
+    if _is(column, "pyarrow", "Array", "ChunkedArray"):
+        return _read_arrow(column)
+    if isinstance(column, Sequence):
+        return from_objects(column)
+    return from_numpy(np.asanyarray(column))
+
+
+def _read_pandas(series: Any) -> Cells:
+    pandas, dtype = sys.modules["pandas"], series.dtype
+    if isinstance(dtype, np.dtype):
+        return from_numpy(series.to_numpy())
+    if isinstance(dtype, pandas.CategoricalDtype):
+        return from_codes(series.cat.codes.to_numpy(), dtype.categories.tolist())
+    if isinstance(dtype, pandas.StringDtype):
+        codes, labels = series.factorize()
+        return from_codes(codes, labels.tolist())
+    if _is(dtype, "pandas", "ArrowDtype"):
+        return _read_arrow(series.array.__arrow_array__())
+    if isinstance(dtype, pandas.PeriodDtype):
+        return from_numpy(series.dt.to_timestamp().to_numpy())
+    missing = series.isna().to_numpy(bool)
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return from_ticks("zoned date", series.array.asi8, dtype.unit, missing)
+    if hasattr(dtype, "numpy_dtype"):  # nullable numbers and booleans
+        return from_numpy(series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0)), missing)
+    return from_numpy(np.asarray(series), missing)
+
+
+def _read_polars(series: Any) -> Cells:
+    polars, dtype = sys.modules["polars"], series.dtype
+    missing = series.is_null().to_numpy()
+    if missing.all():
+        return empty(len(series))
+    if dtype in (polars.String, polars.Categorical, polars.Enum):
+        text = series.cast(polars.String)
+        labels = text.drop_nulls().unique()
+        codes = text.cast(polars.Enum(labels)).to_physical().cast(polars.Int64).fill_null(-1)
+        return from_codes(codes.to_numpy(), labels.to_list())
+    if dtype.is_temporal():
+        ticks = series.to_physical().fill_null(0).to_numpy()
+        if dtype == polars.Date:
+            return from_numpy(ticks.astype("M8[D]"), missing)
+        if dtype == polars.Time:
+            return from_ticks("time of day", ticks, "ns", missing)
+        if dtype == polars.Duration:
+            return from_ticks("duration", ticks, dtype.time_unit, missing)
+        return from_ticks("zoned date" if dtype.time_zone else "date", ticks, dtype.time_unit, missing)
+    if dtype == polars.Boolean:
+        return from_numpy(series.fill_null(False).to_numpy(), missing)
+    if dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype)):
+        return from_numpy(series.fill_null(0).to_numpy(), missing)
+    if dtype == polars.Array and dtype.inner.is_float() and not missing.any():
+        return from_numpy(series.to_numpy())
+    return from_objects(series.to_list())
+
+
+def _read_arrow(array: Any) -> Cells:
+    arrow = sys.modules["pyarrow"]
+    types, dtype = arrow.types, array.type
+    if array.null_count == len(array):
+        return empty(len(array))
+    if isinstance(array, arrow.ChunkedArray):
+        # Joined, plain strings may outgrow their 32-bit offsets.
+        array = (array.cast(arrow.large_string()) if types.is_string(dtype) else array).combine_chunks()
+    if types.is_string(dtype) or types.is_large_string(dtype):
+        array = array.dictionary_encode()
+    if types.is_dictionary(array.type):
+        codes = array.indices.cast(arrow.int64()).fill_null(-1)
+        return from_codes(codes.to_numpy(), array.dictionary.to_pylist())
+    if types.is_list(dtype) or types.is_large_list(dtype) or types.is_fixed_size_list(dtype):
+        return from_objects(array.to_numpy(zero_copy_only=False))
+    missing = array.is_null().to_numpy(zero_copy_only=False)
+    if types.is_floating(dtype) or types.is_date(dtype):
+        return from_numpy(array.to_numpy(zero_copy_only=False), missing)
+    if types.is_integer(dtype) or types.is_boolean(dtype):
+        filled = array.fill_null(False if types.is_boolean(dtype) else 0)
+        return from_numpy(filled.to_numpy(zero_copy_only=False), missing)
+    if types.is_timestamp(dtype) or types.is_duration(dtype) or types.is_time(dtype):
+        ticks = array.view(arrow.int32() if types.is_time32(dtype) else arrow.int64()).fill_null(0).to_numpy()
+        if types.is_timestamp(dtype):
+            return from_ticks("zoned date" if dtype.tz else "date", ticks, dtype.unit, missing)
+        return from_ticks("time of day" if types.is_time(dtype) else "duration", ticks, dtype.unit, missing)
+    return from_objects(array.to_pylist())

@@ -1,0 +1,124 @@
+"""From two tables of any library to one pooled `Table`."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+
+from .._types import Array
+from .adapters import Source, is_table
+from .matching import (
+    Match,
+    find,
+    listed,
+    match_columns,
+    match_names,
+    natural_order,
+    quoted,
+    require_in_both,
+    require_unique,
+    select,
+)
+from .reconciling import Reconciler, conform_cells
+from .table import Column, Table
+
+__all__ = ["column_names", "conform", "is_table", "pool_tables", "pooled_labels", "table_of_array"]
+
+
+def column_names(table: Any) -> list[str]:
+    return Source.of(table, "The table").names
+
+
+def pool_tables(
+    x: Any, y: Any, *, columns: Any = None, drop: Any = None, names: tuple[str, str] = ("x", "y")
+) -> Table:
+    """Columns are matched by name and sorted by it, so their order in `x` and `y` does not matter."""
+    first, second = Source.of(x, names[0]), Source.of(y, names[1])
+    sizes = _size(first), _size(second)
+    matches = select(match_columns(first, second), columns, drop)
+    require_in_both(matches, names)
+    require_unique(matches, names)
+    reconciler = Reconciler(names)
+    pooled: list[Column] = []
+    for match in matches:
+        way_out = f", or leave it out with drop={match.name!r}."
+        cells = first.read(match.positions[0][0], way_out), second.read(match.positions[1][0], way_out)
+        pooled += reconciler.pool(match.name, *cells, way_out)
+    if repeated := [name for name, count in Counter(c.name for c in pooled).items() if count > 1]:
+        raise ValueError(
+            f"{repeated[0]!r} names both a column and an element of a vector. Rename the column."
+        )
+    pooled.sort(key=lambda column: natural_order(column.name))
+    return Table(tuple(pooled), sizes, names, (*_notes(first, second, matches), *reconciler.notes()))
+
+
+def _size(source: Source) -> int:
+    if (rows := source.rows()) < 2:
+        state = "has only one row" if rows else "is empty"
+        raise ValueError(f"{source.label} {state}, but at least two rows are needed.")
+    return rows
+
+
+def _notes(x: Source, y: Source, matches: list[Match]) -> list[str]:
+    notes = []
+    if pairs := [" with ".join(map(repr, match.spellings)) for match in matches if len(match.spellings) > 1]:
+        notes.append(f"Columns were matched although their names differ: {listed(pairs)}.")
+    if indexed := [source.label for source in (x, y) if source.has_own_index]:
+        notes.append(f"The index of {' and '.join(indexed)} was ignored; reset_index() makes it a column.")
+    return notes
+
+
+def pooled_labels(x: Any, y: Any, name: Any, names: tuple[str, str] = ("x", "y")) -> tuple[Array, Array]:
+    """One column of both tables as integer codes, equal where its cells are equal."""
+    sources = Source.of(x, names[0]), Source.of(y, names[1])
+    rows = [_size(source) for source in sources]
+    (match,) = find(match_names(sources[0].names, sources[1].names), [name], "Rows are to be grouped by")
+    require_unique([match], names)
+    cells = []
+    for source, positions in zip(sources, match.positions, strict=True):
+        if not positions:
+            raise ValueError(f"{source.label} has no column {match.name!r} to group its rows by. Add one.")
+        cells.append(source.read(positions[0]))
+        if cells[-1].family == "vector":
+            raise TypeError(
+                f"Column {match.name!r} of {source.label} holds vectors. Give each row one label."
+            )
+        if len(gaps := np.flatnonzero(np.isnan(cells[-1].values))):
+            raise ValueError(
+                f"Column {match.name!r} groups the rows, but is missing in {len(gaps):,} of those of "
+                f"{source.label}, first at row {gaps[0]}. Give every row a label, or remove those rows."
+            )
+    (column,) = Reconciler(names).pool(match.name, cells[0], cells[1])
+    codes = np.unique(column.values, return_inverse=True)[1].astype(np.int64)
+    return codes[: rows[0]], codes[rows[0] :]
+
+
+def table_of_array(pooled: Array, sizes: tuple[int, int], names: tuple[str, str] = ("x", "y")) -> Table:
+    """Its columns are views of `pooled`."""
+    return Table(tuple(Column(str(i), "number", values) for i, values in enumerate(pooled.T)), sizes, names)
+
+
+def conform(table: Table, points: Any) -> list[Array]:
+    """New rows in the codes of `table.columns`. Columns that the table lacks are not read."""
+    source = Source.of(points, "points")
+    if source.rows() == 0:
+        raise ValueError("points is empty, but at least one row is needed.")
+    groups: dict[str, list[Column]] = defaultdict(list)
+    for column in table.columns:
+        groups[column.source].append(column)
+    names = list(groups) if source.is_series and len(groups) == 1 else source.names
+    matches = [match for match in match_names(list(groups), names) if match.positions[0]]
+    if absent := [match.name for match in matches if not match.positions[1]]:
+        raise ValueError(f"points lacks {quoted(absent)}. It needs every column that was compared.")
+    require_unique(matches, ("The table", "points"))
+    values = {}
+    for match in matches:
+        group, cells = groups[match.name], source.read(match.positions[1][0])
+        elements = (cells,) * len(group)
+        if group[0].vector is not None and cells.family != "empty":
+            elements = cells.elements
+            if len(elements) != len(group):
+                raise ValueError(f"Column {match.name!r} of points needs vectors of length {len(group)}.")
+        for column, element in zip(group, elements, strict=True):
+            values[column.name] = conform_cells(column, element)
+    return [values[column.name] for column in table.columns]

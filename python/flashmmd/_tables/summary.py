@@ -1,0 +1,101 @@
+"""How one column differs between the samples: a distance, and a few plain words."""
+
+import numpy as np
+
+from .._types import Array
+from .table import Column
+
+_LONGEST_LEVEL = 60
+
+
+def describe(
+    column: Column, sizes: tuple[int, int], names: tuple[str, str], aspect: str
+) -> tuple[float, str]:
+    """The `distance` and `description` of a `ColumnFinding`."""
+    if column.kind in ("category", "boolean"):
+        return _describe_levels(column, sizes, names, aspect)
+    x, y = (_ordered(part) for part in (column.values[: sizes[0]], column.values[sizes[0] :]))
+    missing = 1 - len(x) / sizes[0], 1 - len(y) / sizes[1]
+    if not len(x) or not len(y):
+        return abs(missing[0] - missing[1]), _shares("missing", missing, names)
+    steps = np.concatenate([_distinct(x), _distinct(y)])
+    below = np.searchsorted(x, steps, "right") / sizes[0], np.searchsorted(y, steps, "right") / sizes[1]
+    gaps = below[0] - below[1]
+    # Missing cells have no place in the order, so count them once above all values and once below.
+    distance = float(max(np.abs(gaps).max(), np.abs(gaps + (missing[0] - missing[1])).max()))
+    distance = min(1.0, max(distance, abs(missing[0] - missing[1])))
+    if aspect == "missing cells":
+        return distance, _shares("missing", missing, names)
+    if x[0] == x[-1] == y[0] == y[-1]:
+        return distance, f"always {column.show(x[0])}" + " where present" * any(missing)
+    if aspect == "spread":
+        for label, tail in (("middle half", 0.25), ("middle 90%", 0.05), ("range", 0.0)):
+            spans = [" to ".join(column.show(_quantile(v, q)) for q in (tail, 1 - tail)) for v in (x, y)]
+            if spans[0] != spans[1]:
+                return distance, _each(label, spans, names)
+    medians = [column.show(_median(column, part)) for part in (x, y)]
+    if aspect != "shape" and medians[0] != medians[1]:
+        return distance, _each("median", medians, names)
+    # Equal medians say nothing, so give the place where the samples are furthest apart.
+    shares = below[0] / (1 - missing[0]), below[1] / (1 - missing[1])
+    widest = np.abs(shares[0] - shares[1]).argmax()
+    if abs(shares[0][widest] - shares[1][widest]) < 1e-12:
+        return distance, _each("median", medians, names)
+    label = f"{'no later than' if column.kind == 'date' else 'at most'} {column.show(steps[widest])}"
+    return distance, _shares(label, (shares[0][widest], shares[1][widest]), names)
+
+
+def _describe_levels(
+    column: Column, sizes: tuple[int, int], names: tuple[str, str], aspect: str
+) -> tuple[float, str]:
+    levels = len(column.levels) or 2
+    codes = np.where(np.isnan(column.values), levels, column.values).astype(np.intp)
+    x, y = (np.bincount(part, minlength=levels + 1) / len(part) for part in np.split(codes, sizes[:1]))
+    gaps = np.abs(x - y)
+    level = int(gaps.argmax() if gaps.any() else x.argmax())
+    if column.kind == "boolean" and x[1] + y[1] > 0 and np.isclose(gaps[1], gaps[level]):
+        level = 1
+    if aspect == "missing cells":
+        level = levels
+    label = "missing" if level == levels else column.show(level)
+    if column.kind == "category" and level < levels:
+        label = quote_level(label)
+    return min(1.0, float(gaps.sum() / 2)), _shares(label, (x[level], y[level]), names)
+
+
+def quote_level(level: str) -> str:
+    return repr(level if len(level) <= _LONGEST_LEVEL else level[: _LONGEST_LEVEL - 3] + "...")
+
+
+def _ordered(values: Array) -> Array:
+    """The cells that are present."""
+    # NumPy sorts narrow integers fastest by radix, which "stable" selects.
+    ordered = np.sort(values, kind="stable" if values.dtype.itemsize == 1 else None)
+    return ordered[: np.searchsorted(ordered, np.nan)] if ordered[-1] != ordered[-1] else ordered
+
+
+def _distinct(ordered: Array) -> Array:
+    return np.append(ordered[:-1][ordered[:-1] != ordered[1:]], ordered[-1])
+
+
+def _quantile(ordered: Array, share: float) -> float:
+    return float(ordered[round(share * (len(ordered) - 1))])
+
+
+def _median(column: Column, ordered: Array) -> float:
+    low, high = float(ordered[(len(ordered) - 1) // 2]), float(ordered[len(ordered) // 2])
+    # Halfway between two dates is a time of day that neither has.
+    return low if column.kind == "date" else (low + high) / 2
+
+
+def _each(label: str, texts: list[str], names: tuple[str, str]) -> str:
+    return f"{label} {texts[0]} in {names[0]}, {texts[1]} in {names[1]}"
+
+
+def _shares(label: str, shares: tuple[float, float], names: tuple[str, str]) -> str:
+    for digits in range(5):
+        texts = [f"{share:.{digits}%}" for share in shares]
+        hides_some = any(0 < share < 1 and round(share, digits + 2) in (0, 1) for share in shares)
+        if not hides_some and (texts[0] != texts[1] or abs(shares[0] - shares[1]) < 1e-12):
+            break
+    return f"{label} in {texts[0]} of {names[0]}, {texts[1]} of {names[1]}"
