@@ -1,0 +1,186 @@
+"""One kernel summed along each row, on the CPU and in O(N) memory."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from .._input import row_chunks
+from .._kernels import DISTANCES, Energy, Kernel, Linear, Precomputed, ScaledKernel
+from .._machine import require_memory
+from .._seed import Seed, Stream
+from .._types import Array, Floats, Ints
+from . import costs
+from .frame import SAMPLE_ROWS, Extent, Frame, centred_frame, distance_frame, identity_frame
+from .gram import MatrixSource
+from .points import PANEL_ROWS, Points
+from .runtime import Runtime
+
+
+def fixed_order(rows: int) -> Ints:
+    """A shuffle that is the same on every call, so that results repeat without a seed."""
+    return Seed(0).generator(Stream.ROW_ORDER).permutation(rows)
+
+
+class KernelRows(Protocol):
+    """Rows as a kernel sees them. Only rows taken from one `kernel_rows` call can be paired."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, positions: Ints) -> "KernelRows": ...
+
+    def tail(self, start: int) -> "KernelRows":
+        """The rows from a multiple of PANEL_ROWS on, without a copy."""
+
+    def seconds(self, pairs: float) -> float:
+        """The work of `sums`, for the progress bar."""
+
+    def sums(
+        self, others: "KernelRows", weights: Floats, leave_out_own: bool = False, with_squares: bool = False
+    ) -> tuple[Floats, Floats]:
+        """Over j, weights[w, j] times k(row i, others[j]), and times its square: each of shape (W, rows)."""
+
+    def matrix(self, others: "KernelRows") -> Floats: ...
+
+    def diagonal(self) -> Floats: ...
+
+
+def kernel_rows(
+    rows: Array, kernel: Kernel, runtime: Runtime, may_narrow: bool = False, data_rows: int | None = None
+) -> KernelRows:
+    """Rows beyond the first `data_rows` are query points, which do not set the origin or the unit.
+
+    Linear sees the rows it sums over from their centre, so that an offset costs no digits. That changes no
+    sum whose weights add up to 0. Without query points it sees all rows so, which leaves MMD² as it is.
+    """
+    if isinstance(kernel, Precomputed):
+        return _MatrixRows(MatrixSource.of(rows, kernel), runtime)
+    # Two copies in the native layout, and the sums and kernel values held per row.
+    require_memory(len(rows) * (16 * rows.shape[1] + 1024), "Use fewer rows or columns.")
+    extent = Extent.of(rows, fixed_order(data_rows or len(rows))[:SAMPLE_ROWS])
+    frame = _frame(extent, kernel, may_narrow or rows.dtype == np.float32)
+    points = Points.of(rows, frame)
+    is_moved = isinstance(kernel, Linear) and data_rows is not None
+    return _PointRows(
+        Points.of(rows, identity_frame(extent)) if is_moved else points, points, kernel, runtime
+    )
+
+
+def require_no_overflow(kernel: Kernel, *values: Floats | float) -> None:
+    if not all(np.isfinite(value).all() for value in values):
+        raise ValueError(f"{kernel} overflows on these rows. Rescale the data.")
+
+
+def _frame(extent: Extent, kernel: Kernel, may_narrow: bool) -> Frame:
+    if kernel._measure in DISTANCES:
+        return distance_frame(
+            extent, may_narrow, kernel.bandwidth if isinstance(kernel, ScaledKernel) else np.inf
+        )
+    return centred_frame(extent) if isinstance(kernel, Linear) else identity_frame(extent)
+
+
+@dataclass(frozen=True)
+class _PointRows:
+    points: Points
+    summed: Points  # the same rows, as the `others` of a sum
+    kernel: Kernel
+    runtime: Runtime
+
+    def __len__(self) -> int:
+        return self.points.rows
+
+    def take(self, positions: Ints) -> "_PointRows":
+        points = self.points.subset(positions)
+        summed = points if self.summed is self.points else self.summed.subset(positions)
+        return _PointRows(points, summed, self.kernel, self.runtime)
+
+    def tail(self, start: int) -> "_PointRows":
+        assert start % PANEL_ROWS == 0
+        points, summed = (each.span(start, len(self)) for each in (self.points, self.summed))
+        return _PointRows(points, summed, self.kernel, self.runtime)
+
+    def seconds(self, pairs: float) -> float:
+        return pairs * costs.gram_seconds(1, self.points.columns, 1, 1)
+
+    def sums(
+        self, others: KernelRows, weights: Floats, leave_out_own: bool = False, with_squares: bool = False
+    ) -> tuple[Floats, Floats]:
+        assert isinstance(others, _PointRows)
+        a, b = self.points, others.summed
+        with self.runtime.step(self.seconds(a.rows * b.rows)):
+            sums, squares = self.runtime.runner.kernel_sums(
+                a.panels,
+                a.rows,
+                b.panels,
+                b.rows,
+                a.specs([self.kernel]),
+                weights,
+                leave_out_own,
+                with_squares,
+            )
+        require_no_overflow(self.kernel, sums, squares)
+        return sums[0], squares[0] if with_squares else squares
+
+    def matrix(self, others: KernelRows) -> Floats:
+        assert isinstance(others, _PointRows)
+        a, b = self.points, others.summed
+        with self.runtime.step(self.seconds(a.rows * b.rows)):
+            found = self.runtime.runner.cross_measures(
+                a.panels, a.rows, b.panels, b.rows, self.kernel._measure
+            )
+            return self._evaluate(found.ravel()).reshape(a.rows, b.rows)
+
+    def diagonal(self) -> Floats:
+        if self.kernel._measure in DISTANCES:
+            return np.full(len(self), 0.0 if isinstance(self.kernel, Energy) else 1.0)
+        products = np.einsum("pcr,pcr->pr", self.points.panels, self.summed.panels)
+        return self._evaluate(products.ravel()[: len(self)])
+
+    def _evaluate(self, measures: Floats) -> Floats:
+        values: Floats = self.runtime.runner.evaluate(self.points.specs([self.kernel]), measures)[0]
+        if not isinstance(self.kernel, ScaledKernel):
+            require_no_overflow(self.kernel, values)
+        return values
+
+
+@dataclass(frozen=True)
+class _MatrixRows:
+    source: MatrixSource
+    runtime: Runtime
+
+    def __len__(self) -> int:
+        return len(self.source.index)
+
+    def take(self, positions: Ints | slice) -> "_MatrixRows":
+        return _MatrixRows(dataclasses.replace(self.source, index=self.source.index[positions]), self.runtime)
+
+    def tail(self, start: int) -> "_MatrixRows":
+        return self.take(slice(start, None))
+
+    def seconds(self, pairs: float) -> float:
+        return pairs * costs.gram_seconds(1, 1, 1, 1)
+
+    def sums(
+        self, others: KernelRows, weights: Floats, leave_out_own: bool = False, with_squares: bool = False
+    ) -> tuple[Floats, Floats]:
+        sums = np.empty((len(weights), len(self)))
+        squares = np.empty(sums.shape if with_squares else 0)
+        for chunk in row_chunks(len(self), len(others)):
+            values = self.take(chunk).matrix(others)
+            if leave_out_own:
+                np.fill_diagonal(values[:, chunk.start :], 0)
+            sums[:, chunk] = np.einsum("wj,ij->wi", weights, values)
+            if with_squares:
+                squares[:, chunk] = np.einsum("wj,ij,ij->wi", weights, values, values)
+        if not (np.isfinite(sums).all() and np.isfinite(squares).all()):
+            raise ValueError("Sums of the Precomputed kernel overflow. Rescale its matrix.")
+        return sums, squares
+
+    def matrix(self, others: KernelRows) -> Floats:
+        assert isinstance(others, _MatrixRows)
+        with self.runtime.step(self.seconds(len(self) * len(others))):
+            return np.asarray(self.source.matrix[np.ix_(self.source.index, others.source.index)], np.float64)
+
+    def diagonal(self) -> Floats:
+        return np.asarray(self.source.matrix[self.source.index, self.source.index], np.float64)

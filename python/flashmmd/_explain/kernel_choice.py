@@ -1,0 +1,45 @@
+"""The one kernel of an explanation, with its bandwidth from the pooled distances."""
+
+import numpy as np
+
+from .._bank import Bank, Grid, make_bank
+from .._distances import PooledDistances, median_grid
+from .._engine.cpu import CpuBackend
+from .._engine.frame import SAMPLE_ROWS, Extent, distance_frame
+from .._engine.gram import MOST_ROWS_FOR_EXACT_QUANTILES
+from .._engine.points import Points
+from .._engine.row_sums import fixed_order
+from .._engine.runtime import Runtime
+from .._input import Samples
+from .._kernels import Kernel, Measure, Precomputed
+from .._types import Array
+
+
+def one_kernel(kernel: Kernel | str | None, caller: str, samples: Samples) -> Bank:
+    chosen = "gaussian" if kernel is None else kernel
+    bank = make_bank(chosen, Grid(median_grid, {}), n_bandwidths=1 if isinstance(chosen, str) else None)
+    if len(bank.templates) > 1:
+        raise ValueError(f"{caller} takes one kernel or family name. Call it once for each.")
+    if isinstance(bank.templates[0], Precomputed) and samples.has_booleans:
+        raise TypeError("A Precomputed kernel takes row indices, not masks. Pass numpy.flatnonzero(mask).")
+    return bank
+
+
+def with_bandwidth(bank: Bank, rows: Array, runtime: Runtime) -> Kernel:
+    """The bank's kernel. A family's bandwidth comes from all pairs of these rows."""
+    return bank.kernels({measure: _distances(rows, measure, runtime) for measure in bank.wanted_distances})[0]
+
+
+def quick_default_kernel(rows: Array, runtime: Runtime) -> Kernel:
+    """Gaussian, with the median distance of a label-blind subset."""
+    subset = fixed_order(len(rows))[: min(max(len(rows) // 16, 300), 1000)]
+    return with_bandwidth(make_bank("gaussian", Grid(median_grid, {}), n_bandwidths=1), rows[subset], runtime)
+
+
+def _distances(rows: Array, measure: Measure, runtime: Runtime) -> PooledDistances:
+    backend, sample = CpuBackend(runtime), fixed_order(len(rows))[:SAMPLE_ROWS]
+    points = Points.of(rows, distance_frame(Extent.of(rows, sample), rows.dtype == np.float32, np.inf))
+    if len(rows) <= MOST_ROWS_FOR_EXACT_QUANTILES:
+        return backend.exact_distances(points, measure)
+    histogram = backend.survey(points, {measure: backend.pilot(points, measure, sample)})[measure]
+    return histogram.distances(points.rows, points.frame.unit)

@@ -1,0 +1,76 @@
+"""How the unbiased MMD² varies about a supposed true value, and the tests and limits that follow.
+
+In the kernel's feature space the estimate is |δ + ε|² - tr Σ, where |δ|² is the true value and the noise ε
+has covariance Σ. Its variance is 4 δ'Σδ + 2 tr Σ², which grows with the true value. With λ = δ'Σδ / |δ|²,
+λ times a noncentral chi-squared variable matches both terms, and has about the right skewness.
+"""
+
+import math
+from dataclasses import dataclass
+
+_BISECTIONS = 52
+
+
+@dataclass(frozen=True)
+class SamplingLaw:
+    estimate: float
+    first_order: float  # 4 δ'Σδ
+    second_order: float  # 2 tr Σ²
+    largest_eigenvalue: float  # of Σ
+    unseen_eigenvalue: float  # added to λ for what a small sample may have missed
+    freedom: float  # of these variances, as in Student's t
+
+    @property
+    def standard_error(self) -> float:
+        return math.sqrt(self.first_order + self.second_order)
+
+    def pvalue(self, truth: float) -> float:
+        """For the hypothesis that the true value is at most `truth`."""
+        from scipy.special import stdtr
+
+        if not self.second_order:
+            return float(self.estimate <= truth)
+        return float(stdtr(self.freedom, -self._score(self.estimate, truth)))
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        """The true values that neither one-sided test rejects."""
+        from scipy.special import stdtrit
+
+        # A negative estimate counts as 0. Otherwise bad luck would pass for a very precise result.
+        observed = max(self.estimate, 0.0)
+        if not self.second_order:
+            return observed, observed
+        critical = -float(stdtrit(self.freedom, (1 - confidence) / 2))
+        return self._solve(self.estimate, critical), self._solve(observed, -critical)
+
+    def _solve(self, observed: float, score: float) -> float:
+        if self._score(observed, 0.0) <= score:
+            return 0.0
+        low, high = 0.0, max(observed, self.standard_error)
+        while self._score(observed, high) > score:
+            low, high = high, 2 * high
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            low, high = (middle, high) if self._score(observed, middle) > score else (low, middle)
+        return high
+
+    def _eigenvalue(self, truth: float) -> float:
+        """λ. The part of δ that noise hides, or that the sample lacks, may lie where Σ is largest."""
+        seen = max(self.estimate, 0.0)
+        hidden = math.sqrt(self.second_order) + max(truth - seen, 0.0)
+        share = hidden / (seen + hidden)
+        return (
+            self.first_order / 4 / (seen + hidden) + self.largest_eigenvalue * share + self.unseen_eigenvalue
+        )
+
+    def _score(self, observed: float, truth: float) -> float:
+        """Standard normal if `truth` is the true value, by Sankaran's power transform."""
+        scale = max(self._eigenvalue(truth), 1e-6 * math.sqrt(self.second_order))
+        degrees, shift = max(self.second_order / scale / scale / 2, 1.0), min(truth / scale, 1e100)
+        mean, half_variance = degrees + shift, degrees + 2 * shift
+        power = 1 - 2 / 3 * (mean / half_variance) * ((degrees + 3 * shift) / half_variance)
+        p, bend = half_variance / mean / mean, (power - 1) * (1 - 3 * power)
+        excess = (observed / scale - shift) / mean
+        transformed = math.expm1(power * math.log1p(excess)) if excess > -1 else -1.0
+        centre = power * p * (power - 1 - (2 - power) * bend * p / 2)
+        return (transformed - centre) / (power * math.sqrt(2 * p) * (1 + bend * p / 2))

@@ -1,0 +1,136 @@
+"""The witness function: where one sample has more mass than the other."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._engine.row_sums import kernel_rows
+from .._engine.runtime import Runtime, open_runtime
+from .._input import LARGEST_VALUE, Samples, as_numbers
+from .._kernels import Kernel, Precomputed, ScaledKernel
+from .._types import Array, Floats, Ints
+from .kernel_choice import one_kernel, with_bandwidth
+
+# Beyond this many bandwidths every bounded kernel has long been flat.
+_FARTHEST_POINT = 1e100
+
+
+def witness(
+    x: ArrayLike,
+    y: ArrayLike,
+    points: ArrayLike | None = None,
+    kernel: Kernel | str | None = None,
+    *,
+    progress: bool | None = None,
+    n_threads: int | None = None,
+) -> Floats:
+    """The mean kernel value between each point and the rows of `x`, minus that for the rows of `y`.
+
+    It is positive where `x` has more mass than `y`, and negative where it has less.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The samples, one row per observation. Further axes are flattened.
+    points : array_like, optional
+        Where to evaluate it, one row per point. By default at the rows of `x` and then of `y`, with each
+        row left out of its own sample's mean, as it would otherwise vote for its own side.
+    kernel : kernel or str, optional
+        A kernel, or a family name, whose bandwidth is then the median pooled distance. Default "gaussian".
+    progress, n_threads
+        As for `mmd_fuse`.
+
+    Returns
+    -------
+    ndarray of float64, with one value per point
+
+    References
+    ----------
+    Gretton, Borgwardt, Rasch, Schölkopf and Smola, A Kernel Two-Sample Test, JMLR 2012.
+
+    Examples
+    --------
+    >>> import flashmmd as fm
+    >>> fm.witness([0, 1, 2], [2, 3, 4], [0, 4], fm.Gaussian(1.0)).round(2).tolist()
+    [0.53, -0.53]
+    """
+    samples = Samples.of_two(x, y)
+    queries = None if points is None else _as_points(points, x, samples)
+    bank, pooled = one_kernel(kernel, "witness", samples), samples.pooled()
+    with open_runtime("Witness", "cpu", "gram", n_threads, progress) as runtime:
+        chosen = with_bandwidth(bank, pooled, runtime)
+        if queries is None:
+            return row_witness(pooled, samples.sizes, chosen, runtime, may_narrow=False)
+        return point_witness(pooled, samples.sizes, queries, chosen, runtime, may_narrow=False)
+
+
+def _as_points(points: Any, x: Any, samples: Samples) -> Array:
+    if isinstance(points, Kernel | str):
+        raise TypeError(f"The third argument is points, not the kernel. Pass kernel={points!r}.")
+    array = as_numbers(points, "points")
+    row_shape = samples.parts["x"].shape[1:]
+    axes, row_axes = ([length for length in shape if length > 1] for shape in (array.shape[1:], row_shape))
+    is_transposed = min(len(axes), len(row_axes)) > 1 and axes != row_axes
+    if array.ndim == 0 or (len(array) and (math.prod(array.shape[1:]) != samples.columns or is_transposed)):
+        raise ValueError(
+            f"points has shape {array.shape}, but needs one row per point, each of shape {row_shape} as in "
+            "x. For a single point, pass [point]."
+        )
+    names = [getattr(table, "column_names", getattr(table, "columns", None)) for table in (x, points)]
+    if names[0] is not None and names[1] is not None and list(names[0]) != list(names[1]):
+        raise ValueError(
+            "points and x name their columns differently. Select the same columns in the same order, or "
+            "pass an array to match them by position."
+        )
+    return array.reshape(len(array), samples.columns)
+
+
+def row_witness(
+    pooled: Array, sizes: tuple[int, ...], kernel: Kernel, runtime: Runtime, may_narrow: bool = True
+) -> Floats:
+    """At the pooled rows, each left out of its own sample's mean."""
+    m, n = sizes
+    rows = kernel_rows(pooled, kernel, runtime, may_narrow, data_rows=m + n)
+    x, y = rows.take(np.arange(m)), rows.take(np.arange(m, m + n))
+    runtime.progress.expect(rows.seconds((m + n) ** 2))
+    at_x = x.sums(x, _even(m, m - 1), leave_out_own=True)[0] - x.sums(y, _even(n, n))[0]
+    at_y = y.sums(x, _even(m, m))[0] - y.sums(y, _even(n, n - 1), leave_out_own=True)[0]
+    return np.concatenate([at_x[0], at_y[0]])
+
+
+def point_witness(
+    pooled: Array,
+    sizes: tuple[int, ...],
+    points: Array,
+    kernel: Kernel,
+    runtime: Runtime,
+    may_narrow: bool = True,
+) -> Floats:
+    if not len(points):
+        return np.empty(0)
+    m, n = sizes
+    if isinstance(kernel, Precomputed) and points.dtype.kind not in "iu":
+        raise TypeError("With a Precomputed kernel, points must be integer row indices into its matrix.")
+    stacked = Samples({"x and y": pooled, "points": points}).pooled()
+    if isinstance(kernel, ScaledKernel) and stacked.dtype.kind == "f" and stacked.dtype.itemsize >= 8:
+        # An absurdly far point would otherwise force a unit in which the samples' distances underflow.
+        margin = min(_FARTHEST_POINT * kernel.bandwidth, LARGEST_VALUE)
+        data, queries = stacked[: m + n], stacked[m + n :]
+        np.clip(queries, data.min(axis=0) - margin, data.max(axis=0) + margin, out=queries)
+    rows = kernel_rows(stacked, kernel, runtime, may_narrow, data_rows=m + n)
+    runtime.progress.expect(rows.seconds((m + n) * len(points)))
+    weights = np.hstack([_even(m, m), -_even(n, n)])
+    sums, _ = rows.take(np.arange(m + n, len(rows))).sums(rows.take(np.arange(m + n)), weights)
+    return np.array(sums[0])
+
+
+def typical_rows(row_witness: Floats, sizes: tuple[int, ...], count: int) -> tuple[Ints, Ints]:
+    """Positions within each sample of the rows most typical of it, the most typical first."""
+    at_x, at_y = np.split(row_witness, [sizes[0]])
+    return np.argsort(-at_x, kind="stable")[:count], np.argsort(at_y, kind="stable")[:count]
+
+
+def _even(count: int, divisor: int) -> Floats:
+    return np.full((1, count), 1 / divisor)
