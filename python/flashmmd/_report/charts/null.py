@@ -1,0 +1,53 @@
+"""The observed statistic among the resampled ones."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..axes import number_ticks, padded, share_axis
+from ..chart import Axis, Boxes, Chart, Line, Mark
+from ..palette import ACCENT, NEUTRAL
+from ..text import probability
+
+if TYPE_CHECKING:
+    from ..._compare.result import CompareResult
+
+BINS = 36
+
+
+def null_chart(result: CompareResult) -> Chart:
+    assert result.null_distribution is not None
+    null, observed = result.null_distribution, result.statistic
+    # Enumerated labellings include the observed one and its neighbours, which may be as far out as it is.
+    low, middle, bulk = np.quantile(null, (0, 0.5, 0.9))
+    high = min(null.max(), bulk + 5 * (bulk - low)) if bulk > low else null.max()
+    far = observed > high + 0.5 * (high - low)
+    low, high = min(low, observed), high if far else max(high, observed)
+    start, end = padded(low, high)
+    counts, edges = np.histogram(np.minimum(null, high), BINS, (low, high) if high > low else (start, end))
+    shares = counts / len(null)
+    y = share_axis(shares.max(), "share of shuffles")
+    marks: list[Mark] = [Boxes(edges[:-1], edges[1:], 0 * shares, shares, NEUTRAL, "rows shuffled at random")]
+    ticks = number_ticks(start, end)
+    caption = "The further right the observed value, the harder it is to put down to chance."
+    position = observed
+    if far:
+        span = end - start
+        position = end + 0.22 * span
+        for at in end + span * np.array([0.06, 0.085]):
+            marks.append(Line(at + span * np.array([0, 0.025]), np.array([0, 0.07 * y.end]), "#777777"))
+        ticks = (*ticks, (position, f"{observed:,.4g}" if observed < 1e4 else f"{observed:,.0f}"))
+        end += 0.32 * span
+        caption = "The observed value lies far beyond the shuffles, so the axis is cut at the slashes."
+    if null.max() > high:
+        caption += " The last bar includes all larger shuffles."
+    label = f"observed (p = {probability(result.pvalue, result.alpha)})"
+    marks.append(Line(np.full(2, position), np.array([0, y.end]), ACCENT, label))
+    summary = (
+        f"Histogram of the statistic over {len(null):,} shuffles, whose median is {middle:.3g} and largest "
+        f"{null.max():.3g}. The observed value is {observed:.4g}."
+    )
+    x = Axis(start, end, ticks, "test statistic")
+    return Chart("Could it be chance?", caption, summary, x, y, tuple(marks))

@@ -1,0 +1,76 @@
+"""Evidence by view and length scale."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..._compare.findings import ViewFinding
+from ..axes import log_axis, name_axis, score_axis
+from ..chart import Boxes, Chart, Dots, Line, Mark
+from ..palette import VIEWS
+
+if TYPE_CHECKING:
+    from ..._compare.result import CompareResult
+
+DASHES = ((), (3, 1.5), (1, 1), (4, 1, 1, 1))
+MOST_BARS = 10
+_READING = "Chance alone gives a score of 2 about once in 100 tries, and 3 once in 1,000."
+
+
+def scale_charts(result: CompareResult) -> list[Chart]:
+    coloured = list(zip(result.views, itertools.cycle(VIEWS)))
+    return [chart for chart in (_curves(coloured), _bars(coloured)) if chart]
+
+
+def _curves(views: Sequence[tuple[ViewFinding, str]]) -> Chart | None:
+    scaled = [(item, view) for view, _ in views for item in view.evidence if item.length_scale]
+    if not scaled:
+        return None
+    families = list(dict.fromkeys(item.name for item, _ in scaled))
+    marks: list[Mark] = []
+    for view, colour in views:
+        for family, dashes in zip(families, itertools.cycle(DASHES)):
+            points = [(e.length_scale, e.score) for e in view.evidence if e.name == family and e.length_scale]
+            if points:
+                x, y = np.array(sorted(points)).T
+                y = np.maximum(y, 0)
+                marks += [Line(x, y, colour, f"{view.name}, {family}", dashes), Dots(x, y, colour, size=3)]
+    scales = [item.length_scale or 0 for item, _ in scaled]
+    best, leader = max(scaled, key=lambda pair: pair[0].score)
+    return Chart(
+        "Evidence by length scale",
+        f"Fine detail is to the left, broad differences to the right. {_READING}",
+        f"Line chart of evidence against length scale. The highest score, {best.score:,.1f}, is in the "
+        f"{leader.name} view at scale {best.length_scale:.3g}.",
+        log_axis(min(scales), max(scales), "length scale, in the view's units"),
+        score_axis(best.score, "evidence score"),
+        tuple(marks),
+    )
+
+
+def _bars(views: Sequence[tuple[ViewFinding, str]]) -> Chart | None:
+    measures = [(e, view) for view, _ in views for e in view.evidence if not e.length_scale]
+    if not measures:
+        return None
+    shown = sorted(measures, key=lambda pair: -pair[0].score)[:MOST_BARS]
+    marks = []
+    for view, colour in views:
+        if bars := [(at, max(item.score, 0)) for at, (item, owner) in enumerate(shown) if owner is view]:
+            at, scores = np.array(bars).T
+            marks.append(Boxes(0 * scores, scores, at - 0.3, at + 0.3, colour, view.name))
+    best, leader = shown[0]
+    cut = f"The highest {len(shown)} of {len(measures):,} measures. " if len(shown) < len(measures) else ""
+    return Chart(
+        "Evidence without a length scale",
+        cut + _READING,
+        f"Bar chart of evidence. The highest score, {best.score:,.1f}, is for {best.name} in the "
+        f"{leader.name} view.",
+        score_axis(best.score, "evidence score"),
+        name_axis([item.name for item, _ in shown]),
+        tuple(marks),
+        grid="x",
+    )

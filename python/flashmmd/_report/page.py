@@ -1,0 +1,228 @@
+"""The report: one page that needs nothing else."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections.abc import Iterable
+from importlib import resources
+from typing import TYPE_CHECKING
+
+from .._config import __version__
+from . import tables, wording
+from .chart import Panel
+from .charts.columns import column_charts
+from .charts.images import image_grids, pixel_map
+from .charts.null import null_chart
+from .charts.scales import scale_charts
+from .charts.witness import witness_charts
+from .markup import Content, Html, join, tag
+from .palette import SAMPLES
+from .svg import figure_html, swatch
+from .text import count, probability
+
+if TYPE_CHECKING:
+    from .._compare.result import CompareResult
+
+MOST_FINDINGS = 40
+MOST_PIXEL_FINDINGS = 5
+MOST_CHARTS = 9
+MOST_MESSAGES = 30
+MOST_ENCODINGS = 60
+MOST_TYPICAL_ROWS = 6
+MOST_TYPICAL_COLUMNS = 8
+
+
+def report_html(result: CompareResult) -> str:
+    style = resources.files(__package__).joinpath("page.css").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; img-src data:; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
+    )
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", wording.headline(result)),
+        tag("style", Html(style)),
+    )
+    # Without a difference, the leading columns, views and rows are whichever chance favoured.
+    if result.reject:
+        findings = [_columns(result), _effect(result), _typical(result), _evidence(result)]
+    else:
+        findings = [_chance(result), _effect(result)]
+    body = tag("main", _verdict(result), _warnings(result), findings, _input(result), _run(result))
+    return f"<!DOCTYPE html>\n{tag('html', head, tag('body', body), lang='en')}\n"
+
+
+def _section(title: str, *content: Content, class_: str = "") -> Html:
+    return tag("section", tag("h2", title), content, class_=class_)
+
+
+def _figures(panels: Iterable[Panel], class_: str = "") -> Html:
+    return tag("div", map(figure_html, panels), class_=f"figures {class_}".strip())
+
+
+def _terms(pairs: Iterable[tuple[str, Content]], class_: str) -> Html:
+    return tag("dl", (tag("div", tag("dt", term), tag("dd", text)) for term, text in pairs), class_=class_)
+
+
+def _verdict(result: CompareResult) -> Html:
+    relation = "at or below" if result.reject else "above"
+    pvalue = probability(result.pvalue, result.alpha)
+    figures = [("p-value", pvalue, f"{relation} the threshold of {result.alpha:g}")]
+    if result.reject:
+        differing = sum(column.differs for column in result.columns)
+        noun = wording.column_noun(result).capitalize()
+        figures.append((f"{noun}s that differ", f"{differing:,}", f"of {len(result.columns):,} compared"))
+    figures.append(("Effect size", f"{result.effect_size.estimate:.3g}", wording.effect_interval(result)))
+    caution = f"Read the warning{'s' * (len(result.warnings) > 1)} below before relying on this."
+    return tag(
+        "header",
+        tag("h1", wording.verdict(result)),
+        tag("p", tables.sample_labels(result)),
+        tag("p", wording.meaning(result), " ", wording.column_verdict(result), class_="lead"),
+        tag("p", caution, class_="caution") if result.warnings else "",
+        _terms(((term, (tag("b", value), gloss)) for term, value, gloss in figures), "headline"),
+        class_="differ" if result.reject else "",
+    )
+
+
+def _warnings(result: CompareResult) -> Html:
+    if not result.warnings:
+        return Html()
+    messages = tables.message_list(result.warnings, "warnings", MOST_MESSAGES)
+    return _section(count(len(result.warnings), "warning"), messages, class_="warnings")
+
+
+def _columns(result: CompareResult) -> Html:
+    differing, noun = wording.differing_columns(result), wording.column_noun(result)
+    method = (
+        f"Each {noun} was also tested on its own. The adjusted p-values allow for testing "
+        f"{count(len(result.columns), noun)} at once ({result.column_adjustment} method), and one at or below "
+        f"{result.alpha:g} counts as a difference."
+    )
+    title = f"Which {noun}s differ"
+    if not differing:
+        return _section(title, tag("p", method, " None reached that."))
+    gap = (
+        " The gap is the largest difference between the samples in the share of rows below some value, or in "
+        "some set of categories: 0% is alike, and 100% is no overlap."
+    )
+    if result._images is not None:
+        listing = tables.findings_table(result, differing, MOST_PIXEL_FINDINGS)
+        return _section(title, tag("p", method, gap), _figures([pixel_map(result)], "pair"), listing)
+    return _section(
+        title,
+        tag("p", method, gap),
+        tables.findings_table(result, differing, MOST_FINDINGS),
+        _figures(column_charts(result, MOST_CHARTS)),
+        tables.cut_notice(MOST_CHARTS, len(differing), "such columns as charts"),
+    )
+
+
+def _effect(result: CompareResult) -> Html:
+    effect = result.effect_size
+    if not result.reject:
+        reading = "The upper end says how large a difference could have gone unnoticed."
+    elif effect.low <= 0:
+        reading = (
+            "The interval reaches 0, so the difference is small, or of a kind that this measure barely sees."
+        )
+    else:
+        reading = "Unlike the evidence, it does not grow with the number of rows."
+    return _section(
+        "How large the difference is" if result.reject else "How large a difference could be",
+        tag(
+            "p",
+            "The effect size is ",
+            tag("b", f"{effect.estimate:.3g}"),
+            f" ({wording.effect_interval(result)}), where 0 means alike. {reading}",
+        ),
+        tag(
+            "p",
+            f"It estimates the squared maximum mean discrepancy (MMD²) for a kernel chosen without regard to "
+            f"which sample a row is from: {effect.kernel}. The estimate can fall below 0 by chance. The "
+            "interval is asymptotic: unlike the p-value it is approximate, and less reliable with few rows.",
+            class_="aside",
+        ),
+    )
+
+
+def _typical(result: CompareResult) -> Html:
+    witness = tag("p", f"The kernel of the witness score: {result.witness_kernel}.", class_="aside")
+    if result._images is not None:
+        lead = "These images are of the kinds that one sample has most in excess of the other."
+        panels: list[Panel] = [*image_grids(result), *witness_charts(result)]
+        return _section("The most typical images", tag("p", lead), _figures(panels), witness)
+    listings = [
+        join(
+            tag("h3", swatch(colour), f"Most typical of {name}"),
+            tag(
+                "div",
+                tables.typical_table(result, side, MOST_TYPICAL_ROWS, MOST_TYPICAL_COLUMNS),
+                class_="scrolling",
+                tabindex=0,
+                role="region",
+                aria_label=f"Rows most typical of {name}",
+            ),
+        )
+        for side, (colour, name) in enumerate(zip(SAMPLES, wording.sample_names(result), strict=True))
+        if len(result.typical_rows[side])
+    ]
+    return _section(
+        "The most typical rows",
+        tag(
+            "p",
+            "These rows are of the kinds that one sample has most in excess of the other, as measured by a "
+            "“witness” score. They are numbered from 0 within their own sample.",
+        ),
+        listings,
+        tables.cut_notice(MOST_TYPICAL_COLUMNS, len(result.columns), "columns, the most different first"),
+        _figures(witness_charts(result), "pair"),
+        witness,
+    )
+
+
+def _shuffling(result: CompareResult) -> str:
+    return (
+        f"The test looks at the data in {count(len(result.views), 'way')}, or “views”, and combines their "
+        "evidence in one statistic. It then shuffles rows between the samples many times, to see how large "
+        "that statistic gets by chance alone."
+    )
+
+
+def _evidence(result: CompareResult) -> Html:
+    return _section(
+        "Where the evidence comes from",
+        tag("p", _shuffling(result)),
+        tables.views_table(result),
+        _figures([null_chart(result), *scale_charts(result)]),
+    )
+
+
+def _chance(result: CompareResult) -> Html:
+    return _section("What the test saw", tag("p", _shuffling(result)), _figures([null_chart(result)], "pair"))
+
+
+def _input(result: CompareResult) -> Html:
+    return _section(
+        "How the data were read",
+        tables.message_list(result.notes, "notes", MOST_MESSAGES) if result.notes else "",
+        tables.encoding_table(result, MOST_ENCODINGS),
+    )
+
+
+def _run(result: CompareResult) -> Html:
+    assert result.null_distribution is not None
+    resamples = f"{len(result.null_distribution):,}"
+    facts = {
+        "Software": f"flashmmd {__version__}",
+        "Test": result.method,
+        "Statistic": f"{result.statistic:.6g}",
+        "Resamples": f"all {resamples} possible" if result.enumerated else resamples,
+        "Ran on": f"{result.device}, {result.engine} engine",
+        "Seed": str(result.seed),
+    }
+    return _section("What ran", _terms(facts.items(), "facts"))

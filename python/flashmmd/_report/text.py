@@ -1,0 +1,50 @@
+"""Text and numbers, made fit to show."""
+
+import re
+import unicodedata
+
+# Control characters, lone surrogates, non-characters, and the marks that would reverse the text after them.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]"
+)
+NAME_WIDTH = 60
+
+
+def spelled_out(character: str) -> str:
+    return character.encode("unicode_escape").decode()
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: spelled_out(match[0]), text)
+
+
+def width(text: str) -> int:
+    """In Latin characters."""
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def shorten(text: str, limit: int = NAME_WIDTH) -> str:
+    """Printable and at most `limit` wide. The middle goes, since long names often differ only at the end."""
+    text = printable(text if len(text) <= 2 * limit else text[:limit] + text[-limit:])
+    keep = min(len(text), limit)
+    short = text
+    while width(short) > limit:
+        keep -= 1
+        short = text[: keep - keep // 3] + "…" + text[len(text) - keep // 3 :]
+    return short
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return f"{share:.1%}" if 0 < share < 0.0995 or 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def probability(pvalue: float, alpha: float) -> str:
+    """Two digits, or more where rounding would move it across `alpha`."""
+    texts = (f"{pvalue:.{digits}g}" for digits in range(2, 18))
+    return next(text for text in texts if (float(text) <= alpha) == (pvalue <= alpha))

@@ -1,0 +1,82 @@
+"""What the plots, the page and the notebook view all say."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .text import count, probability, shorten
+
+if TYPE_CHECKING:
+    from .._compare.result import CompareResult
+
+
+def sample_names(result: CompareResult, limit: int = 28) -> tuple[str, str]:
+    first, second = (shorten(name, limit) for name in result.names)
+    if first == second or not (first.strip() and second.strip()):
+        return f"{first} (first)", f"{second} (second)"
+    return first, second
+
+
+def ranked_columns(result: CompareResult) -> list[int]:
+    """Those that differ come first. Their p-values often tie at the floor, so the size of the gap decides."""
+
+    def rank(at: int) -> tuple[bool, float, float]:
+        column = result.columns[at]
+        return not column.differs, 0 if column.differs else column.pvalue, -column.distance
+
+    return sorted(range(len(result.columns)), key=rank)
+
+
+def differing_columns(result: CompareResult) -> list[int]:
+    return [at for at in ranked_columns(result) if result.columns[at].differs]
+
+
+def verdict(result: CompareResult) -> str:
+    return "The samples differ" if result.reject else "No difference found"
+
+
+def headline(result: CompareResult) -> str:
+    first, second = sample_names(result)
+    return f"{first} v {second}: {verdict(result).lower()} (p = {probability(result.pvalue, result.alpha)})"
+
+
+def meaning(result: CompareResult) -> str:
+    chance = (
+        f"If both came from the same source, a difference this large would show up in {result._chance()}."
+    )
+    if result.reject:
+        return chance
+    return f"{chance} That does not prove them alike: more rows may reveal a small difference."
+
+
+def column_noun(result: CompareResult) -> str:
+    if result._images is None:
+        return "column"
+    return "pixel" if result._images.ndim == 3 else "pixel channel"
+
+
+def column_verdict(result: CompareResult) -> str:
+    differing, total, noun = differing_columns(result), len(result.columns), column_noun(result)
+    if not differing:
+        if not result.reject or total == 1:
+            return ""
+        return (
+            f"No single {noun} differs clearly on its own. The difference may lie in how {noun}s go "
+            "together, or be spread thinly over many."
+        )
+    tally = f"{len(differing):,} of {count(total, noun)}"
+    names = ", ".join(f"“{shorten(result.columns[at].name, 40)}”" for at in differing[:3])
+    if not result.reject:
+        return (
+            f"Tested one at a time, {tally} stood out ({names}{', …' if len(differing) > 3 else ''}). The "
+            "overall test does not confirm that, so take it as a lead to check on new data."
+        )
+    tally += " differs on its own" if len(differing) == 1 else " differ on their own"
+    if result._images is not None:
+        return f"{tally}."
+    return f"{tally}{', most of all' if len(differing) > 3 else ':'} {names}."
+
+
+def effect_interval(result: CompareResult) -> str:
+    effect = result.effect_size
+    return f"{100 * effect.confidence:g}% interval {effect.low:.3g} to {effect.high:.3g}"
