@@ -2,6 +2,7 @@
 
 The statistics are symmetric in the two samples, so a labelling is stored as the set of rows in its *smaller*
 sample, its marked rows. The larger sample's sums can then be had by subtraction without losing digits.
+(Under `groups=` it is the sample that is smaller on average.)
 """
 
 from __future__ import annotations
@@ -133,7 +134,7 @@ def _smaller_sample(in_first: Bools) -> Bools:
     return in_first if 2 * np.count_nonzero(in_first) <= len(in_first) else ~in_first
 
 
-def _require_table(count: int, marked: int) -> None:
+def require_table(count: int, marked: int) -> None:
     _machine.require_memory(16 * count * marked, "Use fewer resamples than there are labellings.")
 
 
@@ -144,7 +145,7 @@ def permutations(in_first: Bools, n_resamples: int, seed: Seed) -> Labellings:
     # There are at least 2^marked labellings, which spares computing a huge binomial coefficient.
     if marked >= n_resamples.bit_length() or (count := math.comb(rows, marked)) > n_resamples:
         return RandomLabellings(observed, n_resamples + 1, seed.key(Stream.LABELS))
-    _require_table(count, marked)
+    require_table(count, marked)
     subsets = itertools.combinations(np.argsort(~observed, kind="stable").tolist(), marked)
     table = np.fromiter(itertools.chain.from_iterable(subsets), np.int64, count * marked)
     return EnumeratedLabellings(rows, table.reshape(count, marked))
@@ -162,7 +163,7 @@ def pair_swaps(in_first: Bools, pairs: Ints, n_resamples: int, seed: Seed) -> La
     if n >= n_resamples.bit_length():
         seats = np.argsort(pairs.ravel()).astype(np.uint32)
         return RandomLabellings(in_first, n_resamples + 1, seed.key(Stream.LABELS), seats)
-    _require_table(2**n, n)
+    require_table(2**n, n)
     swapped = np.arange(2**n)[:, None] >> np.arange(n) & 1
     return EnumeratedLabellings(2 * n, pairs[np.arange(n), swapped])
 

@@ -11,9 +11,12 @@ from .._kernels import DISTANCES, Kernel, Linear, Measure, Precomputed
 from .._labels import Labellings, unpack
 from .._types import Floats, Ints
 from . import costs
+from .backend import Rows
+from .centring import null_scores, null_weights
+from .cpu import HostRows
 from .devices import choose_backend
 from .frame import SAMPLE_ROWS, Extent, centred_frame, distance_frame, identity_frame
-from .gram import MOST_ROWS_FOR_EXACT_QUANTILES, MatrixSource, PointSource, Source, gram_sums
+from .gram import MOST_ROWS_FOR_EXACT_QUANTILES, MatrixSource, PointSource, gram_sums
 from .points import Points
 from .runtime import Runtime
 from .sums import PairSums, float32_tolerance
@@ -100,12 +103,20 @@ class KernelStatistics:
         diagonal = self._values(np.arange(rows), np.arange(rows))
         if (diagonal == diagonal[:, :1]).all():
             return self._sums.biased(rows, marked, diagonal[:, :1] * marked, diagonal[:, 0] * rows)
-        marked_diagonal = []
-        for start, stop in costs.labelling_chunks(self._labellings.count):
-            words = self._backend.labels_on_host(self._labellings, start, stop)
-            for chunk in row_chunks(stop - start, rows):
-                marked_diagonal.append(np.einsum("kn,bn->kb", diagonal, unpack(words[:, chunk], rows)))
-        return self._sums.biased(rows, marked, np.hstack(marked_diagonal), diagonal.sum(axis=1))
+        return self._sums.biased(rows, marked, self._marked_sums(diagonal), diagonal.sum(axis=1))
+
+    def centred(self, chances: Floats) -> Estimates:
+        """For labellings that mark each row with these probabilities: |d - d0|², less its mean over them."""
+        rows, marked, plain = self._size, self._labellings.marked(), self.unbiased()
+        values = plain.values
+        # The unmarked side's sum is had by subtraction, which loses digits where that side is small.
+        tolerance = plain.tolerance * max(1.0, (rows / (rows - marked.max())) ** 2 / 32)
+        if (w0 := null_weights(chances)) is not None:
+            scores = self._null_scores(w0)
+            within = self._marked_sums(scores)
+            values -= 2 * (within / marked - (scores.sum(axis=1, keepdims=True) - within) / (rows - marked))
+            tolerance *= 3  # the new term is at most twice as large as those of U
+        return Estimates(values - values.mean(axis=1, keepdims=True), tolerance)
 
     def paired(self, pairs: Ints) -> Estimates:
         """The wild bootstrap's statistic, for labellings that split each of these pairs."""
@@ -153,21 +164,26 @@ class KernelStatistics:
             distance_frame(self._extent, may_narrow, self._bank.smallest_given_bandwidth)
         )
 
-    def _sources(self, positions: list[int]) -> list[tuple[Source, list[int]]]:
-        sources: list[tuple[Source, list[int]]] = []
+    def _sources(
+        self, positions: list[int], rows: Rows | None = None
+    ) -> list[tuple[PointSource | MatrixSource, list[int]]]:
+        """On the backend's device, unless `rows` has the same rows elsewhere."""
+        rows = rows or self._rows
+        sources: list[tuple[PointSource | MatrixSource, list[int]]] = []
         groups: dict[tuple[Measure, bool], list[int]] = {}
         for k in positions:
             kernel = self.kernels[k]
             if isinstance(kernel, Precomputed):
-                sources.append((MatrixSource.of(self._rows.on_host(), kernel), [k]))
+                sources.append((MatrixSource.of(rows.on_host(), kernel), [k]))
             else:
                 groups.setdefault((kernel._measure, isinstance(kernel, Linear)), []).append(k)
         for (measure, is_linear), group in groups.items():
             if measure in DISTANCES:
                 points = self._distance_points
+                points = points if rows is self._rows else rows.points(points.frame)
             else:
                 # A shift leaves Linear's MMD² as it is, so it need not lose digits to an offset.
-                points = self._rows.points((centred_frame if is_linear else identity_frame)(self._extent))
+                points = rows.points((centred_frame if is_linear else identity_frame)(self._extent))
             sources.append((PointSource(points, points.specs([self.kernels[k] for k in group])), group))
         return sources
 
@@ -176,6 +192,26 @@ class KernelStatistics:
         for source, positions in self._sources(list(range(len(self.kernels)))):
             values[positions] = source.values(self._backend, first, second)
         return values
+
+    def _marked_sums(self, scores: Floats) -> Floats:
+        """From (kernels, rows) to (kernels, labellings)."""
+        sums = []
+        for start, stop in costs.labelling_chunks(self._labellings.count):
+            words = self._backend.labels_on_host(self._labellings, start, stop)
+            for chunk in row_chunks(stop - start, self._size):
+                sums.append(np.einsum("kn,bn->kb", scores, unpack(words[:, chunk], self._size)))
+        return np.hstack(sums)
+
+    def _null_scores(self, w0: Floats) -> Floats:
+        runtime, scores = self._backend.runtime, np.empty((len(self.kernels), self._size))
+        on_host = self._rows if self.device == "cpu" else HostRows(self._rows.on_host())
+        sources = self._sources(list(range(len(self.kernels))), on_host)
+        # Both triangles are visited.
+        runtime.progress.expect(sum(2 * source.seconds(1) for source, _ in sources))
+        for source, positions in sources:
+            with runtime.step(2 * source.seconds(1)):
+                scores[positions] = null_scores(source, w0, runtime)
+        return scores
 
     def _require_finite(self, by_kernel: Floats) -> None:
         if (overflowed := np.flatnonzero(~np.isfinite(by_kernel))).size:

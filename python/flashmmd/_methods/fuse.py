@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 
 from .._bank import Grid, KernelsLike, make_bank
 from .._checks import flag, one_of, positive_number
+from .._design_labels import DesignLabels
 from .._distances import fuse_grid
 from .._engine.runtime import open_runtime
 from .._input import Samples
 from .._kernels import Laplace
 from .._result import KernelTestResult
 from .._types import Floats, Rng
-from .permutation import Permutations, permutation_pvalue, resample
+from .permutation import Permutations, Resampling, permutation_pvalue, resample
 from .weights import given_weights
 
 _GRID = Grid(fuse_grid, {Laplace: math.sqrt(0.5)})
@@ -50,11 +51,22 @@ def _choose_lam(lam: float | str | None, normalize: bool, pairs: int) -> float:
     return positive_number(lam, "lam")
 
 
+def _norms(run: Resampling, pairs: int) -> Floats:
+    if run.plan.is_plain:
+        return np.sqrt(run.statistics.sums_of_squares() / pairs)
+    # Under a design the sum of squares no longer follows the null deviation: it counts pairs that no
+    # labelling parts, and overlooks that a cluster's pairs move together.
+    deviations = np.hypot.reduce(run.estimates.values, axis=1) / math.sqrt(run.plan.labellings.count)
+    return np.where(deviations > run.estimates.tolerance, deviations * math.sqrt(pairs), 0)
+
+
 def mmd_fuse(
     x: ArrayLike,
     y: ArrayLike,
     kernels: KernelsLike = None,
     *,
+    strata: DesignLabels = None,
+    groups: DesignLabels = None,
     bandwidths: ArrayLike | None = None,
     n_bandwidths: int | None = None,
     normalize: bool = True,
@@ -77,12 +89,19 @@ def mmd_fuse(
     kernels : str, kernel or a list of them, optional
         Family names, each of which gets a grid of bandwidths from the pooled distances, and kernel objects.
         Default ``["laplace", "gaussian"]``.
+    strata : array_like or a pair of them, optional
+        A label for each row: ``(labels for x, labels for y)``, or one array over x and then y. Rows are
+        permuted only within a stratum, so the test asks whether the samples differ within strata.
+    groups : array_like or a pair of them, optional
+        Likewise, the cluster that each row belongs to, such as a patient. Clusters are permuted whole, so
+        their rows may be dependent. Each must lie in one sample and in one stratum.
     bandwidths : array_like, optional
         Bandwidths for each named family, in place of the grid.
     n_bandwidths : int, optional
         The size of each family's grid. Default 10; with 1, it is the median distance.
     normalize : bool
         Whether to divide each MMD² by its kernel's root sum of squares over the pooled pairs, scaled by Q.
+        With `strata` or `groups`, the divisor is √Q times its standard deviation over the labellings.
     lam : float, "published" or "paper", optional
         How hard the maximum is. With n the smaller sample size and Q = n(n - 1), "published" is Q, as behind
         the published power figures, and "paper" is √Q. Default "published" if `normalize`, else "paper".
@@ -105,6 +124,8 @@ def mmd_fuse(
     -------
     TestResult
         `statistic` is λ·FUSE. It also has `kernels`, `kernel_statistics`, `kernel_weights` and `lam`.
+        With `strata` or `groups`, each kernel's statistic measures the difference beyond what the strata's
+        proportions explain, and is centred on its mean over the labellings.
 
     References
     ----------
@@ -121,11 +142,12 @@ def mmd_fuse(
     size = len(bank.templates)
     weights = given_weights(np.ones(size) if prior is None else prior, "prior", size)
     samples = Samples.of_two(x, y)
-    pairs = min(samples.sizes) * (min(samples.sizes) - 1)
+    plan = Permutations.of(samples.sizes, n_resamples, alpha, rng, strata, groups)
+    pairs = plan.smaller_size * (plan.smaller_size - 1)
     lam = _choose_lam(lam, flag(normalize, "normalize"), pairs)
     with open_runtime("MMD-FUSE", device, engine, n_threads, progress) as runtime:
-        run = resample(samples, Permutations.of(samples.sizes, n_resamples, alpha, rng), bank, runtime)
-        norms = np.sqrt(run.statistics.sums_of_squares() / pairs) if normalize else np.ones(size)
+        run = resample(samples, plan, bank, runtime)
+        norms = _norms(run, pairs) if normalize else np.ones(size)
 
     used = weights > 0
     with np.errstate(all="ignore"):
@@ -137,7 +159,7 @@ def mmd_fuse(
         posterior[used] = weights[used] * np.exp(exponents[:, 0] - exponents[:, 0].max())
     pvalue = permutation_pvalue(fused, least[0] - 8 * np.spacing(abs(least[0])))
     return FuseResult(
-        method="MMD-FUSE",
+        method=plan.title("MMD-FUSE"),
         kernel_weights=posterior / posterior.sum(),
         lam=lam,
         **run.result_fields(fused, pvalue),

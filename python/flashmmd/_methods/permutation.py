@@ -1,5 +1,6 @@
 """What the permutation tests share: shuffling, labellings and the p-value."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,13 @@ import numpy as np
 from .. import _labels
 from .._bank import Bank
 from .._checks import significance_level, warn, whole_number
+from .._dependence import dependence_warning
+from .._design import Design
+from .._design_labellings import EnumeratedDesignLabellings, design_labellings
 from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates, KernelStatistics
 from .._input import Samples
+from .._kernels import Precomputed
 from .._seed import Seed, Stream
 from .._types import Floats, Ints, Rng
 
@@ -25,12 +30,18 @@ def permutation_pvalue(statistics: Floats, least_observed: float) -> float:
     return (1 + np.count_nonzero(statistics[1:] >= least_observed)) / len(statistics)
 
 
-def _warn_if_powerless(count: int, enumerated: bool, balanced: bool, alpha: float) -> None:
+def _warn_if_powerless(
+    count: int, enumerated: bool, sizes: tuple[int, ...], design: Design | None, alpha: float
+) -> None:
     # With equal sizes, a labelling ties with its mirror image.
+    balanced = sizes[0] == sizes[1] if design is None else design.has_mirror_images
     smallest = (2 if enumerated and balanced else 1) / count
     if smallest <= alpha:
         return
-    if enumerated:
+    if enumerated and design is not None:
+        cause = f"These {'groups' if design.has_groups else 'strata'} allow only {count} labellings"
+        remedy = "Use more groups." if design.has_groups else "Use more rows, or wider strata."
+    elif enumerated:
         cause, remedy = f"These samples allow only {count} labellings", "Use more rows."
     else:
         cause, remedy = (
@@ -50,7 +61,8 @@ class Permutations:
     alpha: float
     enumerated: bool
     sample_sizes: tuple[int, ...]
-    pairs: Ints | None = None  # of the wild bootstrap
+    design: Design | None  # from `strata=` and `groups=`
+    pairs: Ints | None  # of the wild bootstrap
 
     @classmethod
     def of(
@@ -63,8 +75,6 @@ class Permutations:
         groups: Any = None,
         wild: bool = False,
     ) -> "Permutations":
-        if strata is not None or groups is not None:
-            raise NotImplementedError
         n_resamples = whole_number(n_resamples, "n_resamples", 1, _labels.MOST_RESAMPLES)
         alpha, seed = significance_level(alpha), Seed.from_rng(rng)
         m, n = sizes
@@ -75,23 +85,45 @@ class Permutations:
             )
         # A row's position gives its label away, so nothing downstream sees the original order.
         order = seed.generator(Stream.ROW_ORDER).permutation(m + n)
-        in_first, pairs = order < m, None
-        if wild:
+        in_first, design, pairs = order < m, None, None
+        if strata is not None or groups is not None:
+            design = Design.of(strata, groups, (m, n), order)
+            labellings = design_labellings(design, n_resamples, seed)
+        elif wild:
             pairs = _labels.random_pairs(in_first, seed)
             labellings = _labels.pair_swaps(in_first, pairs, n_resamples, seed)
         else:
             labellings = _labels.permutations(in_first, n_resamples, seed)
-        enumerated = isinstance(labellings, _labels.EnumeratedLabellings)
-        _warn_if_powerless(labellings.count, enumerated, m == n, alpha)
-        return cls(order, labellings, seed, alpha, enumerated, (m, n), pairs)
+        enumerated = isinstance(labellings, _labels.EnumeratedLabellings | EnumeratedDesignLabellings)
+        _warn_if_powerless(labellings.count, enumerated, sizes, design, alpha)
+        return cls(order, labellings, seed, alpha, enumerated, (m, n), design, pairs)
 
     @property
     def is_plain(self) -> bool:
-        return True
+        return self.design is None
+
+    @property
+    def smaller_size(self) -> int:
+        """Of the two samples. Where that varies by labelling, the observed one is not label-blind."""
+        return min(self.sample_sizes) if self.design is None else round(self.design.chances.sum())
+
+    def title(self, method: str) -> str:
+        """The test's name, with the design if there is one."""
+        return method if self.design is None else f"{method}, {self.design}"
+
+    def dependence_warning(self, parts: Mapping[str, Any]) -> str | None:
+        """About dependence that the design leaves. `parts` has x and then y, unshuffled."""
+        if self.design is None:
+            return dependence_warning(parts)
+        if self.design.has_groups:
+            return None
+        return dependence_warning(parts, self.design.stratum_of_row[np.argsort(self.order)])
 
     def estimates(self, samples: Samples, bank: Bank, runtime: Runtime) -> tuple[KernelStatistics, Estimates]:
         """`samples` holds x and then y, unshuffled, in one part or two."""
         statistics = KernelStatistics(samples, self.order, bank, self.labellings, runtime, is_test=True)
+        if self.design is not None:
+            return statistics, statistics.centred(self.design.chances)
         return statistics, statistics.unbiased() if self.pairs is None else statistics.paired(self.pairs)
 
     def result_fields(self, test_statistics: Floats, pvalue: float) -> dict[str, Any]:
@@ -134,4 +166,7 @@ def resample(samples: Samples, plan: Permutations, bank: Bank, runtime: Runtime)
             "The kernels vary too little on these rows to rise above rounding, so the p-value may be too "
             "large. Bring the bandwidths nearer to the distances between rows, or remove a large offset."
         )
+    # A Precomputed kernel's rows are indices, whose order says nothing about the data.
+    if not isinstance(bank.templates[0], Precomputed) and (message := plan.dependence_warning(samples.parts)):
+        warn(message)
     return Resampling(plan, statistics, estimates)

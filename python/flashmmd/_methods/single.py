@@ -3,6 +3,7 @@
 from numpy.typing import ArrayLike
 
 from .._bank import Grid, make_bank
+from .._design_labels import DesignLabels
 from .._distances import median_grid
 from .._engine.runtime import open_runtime
 from .._input import Samples
@@ -19,6 +20,8 @@ def mmd_test(
     y: ArrayLike,
     kernel: Kernel | str | None = None,
     *,
+    strata: DesignLabels = None,
+    groups: DesignLabels = None,
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -35,13 +38,14 @@ def mmd_test(
         The samples, one row per observation. Further axes are flattened.
     kernel : kernel or str, optional
         A kernel, or a family name, whose bandwidth is then the median pooled distance. Default "gaussian".
-    n_resamples, alpha, rng, progress, device, engine, n_threads
+    strata, groups, n_resamples, alpha, rng, progress, device, engine, n_threads
         As for `mmd_fuse`.
 
     Returns
     -------
     TestResult
         `statistic` is the unbiased MMD². It also has `kernels` and `kernel_statistics`, of length 1.
+        With `strata` or `groups`, it is centred as in `mmd_fuse`.
 
     References
     ----------
@@ -53,7 +57,8 @@ def mmd_test(
         raise ValueError("mmd_test takes one kernel or family name. For a list, use mmd_fuse or mmd_agg.")
     with open_runtime("MMD test", device, engine, n_threads, progress) as runtime:
         samples = Samples.of_two(x, y)
-        run = resample(samples, Permutations.of(samples.sizes, n_resamples, alpha, rng), bank, runtime)
+        plan = Permutations.of(samples.sizes, n_resamples, alpha, rng, strata, groups)
+        run = resample(samples, plan, bank, runtime)
     values = run.estimates.values[0]
     pvalue = permutation_pvalue(values, values[0] - run.estimates.tolerance[0])
-    return KernelTestResult(method="MMD test", **run.result_fields(values, pvalue))
+    return KernelTestResult(method=plan.title("MMD test"), **run.result_fields(values, pvalue))

@@ -1,0 +1,45 @@
+"""The statistic under `strata=`: the squared distance of the mean difference d from its null mean d0.
+
+With weights w_b = a_b / m_b - (1 - a_b) / n_b for the marks a_b, d = Σ w_bi φ_i and d0 = Σ w0_i φ_i, so
+|d - d0|² is U_b - 2 w_b' K w0 plus a constant.
+"""
+
+import numpy as np
+
+from .._input import row_chunks
+from .._types import Floats
+from .gram import MatrixSource, PointSource
+from .runtime import Runtime
+
+
+def null_weights(chances: Floats) -> Floats | None:
+    """w0, from each row's probability of being marked; None where it is 0."""
+    # Equal ratios of integers round alike, so this needs no tolerance.
+    if (chances == chances[0]).all():
+        return None
+    return np.asarray(chances / chances.sum() - (1 - chances) / (1 - chances).sum())
+
+
+def _matrix_sums(source: MatrixSource, weights: Floats) -> Floats:
+    index = source.index
+    sums = np.empty((1, len(weights), len(index)))
+    for chunk in row_chunks(len(index), len(index)):
+        block = source.matrix[np.ix_(index[chunk], index)].astype(np.float64)
+        np.fill_diagonal(block[:, chunk], 0)
+        sums[0, :, chunk] = np.einsum("wj,ij->wi", weights, block)
+    return sums
+
+
+def null_scores(source: PointSource | MatrixSource, w0: Floats, runtime: Runtime) -> Floats:
+    """K w0 for each kernel of a source on the host, as (kernels, rows)."""
+    rows = len(w0)
+    weights = np.stack([w0, np.ones(rows)])
+    if isinstance(source, MatrixSource):
+        sums = _matrix_sums(source, weights)
+    else:
+        panels = source.points.panels
+        sums = runtime.runner.kernel_sums(panels, rows, panels, rows, source.specs, weights, True, False)[0]
+    # U ignores any part u_i + u_j of a kernel, such as a constant. With this diagonal, so does w_b' K w0.
+    row_sums = sums[:, 1]
+    diagonal = (2 * row_sums - row_sums.sum(axis=1, keepdims=True) / (rows - 1)) / (rows - 2)
+    return np.asarray(sums[:, 0] + diagonal * w0)
