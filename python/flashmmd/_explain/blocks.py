@@ -13,7 +13,7 @@ from .._engine.row_sums import KernelRows, fixed_order
 from .._types import Floats, Ints
 
 _PILOT_UNITS = 96
-_BATCH_ROWS = 48  # their kernel values with a whole sample are held at once
+_BATCH_ROWS = 32  # their kernel values with a whole sample are held at once
 
 
 @dataclass(frozen=True)

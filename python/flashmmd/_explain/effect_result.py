@@ -130,11 +130,11 @@ class ToleranceResult(TestResult):
     kernel: Kernel
 
     def __str__(self) -> str:
-        verdict = "the difference exceeds" if self.reject else "the difference was not shown to exceed"
+        verdict = f"the difference {'exceeds' if self.reject else 'was not shown to exceed'} the tolerance"
         relation = "at or below" if self.reject else "above"
         lines = [
-            f"{self.method}: {verdict} the tolerance (p = {self.pvalue:.4g}, {relation} alpha = {self.alpha:g}).",
-            f"If the true MMD² were at the tolerance, an estimate this large would show up in {self._chance()}.",
+            f"{self.method}: {verdict} (p = {self.pvalue:.4g}, {relation} alpha = {self.alpha:g}).",
+            f"If MMD² were at the tolerance, an estimate this large would show up in {self._chance()}.",
             *(
                 []
                 if self.reject
