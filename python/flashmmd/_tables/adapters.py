@@ -61,7 +61,7 @@ class Source:
             raise ValueError(f"{self.label} is empty: it has no columns.")
         for name, column in zip(self.names, self.columns, strict=True):
             is_sequence = isinstance(column, Sequence) and not isinstance(column, str | bytes)
-            if not is_sequence and not (hasattr(column, "__array__") and getattr(column, "ndim", 1)):
+            if not is_sequence and not (hasattr(column, "__array__") and getattr(column, "ndim", None) != 0):
                 raise TypeError(
                     f"Column {name!r} of {self.label} must be a list or an array with one value per row, "
                     f"not {type(column).__name__}."

@@ -211,7 +211,7 @@ def _split_numbers(items: Sequence[Any], rows: Array) -> tuple[Floats, Floats]:
     except OverflowError:
         raise _too_large(rows[[LARGEST_VALUE < abs(item) < math.inf for item in items]][0]) from None
     remainders = np.zeros(len(items))
-    for index in np.flatnonzero(np.abs(values) >= _EXACT_INTEGERS):
+    for index in np.flatnonzero(np.abs(values) >= _EXACT_INTEGERS).tolist():
         if abs(values[index]) <= LARGEST_VALUE:
             remainders[index] = int(items[index]) - int(values[index])
         elif abs(items[index]) != math.inf:

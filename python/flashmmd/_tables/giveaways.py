@@ -13,6 +13,7 @@ from .table import Column, Table
 
 _CHANCE = 1e-3  # a pattern that random splits show more often than this, over all columns, is not reported
 _NEARLY_ALL = 0.95
+_MANY_LEVELS = 10
 _YEARS = (1900, 2100)
 _EPOCH_SECONDS = (946_684_800, 4_102_444_800)  # the years 2000 to 2100
 _IDENTIFIER_WORDS = {"id", "uid", "key", "index", "idx", "row", "serial"}
@@ -73,7 +74,7 @@ def _reason(column: Column, table: Table, needed: float) -> str | None:
         return f"is missing in every row of {lacking}, but not of {other}" if odds >= needed else None
     split = _Split(column, x, y, table.names, needed)
     if column.kind == "category":
-        return _spelling(split) or _constant(split) or _text_identifier(split)
+        return _spelling(split) or _constant(split) or _text_identifier(split) or _separate_levels(split)
     return _constant(split) or _row_number(split) or _separate_ranges(split)
 
 
@@ -166,6 +167,21 @@ def _text_identifier(split: _Split) -> str | None:
     return (
         f"looks like an identifier or free text: its {cells:,} cells hold {len(levels):,} different values, "
         f"such as {example}"
+    )
+
+
+def _separate_levels(split: _Split) -> str | None:
+    """Identifiers that repeat, or dates kept as text."""
+    levels, counts = split.column.levels, _level_counts(split)
+    if len(levels) < _MANY_LEVELS or ((counts[0] > 0) & (counts[1] > 0)).any():
+        return None
+    cells = len(split.x) + len(split.y)
+    if (cells - len(levels)) * math.log(cells / max(len(split.x), len(split.y))) < split.needed:
+        return None
+    x, y = (quote_level(levels[int(part.min())]) for part in (split.x, split.y))
+    return (
+        f"looks like an identifier or a date: none of its {len(levels):,} values is in both samples, "
+        f"such as {x} in {split.names[0]} and {y} in {split.names[1]}"
     )
 
 

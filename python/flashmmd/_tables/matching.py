@@ -77,7 +77,7 @@ def find(matches: Sequence[Match], wanted: Any, option: str) -> list[Match]:
     folded: dict[str, set[Match]] = defaultdict(set)
     for spelling, match in exact.items():
         folded[fold(spelling)].add(match)
-    found = []
+    found: list[Match] = []
     is_one = isinstance(wanted, str | bytes) or not isinstance(wanted, Iterable)
     for name in map(name_as_text, [wanted] if is_one else wanted):
         candidates = {exact[name]} if name in exact else folded.get(fold(name), set())

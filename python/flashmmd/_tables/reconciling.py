@@ -61,6 +61,8 @@ class Reconciler:
             if x.mixed or y.mixed:
                 note("Cells of several types were compared by their text, as categories, in {}.")
             levels = tuple(sorted({*x.levels, *y.levels}))
+            if _mostly_numbers(levels):
+                note("Numbers written as text were compared as categories, which have no order, in {}.")
             positions = {level: position for position, level in enumerate(levels)}
             return Column(name, "category", np.concatenate([_recode(c, positions) for c in (x, y)]), levels)
         values = np.concatenate([x.values, y.values])
@@ -134,6 +136,12 @@ def _reads_as_number(text: str) -> bool:
         return not math.isnan(float(text))
     except ValueError:
         return False
+
+
+def _mostly_numbers(levels: tuple[str, ...]) -> bool:
+    """As when one stray "?" has turned a column of measurements into text."""
+    sample = levels[:: 1 + len(levels) // 100]
+    return len(levels) > 10 and sum(map(_reads_as_number, sample)) >= 0.9 * len(sample)
 
 
 def _recode(cells: Cells, positions: dict[str, int]) -> Floats:

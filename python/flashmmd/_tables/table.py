@@ -33,6 +33,7 @@ class Column:
 
     def show(self, value: float) -> str:
         """One of `values`, as the user would write it."""
+        value = float(value) + 0.0  # without the sign of -0.0
         if math.isnan(value):
             return "missing"
         if self.levels:
@@ -42,11 +43,11 @@ class Column:
         if not self.infinities[0] < value < self.infinities[1]:
             return "-inf" if value <= self.infinities[0] else "inf"
         if self.clock == "duration":
-            return _show_duration(self.origin + float(value))
+            return _show_duration(self.origin + value)
         if self.clock is not None:
-            return _show_moment(self.origin, float(value), self.clock)
-        if self.origin or (abs(value) < 1e15 and value == int(value)):
-            return str(self.origin + round(float(value)))
+            return _show_moment(self.origin, value, self.clock)
+        if self.origin or 1e5 <= abs(value) < 1e15:
+            return str(self.origin + round(value))
         return f"{value:.6g}"
 
 
