@@ -101,7 +101,7 @@ def test_every_library_agrees(library):
         pl.Series(["b", None, "a"], dtype=pl.Enum(["unused", "b", "a"])),
         pa.chunked_array([pa.array(["b", None]).dictionary_encode(), pa.array(["a"]).dictionary_encode()]),
         pa.DictionaryArray.from_arrays(pa.array([0, 1, 2], pa.uint8()), ["b", None, "a", "unused"]),
-        pa.array(["b", None, "a"], pa.string_view()),
+        pa.array(["b", None, "a"], getattr(pa, "string_view", pa.large_string)()),
         np.ma.array([b"b", b"c", b"a"], mask=[0, 1, 0]),
         ["b", pd.NA, "a"],
         ["b", float("nan"), "a"],
