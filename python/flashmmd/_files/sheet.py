@@ -1,0 +1,90 @@
+"""One file's columns, before those of text files have been given types."""
+
+import io
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from .._types import Array, Ints
+from .formats import File
+from .request import listed, name_key, quoted
+
+
+@dataclass
+class Sheet:
+    path: str
+    names: list[str]
+    columns: list[Any]  # Arrow arrays
+    named: bool  # whether the file gave the names; otherwise they are the positions
+    lines: Ints | None = None  # of each row, in a text file
+    separator: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._positions = {name: position for position, name in enumerate(self.names)}
+        for name, count in Counter(self.names).items():
+            if count > 1:
+                raise ValueError(
+                    f"{self.path} has {count} columns named {quoted(name)}. Give each its own name, in a "
+                    "single header row."
+                )
+
+    @property
+    def is_text(self) -> bool:
+        return self.lines is not None
+
+    def find(self, name: str) -> int | None:
+        """The column of exactly this name or, failing that, the only one spelled like it."""
+        if name in self._positions:
+            return self._positions[name]
+        alike = [position for known, position in self._positions.items() if name_key(known) == name_key(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def require(self, name: str, option: str) -> int:
+        if (position := self.find(name)) is None:
+            columns = listed(self.names) if self.named else f"numbered 0 to {len(self.names) - 1}"
+            raise ValueError(
+                f"{option}: {self.path} has no column {quoted(name)}. Its columns are {columns}."
+            )
+        return position
+
+    def place(self, row: int) -> str:
+        return f"{self.path}, row {row}" if self.lines is None else f"{self.path}, line {self.lines[row]}"
+
+    def keep_rows(self, rows: Ints) -> None:
+        self.columns = [column.take(rows) for column in self.columns]
+        self.lines = None if self.lines is None else self.lines[rows]
+
+    def table(self) -> Any:
+        return pa.table(self.columns, names=self.names)
+
+
+def position_names(count: int) -> list[str]:
+    return [str(position) for position in range(count)]
+
+
+def parquet_sheet(file: File) -> Sheet:
+    try:
+        table = pyarrow.parquet.ParquetFile(io.BytesIO(file.content)).read()
+    except (OSError, pa.ArrowException) as error:
+        raise ValueError(f"{file.path} is not a readable Parquet file: {error}") from error
+    kept = [index for index, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
+    notes = [f"{file.path}: the unnamed pandas index was left out."] if len(kept) < table.num_columns else []
+    table = table.select(kept)
+    return Sheet(file.path, table.column_names, table.columns, named=True, notes=notes)
+
+
+def array_sheet(path: str, array: Array) -> Sheet:
+    names = list(array.dtype.names or ())
+    if array.ndim > (1 if names else 2):
+        raise ValueError(f"{path} has shape {array.shape}, so it cannot be read as a table of columns.")
+    parts = [array[name] for name in names] or list(np.atleast_2d(array.T))
+    try:
+        columns = [pa.array(part.astype(part.dtype.newbyteorder("="))) for part in parts]
+    except pa.ArrowException as error:
+        raise ValueError(f"{path} holds values of type {array.dtype}, which cannot be compared.") from error
+    return Sheet(path, names or position_names(len(parts)), columns, named=bool(names))
