@@ -123,3 +123,26 @@ def fuse(z, labels, kernels, lam, normalize=True, prior=None):
         exponents /= np.sqrt([[((k - np.diag(np.diag(k))) ** 2).sum() / (n * (n - 1))] for k in grams])
     fused = logsumexp(exponents, axis=0, b=prior[:, None])
     return fused, prior * np.exp(exponents[:, 0] - fused[0])
+
+
+def design_labellings(in_x, strata, groups):
+    """All that keep groups whole and each stratum's number of groups in x. The observed one is first."""
+    ids, first = np.unique(groups, return_index=True)
+    choices = [
+        itertools.combinations(ids[strata[first] == s], in_x[first][strata[first] == s].sum())
+        for s in np.unique(strata)
+    ]
+    labels = [np.isin(groups, sum(chosen, ())) for chosen in itertools.product(*choices)]
+    return np.array(sorted(labels, key=lambda a: (a != in_x).any()))
+
+
+def design_mmd2(k, labels):
+    """|d - d0|² over all of a design's labellings, without the diagonal's bias and less its mean."""
+    size, p = len(k), labels.mean(axis=0)
+    k = k - np.diag(np.diag(k))
+    sums = k.sum(axis=1)
+    k = k - (sums[:, None] + sums) / (size - 2) + sums.sum() / ((size - 1) * (size - 2))
+    np.fill_diagonal(k, 0)
+    w = labels / labels.sum(axis=1, keepdims=True) - ~labels / (~labels).sum(axis=1, keepdims=True)
+    values = mmd2_of_gram(k, labels) - 2 * w @ k @ (p / p.sum() - (1 - p) / (1 - p).sum())
+    return values - values.mean()

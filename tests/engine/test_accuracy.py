@@ -37,6 +37,7 @@ def test_light_tails_need_no_fallback(test, name):
 
 
 @pytest.mark.parametrize("name", cases.REAL)
+@pytest.mark.filterwarnings("ignore:Neighbouring rows")  # wine's first rows come in batches
 def test_default_bank_on_real_data(backend, data, name):
     x, y = cases.REAL[name](data)
     assert_accurate(np.concatenate([x[:150], y[:150]]).astype(np.float32), 150, fm.mmd_fuse, backend, 0.01)

@@ -35,6 +35,7 @@ def reference_samples(data):
 
 @pytest.mark.parametrize("name", REFERENCE)
 @pytest.mark.hardware
+@pytest.mark.filterwarnings("ignore:Neighbouring rows")  # wine's first rows come in batches
 def test_matches_the_authors_code(backend, reference_samples, name):
     statistic, pvalue, grid_ends = REFERENCE[name]
     result = fm.mmd_fuse(*reference_samples[name], n_resamples=4000, rng=0, **backend)

@@ -23,6 +23,9 @@ from .sums import PairSums, float32_tolerance
 
 # Rounding is harmless while it stays below this share of the null deviation.
 _NEGLIGIBLE_ROUNDING = 0.01
+# A fast path errs by under 1% of the plain null deviation, so by about a tenth of one this narrow.
+_NARROWEST_FAST_NULL = 1 / 16
+_DEVIATION_ROWS = 48
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,7 @@ class KernelStatistics:
             )
         else:
             self.kernels = self._choose_bandwidths()
+        self._fast = done
         rest = sorted(set(range(len(templates))) - set(done))
         gram_sums(self._sources(rest), labellings, backend, self._sums)
         self._narrowed = done  # the kernels whose distances were rounded to float32
@@ -142,6 +146,21 @@ class KernelStatistics:
         hidden = estimates.tolerance >= _NEGLIGIBLE_ROUNDING * np.ptp(some, axis=1) / 4
         # With all rows equal but one, the unbiased statistic really is constant.
         return bool(hidden.all() and some.shape[1] >= 20 and np.count_nonzero(self._extent.gaps) > 2)
+
+    def is_too_coarse(self, centred: Estimates) -> bool:
+        """Whether a design, such as closely matched pairs, narrows the null beyond a fast path's accuracy."""
+        if not self._fast:
+            return False
+        rows = min(_DEVIATION_ROWS, self._size)
+        first, second = np.triu_indices(rows, 1)
+        values = self._values(first, second)[self._fast]
+        gram = np.zeros((len(values), rows, rows))
+        gram[:, first, second] = gram[:, second, first] = values
+        sums = gram.sum(axis=2)
+        values -= (sums[:, first] + sums[:, second] - sums.sum(axis=1)[:, None] / (rows - 1)) / (rows - 2)
+        marked = self._labellings.marked().mean()
+        plain = np.sqrt(2 * np.mean(values**2, axis=1)) * (1 / marked + 1 / (self._size - marked))
+        return bool((centred.values[self._fast].std(axis=1) < _NARROWEST_FAST_NULL * plain).any())
 
     def _choose_bandwidths(self) -> tuple[Kernel, ...]:
         backend, wanted = self._backend, self._bank.wanted_distances

@@ -1,7 +1,7 @@
 """What the permutation tests share: shuffling, labellings and the p-value."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -122,9 +122,13 @@ class Permutations:
     def estimates(self, samples: Samples, bank: Bank, runtime: Runtime) -> tuple[KernelStatistics, Estimates]:
         """`samples` holds x and then y, unshuffled, in one part or two."""
         statistics = KernelStatistics(samples, self.order, bank, self.labellings, runtime, is_test=True)
-        if self.design is not None:
-            return statistics, statistics.centred(self.design.chances)
-        return statistics, statistics.unbiased() if self.pairs is None else statistics.paired(self.pairs)
+        if self.design is None:
+            return statistics, statistics.unbiased() if self.pairs is None else statistics.paired(self.pairs)
+        centred = statistics.centred(self.design.chances)
+        # This reads all labellings alike, so the level stays exact.
+        if self.design.has_strata and runtime.engine == "auto" and statistics.is_too_coarse(centred):
+            return self.estimates(samples, bank, replace(runtime, engine="gram"))
+        return statistics, centred
 
     def result_fields(self, test_statistics: Floats, pvalue: float) -> dict[str, Any]:
         """The arguments of TestResult, but for `method`, `device` and `engine`."""
