@@ -8,16 +8,17 @@ has covariance Σ. Its variance is 4 δ'Σδ + 2 tr Σ², which grows with the t
 import math
 from dataclasses import dataclass
 
-_BISECTIONS = 52
+_BISECTIONS = 44
 
 
 @dataclass(frozen=True)
 class SamplingLaw:
     estimate: float
     first_order: float  # 4 δ'Σδ
+    slope: float  # of that, as reweighting skewed rows moves the true value (as in Wilson's interval)
     second_order: float  # 2 tr Σ²
     largest_eigenvalue: float  # of Σ
-    unseen_eigenvalue: float  # added to λ for what a small sample may have missed
+    outlier_eigenvalue: float  # what rare rows add to it, which sums over pairs cannot see
     freedom: float  # of these variances, as in Student's t
 
     @property
@@ -30,7 +31,9 @@ class SamplingLaw:
 
         if not self.second_order:
             return float(self.estimate <= truth)
-        return float(stdtr(self.freedom, -self._score(self.estimate, truth)))
+        # Above the estimate λ can grow fast enough to make a p-value near 1/2 fall, which it should not.
+        score = min(self._score(self.estimate, at) for at in (truth, min(truth, max(self.estimate, 0.0))))
+        return float(stdtr(self.freedom, -score))
 
     def interval(self, confidence: float) -> tuple[float, float]:
         """The true values that neither one-sided test rejects."""
@@ -55,13 +58,14 @@ class SamplingLaw:
         return high
 
     def _eigenvalue(self, truth: float) -> float:
-        """λ. The part of δ that noise hides, or that the sample lacks, may lie where Σ is largest."""
-        seen = max(self.estimate, 0.0)
-        hidden = math.sqrt(self.second_order) + max(truth - seen, 0.0)
-        share = hidden / (seen + hidden)
-        return (
-            self.first_order / 4 / (seen + hidden) + self.largest_eigenvalue * share + self.unseen_eigenvalue
-        )
+        """λ, were `truth` the true value."""
+        seen, noise = max(self.estimate, 0.0), math.sqrt(self.second_order)
+        lacking = max(truth - seen, 0.0)
+        whole = seen + noise + lacking
+        measured = self.first_order / 4 / whole + max(self.slope / 4 * ((truth - seen) / whole), 0.0)
+        # The part of δ that noise hides, or that the sample lacks, may lie where Σ is largest.
+        hidden = self.largest_eigenvalue * ((noise + lacking) / whole)
+        return measured + hidden + self.outlier_eigenvalue * (lacking / whole)
 
     def _score(self, observed: float, truth: float) -> float:
         """Standard normal if `truth` is the true value, by Sankaran's power transform."""

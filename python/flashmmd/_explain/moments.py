@@ -12,11 +12,9 @@ from .law import SamplingLaw
 _FEWEST_UNITS = 4  # for an unbiased estimate of a within-sample second-order term
 _POWER_ITERATIONS = 16
 _ROUNDING = 1e-15
-# A sample of G units easily misses a share 3 / G of its population, which may look like the other sample.
-_UNSEEN_UNITS = 2.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Side:
     """One sample against itself and the other."""
 
@@ -52,10 +50,23 @@ class _Side:
     def cross_centre(self) -> Floats:
         return self.cross_effects + self.cross_mean / 2
 
+    @property
+    def influences(self) -> Floats:
+        """How far each unit moves the estimate: the jackknife's terms, from the witness."""
+        w = self.units.sizes
+        return 2 * (self.own_effects - self.cross_effects) * w / (self.rows - w)
+
+    def outlier_eigenvalue(self, diagonal: Floats) -> float:
+        """From the unit whose squared distance to the sample's centre most exceeds the average."""
+        w = self.units.sizes
+        excess = (
+            np.add.reduceat(diagonal - diagonal.mean(), self.units.starts[:-1]) / w - 2 * self.own_effects
+        )
+        return max(float((excess * (w / self.rows) ** 2).max()), 0.0)
+
     def first_order(self) -> tuple[float, float]:
         """The jackknife variance from this sample's witness values, and its degrees of freedom."""
-        w, count = self.units.sizes, len(self.units)
-        terms = (2 * (self.own_effects - self.cross_effects) * w / (self.rows - w)) ** 2
+        terms, count = self.influences**2, len(self.units)
         total, freedom = float(terms.sum()), max(self.count - 1, 1.0)
         if total > 0:  # a few outlying units make the variance itself less certain
             unevenness = float(((terms / total - 1 / count) ** 2).sum())
@@ -76,24 +87,26 @@ def estimate_law(x: Units, y: Units, is_bounded: bool) -> tuple[SamplingLaw, flo
     first, second = _Side.of(x, cross.by_first[0], len(y.rows)), _Side.of(y, cross.by_second[0], len(x.rows))
     sides = (first, second)
     estimate = (first.own_mean - first.cross_mean) + (second.own_mean - first.cross_mean)
-    within_spread = sum(max(float(s.units.rows.diagonal().mean()) - s.own_mean, 0.0) for s in sides) / 2
+    diagonals = {side: side.units.rows.diagonal() for side in sides}
+    within_spread = sum(max(float(diagonals[side].mean()) - side.own_mean, 0.0) for side in sides) / 2
     spread = within_spread + max(estimate, 0.0) / 4 or float(is_bounded)
 
     centred = _centred_squares(cross, x.sizes, y.sizes, first.cross_centre, second.cross_centre, False)
     cross_term = 4 * centred / (first.rows * second.rows) ** 2
     cross_term *= math.prod(side.count / max(side.count - 1, 0.5) for side in sides)
     second_order = first.second_order(spread) + second.second_order(spread) + cross_term
-    parts = [side.first_order() for side in sides]
+    parts = _first_order_parts(first, second, estimate)
     # Noise in the witness adds twice the second-order variance to the jackknife's.
     first_order = max(sum(variance for variance, _ in parts) - 2 * second_order, 0.0)
 
-    unseen = _UNSEEN_UNITS * sum(side.count**-2 for side in sides)
+    unseen = spread * sum(side.count**-2 for side in sides)  # one pair of a kind that did not turn up
     law = SamplingLaw(
         estimate=estimate,
         first_order=first_order,
-        second_order=second_order + (unseen * spread) * (unseen * spread),
+        slope=_slope(np.concatenate([side.influences for side in sides])),
+        second_order=second_order + unseen * unseen,
         largest_eigenvalue=_concentration(first, second, cross) * math.sqrt(second_order / 2),
-        unseen_eigenvalue=unseen * max(estimate, 0.0),
+        outlier_eigenvalue=2 * max(side.outlier_eigenvalue(diagonals[side]) for side in sides),
         freedom=_joint_freedom(parts),
     )
     return law, within_spread
@@ -111,6 +124,25 @@ def _centred_squares(found: Block, w: Floats, v: Floats, a: Floats, b: Floats, i
     if is_within:
         total -= _dot(p * q, (a + b) ** 2)
     return max(total, _ROUNDING * found.squares)
+
+
+def _first_order_parts(first: _Side, second: _Side, estimate: float) -> list[tuple[float, float]]:
+    """Each sample's variance and degrees of freedom.
+
+    A small sample easily misses part of its population, and then looks too uniform. So its variance is at
+    least what one unit from the far side of the other sample would give it.
+    """
+    measured, parts = {side: side.first_order() for side in (first, second)}, []
+    for side, other in ((first, second), (second, first)):
+        influence = (2 * max(estimate, 0.0) + math.sqrt(measured[other][0] * other.count)) / side.count
+        parts.append((max(measured[side][0], influence * influence), measured[side][1]))
+    return parts
+
+
+def _slope(influences: Floats) -> float:
+    """The third cumulant over the second."""
+    squares = influences**2
+    return _dot(influences, squares / total) if (total := float(squares.sum())) > 0 else 0.0
 
 
 def _joint_freedom(parts: list[tuple[float, float]]) -> float:
