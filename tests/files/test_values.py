@@ -1,6 +1,6 @@
 """Numbers, dates, booleans and missing cells, and that both files are read alike."""
 
-from datetime import datetime
+from datetime import datetime, time
 
 import numpy as np
 import pytest
@@ -36,6 +36,7 @@ def test_floats_round_trip(read):
         (["1" * 25, "1" * 24 + "2"], ["1" * 25, "1" * 24 + "2"]),
         (["None", "Some", "NA", "-", "Nan"], ["None", "Some", None, "-", "Nan"]),
         (["Yes", "No", "None"], ["Yes", "No", "None"]),
+        (["12:30", "45:10"], ["12:30", "45:10"]),
         (["F", "F"], ["F", "F"]),
         (["10th", "9th", "May", "1.2.10"], ["10th", "9th", "May", "1.2.10"]),
     ],
@@ -83,6 +84,8 @@ def test_offsets_are_applied(read):
         (["01/02/2024", "13/02/2024"], ["02/01/2024", "02/13/2024"], datetime(2024, 2, 1)),
         (["TRUE", "FALSE"], ["1", "0"], True),
         (["yes", "no"], ["True"], True),
+        (["13:05", ""], ["1:05:00 PM"], time(13, 5)),
+        (["don't"], ["don\N{RIGHT SINGLE QUOTATION MARK}t"], "don't"),
         (["02134"], ["2134"], 2134),
     ],
 )
@@ -109,6 +112,7 @@ def test_a_column_is_text_in_both_files_or_in_neither(read):
         (["1"], ["0.5", "0.25", "0,5"], "line 4: '0,5' .* another decimal mark"),
         (["1234"], ["1,234"], "line 2: '1,234' .*--decimal"),
         (["950", "1200"], ["950", "1.200"], "line 3: '1.200' .*--decimal"),
+        (["1234"], ["1.234"], "b.csv, line 2: '1.234' .*--decimal"),
         (["5%"], ["0.05"], "'0.05' .* no % sign"),
         (["$5"], ["5 €"], "'5 €' .* others are in"),
         (["2024-02-01"], ["01/01/2024", "01/02/2024"], "line 3: '01/02/2024' .*--day-first"),

@@ -18,6 +18,9 @@ from .spellings import MISSING, MISSING_VALUE
 # Full-width forms and typographic signs. Not NFKC, which would read 10² as 102.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
 _SPACES = dict.fromkeys((0xA0, 0x2007, 0x2009, 0x202F, 0x3000), " ") | dict.fromkeys((0x200B, 0xFEFF), "")
+# Spreadsheets curl quotes as they are typed.
+_QUOTES = dict.fromkeys((0x2018, 0x2019), "'") | dict.fromkeys((0x201C, 0x201D), '"')
+_TIDY = _SPACES | _QUOTES
 WAY_OUT = "Correct it, or name the column in --categorical or --drop."
 
 
@@ -47,7 +50,7 @@ class Cells:
         texts = sheet.columns[position].cast(pa.large_string())
         texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
         texts = _beyond_ascii(
-            texts.fill_null(""), lambda text: unicodedata.normalize("NFC", text).translate(_SPACES)
+            texts.fill_null(""), lambda text: unicodedata.normalize("NFC", text).translate(_TIDY)
         )
         return cls(sheet, position, pc.utf8_trim_whitespace(texts))
 

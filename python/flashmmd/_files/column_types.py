@@ -12,11 +12,11 @@ import pyarrow as pa
 from .._tables.table import Kind
 from .._types import Bools
 from .cells import WAY_OUT, Cells, UnclearCell
-from .dates import Dates, is_day_first, require_zones_throughout
+from .dates import Dates, is_day_first, require_zones_throughout, times_of_day
 from .numbers import Numbers, decimal_mark, require_one_unit
 from .request import Request, listed, name_key, quoted
 from .sheet import Sheet
-from .spellings import DATE, FALSE_WORDS, NUMBER, TRUE_WORDS
+from .spellings import DATE, FALSE_WORDS, NUMBER, TIME_OF_DAY, TRUE_WORDS
 
 _TRUE = TRUE_WORDS | {"t", "y", "1", "1.0"}
 _FALSE = FALSE_WORDS | {"f", "n", "0", "0.0"}
@@ -55,6 +55,13 @@ def _kind(column: Sequence[Cells]) -> Kind:
                     raise _stray(cells, stray, kind, column)
             return kind
     return "category"
+
+
+def _are_times_of_day(column: Sequence[Cells]) -> bool:
+    """Every cell must be one, since 12:30 beside 45:10 is a duration or a score."""
+    return any(cells.has_value.any() for cells in column) and all(
+        (cells.matching(TIME_OF_DAY) == cells.has_value).all() for cells in column
+    )
 
 
 def _stray(cells: Cells, stray: Bools, kind: Kind, column: Sequence[Cells]) -> UnclearCell:
@@ -103,6 +110,9 @@ class _Reading:
             for cells in column:
                 self._store(cells, pa.array(cells.among(_TRUE), mask=~cells.has_value))
                 self._remark("Read as true or false", cells)
+        elif _are_times_of_day(column):
+            for cells in column:
+                self._store(cells, times_of_day(cells))
         else:
             self._store_text(column)
 

@@ -78,6 +78,12 @@ class Dates:
         return times
 
 
+def times_of_day(cells: Cells) -> Any:
+    on_one_day = pc.replace_substring_regex(cells.plain, r"^(\d)", r"2000-01-01 \1")
+    times = Dates(Cells(cells.sheet, cells.position, on_one_day)).as_timestamps(day_first=False)
+    return times.cast(pa.time64("us"))
+
+
 def require_zones_throughout(column: Sequence[Dates]) -> None:
     """A time without a zone can be taken for UTC, but not placed among times with other offsets."""
     zoned = [part.cells.matching(f".*{CLOCK}{ZONE}") for part in column]

@@ -116,6 +116,7 @@ def decimal_mark(
                 return next(iter(marks))
         # 950 beside 1.200 suggests thousands: a program that drops ".000" would drop the "00" too.
         like_thousands = part.bare.matching(r"-?\d+").any() and part.bare.matching(r".*\.\d\d0").any()
+        like_thousands |= any(other.bare.matching(r"-?\d{4}.*").any() for other in others)
         if written == ["."] and sheet.separator != ";" and not like_thousands:
             return "."
     raise UnclearCell(

@@ -11,7 +11,7 @@ MISSING_VALUE = MISSING | {"none", "nil", "missing", "n.a.", ".", "-", "--", "\N
 TRUE_WORDS = frozenset({"true", "yes", "wahr", "vrai", "verdadero"})
 FALSE_WORDS = frozenset({"false", "no", "falsch", "faux", "falso"})
 
-GROUP_MARKS = " '\N{RIGHT SINGLE QUOTATION MARK}"  # thousands separators that are never decimal marks
+GROUP_MARKS = " '"  # thousands separators that are never decimal marks
 
 
 def _number(decimal: str, thousands: str) -> str:
@@ -34,6 +34,8 @@ _MONTH = (
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
 CLOCK = r"(?:t|,? )\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
+_MINUTES = r":[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
+TIME_OF_DAY = rf"(?:[01]?\d|2[0-3]){_MINUTES}|(?:0?[1-9]|1[0-2]){_MINUTES} ?[ap]m"
 ZONE = r" ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)"
 # Day and month in either order. Dots need two digits or a full year, as 1.2.10 is a version.
 YEAR_LAST = r"\d\d?[/-]\d\d?[/-](?:\d\d)?\d\d|\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d"
@@ -42,13 +44,13 @@ DATE = (
     rf"|{_DAY}[ /-]?{_MONTH},?[ /-]?(?:\d\d)?\d\d|{_MONTH}[ /-]{_DAY},?[ /-]\d{{4}})(?:{CLOCK}(?:{ZONE})?)?"
 )
 
-_VALUE = re.compile(f"{NUMBER}|{DATE}|true|false", re.IGNORECASE)
+_VALUE = re.compile(f"{NUMBER}|{DATE}|{TIME_OF_DAY}|true|false", re.IGNORECASE)
 
 
 @lru_cache(maxsize=1 << 14)
 def is_value(cell: str) -> bool:
     """Whether it is a number, a date or a boolean, and so unlikely to be a column's name."""
-    plain = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    plain = unicodedata.normalize("NFKC", cell).translate({0x2212: "-", 0x2019: "'"})
     return bool(_VALUE.fullmatch(" ".join(plain.split())))
 
 
