@@ -9,7 +9,7 @@ from .._types import Floats
 from .chart import Axis, Ticks
 from .text import shorten
 
-LABEL_WIDTH = 20
+LABEL_WIDTH = 24
 
 
 def padded(low: float, high: float) -> tuple[float, float]:
@@ -78,7 +78,7 @@ def score_axis(largest: float, label: str) -> Axis:
 def name_axis(names: Sequence[str], label: str = "", downward: bool = True) -> Axis:
     """Puts `names` at 0, 1, 2 and so on."""
     ends = (len(names) - 0.4, -0.6) if downward else (-0.6, len(names) - 0.4)
-    limit = LABEL_WIDTH if downward else max(3, 46 // len(names) - 1)
+    limit = LABEL_WIDTH if downward else max(5, 46 // len(names) - 1)
     return Axis(*ends, tuple((float(at), shorten(name, limit)) for at, name in enumerate(names)), label)
 
 

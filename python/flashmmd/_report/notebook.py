@@ -43,7 +43,7 @@ def notebook_html(result: CompareResult) -> str:
             class_="verdict",
         ),
         tag("p", tables.sample_labels(result)),
-        tag("p", wording.meaning(result), " ", wording.column_verdict(result)),
+        *(tag("p", text) for text in wording.summary(result)),
     ]
     if result.warnings:
         messages = tables.message_list(result.warnings, "warnings", MOST_MESSAGES)

@@ -82,7 +82,7 @@ def _verdict(result: CompareResult) -> Html:
         "header",
         tag("h1", wording.verdict(result)),
         tag("p", tables.sample_labels(result)),
-        tag("p", wording.meaning(result), " ", wording.column_verdict(result), class_="lead"),
+        (tag("p", text, class_="lead") for text in wording.summary(result)),
         tag("p", caution, class_="caution") if result.warnings else "",
         _terms(((term, (tag("b", value), gloss)) for term, value, gloss in figures), "headline"),
         class_="differ" if result.reject else "",
@@ -100,8 +100,8 @@ def _columns(result: CompareResult) -> Html:
     differing, noun = wording.differing_columns(result), wording.column_noun(result)
     method = (
         f"Each {noun} was also tested on its own. The adjusted p-values allow for testing "
-        f"{count(len(result.columns), noun)} at once ({result.column_adjustment} method), and one at or below "
-        f"{result.alpha:g} counts as a difference."
+        f"{count(len(result.columns), noun)} at once ({result.column_adjustment} method), and one at or "
+        f"below {result.alpha:g} counts as a difference."
     )
     title = f"Which {noun}s differ"
     if not differing:
@@ -153,7 +153,7 @@ def _effect(result: CompareResult) -> Html:
 def _typical(result: CompareResult) -> Html:
     witness = tag("p", f"The kernel of the witness score: {result.witness_kernel}.", class_="aside")
     if result._images is not None:
-        lead = "These images are of the kinds that one sample has most in excess of the other."
+        lead = "Images like these are common in one sample and rarer in the other, by a “witness” score."
         panels: list[Panel] = [*image_grids(result), *witness_charts(result)]
         return _section("The most typical images", tag("p", lead), _figures(panels), witness)
     listings = [
@@ -175,8 +175,8 @@ def _typical(result: CompareResult) -> Html:
         "The most typical rows",
         tag(
             "p",
-            "These rows are of the kinds that one sample has most in excess of the other, as measured by a "
-            "“witness” score. They are numbered from 0 within their own sample.",
+            "Rows like these are common in one sample and rarer in the other, by a “witness” score. They are "
+            "numbered from 0 within their own sample.",
         ),
         listings,
         tables.cut_notice(MOST_TYPICAL_COLUMNS, len(result.columns), "columns, the most different first"),

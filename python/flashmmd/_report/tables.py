@@ -9,8 +9,8 @@ from .charts.values import cell_text
 from .markup import Content, Html, join, table, tag
 from .palette import ACCENT, SAMPLES
 from .svg import meter, swatch
-from .text import percent, probability, shorten
-from .wording import column_noun, ranked_columns, sample_names
+from .text import count, percent, probability, shorten
+from .wording import column_label, column_noun, ranked_columns, sample_names
 
 if TYPE_CHECKING:
     from .._compare.result import CompareResult
@@ -35,7 +35,7 @@ def message_list(messages: Sequence[str], attribute: str, most: int) -> Html:
 def sample_labels(result: CompareResult) -> Html:
     unit = "rows" if result._images is None else "images"
     return join(
-        tag("span", swatch(colour), tag("b", name), f" {size:,} {unit} ", class_="sample")
+        tag("span", swatch(colour), tag("b", name), f" ({size:,} {unit}) ", class_="sample")
         for colour, name, size in zip(SAMPLES, sample_names(result, 60), result.sample_sizes, strict=True)
     )
 
@@ -43,13 +43,14 @@ def sample_labels(result: CompareResult) -> Html:
 def findings_table(result: CompareResult, positions: Sequence[int], most: int) -> Html:
     rows: list[list[Content]] = [
         [
-            shorten(column.name),
+            column_label(result, at),
             tag("span", meter(column.distance, ACCENT), percent(column.distance), class_="whole"),
             ASPECTS.get(column.aspect, column.aspect),
             shorten(column.description, SENTENCE_WIDTH),
             tag("span", probability(column.adjusted_pvalue, result.alpha), class_="whole"),
         ]
-        for column in (result.columns[at] for at in positions[:most])
+        for at in positions[:most]
+        for column in [result.columns[at]]
     ]
     noun = column_noun(result)
     return join(
@@ -90,10 +91,15 @@ def encoding_table(result: CompareResult, most: int) -> Html:
     for (kind, encoding), names in list(groups.items())[:most]:
         listed = names if len(names) <= 30 else names[:5]
         rest = f" and {len(names) - len(listed):,} more" if len(listed) < len(names) else ""
-        rows.append([", ".join(map(shorten, listed)) + rest, kind, shorten(encoding, SENTENCE_WIDTH)])
+        label = ", ".join(map(shorten, listed)) + rest
+        rows.append(
+            [
+                label if result._images is None else count(len(names), column_noun(result)),
+                kind,
+                shorten(encoding, SENTENCE_WIDTH),
+            ]
+        )
     return join(
-        table(
-            [f"{column_noun(result).capitalize()}s", "Read as", "How the test saw it"], rows, "stacking plain"
-        ),
+        table([f"{column_noun(result).capitalize()}s", "Read as", "Encoding"], rows, "stacking plain"),
         cut_notice(most, len(groups), "encodings", "columns"),
     )

@@ -18,9 +18,15 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: spelled_out(match[0]), text)
 
 
-def width(text: str) -> int:
-    """In Latin characters."""
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+def _character_width(character: str) -> float:
+    if unicodedata.east_asian_width(character) in "WF":
+        return 2
+    return 1.7 if character in "MWmw@%…" else 1.25 if character.isupper() else 1
+
+
+def width(text: str) -> float:
+    """Roughly, in digits."""
+    return sum(map(_character_width, text))
 
 
 def shorten(text: str, limit: int = NAME_WIDTH) -> str:
@@ -28,8 +34,8 @@ def shorten(text: str, limit: int = NAME_WIDTH) -> str:
     text = printable(text if len(text) <= 2 * limit else text[:limit] + text[-limit:])
     keep = min(len(text), limit)
     short = text
-    while width(short) > limit:
-        keep -= 1
+    while (excess := width(short) - limit) > 0:
+        keep -= max(1, int(excess / 4))
         short = text[: keep - keep // 3] + "…" + text[len(text) - keep // 3 :]
     return short
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .text import count, probability, shorten
 
 if TYPE_CHECKING:
@@ -40,7 +42,7 @@ def headline(result: CompareResult) -> str:
     return f"{first} v {second}: {verdict(result).lower()} (p = {probability(result.pvalue, result.alpha)})"
 
 
-def meaning(result: CompareResult) -> str:
+def _meaning(result: CompareResult) -> str:
     chance = (
         f"If both came from the same source, a difference this large would show up in {result._chance()}."
     )
@@ -55,7 +57,15 @@ def column_noun(result: CompareResult) -> str:
     return "pixel" if result._images.ndim == 3 else "pixel channel"
 
 
-def column_verdict(result: CompareResult) -> str:
+def column_label(result: CompareResult, at: int) -> str:
+    if result._images is None:
+        return shorten(result.columns[at].name)
+    place = np.unravel_index(at, result._images.shape[1:])
+    channel = f", {('red', 'green', 'blue', 'alpha')[place[2]]}" if len(place) == 3 else ""
+    return f"row {place[0]}, column {place[1]}{channel}"
+
+
+def _column_verdict(result: CompareResult) -> str:
     differing, total, noun = differing_columns(result), len(result.columns), column_noun(result)
     if not differing:
         if not result.reject or total == 1:
@@ -65,7 +75,7 @@ def column_verdict(result: CompareResult) -> str:
             "together, or be spread thinly over many."
         )
     tally = f"{len(differing):,} of {count(total, noun)}"
-    names = ", ".join(f"“{shorten(result.columns[at].name, 40)}”" for at in differing[:3])
+    names = ", ".join(f"“{column_label(result, at)}”" for at in differing[:3])
     if not result.reject:
         return (
             f"Tested one at a time, {tally} stood out ({names}{', …' if len(differing) > 3 else ''}). The "
@@ -75,6 +85,10 @@ def column_verdict(result: CompareResult) -> str:
     if result._images is not None:
         return f"{tally}."
     return f"{tally}{', most of all' if len(differing) > 3 else ':'} {names}."
+
+
+def summary(result: CompareResult) -> list[str]:
+    return [text for text in (_meaning(result), _column_verdict(result)) if text]
 
 
 def effect_interval(result: CompareResult) -> str:

@@ -31,9 +31,9 @@ def column_charts(result: CompareResult, most: int) -> list[Chart]:
 def column_chart(result: CompareResult, at: int) -> Chart:
     column, finding = result._table.columns[at], result.columns[at]
     values, split, names = as_floats(column.values), result.sample_sizes[0], sample_names(result)
-    levels, _, shares = level_shares(values, split)
+    levels = np.unique(values)
     if is_named(column) or len(levels) <= MOST_LEVELS:
-        chart = _bars(column, levels, shares, names)
+        chart = _bars(column, levels, level_shares(levels, values, split), names)
     else:
         chart = histogram(column, values, split, names)
     caption = chart.caption if finding.differs else f"No clear difference in this column. {chart.caption}"
@@ -92,7 +92,7 @@ def histogram(column: Column, values: Floats, split: int, names: tuple[str, str]
     x = value_axis(column, edges[0], edges[-1])
     missing = np.array([np.isnan(sample).mean() for sample in samples])
     captions = []
-    if beyond := np.count_nonzero((values < edges[0]) | (values > edges[-1])):
+    if beyond := int(np.sum((values < edges[0]) | (values > edges[-1]))):
         extent = f"{column.show(np.nanmin(values))} to {column.show(np.nanmax(values))}"
         captions.append(f"The end bars include {count(beyond, 'outlier')}. Full range: {extent}.")
     if missing.any():

@@ -25,15 +25,17 @@ def null_chart(result: CompareResult) -> Chart:
     high = min(null.max(), bulk + 5 * (bulk - low)) if bulk > low else null.max()
     far = observed > high + 0.5 * (high - low)
     low, high = min(low, observed), high if far else max(high, observed)
+    if high - low < 1e-6:  # all tie, up to rounding
+        low, high = low - 0.5, high + 0.5
     start, end = padded(low, high)
-    counts, edges = np.histogram(np.minimum(null, high), BINS, (low, high) if high > low else (start, end))
+    counts, edges = np.histogram(np.minimum(null, high), BINS, (low, high))
     shares = counts / len(null)
     y = share_axis(shares.max(), "share of shuffles")
     marks: list[Mark] = [Boxes(edges[:-1], edges[1:], 0 * shares, shares, NEUTRAL, "rows shuffled at random")]
     ticks = number_ticks(start, end)
     caption = "The further right the observed value, the harder it is to put down to chance."
     position = observed
-    if far:
+    if far and observed > end:
         span = end - start
         position = end + 0.22 * span
         for at in end + span * np.array([0.06, 0.085]):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._tables.table import Column
-from ..._types import Array, Floats, Ints
+from ..._types import Array, Floats
 from ..axes import number_axis, number_ticks
 from ..chart import Axis, Ticks
 from ..text import shorten
@@ -29,6 +29,7 @@ def is_named(column: Column) -> bool:
 
 
 def cell_text(column: Column, value: float) -> str:
+    # In brackets, since a category may be called "missing".
     return "(missing)" if np.isnan(value) else column.show(value)
 
 
@@ -50,11 +51,10 @@ def bulk_range(column: Column, samples: list[Floats]) -> tuple[float, float]:
     )
 
 
-def level_shares(values: Floats, split: int) -> tuple[Floats, Ints, Floats]:
-    """The distinct values (NaN last), each row's position among them, and each sample's shares."""
-    levels, codes = np.unique(values, return_inverse=True)
-    shares = [np.bincount(part, minlength=len(levels)) / len(part) for part in np.split(codes, [split])]
-    return levels, codes, np.array(shares)
+def level_shares(levels: Floats, values: Floats, split: int) -> Floats:
+    """Each sample's share of each of the sorted, distinct `levels`."""
+    codes = np.split(levels.searchsorted(values), [split])
+    return np.array([np.bincount(part, minlength=len(levels)) / len(part) for part in codes])
 
 
 def value_axis(column: Column, low: float, high: float, label: str = "") -> Axis:

@@ -85,16 +85,17 @@ def _place(
 ) -> tuple[Floats, Axis]:
     """The rows' positions (NaN for outliers and missing numbers), shaken apart where many would coincide."""
     values, label = as_floats(column.values), shorten(column.name, 26 if vertical else 40)
-    levels, codes, shares = level_shares(values, split)
+    levels = np.unique(values)
     shake = rng.uniform(-0.3, 0.3, len(rows))
     if is_named(column) or len(levels) <= MOST_LEVELS:
         kept = np.arange(len(levels))
         if len(levels) > MOST_LEVELS:
+            shares = level_shares(levels, values, split)
             kept = np.argsort(-np.abs(shares[0] - shares[1]), kind="stable")[: MOST_LEVELS - 1]
         slots = np.full(len(levels), len(kept))
         slots[kept] = np.arange(len(kept))
         names = [cell_text(column, level) for level in levels[kept]] + ["other"] * (len(kept) < len(levels))
-        return slots[codes[rows]] + shake, name_axis(names, label, downward=vertical)
+        return slots[levels.searchsorted(values[rows])] + shake, name_axis(names, label, downward=vertical)
     low, high = bulk_range(column, np.split(values, [split]))
     placed = np.where((values[rows] >= low) & (values[rows] <= high), values[rows], np.nan)
     step = float(np.nanmin(np.diff(levels)))
