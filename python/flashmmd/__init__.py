@@ -1,6 +1,10 @@
 """Kernel two-sample tests with exact p-values. Only the names listed here are public."""
 
+from ._compare.run import compare
 from ._config import __version__, show_config
+from ._explain.critic import mmd_critic
+from ._explain.effect import effect_size
+from ._explain.witness import witness
 from ._kernels import (
     IMQ,
     Energy,
@@ -32,10 +36,14 @@ __all__ = [
     "RationalQuadratic",
     "TestResult",
     "__version__",
+    "compare",
+    "effect_size",
     "mmd2",
     "mmd_agg",
+    "mmd_critic",
     "mmd_fuse",
     "mmd_test",
     "permuted_mmd2",
     "show_config",
+    "witness",
 ]

@@ -69,6 +69,8 @@ def _with_bandwidths(template: ScaledKernel, bandwidths: list[float]) -> list[Ke
 @dataclass(frozen=True)
 class Bank:
     entries: tuple[Kernel | _Family, ...]
+    # Any kernels of about these shapes will do, so the count engine need not bound its error.
+    is_loose: bool = False
 
     def __post_init__(self) -> None:
         size = sum(entry.size if isinstance(entry, _Family) else 1 for entry in self.entries)

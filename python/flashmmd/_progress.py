@@ -24,11 +24,15 @@ class Progress:
         self._due = time.monotonic() + (0 if wanted else _DELAY_SECONDS)
         self._leave = bool(wanted)
         self._bar: Any = None
-        self._total = self._done = self._step = 0.0
+        self._total = self._done = self._step = self._reserved = 0.0
+
+    def reserve(self, work: float) -> None:
+        """Work that comes after whatever `expect` is told of next."""
+        self._reserved = work
 
     def expect(self, work: float) -> None:
         """Replace the estimate of what is left."""
-        self._total = self._done + work
+        self._total = self._done + work + self._reserved
 
     def start_step(self, work: float) -> None:
         self._step = work

@@ -34,5 +34,5 @@ class ViewFinding:
     name: str
     description: str
     pvalue: float  # on its own
-    share: float  # of the overall statistic; the views' shares add up to 1
+    share: float  # its weight over its p-value, scaled so that the views' shares add up to 1
     evidence: tuple[Evidence, ...]

@@ -1,25 +1,101 @@
 """What `compare` returns."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from __future__ import annotations
 
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .._engine.runtime import open_runtime
+from .._explain.effect import EffectSize
 from .._result import TestResult
 from .._tables.table import Table
 from .._types import Array, Floats, Ints
 from .findings import ColumnFinding, ViewFinding
+from .text import explanation
+from .witnesses import Witness
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CompareResult(TestResult):
-    names: tuple[str, str]  # of the samples
-    columns: tuple[ColumnFinding, ...]  # in the order of `_table.columns`
-    column_adjustment: str  # "Holm", or "Westfall-Young" for very wide tables
+    """A `TestResult` with explanations.
+
+    Attributes
+    ----------
+    names : two strings
+    columns : tuple
+        For each column: `name`, `kind`, `encoding`, `pvalue`, `adjusted_pvalue`, `differs`, `aspect`,
+        `distance` and `description`.
+    column_adjustment : str
+        "Holm", or "Westfall-Young" where there are too many columns for Holm's method to reach `alpha`.
+    views : tuple
+        For each view: `name`, `description`, `pvalue`, `share` and `evidence`.
+    effect_size
+        As `flashmmd.effect_size` returns, with a table's columns standardised.
+    witness_kernel : str
+    typical_rows : two arrays
+        Positions within each sample of the rows most typical of it, the most typical first.
+    warnings, notes : tuple of str
+        Reasons to distrust the verdict, and remarks on how the input was read.
+    """
+
+    names: tuple[str, str]
+    columns: tuple[ColumnFinding, ...]
+    column_adjustment: str
     views: tuple[ViewFinding, ...]
-    effect_size: Any  # _explain.effect.EffectSize: estimate, low, high, standard_error, confidence, kernel
-    witness_kernel: str  # in words
-    typical_rows: tuple[Ints, Ints]  # positions within each sample, the most typical first; up to 16 each
-    warnings: tuple[str, ...]  # reasons to distrust the verdict
-    notes: tuple[str, ...]  # how the input was read
-    _table: Table = field(repr=False)
-    _images: Array | None = field(repr=False)  # the pooled rows as (N, height, width[, 3 or 4]), for image input
-    _row_witness: Floats = field(repr=False)  # at the pooled rows; positive where the first sample has more
+    effect_size: EffectSize
+    witness_kernel: str
+    typical_rows: tuple[Ints, Ints]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    _witness: Witness = field(repr=False)
+    _row_witness: Floats = field(repr=False)
+
+    def witness(
+        self, points: Any = None, *, progress: bool | None = None, n_threads: int | None = None
+    ) -> Floats:
+        """The witness function of `witness_kernel`: positive where the first sample has more mass.
+
+        `points` has the form of the samples. By default it is their own rows, the first sample's and then
+        the second's, each left out of its own sample's mean.
+        """
+        if points is None:
+            return self._row_witness.copy()
+        with open_runtime("Witness", "cpu", "gram", n_threads, progress) as runtime:
+            return self._witness.at(self._witness.rows.features_of(points), runtime)
+
+    def plot(self, kind: str | None = None, *, ax: Any = None) -> Figure:
+        """Draw an overview, or "null", "scales", "columns", "witness" or "images". Needs matplotlib."""
+        from .._report.plots import plot
+
+        return plot(self, kind, ax)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
+        """Write a self-contained report to `path`, or without one return it. Needs matplotlib."""
+        from .._report.page import report_html
+
+        page = report_html(self)
+        if path is None:
+            return page
+        Path(path).write_text(page, encoding="utf-8")
+        return None
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}\n{explanation(self)}"
+
+    def _repr_html_(self) -> str:
+        from .._report.notebook import notebook_html
+
+        return notebook_html(self)
+
+    @property
+    def _table(self) -> Table:
+        return self._witness.rows.table
+
+    @property
+    def _images(self) -> Array | None:
+        return self._witness.rows.images

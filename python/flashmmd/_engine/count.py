@@ -1,7 +1,7 @@
 """Runs the count engine."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -94,7 +94,9 @@ def count_sums(
     for measure, histogram in histograms.items():
         planner = counter.planner(kernels, measure)
         binned[measure] = planner.bin_kernels(histogram, bins[measure])
-        if not binned[measure].resolved.all():
+        if bank.is_loose:
+            binned[measure] = replace(binned[measure], noise=np.zeros_like(binned[measure].noise))
+        elif not binned[measure].resolved.all():
             finer_bins = planner.finest_bins(histogram)
             finer = planner.bin_kernels(histogram, finer_bins)
             if finer.resolved.sum() > binned[measure].resolved.sum():

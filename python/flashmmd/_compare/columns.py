@@ -1,0 +1,142 @@
+"""Tests of single columns: two views, and the answer to "which columns differ?"."""
+
+import math
+
+import numpy as np
+
+from .._tables.summary import describe
+from .._tables.table import Column
+from .._types import Array, Floats, Ints
+from .calibration import TIE, log_mean_exp, observed_pvalues, standardised
+from .contrasts import MOST_CELLS, Contrasts
+from .findings import ColumnFinding
+from .ranks import DEGREES, RankContrasts
+from .rows import PooledRows
+from .views import Statistic, View, scored_squares, statistics_of
+
+_MEASURED_ASPECTS = ("location", "spread", "shape", "missing cells")
+_COMMON_ASPECTS = ("location", "spread", "skewness", "tails")
+
+
+def level_cells(column: Column, most: int) -> Array:
+    """Levels from the commonest down. Those beyond `most` share the later cells."""
+    codes = np.unique(np.nan_to_num(column.values, nan=-np.inf), return_inverse=True)[1]
+    place = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+    shared = max(1, most // 2)
+    return np.asarray(np.where(place < most, place, most - 1 - place % shared).astype(np.uint8)[codes])
+
+
+def holm(pvalues: Floats) -> Floats:
+    order, adjusted = np.argsort(pvalues), np.empty(len(pvalues))
+    adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(pvalues), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+class ColumnTests:
+    """Keeps a few numbers per column and per labelling, never one for each of both."""
+
+    def __init__(self, rows: PooledRows, ranks: Array, contrasts: Contrasts) -> None:
+        """`ranks` are those of the shuffled rows' features."""
+        self._rows, self._contrasts = rows, contrasts
+        columns, labellings = len(rows.table.columns), contrasts.labellings
+        self._observed = np.full(columns, np.nan)  # stays NaN for a column that cannot differ
+        self._pvalues, self._aspects = np.ones(columns), [""] * columns
+        self._largest, self._log_sum = np.full((2, labellings), -np.inf)
+        self._total, self._common = np.zeros(labellings), np.zeros((DEGREES, labellings))
+
+        measured = np.flatnonzero(rows.feature_of_column >= 0)
+        for chunk in contrasts.chunks(len(measured), RankContrasts.SCORES):
+            self._add_measurements(measured[chunk], ranks)
+        for position in np.flatnonzero(rows.feature_of_column < 0):
+            self._add_levels(int(position))
+
+    def views(self) -> list[View]:
+        tested = np.count_nonzero(~np.isnan(self._observed))
+        if not tested:
+            return []
+        columns = [Statistic("one column", self._log_sum - math.log(tested))]
+        if tested == 1:
+            return [View("columns", columns)]
+        common = statistics_of(dict(zip(_COMMON_ASPECTS, np.square(self._common), strict=True)))
+        # It stands for three statistics of each column, against one for the sum.
+        weights = np.array([3.0, 1.0])
+        together = statistics_of({"all columns": self._total})
+        return [
+            View("columns", columns + together, weights[: 1 + len(together)]),
+            View("common change", common),
+        ]
+
+    def findings(self, alpha: float) -> tuple[tuple[ColumnFinding, ...], str]:
+        """With the name of the adjustment."""
+        tested, adjusted = ~np.isnan(self._observed), np.ones(len(self._observed))
+        labellings = len(self._largest)
+        if np.count_nonzero(tested) <= max(1, alpha * labellings):
+            adjustment, adjusted[tested] = "Holm", holm(self._pvalues[tested])
+        else:  # even the smallest possible p-value would not survive Holm's factor
+            below = np.searchsorted(np.sort(self._largest), self._observed[tested] - TIE)
+            adjustment, adjusted[tested] = "Westfall-Young", (labellings - below) / labellings
+        table = self._rows.table
+        findings = tuple(
+            ColumnFinding(
+                column.name,
+                column.kind,
+                encoding,
+                pvalue,
+                adjusted_pvalue,
+                adjusted_pvalue <= alpha,
+                aspect,
+                *describe(column, table.sizes, table.names, aspect),
+            )
+            for column, encoding, pvalue, adjusted_pvalue, aspect in zip(
+                table.columns,
+                self._rows.encodings,
+                self._pvalues.tolist(),
+                adjusted.tolist(),
+                self._aspects,
+                strict=True,
+            )
+        )
+        return findings, adjustment
+
+    def _add_measurements(self, positions: Ints, ranks: Array) -> None:
+        is_missing = None
+        if self._rows.encoding is not None:
+            values = np.array([self._rows.table.columns[position].values for position in positions])
+            is_missing = np.isnan(values)[:, self._contrasts.plan.order]
+        own_ranks = ranks.take(self._rows.feature_of_column[positions], axis=1).T
+        found = RankContrasts.of(own_ranks, self._contrasts, is_missing)
+        self._common += found.normal.sum(axis=0)
+        uniform, normal, missing = np.square(found.uniform), np.square(found.normal), np.square(found.missing)
+        squares = [uniform[:, 0], normal[:, 1], uniform.sum(axis=1), *([missing] if missing.any() else [])]
+        # The third statistic includes location and spread, so only the rest of it speaks for shape.
+        shape = uniform[:, 2:, 0].sum(axis=1) - 1
+        leading = np.argmax([uniform[:, 0, 0], normal[:, 1, 0], shape, missing[:, 0]], axis=0)
+        aspects = [_MEASURED_ASPECTS[index] for index in leading]
+        self._add(positions, np.array(squares), normal.sum(axis=1) + missing, aspects)
+
+    def _add_levels(self, position: int) -> None:
+        column = self._rows.table.columns[position]
+        cells = level_cells(column, MOST_CELLS)
+        order, gaps = self._contrasts.plan.order, np.isnan(column.values)
+        levels = np.square(self._contrasts.of_cells(cells[None, order], int(cells.max()) + 1)[0])
+        total = levels.sum(axis=0)
+        is_about_gaps = gaps.any() and levels[cells[gaps.argmax()], 0] >= levels[:, 0].max() - TIE
+        squares = np.array([total, levels.max(axis=0)])[:, None]
+        self._add(
+            np.array([position]), squares, total[None], ["missing cells" if is_about_gaps else "frequencies"]
+        )
+
+    def _add(self, positions: Ints, squares: Floats, totals: Floats, aspects: list[str]) -> None:
+        """`squares` is (statistics, columns, labellings)."""
+        scores, varies = scored_squares(squares)
+        if not (tested := varies.any(axis=0)).any():
+            return
+        weights = np.broadcast_to(varies[:, tested, None], (len(scores), tested.sum(), scores.shape[-1]))
+        by_column = log_mean_exp(scores[:, tested], weights)
+        self._observed[positions[tested]] = by_column[:, 0]
+        self._pvalues[positions[tested]] = observed_pvalues(by_column)
+        for index in np.flatnonzero(tested):
+            self._aspects[positions[index]] = aspects[index]
+        np.maximum(self._largest, by_column.max(axis=0), out=self._largest)
+        self._log_sum = np.logaddexp(self._log_sum, log_mean_exp(by_column) + math.log(len(by_column)))
+        self._total += standardised(totals[tested], TIE).sum(axis=0)

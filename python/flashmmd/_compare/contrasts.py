@@ -1,0 +1,85 @@
+"""Standardised differences between the samples in scores of the rows, under every labelling."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._engine import costs
+from .._engine.runtime import Runtime
+from .._machine import require_memory
+from .._methods.permutation import Permutations
+from .._types import Array, Floats, Words
+
+MOST_CELLS = 256
+_CHUNK_VALUES = 1 << 19
+_LINEAR_CELLS, _LINEAR_REACH = 16, 4.0  # the reach is in standard deviations
+_NO_VARIANCE = 1e-18
+
+
+def cell_shares(cells: Array, size: int) -> Floats:
+    """From (variables, rows) to (variables, cells)."""
+    return np.array([np.bincount(row, minlength=size) / len(row) for row in cells])
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """A variable sorts the shuffled rows into cells, and a score gives each cell a number."""
+
+    words: list[Words]  # the labellings, in chunks
+    plan: Permutations
+    runtime: Runtime
+
+    @classmethod
+    def of(cls, plan: Permutations, runtime: Runtime) -> "Contrasts":
+        count = plan.labellings.count
+        require_memory(count * (len(plan.order) / 8 + 32 * MOST_CELLS), "Use fewer resamples.")
+        spans = costs.labelling_chunks(count)
+        return cls([plan.labellings.words(runtime.runner, *span) for span in spans], plan, runtime)
+
+    @property
+    def labellings(self) -> int:
+        return self.plan.labellings.count
+
+    def chunks(self, variables: int, scores: int) -> Iterator[slice]:
+        """Variables few enough for their cells and contrasts to stay small."""
+        step = max(2, _CHUNK_VALUES // max(len(self.plan.order), scores * self.labellings))
+        return (slice(start, min(start + step, variables)) for start in range(0, variables, step))
+
+    def of_scores(self, cells: Array, scores: Floats, shares: Floats) -> Floats:
+        """`scores` is (variables, scores, cells). The result has labellings in place of cells."""
+        scores = scores - np.einsum("vsc,vc->vs", scores, shares)[..., None]
+        variance = np.einsum("vsc,vc->vs", scores * scores, shares)[..., None]
+        rows, marked = cells.shape[1], self.plan.smaller_size
+        variance *= marked * (rows - marked) / (rows - 1)
+        scores *= np.where(variance > _NO_VARIANCE, 1 / np.sqrt(np.maximum(variance, _NO_VARIANCE)), 0)
+        runner = self.runtime.runner
+        sums = np.concatenate([runner.score_sums(cells, scores, words) for words in self.words], axis=-1)
+        return sums if self.plan.is_plain else _restandardised(sums)
+
+    def of_cells(self, cells: Array, size: int) -> Floats:
+        """A contrast for each cell's share of the rows."""
+        indicators = np.broadcast_to(np.eye(size), (len(cells), size, size))
+        return self.of_scores(cells, indicators, cell_shares(cells, size))
+
+    def of_values(self, values: Array) -> Floats:
+        """From (variables, rows) to a contrast in each variable's mean, with its outliers pulled in."""
+        centred = values - values.mean(axis=1, keepdims=True)
+        deviation = np.sqrt(np.einsum("vn,vn->v", centred, centred) / values.shape[1])[:, None]
+        centred *= _LINEAR_CELLS / (2 * _LINEAR_REACH) / np.maximum(deviation, 1e-6)
+        # The odd offset keeps the mean, where many rows may lie, off the edge of a cell.
+        cells = np.clip(centred + (_LINEAR_CELLS / 2 + 0.03), 0, _LINEAR_CELLS - 1).astype(
+            np.uint8, order="C"
+        )
+        steps = np.broadcast_to(np.arange(_LINEAR_CELLS, dtype=np.float64), (len(cells), 1, _LINEAR_CELLS))
+        return self.of_scores(cells, steps, cell_shares(cells, _LINEAR_CELLS))[:, 0]
+
+
+def _restandardised(sums: Floats) -> Floats:
+    """Strata and groups change the null mean and deviation, so read them from the labellings."""
+    tamed = np.partition(sums, (1, -2), axis=-1)
+    if sums.shape[-1] > 4:
+        tamed[..., 0], tamed[..., -1] = tamed[..., 1], tamed[..., -2]
+    deviation = tamed.std(axis=-1, keepdims=True)
+    scale = np.where(deviation > 1e-7, 1 / np.maximum(deviation, 1e-7), 0)
+    return np.asarray((sums - tamed.mean(axis=-1, keepdims=True)) * scale)

@@ -1,0 +1,74 @@
+"""The views that are banks of kernels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._bank import Bank, Grid, make_bank
+from .._distances import PooledDistances
+from .._engine.runtime import Runtime
+from .._input import Samples
+from .._kernels import Gaussian, Kernel, Laplace
+from .._methods.permutation import Permutations
+from .._types import Array, Floats
+from .calibration import gamma_scores, standardised, varies
+from .views import Statistic, View
+
+_BANDWIDTHS = 11
+# The narrowest kernels see little but a row's nearest neighbour, and their differences only noise.
+_TOO_NARROW_FOR_DETAIL = 2
+_ROUNDING_MARGIN = 1e3  # a kernel must vary by this many times its rounding
+
+
+def _grid(distances: PooledDistances, size: int) -> Floats:
+    """Geometric, from a third of the 1% quantile of the positive distances to 1.5 times the 95% one."""
+    pairs = distances.positive_pairs
+    low, high = (distances.at(pairs // 100), distances.at(pairs * 19 // 20)) if pairs else (1.0, 1.0)
+    return np.geomspace(max(low / 3, 1e-307), max(1.5 * high, 1e-307), size)
+
+
+def bank_of(families: Sequence[str]) -> Bank:
+    return replace(make_bank(families, Grid(_grid, {Laplace: 0.8}), n_bandwidths=_BANDWIDTHS), is_loose=True)
+
+
+@dataclass(frozen=True)
+class KernelView:
+    name: str
+    kernels: tuple[Kernel, ...]
+    z: Floats  # (kernels, labellings), standardised; 0 for a kernel that does not vary
+    rounding: Floats  # by kernel, in the same units
+    device: str
+    engine: str
+
+    @classmethod
+    def of(cls, name: str, shuffled: Array, bank: Bank, plan: Permutations, runtime: Runtime) -> "KernelView":
+        in_place = replace(plan, order=np.arange(len(shuffled)))
+        statistics, estimates = in_place.estimates(Samples.of_pooled(shuffled), bank, runtime)
+        z = standardised(estimates.values, _ROUNDING_MARGIN * estimates.tolerance)
+        spread = np.ptp(estimates.values, axis=1)
+        rounding = estimates.tolerance * np.ptp(z, axis=1) / np.where(spread > 0, spread, 1)
+        return cls(name, statistics.kernels, z, rounding, statistics.device, statistics.engine)
+
+    def view(self) -> View:
+        return View(self.name, _statistics(self.kernels, self.z, "{}"))
+
+    def detail(self) -> View:
+        """A kernel less its regression on the next wider one passes a single band of frequencies."""
+        gaussians = [k for k, kernel in enumerate(self.kernels) if isinstance(kernel, Gaussian)]
+        narrow, wide = gaussians[_TOO_NARROW_FOR_DETAIL:-1], gaussians[_TOO_NARROW_FOR_DETAIL + 1 :]
+        a, b = self.z[narrow], self.z[wide]
+        # Clipping keeps one far labelling, as the observed one may be, from setting the slope.
+        tame_a, tame_b = (np.clip(z, -4, 4) - np.clip(z, -4, 4).mean(axis=1, keepdims=True) for z in (a, b))
+        slope = np.sum(tame_a * tame_b, axis=1) / np.maximum(np.sum(tame_b * tame_b, axis=1), 1e-9)
+        rounding = self.rounding[narrow] + np.abs(slope) * self.rounding[wide]
+        z = standardised(a - slope[:, None] * b, _ROUNDING_MARGIN * rounding)
+        return View("detail", _statistics([self.kernels[k] for k in narrow], z, "{} band"))
+
+
+def _statistics(kernels: Sequence[Kernel], z: Floats, pattern: str) -> list[Statistic]:
+    return [
+        Statistic(pattern.format(type(kernel).__name__), scores, getattr(kernel, "bandwidth", None))
+        for kernel, scores, is_live in zip(kernels, gamma_scores(z), varies(z), strict=True)
+        if is_live
+    ]

@@ -1,0 +1,44 @@
+"""The view of how two variables vary together."""
+
+import math
+
+import numpy as np
+
+from .._types import Array
+from .calibration import log_mean_exp, normal_scores
+from .contrasts import Contrasts
+from .ranks import normal_scores_of
+from .views import Statistic, View, scored_squares, statistics_of
+
+MOST_CORRELATED, MOST_CROSSED = 32, 16
+CLASSES = 4
+
+
+def _correlations(ranks: Array, contrasts: Contrasts) -> list[Statistic]:
+    scores = normal_scores_of(ranks)
+    scores -= scores.mean(axis=1, keepdims=True)
+    first, second = np.triu_indices(len(scores), 1)
+    best, total = np.full(contrasts.labellings, -np.inf), np.zeros(contrasts.labellings)
+    for chunk in contrasts.chunks(len(first), 1):
+        z = contrasts.of_values(scores[first[chunk]] * scores[second[chunk]])
+        best = np.logaddexp(best, log_mean_exp(normal_scores(np.abs(z))) + math.log(len(z) / len(first) / 2))
+        total += np.square(z).sum(axis=0)
+    together = statistics_of({"all correlations": total})
+    return [Statistic("one correlation", np.maximum(best, 0)), *together] if together else []
+
+
+def _crossings(classes: Array, contrasts: Contrasts) -> list[Statistic]:
+    """Chi-squared statistics of contingency tables, which see dependence that is not monotone."""
+    first, second = np.triu_indices(len(classes), 1)
+    best, live = np.full(contrasts.labellings, -np.inf), 0
+    for chunk in contrasts.chunks(len(first), CLASSES**2):
+        z = contrasts.of_cells(classes[first[chunk]] * CLASSES + classes[second[chunk]], CLASSES**2)
+        scores, varies = scored_squares(np.square(z).sum(axis=1))
+        if count := int(varies.sum()):
+            best, live = np.logaddexp(best, log_mean_exp(scores[varies]) + math.log(count)), live + count
+    return [Statistic("one cross-table", best - math.log(live))] if live else []
+
+
+def pairs_view(ranks: Array, classes: Array, contrasts: Contrasts) -> View:
+    """Both are (variables, rows). `classes` is uint8, below CLASSES."""
+    return View("pairs", _correlations(ranks, contrasts) + _crossings(classes, contrasts))

@@ -1,0 +1,115 @@
+"""Midranks, and smooth scores of them."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._input import row_chunks
+from .._types import Array, Bools, Floats
+from .contrasts import Contrasts, cell_shares
+
+DEGREES = 4
+# Cells are equally wide in the normal score, so that the tails are resolved. One more holds missing values.
+_CELLS, _REACH = 31, 3.2
+_STEPS = 1 << 16
+# Two different levels are then about as far apart as two rows in opposite halves of a measurement.
+_INDICATOR_RANGE = 0.3
+
+
+def midranks(values: Array) -> Array:
+    """Along the last axis of (variables, rows), as float32 shares between 0 and 1."""
+    rows = values.shape[1]
+    # NumPy sorts narrow integers fastest by radix, which "stable" selects.
+    order = np.argsort(values, kind="stable" if values.itemsize == 1 else None)
+    order = (order + np.arange(0, values.size, rows)[:, None]).ravel()
+    ascending = values.ravel()[order]
+    is_first = np.ones(values.size + 1, np.bool_)
+    np.not_equal(ascending[1:], ascending[:-1], out=is_first[1:-1])
+    is_first[::rows] = True
+    starts = np.flatnonzero(is_first)
+    lengths = np.diff(starts)
+    shares = np.empty(values.size, np.float32)
+    shares[order] = np.repeat((starts[:-1] % rows + lengths / 2) / rows, lengths)
+    return shares.reshape(values.shape)
+
+
+@dataclass(frozen=True)
+class RankSpace:
+    """Measurements as their ranks among the pooled rows. The L1 distance here is like Gower's."""
+
+    reference: Array  # the pooled features, in any order
+    is_measurement: Bools
+
+    def own(self, features: Array) -> Array:
+        """`transform` for the reference's own rows, in any order, which is faster."""
+        ranks = np.empty(features.shape, np.float32)
+        for chunk in row_chunks(features.shape[1], len(features), multiple=16):
+            ranks[:, chunk] = midranks(np.ascontiguousarray(features[:, chunk].T)).T
+        return self._with_indicators(ranks, features)
+
+    def transform(self, features: Array) -> Array:
+        ranks = np.empty(features.shape, np.float32)
+        for j in np.flatnonzero(self.is_measurement):
+            ascending = np.sort(self.reference[:, j])
+            below, reached = (
+                ascending.searchsorted(features[:, j]),
+                ascending.searchsorted(features[:, j], "right"),
+            )
+            ranks[:, j] = (below + reached) / (2 * len(ascending))
+        return self._with_indicators(ranks, features)
+
+    def _with_indicators(self, ranks: Array, features: Array) -> Array:
+        ranks[:, ~self.is_measurement] = _INDICATOR_RANGE * features[:, ~self.is_measurement]
+        return ranks
+
+
+@functools.cache
+def _normal_table() -> Array:
+    from scipy.special import ndtri
+
+    return np.asarray(ndtri((np.arange(_STEPS + 1) + 0.5) / (_STEPS + 1)), np.float32)
+
+
+def normal_scores_of(ranks: Array) -> Array:
+    return np.asarray(_normal_table().take((ranks * _STEPS).astype(np.intp)))
+
+
+def _orthonormal_powers(positions: Floats, shares: Floats) -> Floats:
+    """(variables, DEGREES, cells). A degree that too few distinct values cannot support is 0."""
+    found = [np.ones_like(positions) / np.sqrt(shares.sum(axis=1, keepdims=True))]
+    for _ in range(DEGREES):
+        power = found[-1] * positions
+        for lower in 2 * found:  # twice, as one round leaves rounding behind
+            power = power - lower * np.sum(power * lower * shares, axis=1, keepdims=True)
+        norm = np.sqrt(np.sum(power * power * shares, axis=1, keepdims=True))
+        found.append(power * np.where(norm > 1e-7, 1 / np.maximum(norm, 1e-7), 0))
+    return np.stack(found[1:], axis=1)
+
+
+@dataclass(frozen=True)
+class RankContrasts:
+    """Polynomials of degree 1 to 4, as (variables, degrees, labellings)."""
+
+    uniform: Floats  # in the rank, so the first is Wilcoxon's
+    normal: Floats  # in its normal score, so the second is Klotz's
+    missing: Floats  # (variables, labellings)
+
+    SCORES = 2 * DEGREES + 1
+
+    @classmethod
+    def of(cls, ranks: Array, contrasts: Contrasts, is_missing: Bools | None = None) -> "RankContrasts":
+        normal = normal_scores_of(ranks)
+        cells = np.clip((normal / (2 * _REACH) + 0.5) * _CELLS, 0, _CELLS - 1).astype(np.uint8, order="C")
+        if is_missing is not None:
+            cells[is_missing] = _CELLS
+        shares = cell_shares(cells, _CELLS + 1)
+        present = shares[:, :_CELLS]
+        uniform = (2 * np.cumsum(present, axis=1) - present) / present.sum(axis=1, keepdims=True) - 1
+        scores = np.zeros((len(cells), cls.SCORES, _CELLS + 1))
+        scores[:, :DEGREES, :_CELLS] = _orthonormal_powers(uniform, present)
+        centres = np.broadcast_to(np.linspace(-_REACH, _REACH, _CELLS), present.shape)
+        scores[:, DEGREES:-1, :_CELLS] = _orthonormal_powers(centres, present)
+        scores[:, -1, _CELLS] = 1
+        found = contrasts.of_scores(cells, scores, shares)
+        return cls(found[:, :DEGREES], found[:, DEGREES:-1], found[:, -1])

@@ -1,0 +1,39 @@
+"""The views that give each row a few numbers, from its whitened coordinates."""
+
+import numpy as np
+
+from .._input import row_chunks
+from .._kernels import Measure
+from .._types import Array
+from .contrasts import Contrasts
+from .ranks import RankContrasts, midranks
+from .views import View, statistics_of
+from .whitening import as_points
+
+_LANDMARKS = 1024
+_NEIGHBOURHOODS = {"1%": 0.01, "4%": 0.04}  # shares of the rows
+
+
+def means_view(components: Array, contrasts: Contrasts) -> View:
+    """Hotelling's statistic."""
+    squares = np.zeros(contrasts.labellings)
+    for chunk in contrasts.chunks(components.shape[1], 1):
+        squares += np.square(contrasts.of_values(components[:, chunk].T)).sum(axis=0)
+    return View("means", statistics_of({"shift": squares}))
+
+
+def isolation_view(whitened: Array, components: int, contrasts: Contrasts) -> View:
+    landmarks = as_points(whitened[:_LANDMARKS])
+    ranks = [max(1, round(share * landmarks.rows)) for share in _NEIGHBOURHOODS.values()]
+    distances = np.empty((1 + len(ranks), len(whitened)))
+    distances[0] = np.square(whitened[:, :components], dtype=np.float64).sum(axis=1)
+    runner = contrasts.runtime.runner
+    for chunk in row_chunks(len(whitened), landmarks.rows, multiple=64):
+        rows = as_points(whitened[chunk])
+        found = runner.cross_measures(rows.panels, rows.rows, landmarks.panels, landmarks.rows, Measure.L2)
+        nearest = np.partition(found.astype(np.float32), ranks[-1])[:, : ranks[-1] + 1]
+        distances[1:, chunk] = np.sort(nearest)[:, ranks].T
+    # Location and spread together, as a wider cluster has more rows far out and fewer close in.
+    squares = np.square(RankContrasts.of(midranks(distances), contrasts).normal[:, :2]).sum(axis=1)
+    names = ["from the centre", *(f"to the nearest {share}" for share in _NEIGHBOURHOODS)]
+    return View("isolation", statistics_of(dict(zip(names, squares, strict=True))))

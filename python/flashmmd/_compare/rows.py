@@ -1,0 +1,156 @@
+"""What `compare` is given, as one table and one matrix of features."""
+
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._input import Samples, as_numbers, require_finite
+from .._tables.encoding import Encoding
+from .._tables.matching import match_names, select
+from .._tables.pooling import conform, is_table, pool_tables, pooled_labels, table_of_array
+from .._tables.table import Table
+from .._types import Array, Bools, Ints
+
+_COLOUR_CHANNELS = (1, 3, 4)
+
+
+@dataclass(frozen=True)
+class PooledRows:
+    """The first sample's rows, then the second's."""
+
+    table: Table
+    # Numbers alone keep their units, which may be shared. Beside other kinds, they are standardised.
+    features: Array
+    encoding: Encoding | None = None  # None for arrays
+    images: Array | None = None
+    row_shape: tuple[int, ...] = ()  # of arrays
+    chosen: Ints | None = None  # of arrays: the columns that are compared, if not all
+
+    @classmethod
+    def of_tables(cls, x: Any, y: Any, columns: Any, drop: Any, names: tuple[str, str]) -> "PooledRows":
+        table = pool_tables(x, y, columns=columns, drop=drop, names=names)
+        encoding = Encoding.fit(table)
+        return cls(table, _encode(table, encoding, [column.values for column in table.columns]), encoding)
+
+    @classmethod
+    def of_arrays(cls, x: Any, y: Any, columns: Any, drop: Any, names: tuple[str, str]) -> "PooledRows":
+        samples = Samples.of_two(x, y)
+        pooled, (m, n) = samples.pooled(), samples.sizes
+        row_shape = tuple(samples.parts["x"].shape[1:])
+        if columns is None and drop is None:
+            return cls(
+                table_of_array(pooled, (m, n), names), pooled, None, _images(pooled, row_shape), row_shape
+            )
+        labels = [str(position) for position in range(samples.columns)]
+        chosen = np.sort([int(match.name) for match in select(match_names(labels, labels), columns, drop)])
+        pooled = pooled.take(chosen, axis=1)
+        table = table_of_array(pooled, (m, n), names)
+        named = tuple(
+            replace(column, name=labels[j]) for column, j in zip(table.columns, chosen, strict=True)
+        )
+        return cls(replace(table, columns=named), pooled, None, None, row_shape, chosen)
+
+    @property
+    def is_measurement(self) -> Bools:
+        return (
+            np.ones(self.features.shape[1], np.bool_)
+            if self.encoding is None
+            else self.encoding.is_measurement
+        )
+
+    @functools.cached_property
+    def feature_of_column(self) -> Ints:
+        """The feature that holds each column's value; -1 for a column that is no varying measurement."""
+        if self.encoding is None:
+            return np.where(
+                self.features.min(axis=0) < self.features.max(axis=0), np.arange(len(self.table.columns)), -1
+            )
+        flags = [encoder.is_measurement for encoder in self.encoding.encoders]
+        starts = np.cumsum([0, *map(len, flags[:-1])])
+        return np.where([any(own) for own in flags], starts, -1)
+
+    @property
+    def encodings(self) -> tuple[str, ...]:
+        if self.encoding is None:
+            return tuple("number" if feature >= 0 else "constant" for feature in self.feature_of_column)
+        return self.encoding.descriptions
+
+    @property
+    def is_standardised(self) -> bool:
+        return self.encoding is not None and _is_mixed(self.table, self.encoding)
+
+    def standardised(self) -> Array:
+        """A table's columns may have any units. An array's are taken to share theirs."""
+        if self.encoding is None or self.is_standardised:
+            return self.features
+        return self.encoding.standardised([column.values for column in self.table.columns])
+
+    def features_of(self, points: Any) -> Array:
+        """New rows, encoded as these were."""
+        if self.encoding is not None:
+            if not is_table(points):
+                raise TypeError("Tables were compared, so points must be a table with the same columns.")
+            return _encode(self.table, self.encoding, conform(self.table, points))
+        array = as_numbers(points, "points")
+        if array.ndim == 0 or array.size == 0 or math.prod(array.shape[1:]) != math.prod(self.row_shape):
+            raise ValueError(
+                f"points has shape {array.shape}, but needs one row per point, each of shape "
+                f"{self.row_shape}. For a single point, pass [point]."
+            )
+        require_finite(array, "points")
+        array = array.reshape(len(array), -1)
+        return array if self.chosen is None else array[:, self.chosen]
+
+
+def _is_mixed(table: Table, encoding: Encoding) -> bool:
+    return not encoding.is_measurement.all() or any(column.clock for column in table.columns)
+
+
+def _encode(table: Table, encoding: Encoding, values: list[Array]) -> Array:
+    return encoding.standardised(values) if _is_mixed(table, encoding) else encoding.matrix(values)
+
+
+def _images(pooled: Array, row_shape: tuple[int, ...]) -> Array | None:
+    """As (rows, height, width) or, in colour, with the channels last."""
+    images = pooled.reshape(len(pooled), *row_shape)
+    if len(row_shape) == 3 and row_shape[-1] not in _COLOUR_CHANNELS and row_shape[0] in _COLOUR_CHANNELS:
+        images = np.moveaxis(images, 1, -1)
+    if images.ndim == 4 and images.shape[-1] == 1:
+        images = images[..., 0]
+    is_picture = images.ndim == 3 or (images.ndim == 4 and images.shape[-1] in _COLOUR_CHANNELS)
+    return images if is_picture and min(images.shape[1:3]) > 1 else None
+
+
+def read_input(
+    x: Any, y: Any, columns: Any, drop: Any, names: Any, design: dict[str, Any]
+) -> tuple[PooledRows, dict[str, Any]]:
+    """`design` has `strata` and `groups`. Where they name a column, it is returned and not compared."""
+    names = _checked_names(names)
+    named = {option: name for option, name in design.items() if isinstance(name, str | int)}
+    if is_table(x) != is_table(y):
+        table, other = names if is_table(x) else names[::-1]
+        raise TypeError(
+            f"{table} is a table but {other} is not. Pass two tables to match their columns by name, or two "
+            "arrays to match them by position."
+        )
+    if not is_table(x):
+        for option, name in named.items():
+            raise TypeError(
+                f"{option}={name!r} names a column, which needs tables. Pass a label for each row."
+            )
+        return PooledRows.of_arrays(x, y, columns, drop, names), design
+    labels = {option: pooled_labels(x, y, name, names) for option, name in named.items()}
+    if named:
+        drop = [*([] if drop is None else [drop] if isinstance(drop, str | int) else drop), *named.values()]
+    return PooledRows.of_tables(x, y, columns, drop, names), design | labels
+
+
+def _checked_names(names: Any) -> tuple[str, str]:
+    if not (isinstance(names, tuple | list) and len(names) == 2 and all(isinstance(n, str) for n in names)):
+        raise TypeError(f"names must be two strings, such as ('before', 'after'), not {names!r}.")
+    if names[0] == names[1]:
+        raise ValueError(f"Both samples are named {names[0]!r}. Give them different names.")
+    return names[0], names[1]

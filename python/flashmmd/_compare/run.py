@@ -1,0 +1,124 @@
+"""The `compare` function."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from .._checks import warn
+from .._design_labels import read_labels
+from .._engine.runtime import open_runtime
+from .._explain.effect import pooled_effect_size
+from .._explain.witness import row_witness, typical_rows
+from .._methods.permutation import Permutations, permutation_pvalue
+from .._tables.giveaways import giveaways
+from .._types import Rng
+from .calibration import TIE
+from .evidence import AllViews
+from .result import CompareResult
+from .rows import PooledRows, read_input
+from .views import fuse
+
+_TYPICAL_ROWS = 16
+_MOST_ARRAY_COLUMNS_CHECKED = 256  # more are pixels or an embedding, not fields of a record
+_STRATA_NOTE = (
+    "The p-values allow for the strata. The effect size, the witness and the columns' descriptions compare "
+    "the samples as they are."
+)
+
+
+def compare(
+    x: Any,
+    y: Any,
+    *,
+    columns: str | int | Iterable[str | int] | None = None,
+    drop: str | int | Iterable[str | int] | None = None,
+    names: tuple[str, str] = ("x", "y"),
+    strata: Any = None,
+    groups: Any = None,
+    n_resamples: int = 2000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+    device: str = "auto",
+    engine: str = "auto",
+    n_threads: int | None = None,
+) -> CompareResult:
+    """Do two samples differ, where, and by how much? One exact test of many views of the rows.
+
+    Parameters
+    ----------
+    x, y : two tables, or two arrays
+        Tables (pandas, Polars, Arrow, or dicts of columns) may hold numbers, categories, booleans, dates
+        and missing cells, and their columns are matched by name. Arrays hold numbers, one row per
+        observation, such as embeddings or images.
+    columns, drop : a name or a list of names, optional
+        The columns to compare, and those to leave out. An array's columns are named by position, from 0.
+    names : two strings
+        What messages and reports call the samples.
+    strata, groups : optional
+        As for `mmd_fuse`, or the name of a column, which is then not compared.
+    n_resamples, alpha, rng, progress, device, engine, n_threads
+        As for `mmd_fuse`.
+
+    Returns
+    -------
+    TestResult
+        It also has `columns`, `views`, `effect_size`, `typical_rows`, `warnings` and `notes`, and the
+        methods `witness`, `plot` and `to_html`. It keeps a copy of the rows.
+
+    Examples
+    --------
+    >>> import numpy as np, flashmmd
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 500, 10))
+    >>> y[:, 3] *= 1.5
+    >>> result = flashmmd.compare(x, y, rng=0)
+    >>> [(column.name, column.aspect) for column in result.columns if column.differs]
+    [('3', 'spread')]
+    """
+    with open_runtime("Compare", device, engine, n_threads, progress) as runtime:
+        rows, design = read_input(x, y, columns, drop, names, {"strata": strata, "groups": groups})
+        sizes = rows.table.sizes
+        plan = Permutations.of(sizes, n_resamples, alpha, rng, **design)
+        warnings = _warnings(rows, plan)
+        for message in warnings:
+            warn(message)
+        found = AllViews.of(rows, plan, runtime)
+        at_rows = row_witness(found.witness_rows, sizes, found.witness.kernel, runtime)
+        runtime.progress.reserve(0)
+        clusters = None if groups is None else read_labels(design["groups"], "groups", sizes).codes
+        effect_size = pooled_effect_size(rows.standardised(), sizes, runtime, clusters)
+
+    statistics, views = fuse(found.views, plan.labellings.count)
+    findings, adjustment = found.columns.findings(plan.alpha)
+    return CompareResult(
+        method=plan.title("Compare"),
+        device=found.device,
+        engine=found.engine,
+        names=rows.table.names,
+        columns=findings,
+        column_adjustment=adjustment,
+        views=views,
+        effect_size=effect_size,
+        witness_kernel=str(found.witness),
+        typical_rows=typical_rows(at_rows, sizes, _TYPICAL_ROWS),
+        warnings=tuple(warnings),
+        notes=rows.table.notes + (() if strata is None else (_STRATA_NOTE,)),
+        _witness=found.witness,
+        _row_witness=at_rows,
+        **plan.result_fields(statistics, permutation_pvalue(statistics, statistics[0] - TIE)),
+    )
+
+
+def _warnings(rows: PooledRows, plan: Permutations) -> list[str]:
+    table, messages = rows.table, []
+    if rows.encoding is not None or (
+        rows.images is None and len(table.columns) <= _MOST_ARRAY_COLUMNS_CHECKED
+    ):
+        messages += [
+            f"{found.reason} To leave it out, pass drop={found.column!r} (--drop on the command line)."
+            for found in giveaways(table)
+        ]
+    first = table.sizes[0]
+    parts = dict(zip(table.names, (rows.features[:first], rows.features[first:]), strict=True))
+    if message := plan.dependence_warning(parts):
+        messages.append(message)
+    return messages

@@ -1,0 +1,70 @@
+"""Views, and how they are fused into one statistic."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._types import Array, Floats
+from .calibration import gamma_scores, log_mean_exp, observed_pvalues, rank_scores, standardised, varies
+from .findings import Evidence, ViewFinding
+
+# Each view's weight, and what it sees.
+VIEWS = {
+    "distances": (3, "Gaussian and Laplace kernels on the rows: any difference, at any scale"),
+    "detail": (2, "each Gaussian kernel less the next wider one: ripples and local clumps"),
+    "ranks": (1, "Laplace kernels on ranks: any difference, whatever the units and outliers"),
+    "whitened": (1, "Gaussian kernels on principal components: differences that correlation hides"),
+    "means": (1, "the means of the principal components: a shift in any direction"),
+    "columns": (2, "each column on its own: its location, spread, shape, frequencies and missing cells"),
+    "common change": (1, "the same change in all columns: in location, spread, skewness or tails"),
+    "pairs": (1, "how two columns vary together"),
+    "isolation": (2, "each row's distance from the centre and from its neighbours: outliers and gaps"),
+}
+_ROUNDING = 1e-7  # of a sum of squared standardised contrasts
+
+
+@dataclass(frozen=True)
+class Statistic:
+    name: str
+    scores: Array  # by labelling
+    length_scale: float | None = None
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    statistics: Sequence[Statistic]  # empty if nothing in it varies
+    weights: Array | None = None  # by statistic; equal by default
+
+
+def scored_squares(squares: Array) -> tuple[Array, Array]:
+    """Scores for sums of squared contrasts, and which of them vary."""
+    z = standardised(squares, _ROUNDING)
+    return gamma_scores(z), varies(z)
+
+
+def statistics_of(squares: dict[str, Array]) -> list[Statistic]:
+    scores, live = scored_squares(np.array(list(squares.values())))
+    return [Statistic(name, row) for name, row, kept in zip(squares, scores, live, strict=True) if kept]
+
+
+def fuse(views: Sequence[View], labellings: int) -> tuple[Floats, tuple[ViewFinding, ...]]:
+    """The log of the weighted mean of the views' reciprocal p-values, for each labelling."""
+    views = sorted((view for view in views if view.statistics), key=lambda view: list(VIEWS).index(view.name))
+    if not views:
+        return np.zeros(labellings), ()
+    weights = np.array([VIEWS[view.name][0] for view in views], np.float64)
+    pooled = np.array([log_mean_exp(np.array([s.scores for s in v.statistics]), v.weights) for v in views])
+    pvalues = observed_pvalues(pooled)
+    shares = weights / pvalues / np.sum(weights / pvalues)
+    findings = tuple(
+        ViewFinding(view.name, VIEWS[view.name][1], float(pvalue), float(share), _evidence(view))
+        for view, pvalue, share in zip(views, pvalues, shares, strict=True)
+    )
+    return log_mean_exp(np.array([rank_scores(scores) for scores in pooled]), weights), findings
+
+
+def _evidence(view: View) -> tuple[Evidence, ...]:
+    return tuple(Evidence(s.name, s.length_scale, float(s.scores[0]) / math.log(10)) for s in view.statistics)

@@ -1,0 +1,112 @@
+"""Principal components of the pooled rows, each scaled to unit variance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._engine.frame import Frame, subtract
+from .._engine.points import Points
+from .._engine.runtime import Runtime
+from .._input import row_chunks
+from .._kernels import Measure
+from .._types import Array, Bools, Floats, Ints
+
+_MOST_WHITENED, _LEADING, _SPARE = 64, 24, 8
+_ROWS_PER_COMPONENT = 4
+_ITERATIONS = 2
+_FIT_ROWS, _FIT_VALUES = 1 << 14, 1 << 21
+_TAIL, _TAIL_ROOM = 0.01, 1.0  # values are clipped this many widths beyond the 1% and 99% quantiles
+_LEAST_VARIANCE = 1e-9  # of the largest
+_INDICATOR_RANGE = 2.0  # so that an even split has unit variance
+
+
+def as_points(rows: Array) -> Points:
+    return Points.of(rows, Frame(np.zeros(rows.shape[1], rows.dtype), 1.0, True, 1.0))
+
+
+def _products(a: Points, b: Points, runtime: Runtime) -> Floats:
+    """a b'. Unlike BLAS, this obeys n_threads and rounds alike for every row and any thread count."""
+    return runtime.runner.cross_measures(a.panels, a.rows, b.panels, b.rows, Measure.DOT)
+
+
+def _whitener(centred: Floats, most: int) -> Floats:
+    """(components, columns), the largest first."""
+    variances, axes = np.linalg.eigh(np.einsum("ni,nj->ij", centred, centred) / len(centred))
+    kept = np.flatnonzero(variances > _LEAST_VARIANCE * variances[-1])[::-1][:most]
+    return np.asarray((axes[:, kept] / np.sqrt(variances[kept])).T)
+
+
+def _leading_whitener(centred: Floats, components: int, runtime: Runtime) -> Floats:
+    """By subspace iteration from the first rows, which are in random order."""
+    rows, columns = as_points(centred), as_points(centred.T)
+
+    def orthonormal(axes: Floats) -> Floats:
+        return np.asarray(np.einsum("ki,ij->kj", _whitener(axes.T, len(axes)), axes))
+
+    axes = centred[: components + _SPARE]
+    for _ in range(_ITERATIONS):
+        projected = _products(as_points(orthonormal(axes)), rows, runtime)
+        axes = _products(as_points(orthonormal(projected)), columns, runtime)
+    axes = orthonormal(axes)
+    rotation = _whitener(_products(rows, as_points(axes), runtime), components)
+    return np.asarray(np.einsum("ki,ij->kj", rotation, axes))
+
+
+@dataclass(frozen=True)
+class WhitenedSpace:
+    """The measurements' components, then the other features. Whitening those would inflate rare levels."""
+
+    measured: Ints
+    indicators: Ints
+    origin: Array
+    limits: tuple[Floats, Floats]  # from the origin
+    scale: Floats
+    mean: Floats
+    axes: Floats
+
+    @classmethod
+    def fit(cls, shuffled: Array, is_measurement: Bools, runtime: Runtime) -> "WhitenedSpace | None":
+        """None if no measurement varies."""
+        measured = np.flatnonzero(is_measurement)
+        sample = shuffled[: min(_FIT_ROWS, max(512, _FIT_VALUES // max(len(measured), 1)))]
+        ascending = np.sort(sample[:, measured].T)
+        varies = ascending[:, 0] != ascending[:, -1]
+        if not varies.any():
+            return None
+        measured, ascending, cut = measured[varies], ascending[varies], int(_TAIL * len(sample))
+        origin = ascending[:, len(sample) // 2].copy()
+        low, high, lowest, highest = (subtract(ascending[:, at], origin) for at in (cut, -1 - cut, 0, -1))
+        low, high = np.where(high > low, low, lowest), np.where(high > low, high, highest)
+        width = np.maximum(high - low, 1e-300)
+        limits = low - _TAIL_ROOM * width, high + _TAIL_ROOM * width
+
+        centred = np.clip(subtract(sample[:, measured], origin), *limits) / width
+        deviation, mean = np.maximum(centred.std(axis=0), 1e-6), centred.mean(axis=0)
+        components = max(1, len(sample) // _ROWS_PER_COMPONENT)
+        is_narrow = len(measured) <= _MOST_WHITENED
+        if not is_narrow:  # nearly constant columns, such as an image's margin, should not lead
+            deviation = np.maximum(deviation, np.minimum(np.median(deviation * width), 1e6 * width) / width)
+        centred = (centred - mean) / deviation
+        axes = (
+            _whitener(centred, components)
+            if is_narrow
+            else _leading_whitener(centred, min(components, _LEADING), runtime)
+        )
+        indicators = np.flatnonzero(~is_measurement)
+        return cls(measured, indicators, origin, limits, width * deviation, mean / deviation, axes)
+
+    @property
+    def components(self) -> int:
+        return len(self.axes)
+
+    def transform(self, features: Array, runtime: Runtime) -> Array:
+        found = np.empty((len(features), self.components + len(self.indicators)), np.float32)
+        axes = as_points(self.axes)
+        for chunk in row_chunks(len(features), len(self.measured), multiple=128):
+            centred = np.clip(
+                subtract(features[chunk].take(self.measured, axis=1), self.origin), *self.limits
+            )
+            rows = as_points(centred / self.scale - self.mean)
+            found[chunk, : self.components] = _products(rows, axes, runtime)
+        found[:, self.components :] = _INDICATOR_RANGE * features[:, self.indicators]
+        return found
