@@ -15,12 +15,11 @@ def load(request: Request) -> Loaded:
         raise ValueError("--key chooses an array in an .npz file, but there is no such file.")
     arrays = {file.path: _chosen_array(file, request) for file in files if file.holds_arrays}
     names = _sample_names(files[0].path, files[-1].path)
-    if (
-        all(file.holds_arrays for file in files)
-        and all(array.dtype.kind in "biufc" for array in arrays.values())
-        and not request.categorical
-        and (request.by is None or request.by in files[0].array_names() or arrays[files[0].path].ndim > 2)
-    ):
+    # Naming a column to split or group by makes a table of a matrix.
+    names_column = any(name not in files[0].array_names() for name in request.label_columns)
+    as_table = request.categorical or (names_column and all(array.ndim <= 2 for array in arrays.values()))
+    are_numbers = all(file.holds_arrays and arrays[file.path].dtype.kind in "biufc" for file in files)
+    if are_numbers and not as_table:
         return _load_arrays(files, arrays, names, request)
     from .tables import load_tables
 
@@ -81,9 +80,9 @@ def _load_arrays(
         split = split_rows(texts.tolist(), request.by, request.values)
         rows, names, notes = split.rows, split.names, split.notes
 
-    def labels_or_column(name: str | None, option: str) -> Any:
-        if name is None or not any(name in file.array_names() for file in files):
-            return name
+    def labels_of(name: str | None, option: str) -> Any:
+        if name is None:
+            return None
         return tuple(
             _row_labels(file, name, len(arrays[file.path]), option)[chosen]
             for file, chosen in zip(pair, rows, strict=True)
@@ -96,7 +95,7 @@ def _load_arrays(
         names=names,
         columns=column_list(request.columns) or None,
         drop=column_list(request.drop) or None,
-        strata=labels_or_column(request.strata, "--strata"),
-        groups=labels_or_column(request.groups, "--groups"),
+        strata=labels_of(request.strata, "--strata"),
+        groups=labels_of(request.groups, "--groups"),
         notes=tuple(notes),
     )

@@ -1,0 +1,73 @@
+"""`flashmmd compare`."""
+
+import argparse
+import importlib
+import json
+import os
+import warnings
+from collections.abc import Sequence
+
+from .._checks import significance_level
+from .._compare.result import CompareResult
+from .._files.load import load
+from .._result import TestResult
+from .arguments import request_of
+from .methods import run_comparison, run_kernel_test
+from .terminal import complain
+
+
+def run_compare(options: argparse.Namespace) -> int:
+    request = request_of(options)
+    settings = {"alpha": significance_level(options.alpha), "rng": options.seed, "device": options.device}
+    if options.resamples is not None:
+        settings["n_resamples"] = options.resamples
+    if options.method == "mmd_agg" and (options.strata or options.groups):
+        raise ValueError("mmd_agg takes neither --strata nor --groups. Choose another --method.")
+    if options.report is not None:
+        if options.method != "compare":
+            raise ValueError(f"--report needs --method compare, as {options.method} explains nothing.")
+        _require_writable(options.report, request.paths)
+        importlib.import_module("matplotlib")  # missing it should not cost a whole run
+
+    loaded = load(request)
+    result: TestResult
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        if options.method == "compare":
+            result = run_comparison(loaded, settings)
+            notes = result.notes
+        else:
+            result, notes = run_kernel_test(options.method, loaded, settings)
+    cautions = list(dict.fromkeys(str(warning.message) for warning in caught))
+
+    if options.json:
+        # Only compare's result has these three of its own.
+        added = {"names": loaded.names, "warnings": cautions, "notes": notes}
+        fields = result.to_dict()
+        print(json.dumps(fields | {key: added[key] for key in added if key not in fields}, allow_nan=False))
+    elif isinstance(result, CompareResult):
+        print(result)
+        cautions = [caution for caution in cautions if caution not in result.warnings]
+    else:
+        print(
+            f"{loaded.names[0]} v {loaded.names[1]}", result, *(f"Note: {note}" for note in notes), sep="\n"
+        )
+    for caution in cautions:
+        complain(f"warning: {caution}")
+    if options.report is not None and isinstance(result, CompareResult):
+        result.to_html(options.report)
+        complain(f"wrote the report to {options.report}")
+    return int(options.fail_on_difference and result.reject)
+
+
+def _require_writable(path: str, inputs: Sequence[str]) -> None:
+    exists = os.path.exists(path)
+    if exists and any(os.path.exists(other) and os.path.samefile(path, other) for other in inputs):
+        raise ValueError(f"--report would overwrite the input {path}. Choose another name.")
+    try:
+        # Appending nothing tries the real operation, and leaves an earlier report as it is.
+        open(path, "ab").close()
+    except OSError as error:
+        raise ValueError(f"Cannot write the report to {path}: {error.strerror}.") from error
+    if not exists:
+        os.remove(os.path.realpath(path))

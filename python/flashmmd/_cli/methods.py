@@ -1,0 +1,72 @@
+"""Running each `--method` on loaded samples."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._checks import warn
+from .._compare.result import CompareResult
+from .._compare.run import compare
+from .._files.request import Loaded
+from .._input import Samples
+from .._methods.agg import mmd_agg
+from .._methods.fuse import mmd_fuse
+from .._methods.single import mmd_test
+from .._result import TestResult
+from .._tables.encoding import Encoding
+from .._tables.giveaways import giveaways
+from .._tables.matching import match_names, select
+from .._tables.pooling import is_table, pool_tables, pooled_labels
+from .._types import Array
+
+_KERNEL_TESTS: dict[str, Callable[..., TestResult]] = {
+    "mmd_fuse": mmd_fuse,
+    "mmd_agg": mmd_agg,
+    "mmd_test": mmd_test,
+}
+METHODS = ("compare", *_KERNEL_TESTS)
+
+
+def run_comparison(loaded: Loaded, settings: dict[str, Any]) -> CompareResult:
+    result = compare(
+        loaded.x,
+        loaded.y,
+        columns=loaded.columns,
+        drop=loaded.drop,
+        names=loaded.names,
+        strata=loaded.strata,
+        groups=loaded.groups,
+        **settings,
+    )
+    return dataclasses.replace(result, notes=loaded.notes + result.notes)
+
+
+def run_kernel_test(
+    method: str, loaded: Loaded, settings: dict[str, Any]
+) -> tuple[TestResult, tuple[str, ...]]:
+    """Also returns notes, which these tests' results have no place for."""
+    design = {name: labels for name in ("strata", "groups") if (labels := getattr(loaded, name)) is not None}
+    x, y, notes = loaded.x, loaded.y, loaded.notes
+    if is_table(x):
+        drop = [*(loaded.drop or ()), *design.values()]
+        design = {name: pooled_labels(x, y, column, loaded.names) for name, column in design.items()}
+        table = pool_tables(x, y, columns=loaded.columns, drop=drop, names=loaded.names)
+        for giveaway in giveaways(table):
+            warn(f"{giveaway.reason} To leave it out, pass --drop {giveaway.column!r}.")
+        pooled = Encoding.fit(table).standardised([column.values for column in table.columns])
+        x, y = np.split(pooled, table.sizes[:1])
+        notes += (
+            *table.notes,
+            "Columns were encoded as numbers and standardised over both samples together.",
+        )
+    elif loaded.columns or loaded.drop:
+        x, y = _chosen_columns(loaded)
+    return _KERNEL_TESTS[method](x, y, **design, **settings), notes
+
+
+def _chosen_columns(loaded: Loaded) -> list[Array]:
+    names = list(map(str, range(Samples.of_two(loaded.x, loaded.y).columns)))
+    kept = [int(match.name) for match in select(match_names(names, names), loaded.columns, loaded.drop)]
+    return [part.reshape(len(part), -1)[:, kept] for part in (loaded.x, loaded.y)]
