@@ -5,6 +5,7 @@ included, so the approximations here can cost power but never the level.
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,50 +17,77 @@ _SKEWNESS_RANGE = (0.02, 4.0)
 _NARROWEST = 1e-9  # a deviation, as a share of the range
 
 
-def _tamed(values: Array) -> Array:
-    """With the largest lowered to the second largest: a real difference must not widen its own yardstick."""
-    tamed = np.partition(values, -2, axis=-1)
-    tamed[..., -1] = tamed[..., -2]
-    return tamed
+def _tamed_moments(values: Array) -> tuple[Array, Array, Array]:
+    """Mean, deviation and skewness, with the largest value lowered to the second largest.
+
+    Otherwise a real difference would widen its own yardstick.
+    """
+    tamed, largest = values.copy(), values.argmax(axis=-1)[..., None]
+    np.put_along_axis(tamed, largest, -np.inf, axis=-1)
+    np.put_along_axis(tamed, largest, tamed.max(axis=-1, keepdims=True), axis=-1)
+    mean = tamed.mean(axis=-1, keepdims=True)
+    tamed -= mean
+    powers = np.square(tamed)
+    deviation = np.maximum(np.sqrt(powers.mean(axis=-1, keepdims=True)), _NARROWEST)
+    powers *= tamed
+    return mean, deviation, powers.mean(axis=-1, keepdims=True) / deviation**3
 
 
-def standardised(values: Array, tolerance: Array | float) -> Array:
-    """Zeros for a statistic that varies by no more than `tolerance`."""
-    spread = np.ptp(values, axis=-1, keepdims=True)
-    is_live = spread > np.asarray(tolerance)[..., None]
-    scaled = (values - values.min(axis=-1, keepdims=True)) * (is_live / np.where(is_live, spread, 1))
-    tamed = _tamed(scaled)
-    scaled -= tamed.mean(axis=-1, keepdims=True)
-    return np.asarray(scaled / np.maximum(tamed.std(axis=-1, keepdims=True), _NARROWEST))
+@dataclass(frozen=True)
+class Standardised:
+    z: Array  # 0 for a statistic that does not vary
+    skewness: Array
+    varies: Bools
 
+    @classmethod
+    def of(cls, values: Array, tolerance: Array | float) -> "Standardised":
+        lowest = values.min(axis=-1, keepdims=True)
+        spread = values.max(axis=-1, keepdims=True) - lowest
+        varies = spread > np.asarray(tolerance)[..., None]
+        z = values - lowest
+        z /= np.where(varies, spread, np.inf)
+        mean, deviation, skewness = _tamed_moments(z)
+        z -= mean
+        z /= deviation
+        return cls(z, skewness, varies[..., 0])
 
-def varies(z: Array) -> Bools:
-    return np.asarray(z.any(axis=-1))
+    def scores(self) -> Array:
+        """From the gamma distribution with the same skewness."""
+        half = np.clip(self.skewness, *_SKEWNESS_RANGE) / 2
+        # The signed root of the deviance is nearly normal, far into the tail.
+        root = np.maximum(self.z, 0)
+        root *= half
+        root -= np.log1p(root)
+        np.sqrt(np.maximum(root, 0, out=root), out=root)
+        root *= math.sqrt(2) / half
+        root += np.minimum(self.z, 0)
+        root += half / 3
+        return normal_scores(root)
 
 
 def normal_scores(z: Array) -> Array:
     """Near minus the log of the normal distribution's upper tail, by a bound on Mills' ratio."""
     above = np.maximum(z, 0)
-    tail = above * above / 2 + np.log(math.sqrt(math.pi / 2) * (above + np.sqrt(above * above + 8 / math.pi)))
+    squares = np.square(above)
+    tail = np.sqrt(squares + 8 / math.pi)
+    tail += above
+    np.log(tail, out=tail)
+    squares /= 2
+    tail += squares
+    tail += math.log(math.pi / 2) / 2
     # Below the mean, all that matters is that the order is kept.
-    return np.asarray(tail / (1 + above - z))
+    above -= z
+    above += 1
+    tail /= above
+    return np.asarray(tail)
 
 
-def gamma_scores(z: Array) -> Array:
-    """For standardised statistics, from the gamma distribution with the same skewness."""
-    tamed = _tamed(z)
-    skewness = np.clip(np.mean(tamed * tamed * tamed, axis=-1, keepdims=True), *_SKEWNESS_RANGE)
-    above = np.maximum(z, 0)
-    excess = above * (skewness / 2)
-    # The signed root of the deviance is nearly normal, far into the tail.
-    root = np.sqrt(2 * np.maximum(excess - np.log1p(excess), 0)) * (2 / skewness)
-    return normal_scores(root + (z - above) + skewness / 6)
-
-
-def log_mean_exp(scores: Array, weights: Array | None = None) -> Floats:
+def log_mean_exp(scores: Array, weights: Array | None = None) -> Array:
     """Down the first axis. Of scores, it gives that of the harmonic mean of their p-values."""
     largest = scores.max(axis=0)
-    return np.asarray(largest + np.log(np.average(np.exp(scores - largest), axis=0, weights=weights)))
+    terms = np.exp(scores - largest)
+    mean = terms.mean(axis=0) if weights is None else (terms * weights).sum(axis=0) / weights.sum(axis=0)
+    return np.asarray(largest + np.log(mean))
 
 
 def rank_scores(values: Floats) -> Floats:

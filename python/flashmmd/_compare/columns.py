@@ -7,7 +7,7 @@ import numpy as np
 from .._tables.summary import describe
 from .._tables.table import Column
 from .._types import Array, Floats, Ints
-from .calibration import TIE, log_mean_exp, observed_pvalues, standardised
+from .calibration import TIE, Standardised, log_mean_exp, observed_pvalues
 from .contrasts import MOST_CELLS, Contrasts
 from .findings import ColumnFinding
 from .ranks import DEGREES, RankContrasts
@@ -47,7 +47,7 @@ class ColumnTests:
         measured = np.flatnonzero(rows.feature_of_column >= 0)
         for chunk in contrasts.chunks(len(measured), RankContrasts.SCORES):
             self._add_measurements(measured[chunk], ranks)
-        for position in np.flatnonzero(rows.feature_of_column < 0):
+        for position in np.flatnonzero((rows.feature_of_column < 0) & rows.column_varies):
             self._add_levels(int(position))
 
     def views(self) -> list[View]:
@@ -59,7 +59,7 @@ class ColumnTests:
             return [View("columns", columns)]
         common = statistics_of(dict(zip(_COMMON_ASPECTS, np.square(self._common), strict=True)))
         # It stands for three statistics of each column, against one for the sum.
-        weights = np.array([3.0, 1.0])
+        weights = np.array([[3.0], [1.0]])
         together = statistics_of({"all columns": self._total})
         return [
             View("columns", columns + together, weights[: 1 + len(together)]),
@@ -126,17 +126,16 @@ class ColumnTests:
             np.array([position]), squares, total[None], ["missing cells" if is_about_gaps else "frequencies"]
         )
 
-    def _add(self, positions: Ints, squares: Floats, totals: Floats, aspects: list[str]) -> None:
+    def _add(self, positions: Ints, squares: Array, totals: Array, aspects: list[str]) -> None:
         """`squares` is (statistics, columns, labellings)."""
         scores, varies = scored_squares(squares)
         if not (tested := varies.any(axis=0)).any():
             return
-        weights = np.broadcast_to(varies[:, tested, None], (len(scores), tested.sum(), scores.shape[-1]))
-        by_column = log_mean_exp(scores[:, tested], weights)
+        by_column = log_mean_exp(scores[:, tested], varies[:, tested, None].astype(np.float32))
         self._observed[positions[tested]] = by_column[:, 0]
         self._pvalues[positions[tested]] = observed_pvalues(by_column)
         for index in np.flatnonzero(tested):
             self._aspects[positions[index]] = aspects[index]
         np.maximum(self._largest, by_column.max(axis=0), out=self._largest)
         self._log_sum = np.logaddexp(self._log_sum, log_mean_exp(by_column) + math.log(len(by_column)))
-        self._total += standardised(totals[tested], TIE).sum(axis=0)
+        self._total += Standardised.of(totals[tested], TIE).z.sum(axis=0)

@@ -12,7 +12,7 @@ from .._methods.permutation import Permutations
 from .._types import Array, Floats, Words
 
 MOST_CELLS = 256
-_CHUNK_VALUES = 1 << 19
+_CHUNK_CELLS, _CHUNK_CONTRASTS = 1 << 19, 1 << 18
 _LINEAR_CELLS, _LINEAR_REACH = 16, 4.0  # the reach is in standard deviations
 _NO_VARIANCE = 1e-18
 
@@ -43,26 +43,29 @@ class Contrasts:
 
     def chunks(self, variables: int, scores: int) -> Iterator[slice]:
         """Variables few enough for their cells and contrasts to stay small."""
-        step = max(2, _CHUNK_VALUES // max(len(self.plan.order), scores * self.labellings))
+        step = max(
+            2, min(_CHUNK_CELLS // len(self.plan.order), _CHUNK_CONTRASTS // (scores * self.labellings))
+        )
         return (slice(start, min(start + step, variables)) for start in range(0, variables, step))
 
-    def of_scores(self, cells: Array, scores: Floats, shares: Floats) -> Floats:
-        """`scores` is (variables, scores, cells). The result has labellings in place of cells."""
+    def of_scores(self, cells: Array, scores: Floats, shares: Floats) -> Array:
+        """From (variables, scores, cells) to (variables, scores, labellings), in float32."""
         scores = scores - np.einsum("vsc,vc->vs", scores, shares)[..., None]
         variance = np.einsum("vsc,vc->vs", scores * scores, shares)[..., None]
         rows, marked = cells.shape[1], self.plan.smaller_size
         variance *= marked * (rows - marked) / (rows - 1)
         scores *= np.where(variance > _NO_VARIANCE, 1 / np.sqrt(np.maximum(variance, _NO_VARIANCE)), 0)
-        runner = self.runtime.runner
-        sums = np.concatenate([runner.score_sums(cells, scores, words) for words in self.words], axis=-1)
-        return sums if self.plan.is_plain else _restandardised(sums)
+        sums = [self.runtime.runner.score_sums(cells, scores, words) for words in self.words]
+        if self.plan.is_plain:
+            return np.concatenate(sums, axis=-1, dtype=np.float32)
+        return _restandardised(np.concatenate(sums, axis=-1)).astype(np.float32)
 
-    def of_cells(self, cells: Array, size: int) -> Floats:
+    def of_cells(self, cells: Array, size: int) -> Array:
         """A contrast for each cell's share of the rows."""
         indicators = np.broadcast_to(np.eye(size), (len(cells), size, size))
         return self.of_scores(cells, indicators, cell_shares(cells, size))
 
-    def of_values(self, values: Array) -> Floats:
+    def of_values(self, values: Array) -> Array:
         """From (variables, rows) to a contrast in each variable's mean, with its outliers pulled in."""
         centred = values - values.mean(axis=1, keepdims=True)
         deviation = np.sqrt(np.einsum("vn,vn->v", centred, centred) / values.shape[1])[:, None]

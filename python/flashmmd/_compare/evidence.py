@@ -86,7 +86,7 @@ def _pair_variables(
         if len(measured) <= MOST_CORRELATED
         else midranks(components.T[:MOST_CORRELATED].copy())
     )
-    varying = [j for j, encoding in enumerate(rows.encodings) if encoding != "constant"]
+    varying = np.flatnonzero(rows.column_varies)
     classes = np.empty((len(varying) if len(varying) <= MOST_CROSSED else 0, len(ranks)), np.uint8)
     for own, j in zip(classes, varying, strict=False):
         if features[j] >= 0:

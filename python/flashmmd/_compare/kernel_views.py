@@ -12,7 +12,7 @@ from .._input import Samples
 from .._kernels import Gaussian, Kernel, Laplace
 from .._methods.permutation import Permutations
 from .._types import Array, Floats
-from .calibration import gamma_scores, standardised, varies
+from .calibration import Standardised
 from .views import Statistic, View
 
 _BANDWIDTHS = 11
@@ -36,8 +36,8 @@ def bank_of(families: Sequence[str]) -> Bank:
 class KernelView:
     name: str
     kernels: tuple[Kernel, ...]
-    z: Floats  # (kernels, labellings), standardised; 0 for a kernel that does not vary
-    rounding: Floats  # by kernel, in the same units
+    standardised: Standardised
+    rounding: Floats  # by kernel, in standard deviations
     device: str
     engine: str
 
@@ -45,30 +45,30 @@ class KernelView:
     def of(cls, name: str, shuffled: Array, bank: Bank, plan: Permutations, runtime: Runtime) -> "KernelView":
         in_place = replace(plan, order=np.arange(len(shuffled)))
         statistics, estimates = in_place.estimates(Samples.of_pooled(shuffled), bank, runtime)
-        z = standardised(estimates.values, _ROUNDING_MARGIN * estimates.tolerance)
+        found = Standardised.of(estimates.values, _ROUNDING_MARGIN * estimates.tolerance)
         spread = np.ptp(estimates.values, axis=1)
-        rounding = estimates.tolerance * np.ptp(z, axis=1) / np.where(spread > 0, spread, 1)
-        return cls(name, statistics.kernels, z, rounding, statistics.device, statistics.engine)
+        rounding = estimates.tolerance * np.ptp(found.z, axis=1) / np.where(spread > 0, spread, 1)
+        return cls(name, statistics.kernels, found, rounding, statistics.device, statistics.engine)
 
     def view(self) -> View:
-        return View(self.name, _statistics(self.kernels, self.z, "{}"))
+        return View(self.name, _statistics(self.kernels, self.standardised, "{}"))
 
     def detail(self) -> View:
         """A kernel less its regression on the next wider one passes a single band of frequencies."""
         gaussians = [k for k, kernel in enumerate(self.kernels) if isinstance(kernel, Gaussian)]
         narrow, wide = gaussians[_TOO_NARROW_FOR_DETAIL:-1], gaussians[_TOO_NARROW_FOR_DETAIL + 1 :]
-        a, b = self.z[narrow], self.z[wide]
+        a, b = self.standardised.z[narrow], self.standardised.z[wide]
         # Clipping keeps one far labelling, as the observed one may be, from setting the slope.
         tame_a, tame_b = (np.clip(z, -4, 4) - np.clip(z, -4, 4).mean(axis=1, keepdims=True) for z in (a, b))
         slope = np.sum(tame_a * tame_b, axis=1) / np.maximum(np.sum(tame_b * tame_b, axis=1), 1e-9)
         rounding = self.rounding[narrow] + np.abs(slope) * self.rounding[wide]
-        z = standardised(a - slope[:, None] * b, _ROUNDING_MARGIN * rounding)
-        return View("detail", _statistics([self.kernels[k] for k in narrow], z, "{} band"))
+        bands = Standardised.of(a - slope[:, None] * b, _ROUNDING_MARGIN * rounding)
+        return View("detail", _statistics([self.kernels[k] for k in narrow], bands, "{} band"))
 
 
-def _statistics(kernels: Sequence[Kernel], z: Floats, pattern: str) -> list[Statistic]:
+def _statistics(kernels: Sequence[Kernel], found: Standardised, pattern: str) -> list[Statistic]:
     return [
         Statistic(pattern.format(type(kernel).__name__), scores, getattr(kernel, "bandwidth", None))
-        for kernel, scores, is_live in zip(kernels, gamma_scores(z), varies(z), strict=True)
+        for kernel, scores, is_live in zip(kernels, found.scores(), found.varies, strict=True)
         if is_live
     ]

@@ -91,9 +91,9 @@ def _orthonormal_powers(positions: Floats, shares: Floats) -> Floats:
 class RankContrasts:
     """Polynomials of degree 1 to 4, as (variables, degrees, labellings)."""
 
-    uniform: Floats  # in the rank, so the first is Wilcoxon's
-    normal: Floats  # in its normal score, so the second is Klotz's
-    missing: Floats  # (variables, labellings)
+    uniform: Array  # in the rank, so the first is Wilcoxon's
+    normal: Array  # in its normal score, so the second is Klotz's
+    missing: Array  # (variables, labellings)
 
     SCORES = 2 * DEGREES + 1
 

@@ -79,6 +79,12 @@ class PooledRows:
         return self.encoding.descriptions
 
     @property
+    def column_varies(self) -> Bools:
+        if self.encoding is None:
+            return self.feature_of_column >= 0
+        return np.array([bool(encoder.is_measurement) for encoder in self.encoding.encoders])
+
+    @property
     def is_standardised(self) -> bool:
         return self.encoding is not None and _is_mixed(self.table, self.encoding)
 

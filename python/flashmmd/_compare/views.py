@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._types import Array, Floats
-from .calibration import gamma_scores, log_mean_exp, observed_pvalues, rank_scores, standardised, varies
+from .calibration import Standardised, log_mean_exp, observed_pvalues, rank_scores
 from .findings import Evidence, ViewFinding
 
 # Each view's weight, and what it sees.
@@ -22,7 +22,7 @@ VIEWS = {
     "pairs": (1, "how two columns vary together"),
     "isolation": (2, "each row's distance from the centre and from its neighbours: outliers and gaps"),
 }
-_ROUNDING = 1e-7  # of a sum of squared standardised contrasts
+_ROUNDING = 1e-4  # of a sum of squared standardised contrasts
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class Statistic:
 class View:
     name: str
     statistics: Sequence[Statistic]  # empty if nothing in it varies
-    weights: Array | None = None  # by statistic; equal by default
+    weights: Array | None = None  # (statistics, 1); equal by default
 
 
 def scored_squares(squares: Array) -> tuple[Array, Array]:
     """Scores for sums of squared contrasts, and which of them vary."""
-    z = standardised(squares, _ROUNDING)
-    return gamma_scores(z), varies(z)
+    found = Standardised.of(squares, _ROUNDING)
+    return found.scores(), found.varies
 
 
 def statistics_of(squares: dict[str, Array]) -> list[Statistic]:
@@ -56,14 +56,16 @@ def fuse(views: Sequence[View], labellings: int) -> tuple[Floats, tuple[ViewFind
     if not views:
         return np.zeros(labellings), ()
     weights = np.array([VIEWS[view.name][0] for view in views], np.float64)
-    pooled = np.array([log_mean_exp(np.array([s.scores for s in v.statistics]), v.weights) for v in views])
+    pooled = np.array(
+        [log_mean_exp(np.array([s.scores for s in v.statistics], np.float64), v.weights) for v in views]
+    )
     pvalues = observed_pvalues(pooled)
     shares = weights / pvalues / np.sum(weights / pvalues)
     findings = tuple(
         ViewFinding(view.name, VIEWS[view.name][1], float(pvalue), float(share), _evidence(view))
         for view, pvalue, share in zip(views, pvalues, shares, strict=True)
     )
-    return log_mean_exp(np.array([rank_scores(scores) for scores in pooled]), weights), findings
+    return log_mean_exp(np.array([rank_scores(scores) for scores in pooled]), weights[:, None]), findings
 
 
 def _evidence(view: View) -> tuple[Evidence, ...]:

@@ -24,8 +24,8 @@ class Witness:
 
     @classmethod
     def of(cls, views: Sequence[KernelView], rows: PooledRows, whitening: WhitenedSpace | None) -> "Witness":
-        best = max(views, key=lambda view: view.z[:, 0].max())
-        return cls(best.name, best.kernels[int(np.argmax(best.z[:, 0]))], rows, whitening)
+        best = max(views, key=lambda view: view.standardised.z[:, 0].max())
+        return cls(best.name, best.kernels[int(np.argmax(best.standardised.z[:, 0]))], rows, whitening)
 
     def __str__(self) -> str:
         features = "the standardised columns" if self.rows.is_standardised else "the rows"
