@@ -49,3 +49,10 @@ check_device_code() {
       END { printf "%s: %d HMMA, %d local accesses\n", name, products, spills; exit !products || spills }'
   done
 }
+
+# With FLASHMMD_BROWSER set, the report's browser tests fail rather than skip if they cannot run.
+browser() {
+  debian_packages chromium
+  FLASHMMD_BROWSER=$(command -v chromium)
+  export FLASHMMD_BROWSER
+}

@@ -58,15 +58,16 @@ def log_axis(low: float, high: float, label: str) -> Axis:
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     for factors in ((1, 2, 5), (1, 3), (1,)):
         values = [v for power in powers for factor in factors if low <= (v := factor * 10.0**power) <= high]
-        if len(values) <= 7:
+        if len(values) <= 6:
             break
-    values = values[:: math.ceil(len(values) / 6) if len(values) > 7 else 1] or [math.sqrt(low * high)]
-    return Axis(low, high, tuple((value, f"{value:.3g}") for value in values), label, "log")
+    values = values[:: len(values) // 7 + 1] or [float(f"{math.sqrt(low * high):.2g}")]
+    return Axis(low, high, tuple((value, f"{value:,g}") for value in values), label, "log")
 
 
-def score_axis(largest: float, label: str) -> Axis:
-    """From 0, and squeezed at the top if one large score would otherwise flatten the rest."""
-    if largest <= 20:
+def score_axis(peaks: Sequence[float], label: str) -> Axis:
+    """From 0, and squeezed at the top if one line or bar would otherwise flatten another."""
+    largest = max(peaks)
+    if largest <= 20 * max(min(peaks), 1):
         end = 1.06 * max(largest, 3)
         return Axis(0, end, number_ticks(0, end), label)
     end = (1 + largest) ** 1.04

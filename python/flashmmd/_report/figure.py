@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.text import Text
+from numpy.typing import ArrayLike
 
 from .chart import Axis, Boxes, Chart, Dots, Line, Mark, Panel, Picture, Steps
 from .fonts import literal
@@ -50,7 +51,7 @@ def write(target: Text, text: str, wrap: int = 200) -> None:
 
 
 def draw(ax: Axes, panel: Panel) -> None:
-    write(ax.set_title("", fontsize="medium", fontweight="bold"), shorten(panel.title, 44))
+    write(ax.set_title("", fontsize="large"), shorten(panel.title, 40))
     if isinstance(panel, Picture):
         ax.imshow(panel.pixels, interpolation="nearest")
         ax.set(xticks=[], yticks=[])
@@ -65,7 +66,7 @@ def draw(ax: Axes, panel: Panel) -> None:
             "", (0.5, 0), (0, -4), xycoords=("axes fraction", ax.xaxis.label), textcoords="offset points"
         )
         caption.set(horizontalalignment="center", verticalalignment="top", fontsize="x-small", alpha=0.75)
-        write(caption, panel.caption, wrap=62)
+        write(caption, panel.caption, wrap=58)
 
 
 def _mark(ax: Axes, mark: Mark) -> Artist:
@@ -109,11 +110,11 @@ def _axis(ax: Axes, name: str, axis: Axis) -> None:
 
 
 # matplotlib also maps points outside the axes, such as the mouse's.
-def _signed_log1p(values: np.typing.ArrayLike) -> np.typing.ArrayLike:
+def _signed_log1p(values: ArrayLike) -> ArrayLike:
     return np.copysign(np.log1p(np.abs(values)), values)
 
 
-def _signed_expm1(values: np.typing.ArrayLike) -> np.typing.ArrayLike:
+def _signed_expm1(values: ArrayLike) -> ArrayLike:
     return np.copysign(np.expm1(np.abs(values)), values)
 
 

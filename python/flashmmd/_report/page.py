@@ -179,6 +179,7 @@ def _typical(result: CompareResult) -> Html:
             "numbered from 0 within their own sample.",
         ),
         listings,
+        tables.cut_notice(MOST_TYPICAL_ROWS, max(map(len, result.typical_rows)), "such rows", "typical_rows"),
         tables.cut_notice(MOST_TYPICAL_COLUMNS, len(result.columns), "columns, the most different first"),
         _figures(witness_charts(result), "pair"),
         witness,

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .chart import Panel
 from .charts.columns import column_charts
 from .charts.images import image_grids, pixel_map
@@ -58,10 +60,14 @@ def plot(result: CompareResult, kind: str | None = None, ax: Axes | Sequence[Axe
     from . import figure as drawing
 
     panels = _KINDS[kind](result)
+    if not panels:
+        raise ValueError("There is no evidence to draw, as all the rows are the same.")
     if ax is None:
         figure, axes = drawing.new_axes(len(panels))
         if kind is None or not result.reject:
-            drawing.write(figure.suptitle(""), headline(result), wrap=60 if len(panels) == 1 else 100)
+            drawing.write(
+                figure.suptitle("", fontsize="x-large"), headline(result), wrap=48 if len(panels) == 1 else 72
+            )
     else:
         axes = _given(ax)
         if isinstance(ax, Axes) and kind == "images":
@@ -73,7 +79,6 @@ def plot(result: CompareResult, kind: str | None = None, ax: Axes | Sequence[Axe
 
 
 def _given(ax: object) -> list[Axes]:
-    import numpy as np
     from matplotlib.axes import Axes
 
     axes = list(np.ravel(np.asarray(ax, dtype=object)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from .._compare.findings import ViewFinding
 from .charts.values import cell_text
 from .markup import Content, Html, join, table, tag
 from .palette import ACCENT, SAMPLES
@@ -59,17 +60,29 @@ def findings_table(result: CompareResult, positions: Sequence[int], most: int) -
     )
 
 
+def _top_score(view: ViewFinding) -> float:
+    return max((item.score for item in view.evidence), default=0)
+
+
 def views_table(result: CompareResult) -> Html:
+    views = sorted(result.views, key=lambda view: (view.pvalue, -_top_score(view)))
     rows: list[list[Content]] = [
         [
             view.name,
             view.description,
-            tag("span", meter(view.share, ACCENT), percent(view.share), class_="whole"),
+            f"{_top_score(view):,.1f}",
             tag("span", probability(view.pvalue, result.alpha), class_="whole"),
+            tag("span", meter(view.share, ACCENT), percent(view.share), class_="whole"),
         ]
-        for view in sorted(result.views, key=lambda view: -view.share)
+        for view in views
     ]
-    return table(["View", "What it looks at", "Share of evidence", "p on its own"], rows, "stacking")
+    listing = table(
+        ["View", "What it looks at", "Top score", "p on its own", "Share of evidence"], rows, "stacking"
+    )
+    if len(views) == 1 or views[0].pvalue < views[1].pvalue:
+        return listing
+    tie = "Views with the same p-value share by their fixed weights. The top score tells them apart."
+    return join(listing, tag("p", tie, class_="aside"))
 
 
 def typical_table(result: CompareResult, side: int, most_rows: int, most_columns: int) -> Html:

@@ -1,5 +1,7 @@
 """Text and numbers, made fit to show."""
 
+import bisect
+import itertools
 import re
 import unicodedata
 
@@ -32,12 +34,14 @@ def width(text: str) -> float:
 def shorten(text: str, limit: int = NAME_WIDTH) -> str:
     """Printable and at most `limit` wide. The middle goes, since long names often differ only at the end."""
     text = printable(text if len(text) <= 2 * limit else text[:limit] + text[-limit:])
-    keep = min(len(text), limit)
-    short = text
-    while (excess := width(short) - limit) > 0:
-        keep -= max(1, int(excess / 4))
-        short = text[: keep - keep // 3] + "…" + text[len(text) - keep // 3 :]
-    return short
+    if width(text) <= limit:
+        return text
+    end = "…" + _within(text[::-1], limit / 3)[::-1]
+    return _within(text, limit - width(end)) + end
+
+
+def _within(text: str, room: float) -> str:
+    return text[: bisect.bisect(list(itertools.accumulate(map(_character_width, text))), room)]
 
 
 def count(number: int, noun: str) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .pixels import pixel_columns
 from .text import count, probability, shorten
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def column_noun(result: CompareResult) -> str:
 def column_label(result: CompareResult, at: int) -> str:
     if result._images is None:
         return shorten(result.columns[at].name)
-    place = np.unravel_index(at, result._images.shape[1:])
+    place = np.argwhere(pixel_columns(result) == at)[0]
     channel = f", {('red', 'green', 'blue', 'alpha')[place[2]]}" if len(place) == 3 else ""
     return f"row {place[0]}, column {place[1]}{channel}"
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..._types import Array, Floats
 from ..chart import Picture
 from ..palette import SAMPLES, leaning
+from ..pixels import pixel_columns
 from ..text import count
 from ..wording import sample_names
 
@@ -82,7 +83,8 @@ def pixel_map(result: CompareResult) -> Picture:
     assert result._images is not None
     images, split = result._images, result.sample_sizes[0]
     shape = (*images.shape[1:3], -1)
-    gaps = np.array([column.distance * column.differs for column in result.columns]).reshape(shape)
+    gaps = np.array([column.distance * column.differs for column in result.columns])
+    gaps = gaps[pixel_columns(result).reshape(shape)]
     brighter = images[:split].mean(0, dtype=np.float64) >= images[split:].mean(0, dtype=np.float64)
     signed = np.where(brighter.reshape(shape), gaps, -gaps)
     # A spot stands for its channels, and in a large image for a block of pixels: the largest gap wins.

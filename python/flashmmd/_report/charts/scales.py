@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..._compare.result import CompareResult
 
 DASHES = ((), (3, 1.5), (1, 1), (4, 1, 1, 1))
-MOST_BARS = 10
+MOST_BARS = 14
 _READING = "Chance alone gives a score of 2 about once in 100 tries, and 3 once in 1,000."
 
 
@@ -47,7 +47,7 @@ def _curves(views: Sequence[tuple[ViewFinding, str]]) -> Chart | None:
         f"Line chart of evidence against length scale. The highest score, {best.score:,.1f}, is in the "
         f"{leader.name} view at scale {best.length_scale:.3g}.",
         log_axis(min(scales), max(scales), "length scale, in the view's units"),
-        score_axis(best.score, "evidence score"),
+        score_axis([mark.y.max() for mark in marks if isinstance(mark, Line)], "evidence score"),
         tuple(marks),
     )
 
@@ -69,7 +69,7 @@ def _bars(views: Sequence[tuple[ViewFinding, str]]) -> Chart | None:
         cut + _READING,
         f"Bar chart of evidence. The highest score, {best.score:,.1f}, is for {best.name} in the "
         f"{leader.name} view.",
-        score_axis(best.score, "evidence score"),
+        score_axis([item.score for item, _ in shown], "evidence score"),
         name_axis([item.name for item, _ in shown]),
         tuple(marks),
         grid="x",

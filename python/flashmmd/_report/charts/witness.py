@@ -39,8 +39,8 @@ def _distribution(result: CompareResult) -> Chart:
     return replace(
         chart,
         title="How far the samples separate",
-        caption=f"Rows like those of {names[0]} score above 0, and rows like those of {names[1]} below. "
-        "The score was fitted to these rows, so it may flatter the separation.",
+        caption=f"Rows like those of {names[0]} score higher, and rows like those of {names[1]} lower. "
+        "The score's kernel was picked on these rows, which may flatter the separation.",
         summary=f"Histograms of the witness score, whose median is {np.median(witness[:split]):.3g} in "
         f"{names[0]} and {np.median(witness[split:]):.3g} in {names[1]}.",
         x=replace(chart.x, label="witness score"),
@@ -64,8 +64,10 @@ def _rows(result: CompareResult, positions: list[int]) -> Chart:
     else:
         y, y_axis = witness, number_axis(min(witness.min(), 0), max(witness.max(), 0), "witness score")
     shown = ~np.isnan(x + y)
-    strongest = np.quantile(np.abs(witness), 0.8) or 1
-    shades = np.clip(witness / strongest * SHADES, -SHADES, SHADES).round()
+    # Where one sample is the more tightly packed, the witness has its sign at nearly every row of both.
+    lean = witness - np.mean([part.mean() for part in np.split(result._row_witness, [sizes[0]])])
+    strongest = np.quantile(np.abs(lean), 0.8) or 1
+    shades = np.clip(lean / strongest * SHADES, -SHADES, SHADES).round()
     labels = {SHADES: f"typical of {names[0]}", -SHADES: f"typical of {names[1]}", 0: "of neither"}
     marks = []
     for shade in sorted(range(SHADES, -SHADES - 1, -1), key=abs):  # the strongest on top

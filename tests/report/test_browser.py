@@ -1,0 +1,99 @@
+"""The page and the notebook view in Chromium."""
+
+import importlib
+import os
+import shutil
+
+import pytest
+
+from flashmmd._report.notebook import notebook_html
+from flashmmd._report.page import report_html
+
+RESULTS = ["mixed", "alike", "images", "awkward"]
+
+
+@pytest.fixture(scope="module")
+def tab():
+    # CI names its browser, and then nothing here may skip.
+    if path := os.environ.get("FLASHMMD_BROWSER"):
+        api = importlib.import_module("playwright.sync_api")
+    else:
+        path = shutil.which("chromium") or pytest.skip("needs chromium, or FLASHMMD_BROWSER")
+        api = pytest.importorskip("playwright.sync_api")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path).new_context(offline=True).new_page()
+
+
+@pytest.fixture(scope="module")
+def show(tab, tmp_path_factory):
+    """Opens HTML from a file. Returns the page, and a list of its dialogs, messages and other requests."""
+    file, events = tmp_path_factory.mktemp("browser") / "report.html", []
+    own = (file.as_uri(), "data:")
+    tab.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
+    tab.on("console", lambda message: events.append(message.text))
+    tab.on("pageerror", lambda error: events.append(error.message))
+    tab.on("request", lambda request: request.url.startswith(own) or events.append(request.url))
+
+    def show(html, width=1200):
+        events.clear()
+        file.write_text(html, "utf-8")
+        tab.set_viewport_size({"width": width, "height": 800})
+        tab.goto(file.as_uri())
+        return tab, events
+
+    return show
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_the_page_stands_alone_and_fits_a_phone(show, name, request):
+    page, events = show(report_html(request.getfixturevalue(name)), width=320)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    assert page.locator("header").evaluate("e => getComputedStyle(e).borderTopWidth") == "5px"  # styles apply
+    clipped = """charts => charts.flatMap(chart => [...chart.querySelectorAll('text')].filter(text => {
+        const inner = text.getBoundingClientRect(), outer = chart.getBoundingClientRect();
+        return inner.left < outer.left - 1 || inner.right > outer.right + 1;
+    })).map(text => text.textContent)"""
+    assert page.locator("svg.chart").evaluate_all(clipped) == []
+    assert page.get_by_role("img", name="Histogram of the statistic").count() == 1
+    assert events == []
+
+
+def test_images_decode(show, images):
+    page, _ = show(report_html(images))
+    decode = (
+        "all => Promise.all(all.map(async i => (await i.decode(), [i.naturalWidth, i.naturalHeight, i.alt])))"
+    )
+    decoded = page.locator("img").evaluate_all(decode)
+    assert len(decoded) == 3
+    assert decoded[0][:2] == [9, 6]
+    assert all(alt for _, _, alt in decoded)
+
+
+@pytest.mark.parametrize("render", [report_html, notebook_html])
+def test_markup_stays_text(show, awkward, markup, render):
+    # The notebook's fragment has no policy to fall back on, so it shows that the escaping is enough.
+    page, events = show('<meta charset="utf-8">' * (render is notebook_html) + render(awkward))
+    assert set(markup) <= set(page.get_by_role("rowheader").all_inner_texts())
+    assert set(markup) <= set(page.locator(".warnings li").all_inner_texts())
+    assert page.locator("script, img, [onerror]").count() == 0
+    assert events == []
+
+
+def test_the_policy_would_stop_a_script(show, alike):
+    page, events = show(report_html(alike).replace("<main>", "<main><script>document.title = 'ran'</script>"))
+    assert page.title() != "ran"
+    assert any("Content Security Policy" in event for event in events)
+
+
+def test_the_notebook_view_takes_the_theme_and_keeps_its_styles_to_itself(show, mixed):
+    host = (
+        "<body style='background: #111; color: rgb(230, 231, 232)'><table id=other><tr><td><p>other</table>"
+    )
+    styles = "all => all.map(e => [...getComputedStyle(e)].map(name => getComputedStyle(e)[name]))"
+    before = show(host)[0].locator("#other, #other *").evaluate_all(styles)
+    page, _ = show(host + notebook_html(mixed))
+    assert page.locator("#other, #other *").evaluate_all(styles) == before
+    colours = page.locator(".flashmmd-result *").evaluate_all(
+        "all => all.map(e => getComputedStyle(e).color)"
+    )
+    assert set(colours) == {"rgb(230, 231, 232)"}
