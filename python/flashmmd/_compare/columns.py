@@ -54,15 +54,13 @@ class ColumnTests:
         tested = np.count_nonzero(~np.isnan(self._observed))
         if not tested:
             return []
-        columns = [Statistic("one column", self._log_sum - math.log(tested))]
+        # It stands for three statistics of each column, against one for their sum.
+        columns = [Statistic("one column", self._log_sum - math.log(tested), weight=3)]
         if tested == 1:
             return [View("columns", columns)]
         common = statistics_of(dict(zip(_COMMON_ASPECTS, np.square(self._common), strict=True)))
-        # It stands for three statistics of each column, against one for the sum.
-        weights = np.array([[3.0], [1.0]])
-        together = statistics_of({"all columns": self._total})
         return [
-            View("columns", columns + together, weights[: 1 + len(together)]),
+            View("columns", columns + statistics_of({"all columns": self._total})),
             View("common change", common),
         ]
 
@@ -118,7 +116,7 @@ class ColumnTests:
         column = self._rows.table.columns[position]
         cells = level_cells(column, MOST_CELLS)
         order, gaps = self._contrasts.plan.order, np.isnan(column.values)
-        levels = np.square(self._contrasts.of_cells(cells[None, order], int(cells.max()) + 1)[0])
+        levels = np.square(self._contrasts.of_shared(cells[None, order], np.eye(int(cells.max()) + 1))[0])
         total = levels.sum(axis=0)
         is_about_gaps = gaps.any() and levels[cells[gaps.argmax()], 0] >= levels[:, 0].max() - TIE
         squares = np.array([total, levels.max(axis=0)])[:, None]

@@ -60,10 +60,10 @@ class Contrasts:
             return np.concatenate(sums, axis=-1, dtype=np.float32)
         return _restandardised(np.concatenate(sums, axis=-1)).astype(np.float32)
 
-    def of_cells(self, cells: Array, size: int) -> Array:
-        """A contrast for each cell's share of the rows."""
-        indicators = np.broadcast_to(np.eye(size), (len(cells), size, size))
-        return self.of_scores(cells, indicators, cell_shares(cells, size))
+    def of_shared(self, cells: Array, scores: Floats) -> Array:
+        """With the same (scores, cells) for every variable."""
+        repeated = np.broadcast_to(scores, (len(cells), *scores.shape))
+        return self.of_scores(cells, repeated, cell_shares(cells, scores.shape[1]))
 
     def of_values(self, values: Array) -> Array:
         """From (variables, rows) to a contrast in each variable's mean, with its outliers pulled in."""
@@ -74,8 +74,7 @@ class Contrasts:
         cells = np.clip(centred + (_LINEAR_CELLS / 2 + 0.03), 0, _LINEAR_CELLS - 1).astype(
             np.uint8, order="C"
         )
-        steps = np.broadcast_to(np.arange(_LINEAR_CELLS, dtype=np.float64), (len(cells), 1, _LINEAR_CELLS))
-        return self.of_scores(cells, steps, cell_shares(cells, _LINEAR_CELLS))[:, 0]
+        return self.of_shared(cells, np.arange(_LINEAR_CELLS, dtype=np.float64)[None])[:, 0]
 
 
 def _restandardised(sums: Floats) -> Floats:

@@ -12,6 +12,8 @@ from .views import Statistic, View, scored_squares, statistics_of
 
 MOST_CORRELATED, MOST_CROSSED = 32, 16
 CLASSES = 4
+_SIGNS = np.array([[1.0, 1, -1, -1], [1, -1, -1, 1], [1, -1, 1, -1]])  # orthogonal over quartiles
+_INTERACTIONS = np.kron(_SIGNS, _SIGNS)
 
 
 def _correlations(ranks: Array, contrasts: Contrasts) -> list[Statistic]:
@@ -28,15 +30,15 @@ def _correlations(ranks: Array, contrasts: Contrasts) -> list[Statistic]:
 
 
 def _crossings(classes: Array, contrasts: Contrasts) -> list[Statistic]:
-    """Chi-squared statistics of contingency tables, which see dependence that is not monotone."""
+    """The interactions in each pair's contingency table, which see dependence that is not monotone."""
     first, second = np.triu_indices(len(classes), 1)
     best, live = np.full(contrasts.labellings, -np.inf), 0
-    for chunk in contrasts.chunks(len(first), CLASSES**2):
-        z = contrasts.of_cells(classes[first[chunk]] * CLASSES + classes[second[chunk]], CLASSES**2)
+    for chunk in contrasts.chunks(len(first), len(_INTERACTIONS)):
+        z = contrasts.of_shared(classes[first[chunk]] * CLASSES + classes[second[chunk]], _INTERACTIONS)
         scores, varies = scored_squares(np.square(z).sum(axis=1))
         if count := int(varies.sum()):
             best, live = np.logaddexp(best, log_mean_exp(scores[varies]) + math.log(count)), live + count
-    return [Statistic("one cross-table", best - math.log(live))] if live else []
+    return [Statistic("one cross-table", best - math.log(live), weight=2)] if live else []
 
 
 def pairs_view(ranks: Array, classes: Array, contrasts: Contrasts) -> View:

@@ -75,7 +75,7 @@ class CompareResult(TestResult):
         return plot(self, kind, ax)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
-        """Write a self-contained report to `path`, or without one return it. Needs matplotlib."""
+        """Write a self-contained report to `path`, or without one return it."""
         from .._report.page import report_html
 
         page = report_html(self)

@@ -30,13 +30,17 @@ class Statistic:
     name: str
     scores: Array  # by labelling
     length_scale: float | None = None
+    weight: float = 1.0  # within its view
 
 
 @dataclass(frozen=True)
 class View:
     name: str
     statistics: Sequence[Statistic]  # empty if nothing in it varies
-    weights: Array | None = None  # (statistics, 1); equal by default
+
+    def scores(self) -> Floats:
+        scores = np.array([statistic.scores for statistic in self.statistics], np.float64)
+        return log_mean_exp(scores, np.array([[statistic.weight] for statistic in self.statistics]))
 
 
 def scored_squares(squares: Array) -> tuple[Array, Array]:
@@ -56,9 +60,7 @@ def fuse(views: Sequence[View], labellings: int) -> tuple[Floats, tuple[ViewFind
     if not views:
         return np.zeros(labellings), ()
     weights = np.array([VIEWS[view.name][0] for view in views], np.float64)
-    pooled = np.array(
-        [log_mean_exp(np.array([s.scores for s in v.statistics], np.float64), v.weights) for v in views]
-    )
+    pooled = np.array([view.scores() for view in views])
     pvalues = observed_pvalues(pooled)
     shares = weights / pvalues / np.sum(weights / pvalues)
     findings = tuple(

@@ -11,7 +11,7 @@ from .._input import row_chunks
 from .._kernels import Measure
 from .._types import Array, Bools, Floats, Ints
 
-_MOST_WHITENED, _LEADING, _SPARE = 64, 24, 8
+_MOST_WHITENED, _LEADING, _SPARE = 50, 24, 8
 _ROWS_PER_COMPONENT = 4
 _ITERATIONS = 2
 _FIT_ROWS, _FIT_VALUES = 1 << 14, 1 << 21
@@ -31,7 +31,10 @@ def _products(a: Points, b: Points, runtime: Runtime) -> Floats:
 
 def _whitener(centred: Floats, most: int) -> Floats:
     """(components, columns), the largest first."""
-    variances, axes = np.linalg.eigh(np.einsum("ni,nj->ij", centred, centred) / len(centred))
+    from scipy.linalg import eigh
+
+    # At these sizes this driver wakes no BLAS threads, which would then spin against ours.
+    variances, axes = eigh(np.einsum("ni,nj->ij", centred, centred) / len(centred), driver="ev")
     kept = np.flatnonzero(variances > _LEAST_VARIANCE * variances[-1])[::-1][:most]
     return np.asarray((axes[:, kept] / np.sqrt(variances[kept])).T)
 
