@@ -11,6 +11,7 @@ import numpy as np
 
 import flashmmd as fm
 from common import print_header, print_row
+from flashmmd._explain.effect_result import EffectSize
 
 CLUSTER_SHARE = 0.5  # of the variance
 
@@ -47,7 +48,7 @@ class Problem:
         noise = rng.normal(size=(len(cluster), self.columns))
         return math.sqrt(CLUSTER_SHARE) * rows[cluster] + math.sqrt(1 - CLUSTER_SHARE) * noise, cluster
 
-    def draw(self, rng: np.random.Generator) -> "fm.EffectSize":
+    def draw(self, rng: np.random.Generator) -> EffectSize:
         (x, in_x), (y, in_y) = (self.sample(rng, units) for units in self.units)
         y *= self.scale
         y[:, 0] += self.shift

@@ -42,6 +42,43 @@ NULLS = {
 }
 
 
+def mixed_table(rng, n):
+    """Every kind of column, with missing cells."""
+    age = rng.normal(40, 10, n)
+    return {
+        "age": np.where(rng.random(n) < 0.15, np.nan, age),
+        "income": np.exp(10 + 0.02 * age + rng.normal(size=n)),
+        "children": rng.poisson(0.7, n),
+        "plan": rng.choice(np.array(["free", "paid", "trial", None]), n, p=[0.6, 0.25, 0.05, 0.1]),
+        "town": np.array([f"town {code}" for code in rng.zipf(1.6, n) % 50]),
+        "active": rng.random(n) < 0.3,
+        "joined": np.datetime64("2020-01-01") + rng.integers(900, size=n),
+    }
+
+
+def _confounded(rng, n):
+    """The sites differ, and the samples hold them in different shares."""
+    sites = rng.choice(3, n, p=[0.6, 0.3, 0.1]), rng.choice(3, n, p=[0.2, 0.3, 0.5])
+    return (*(rng.normal(size=(n, 3)) + 1.5 * site[:, None] for site in sites), {"strata": sites})
+
+
+def _clustered(rng, n):
+    """Clusters of 1 to 9 rows, which share half their variance."""
+    clusters = n // 5
+    labels = [np.repeat(np.arange(clusters), rng.integers(1, 10, clusters)) for _ in "xy"]
+    x, y = (rng.normal(size=(clusters, 3))[own] + rng.normal(size=(len(own), 3)) for own in labels)
+    return x, y, {"groups": (labels[0], labels[1] + clusters)}
+
+
+# name: (rng, rows per sample) -> two samples that are alike, and the options that say in what sense
+COMPARE_NULLS = {
+    **{name: lambda rng, n, draw=draw: (*draw(rng, n), {}) for name, draw in NULLS.items()},
+    "mixed table": lambda rng, n: (mixed_table(rng, n), mixed_table(rng, n // 2), {}),
+    "strata": _confounded,
+    "groups": _clustered,
+}
+
+
 def data_folder():
     folder = os.environ.get("FLASHMMD_DATA")
     return Path(folder) if folder and Path(folder).is_dir() else None

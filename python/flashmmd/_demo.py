@@ -4,28 +4,35 @@ import time
 
 import numpy as np
 
-from ._methods.fuse import mmd_fuse
-from ._methods.single import mmd_test
-from ._types import Floats
-
-_ROWS = 3000
-_CENTRES = np.array([[-20.0, -20.0], [-20.0, 20.0], [20.0, -20.0], [20.0, 20.0]])
+from ._compare.run import compare
+from ._types import Array
 
 
-def _four_clusters(rng: np.random.Generator, first_spread: float) -> Floats:
-    cluster = rng.integers(len(_CENTRES), size=_ROWS)
-    spread = np.where(cluster == 0, first_spread, 1.0)
-    return np.asarray(_CENTRES[cluster] + spread[:, None] * rng.standard_normal((_ROWS, 2)))
+def _orders(rng: np.random.Generator, rows: int, has_changed: bool) -> dict[str, Array]:
+    items = 1 + rng.poisson(2, rows)
+    is_delayed = rng.random(rows) < (0.06 if has_changed else 0)
+    is_unrated = rng.random(rows) < (0.28 if has_changed else 0.2)
+    return {
+        "items": items,
+        "total": np.round(items * rng.lognormal(3, 0.5, rows), 2),
+        "delivery days": np.round(rng.gamma(6, 0.5, rows) + 5 * is_delayed, 1),
+        "rating": np.where(
+            is_unrated, np.nan, rng.choice([1, 2, 3, 4, 5], rows, p=[0.05, 0.05, 0.1, 0.3, 0.5])
+        ),
+        "payment": rng.choice(["card", "invoice", "voucher"], rows, p=[0.7, 0.2, 0.1]),
+        "returned": rng.random(rows) < 0.1,
+    }
 
 
 def run_demo() -> None:
     rng = np.random.default_rng(0)
-    x, y = _four_clusters(rng, 1.0), _four_clusters(rng, 1.5)
-    print(f"x and y each have {_ROWS:,} points in four clusters. One cluster is 1.5 times as wide in y.")
-    for title, test in (
-        ("The usual test, with one bandwidth set to the median distance", mmd_test),
-        ("MMD-FUSE, which weighs many bandwidths at once", mmd_fuse),
-    ):
-        start = time.perf_counter()
-        result = test(x, y, rng=0)
-        print(f"\n{title} ({time.perf_counter() - start:.2f} s):\n{result}")
+    before, after = _orders(rng, 3000, False), _orders(rng, 2500, True)
+    print(
+        f"Two tables of simulated orders, with the columns {', '.join(before)}.\n"
+        "In the second, 6% of the deliveries are five days late, and more ratings are missing.\n\n"
+        '>>> flashmmd.compare(before, after, names=("before", "after"))'
+    )
+    start = time.perf_counter()
+    result = compare(before, after, names=("before", "after"), rng=0)
+    print(f"{result}\n\nThat took {time.perf_counter() - start:.1f} s. For your own files:")
+    print("  flashmmd compare a.csv b.csv --report report.html")

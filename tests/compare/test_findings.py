@@ -1,0 +1,102 @@
+"""On planted differences, compare names the planted columns, rows and scales."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import cases
+import flashmmd as fm
+from flashmmd._compare.columns import holm
+
+
+def differing(result):
+    return {column.name: column.aspect for column in result.columns if column.differs}
+
+
+def view(result, name):
+    return next(view for view in result.views if view.name == name)
+
+
+def test_planted_columns_and_aspects():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(600, 12)), rng.normal(size=(900, 12))
+    y[:, 2] += 0.4
+    y[:, 5] *= 1.4
+    y[:, 9] = rng.choice([-1, 1], 900) * 0.95 + 0.5 * rng.normal(size=900)
+    result = fm.compare(x, y, rng=0)
+    assert differing(result) == {"2": "location", "5": "spread", "9": "shape"}
+    assert result.column_adjustment == "Holm"
+    assert result.columns[2].distance == pytest.approx(stats.ks_2samp(x[:, 2], y[:, 2]).statistic)
+
+
+def test_planted_differences_in_a_table():
+    rng = np.random.default_rng(1)
+    x, y = cases.mixed_table(rng, 700), cases.mixed_table(rng, 600)
+    y["age"][rng.random(600) < 0.2] = np.nan
+    y["town"][rng.random(600) < 0.04] = "town 41"
+    y["joined"] += 120
+    found = differing(fm.compare(x, y, rng=0))
+    assert found == {"age": "missing cells", "town": "frequencies", "joined": "location"}
+
+
+def test_holm():
+    np.testing.assert_allclose(holm(np.array([0.01, 0.04, 0.03, 0.005, 0.9])), [0.04, 0.09, 0.09, 0.025, 0.9])
+
+
+def test_columns_are_named_where_holm_could_not_reach_alpha():
+    x, y = np.random.default_rng(0).normal(size=(2, 200, 12, 12))
+    y[:, 3, 4:7] += 1
+    result = fm.compare(x, y, n_resamples=499, rng=0)
+    assert result.column_adjustment == "Westfall-Young"
+    assert set(differing(result)) == {"40", "41", "42"}
+
+
+@pytest.mark.parametrize(("n_resamples", "adjustment"), [(399, "Holm"), (99, "Westfall-Young")])
+def test_false_column_findings_are_rare(n_resamples, adjustment):
+    rng, false = np.random.default_rng(0), 0
+    for _ in range(40):
+        x, y = rng.normal(size=(2, 40, 8))
+        y[:, 0] += 2
+        result = fm.compare(x, y, n_resamples=n_resamples, rng=rng)
+        false += bool(set(differing(result)) - {"0"})
+    assert result.column_adjustment == adjustment
+    assert false <= 6
+
+
+def test_planted_rows():
+    x, y = np.random.default_rng(0).normal(size=(2, 800, 6))
+    y[::20] = 0.3 * y[::20] + [2, -2, 0, 0, 1, 0]
+    result = fm.compare(x, y, rng=0)
+    assert result.reject
+    assert np.mean(result.typical_rows[1] % 20 == 0) >= 0.9
+
+
+def test_a_change_in_correlation_is_no_column_s():
+    x, y = np.random.default_rng(0).normal(size=(2, 600, 8))
+    y[:, 1] = 0.4 * y[:, 0] + np.sqrt(1 - 0.4**2) * y[:, 1]
+    result = fm.compare(x, y, rng=0)
+    assert result.reject
+    assert not differing(result)
+    assert view(result, "pairs").share == max(view.share for view in result.views)
+    assert "No single column" in str(result)
+
+
+def test_evidence_peaks_at_the_scale_of_a_ripple():
+    rng = np.random.default_rng(0)
+    x, y = rng.random(2000), rng.random(4000)
+    y = y[2 * rng.random(4000) < 1 + 0.4 * np.sin(2 * np.pi * 12 * y)]
+    best = max(view(fm.compare(x, y, rng=0), "detail").evidence, key=lambda evidence: evidence.score)
+    assert 0.005 < best.length_scale < 0.03
+
+
+def test_strata_separate_a_column_that_differs_from_one_that_the_sites_explain():
+    x, y, design = cases.COMPARE_NULLS["strata"](np.random.default_rng(0), 400)
+    y[:, 1] -= 0.5  # against the sites' own effect
+    assert set(differing(fm.compare(x, y, rng=0))) == {"0", "1", "2"}
+    assert set(differing(fm.compare(x, y, rng=0, **design))) == {"1"}
+
+
+def test_wine(data):
+    red, white = cases.wine(data)
+    result = fm.compare(red[:300], white[:300], n_resamples=499, rng=0)
+    assert {"1", "4", "6"} <= set(differing(result))  # volatile acidity, chlorides, total sulfur dioxide
