@@ -8,6 +8,7 @@ import numpy as np
 from .._types import Floats
 from .cells import Cells, Family, empty
 from .matching import quoted
+from .near_ties import merge_near_ties
 from .table import Clock, Column, Kind
 
 _CLOCKS: dict[Family, Clock] = {
@@ -73,6 +74,9 @@ class Reconciler:
         remainders = _remainders(x, y)
         if remainders is None and (x.single_precision or y.single_precision) and _round_to_single(values):
             note("One table has only single precision, so the other was rounded to match, in {}.")
+        in_double = remainders is None and not (x.single_precision or y.single_precision)
+        if family == "number" and in_double and merge_near_ties(values):
+            note("Repeated values that differ only by rounding were made equal in {}.")
         origin = _origin(values, family, remainders is not None)
         values = values - origin if remainders is None else _keep_order(values, remainders, origin)
         infinities = (-math.inf, math.inf)
