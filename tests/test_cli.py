@@ -24,11 +24,13 @@ class Outcome(NamedTuple):
         return json.loads(self.out, parse_constant=pytest.fail)
 
 
-def test_demo_shows_what_the_median_heuristic_misses(capsys):
+def test_demo_names_the_planted_columns(capsys):
     assert main(["demo"]) == 0
     printed = capsys.readouterr().out
-    assert "MMD test: no difference found" in printed
-    assert "MMD-FUSE: the samples differ" in printed
+    assert "Compare: the samples differ" in printed
+    assert "Columns that differ (2 of 6" in printed
+    assert "\n  rating " in printed
+    assert "\n  delivery days " in printed
 
 
 def test_config(capsys):
@@ -286,3 +288,12 @@ def test_adult_differs_only_in_the_spelling_of_its_label(compare, data, rows):
     assert any("'14'" in warning and "spell" in warning for warning in result["warnings"])
     result = compare("train", "test", "--json", "--resamples", 499, "--drop", 14).json
     assert (result["reject"], differing(result), result["warnings"]) == (False, set(), [])
+
+
+def test_way_out_of_a_type_clash_is_an_option(tmp_path, capsys):
+    pandas = pytest.importorskip("pandas")
+    paths = [str(tmp_path / name) for name in ("a.parquet", "b.parquet")]
+    for path, cells in zip(paths, ([1, 2, 3], ["a", "b", "c"]), strict=True):
+        pandas.DataFrame({"v": cells}).to_parquet(path)
+    assert main(["compare", *paths]) == 2
+    assert capsys.readouterr().err.endswith("leave it out with --drop 'v'.\n")

@@ -97,6 +97,7 @@ def test_never_unpickles(read, content):
         (saved(np.save, ROWS)[:-9], "not a readable NumPy file"),
         (saved(np.savez, ROWS)[:-30], "damaged zip"),
         (saved(np.save, 1.0), "single value"),
+        (b"ARROW1\0\0", "Feather"),
         (b"PAR1\0\0\0", "not a readable Parquet file"),
         (b"\x1f\x8b\x08", "damaged gzip"),
         (zipped("[Content_Types].xml"), "Save the sheet as CSV"),
@@ -158,3 +159,14 @@ def test_sample_names_are_distinct(tmp_path, paths, names):
         (tmp_path / path).parent.mkdir(exist_ok=True)
         (tmp_path / path).write_bytes(saved(np.save, ROWS))
     assert load(Request(paths=[str(tmp_path / path) for path in paths])).names == names
+
+
+def test_text_keeps_its_zone_against_parquet(read):
+    times = pytest.importorskip("pandas").to_datetime(["2024-01-31 10:00Z"]).tz_convert("Europe/Berlin")
+    loaded = read(parquet(at=times, ok=[True]), "at,ok\n2024-01-31 11:00:00+01:00,T\n")
+    assert loaded.x.to_pydict() == loaded.y.to_pydict() == {"at": [times[0]], "ok": [True]}
+
+
+def test_matrix_with_nan_is_a_table(read):
+    loaded = read(saved(np.save, [[1, np.nan], [2, 3]]))
+    np.testing.assert_array_equal(loaded.x["1"], [np.nan, 3])

@@ -13,6 +13,7 @@ VALUES = {
     "day": [datetime(2024, 1, 31), datetime(2024, 2, 1), datetime(2024, 3, 4)],
 }
 HEADER, BODY = CLEAN.split("\n", 1)
+LINES = CLEAN.splitlines()
 SAVED = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
@@ -41,6 +42,16 @@ SAVED = {
     "letter case": HEADER.upper() + "\n" + BODY,
     "column order": "".join(",".join(line.split(",")[::-1]) + "\n" for line in CLEAN.splitlines()),
     "no header": BODY,
+    "pandas' index": "".join(f"{n},{line}\n" for n, line in zip(["", 7, 0, 3], LINES, strict=True)),
+    "pandas' index, saved again": "".join(
+        f"{n},{line}\n" for n, line in zip(["Unnamed: 0", 0, 1, 2], LINES, strict=True)
+    ),
+    "R's write.table": HEADER + "\n" + "".join(f'"{n}",{LINES[n]}\n' for n in (1, 2, 3)),
+    "footer": CLEAN + "\nMade by hand\nin Bern\n",
+    "padded footer": CLEAN + "Source: the town hall,,\n",
+    "closing comment": CLEAN + "# end\n",
+    "comment as wide as the table": "# one, two, three\n" + CLEAN,
+    "preamble": "Exported,2024-01-01,\nBy,me,\n\n" + CLEAN,
 }
 
 
@@ -82,6 +93,8 @@ def test_clean_file_has_no_notes(read):
         ("mass,day\n" + BODY, "line 1: 'mass,day' has 2 fields"),
         (CLEAN + 'Bern,3,"2024\nBern,4,2024-01-01\n', "line 5: a quote is not closed"),
         (CLEAN + "Total,1200.6,\n", "line 5: 'Total' marks a row of totals"),
+        (CLEAN + "Total,1200.6,\nSource: me,,\n", "line 5: 'Total' marks a row of totals"),
+        (CLEAN + CLEAN, "line 5 repeats the header"),
         (f"{HEADER}\n-,-,-\n{BODY}", "line 2: only dashes"),
         (f"{HEADER}\n,kg,\n{BODY}", "line 2: 'kg' in column 'mass' is not a number"),
         (CLEAN.replace("day", "mass"), "2 columns named 'mass'"),
@@ -122,7 +135,13 @@ def test_lines_are_counted_through_quoted_line_breaks(read):
         ("mass\n1 200\n2 300\n", {"mass": [1200, 2300]}),
         ("1 2\n3 4\n", {"0": [1, 3], "1": [2, 4]}),
         ("0,1\n0.5,1.5\n2.5,3.5\n", {"0": [0.5, 2.5], "1": [1.5, 3.5]}),
-        (",a\n0,0.5\n1,2.5\n", {"0": [0, 1], "a": [0.5, 2.5]}),
+        (",a\n0,0.5\n1,2.5\n", {"a": [0.5, 2.5]}),
+        (",0,1\n0,0.5,1\n1,2.5,2\n", {"0": [0.5, 2.5], "1": [1, 2]}),
+        (",a\nFiat,0.5\nFord,2.5\n", {"0": ["Fiat", "Ford"], "a": [0.5, 2.5]}),
+        ("mass\n1\n\n2\n3\n\n", {"mass": [1, None, 2, 3]}),
+        ("mass\r\r\n1\r\r\n2\r\r\n", {"mass": [1, 2]}),
+        ("# by hand\nmass\n1\n2\n", {"mass": [1, 2]}),
+        ("town,n\nBern,1\nNew York,\n", {"town": ["Bern", "New York"], "n": [1, None]}),
         ("?,a\n1,b\n2,c\n3,a\n", {"0": [None, 1, 2, 3], "1": ["a", "b", "c", "a"]}),
         ("5,\n6,1\n7,2\n", {"0": [5, 6, 7], "1": [None, 1, 2]}),
         ("t,T\n1,2\n3,4\n", {"t": [1, 3], "T": [2, 4]}),
@@ -166,3 +185,17 @@ def test_stray_word_in_a_first_row_does_not_make_it_a_header(read):
 
 def test_separator_option(read):
     assert read("a:b\n1:2\n3:4\n", separator=":").x.to_pydict() == {"a": [1, 3], "b": [2, 4]}
+
+
+def test_summary_row_is_told_by_arithmetic(read):
+    table = "grade,n\n" + "".join(f"Good,{n}\n" for n in range(1, 11))
+    for row, summary in ((",55", "totals"), ("Totaal,55", "totals"), ("Average,5.5", "means")):
+        with pytest.raises(ValueError, match=f"line 12 holds the {summary}"):
+            read(table + row)
+    assert read(table + "Average,9").x["n"].to_pylist() == [*range(1, 11), 9]
+
+
+def test_row_numbers_stay_if_named_or_matched(read):
+    indexed = ",a\n0,0.5\n1,2.5\n"
+    assert read(indexed, columns=["0"]).x["0"].to_pylist() == [0, 1]
+    assert read(indexed, "0,0.5\n1,2.5\n").y.to_pydict() == {"0": [0, 1], "a": [0.5, 2.5]}

@@ -61,6 +61,7 @@ def test_cells(read, cells, expected):
         "Wed, 31 Jan 2024 00:00:00 GMT",
         "2024-01-31T00:00:00.000Z",
         "1/31/2024 12:00 AM",
+        "1/31/2024  12:00 AM",
     ],
 )
 def test_date_spellings(read, cell):
@@ -113,6 +114,7 @@ def test_a_column_is_text_in_both_files_or_in_neither(read):
         (["1234"], ["1,234"], "line 2: '1,234' .*--decimal"),
         (["950", "1200"], ["950", "1.200"], "line 3: '1.200' .*--decimal"),
         (["1234"], ["1.234"], "b.csv, line 2: '1.234' .*--decimal"),
+        (["0", "1.5"], [" - ", "1.5"], "b.csv, line 2: '-' .* could be missing, or 0 as in a.csv"),
         (["5%"], ["0.05"], "'0.05' .* no % sign"),
         (["$5"], ["5 €"], "'5 €' .* others are in"),
         (["2024-02-01"], ["01/01/2024", "01/02/2024"], "line 3: '01/02/2024' .*--day-first"),
@@ -150,3 +152,15 @@ def test_ways_past_a_stray_word(read):
 )
 def test_doubtful_reading_is_reported(read, cells, note):
     assert any(note in text for text in read(column(*cells)).notes)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (["1", "NA", "20"], ["1.0", "", "20.0"], ["1", None, "20"]),
+        (["TRUE", "FALSE"], ["True", "False"], ["true", "false"]),
+        (["1.0", "1.10", "1.1"], ["1.0", "1.10", "1.1"], ["1.0", "1.10", "1.1"]),
+    ],
+)
+def test_codes_match_however_a_program_wrote_them(read, first, second, expected):
+    assert values(read(column(*first), column(*second), categorical=["v"])) == (expected, expected)

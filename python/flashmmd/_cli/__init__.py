@@ -42,7 +42,9 @@ def _run(options: argparse.Namespace) -> int:
             f'This needs {package}, from the cli extra. In a clone of flashmmd, run: pip install ".[cli]"'
         )
     except (ValueError, TypeError, RuntimeError, MemoryError, OSError) as error:
-        complain(str(error) or type(error).__name__)
+        complain(
+            str(error).replace("leave it out with drop=", "leave it out with --drop ") or type(error).__name__
+        )
     return _BAD_INPUT
 
 

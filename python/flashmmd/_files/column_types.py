@@ -8,12 +8,13 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .._tables.table import Kind
 from .._types import Bools
 from .cells import WAY_OUT, Cells, UnclearCell
 from .dates import Dates, is_day_first, require_zones_throughout, times_of_day
-from .numbers import Numbers, decimal_mark, require_one_unit
+from .numbers import Numbers, decimal_mark, refuse_dashes_for_zero, require_one_unit
 from .request import Request, listed, name_key, quoted
 from .sheet import Sheet
 from .spellings import DATE, FALSE_WORDS, NUMBER, TIME_OF_DAY, TRUE_WORDS
@@ -41,9 +42,26 @@ def _holds_text(dtype: Any) -> bool:
     return str(dtype) in ("string", "large_string", "string_view")
 
 
-def _kind(column: Sequence[Cells]) -> Kind:
-    if all((cells.among(_TRUE | _FALSE) == cells.has_value).all() for cells in column) and any(
-        cells.among(TRUE_WORDS | FALSE_WORDS).any() for cells in column
+def _as_codes(column: list[Cells]) -> list[Cells]:
+    """Without what programs add: the .0 of integers beside a missing cell, and the case of True."""
+
+    def plainly(cells: Cells) -> Cells:
+        if not (cells.matching(r"-?\d+\.0|true|false") == cells.has_text).all():
+            return cells
+        texts = pc.replace_substring_regex(cells.plain, r"\.0$", "")
+        return Cells(cells.sheet, cells.position, pc.if_else(cells.has_text, texts, cells.texts))
+
+    changed = list(map(plainly, column))
+    return changed if _shared_levels(changed) > _shared_levels(column) else column
+
+
+def _shared_levels(column: Sequence[Cells]) -> int:
+    return len(set.intersection(*(set(cells.texts.unique().to_pylist()) for cells in column)))
+
+
+def _kind(column: Sequence[Cells], stored_as_boolean: bool) -> Kind:
+    if all((cells.among(_TRUE | _FALSE) == cells.has_value).all() for cells in column) and (
+        stored_as_boolean or any(cells.among(TRUE_WORDS | FALSE_WORDS).any() for cells in column)
     ):
         # "None" beside "Yes" and "No" is a third answer.
         return "category" if any((cells.has_text != cells.has_value).any() for cells in column) else "boolean"
@@ -94,10 +112,11 @@ class _Reading:
         places = [(sheet, sheet.names.index(name)) for sheet in self._sheets]
         stored = [sheet.columns[position].type for sheet, position in places if not sheet.is_text]
         if categorical or (len(stored) < len(places) and any(map(_holds_text, stored))):
-            return self._store_text([self._as_cells(sheet, position) for sheet, position in places])
+            texts = [self._as_cells(sheet, position) for sheet, position in places]
+            return self._store_text(_as_codes(texts) if categorical else texts)
         column = [Cells.of(sheet, position) for sheet, position in places if sheet.is_text]
         try:
-            kind = _kind(column)
+            kind = _kind(column, any(map(pa.types.is_boolean, stored)))
         except UnclearCell:
             if name_key(name) not in map(name_key, self._request.label_columns):
                 raise
@@ -121,6 +140,7 @@ class _Reading:
         for part in (part for column in self._numbers for part in column):
             shown[part.cells.sheet.path] |= {part.shown_mark} if part.shown_mark else set()
         for column in self._numbers:
+            refuse_dashes_for_zero(column)
             if unit := require_one_unit(column):
                 self._remark(f"Read as numbers without the {unit} sign", column[0].cells)
             if any(part.exceeds_float64 for part in column) and self._store_long_integers(column):
@@ -146,7 +166,10 @@ class _Reading:
             for part in column:
                 others = [other for other in column if other is not part]
                 day_first = is_day_first(part, others, shown, self._request.day_first)
-                self._store(part.cells, part.as_timestamps(day_first))
+                times = part.as_timestamps(day_first)
+                if self._keeps_zone(part):
+                    times = times.cast(pa.timestamp("us", "UTC"))
+                self._store(part.cells, times)
                 if part.depends_on_order:
                     order = "day" if day_first else "month"
                     self._remark(f"{part.cells.sheet.path}: read as dates with the {order} first", part.cells)
@@ -157,6 +180,14 @@ class _Reading:
             *(f"{path}: read as missing: {listed(found)}." for path, found in markers.items() if found),
             *(f"{remark}: {listed(dict.fromkeys(names))}." for remark, names in self._remarks.items()),
         ]
+
+    def _keeps_zone(self, part: Dates) -> bool:
+        """Against stored time stamps, which know whether they have a zone."""
+        for sheet in self._sheets:
+            if not sheet.is_text and (part.zoned == part.cells.has_value).all():
+                stored = sheet.columns[sheet.names.index(part.cells.name)].type
+                return bool(getattr(stored, "tz", None) or (part.zoned & ~part.in_utc).any())
+        return False
 
     def _as_cells(self, sheet: Sheet, position: int) -> Cells:
         try:

@@ -35,6 +35,14 @@ class Dates:
         return self.cells.matching(f"(?:[a-z]+,? )?(?:{YEAR_LAST})(?:{CLOCK}.*)?")
 
     @cached_property
+    def zoned(self) -> Bools:
+        return self.cells.matching(f".*{CLOCK}{ZONE}")
+
+    @cached_property
+    def in_utc(self) -> Bools:
+        return self.cells.matching(f".*{CLOCK} ?(?:z|utc|gmt|[+-]00(?::?00)?)")
+
+    @cached_property
     def _pairs(self) -> list[tuple[int, int]]:
         texts = self.cells.plain.filter(self.year_last).unique().to_pylist()
         return [(int(parts[1]), int(parts[2])) for parts in map(_PARTS.match, texts) if parts]
@@ -86,11 +94,9 @@ def times_of_day(cells: Cells) -> Any:
 
 def require_zones_throughout(column: Sequence[Dates]) -> None:
     """A time without a zone can be taken for UTC, but not placed among times with other offsets."""
-    zoned = [part.cells.matching(f".*{CLOCK}{ZONE}") for part in column]
-    in_utc = [part.cells.matching(f".*{CLOCK} ?(?:z|utc|gmt|[+-]00(?::?00)?)") for part in column]
-    if any((has_zone & ~utc).any() for has_zone, utc in zip(zoned, in_utc, strict=True)):
-        for part, has_zone in zip(column, zoned, strict=True):
-            if (without := part.cells.has_value & ~has_zone).any():
+    if any((part.zoned & ~part.in_utc).any() for part in column):
+        for part in column:
+            if (without := part.cells.has_value & ~part.zoned).any():
                 raise UnclearCell(f"{part.cells.first(without)} has no time zone, but others do. Add it.")
 
 

@@ -20,6 +20,7 @@ _REFUSED = {
         for protocol in range(2, 6)
     },
     b"\xd0\xcf\x11\xe0": _SPREADSHEET,
+    b"ARROW1\0": "is a Feather or Arrow IPC file. Save the table as Parquet or CSV.",
     b"\xfd7zXZ": "is compressed with xz. Decompress it first.",
     b"\x28\xb5\x2f\xfd": "is compressed with Zstandard. Decompress it first.",
     b"BZh91AY": "is compressed with bzip2. Decompress it first.",

@@ -9,6 +9,7 @@ from .request import Request, column_list, listed, name_key
 from .spellings import is_value, is_word
 
 _YEAR = re.compile(r"(19|20)\d\d")
+_LONGEST_PREAMBLE = 30
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,16 @@ class Top:
         fullness = sorted(len(record.filled) for record in usual)[len(usual) // 2]
         # Some programs end every row with a separator, but not the header, or the other way round.
         narrowest = width - (width > 1 and not any(record.fields[-1].strip() for record in usual))
+        earliest = _header_after_preamble(records, width)
         records = [_without_comment_mark(record, width) for record in records]
+        if narrowest == width and _lacks_name_for_row_numbers(records, width):
+            records[0] = Record(records[0].line, ["", *records[0].fields])
         start = next(
             (
                 index
                 for index, (_, fields) in enumerate(records)
-                if len(fields) >= narrowest
+                if index >= earliest
+                and len(fields) >= narrowest
                 and not "".join(fields[width:]).strip()
                 and (2 * len(records[index].filled) > fullness or _names_all_but_first(fields))
             ),
@@ -81,6 +86,39 @@ class Top:
                 else False
             )
         return False if self.recurs else None
+
+
+def _header_after_preamble(records: list[Record], width: int) -> int:
+    """A row of names between a comment or an empty line and a row with values; else 0."""
+    for index in range(1, min(len(records) - 1, _LONGEST_PREAMBLE)):
+        before, record, after = records[index - 1 : index + 2]
+        if (
+            (before.fields[0].startswith("# ") or record.line > before.line + 1)
+            and after.line == record.line + 1
+            and len(record.fields) == len(after.fields) == width
+            and all(map(is_word, record.fields))
+            and all(record.fields != earlier.fields for earlier in records[:index])
+            and _has_column_of_values(records[index + 1 :], width)
+            and not _has_column_of_values(records[1:index], width)
+        ):
+            return index
+    return 0
+
+
+def _has_column_of_values(records: list[Record], width: int) -> bool:
+    columns = zip(*(record.fields for record in records if len(record.fields) == width), strict=True)
+    return any(any(map(is_value, column)) and not any(map(is_word, column)) for column in columns)
+
+
+def _lacks_name_for_row_numbers(records: list[Record], width: int) -> bool:
+    """As R's write.table does."""
+    (_, names), *rows = records
+    return (
+        len(names) == width - 1 > 0
+        and all(map(is_word, names))
+        and (width > 2 or " " not in names[0])  # or it is a title
+        and _counts_from(1, [row.fields[0] for row in rows])
+    )
 
 
 def _names_all_but_first(fields: list[str]) -> bool:

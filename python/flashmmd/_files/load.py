@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .._types import Array
 from .formats import File, open_file
 from .request import Loaded, Request, column_list, listed, quoted
@@ -19,11 +21,20 @@ def load(request: Request) -> Loaded:
     names_column = any(name not in files[0].array_names() for name in request.label_columns)
     as_table = request.categorical or (names_column and all(array.ndim <= 2 for array in arrays.values()))
     are_numbers = all(file.holds_arrays and arrays[file.path].dtype.kind in "biufc" for file in files)
-    if are_numbers and not as_table:
+    if are_numbers and not as_table and not _have_missing_cells(files, arrays, request):
         return _load_arrays(files, arrays, names, request)
     from .tables import load_tables
 
     return load_tables(files, arrays, names, request)
+
+
+def _have_missing_cells(files: list[File], arrays: dict[str, Array], request: Request) -> bool:
+    """Only a table can hold them, and a table's rows cannot be labelled by other arrays."""
+    return (
+        all(array.ndim <= 2 for array in arrays.values())
+        and not any(name in files[0].array_names() for name in request.label_columns)
+        and any(array.dtype.kind == "f" and np.isnan(array).any() for array in arrays.values())
+    )
 
 
 def _sample_names(first: str, second: str) -> tuple[str, str]:

@@ -96,6 +96,22 @@ def require_one_unit(column: Sequence[Numbers]) -> str | None:
     return unit
 
 
+def refuse_dashes_for_zero(column: Sequence[Numbers]) -> None:
+    """A spreadsheet's accounting format writes 0 as a dash, which would pass for a missing cell."""
+    zero = r"-?0(?:[.,]0*)?"
+    for part, other in zip(column, column[::-1], strict=True):
+        if (
+            (dashes := part.cells.among({"-"})).any()
+            and other.cells.has_value.all()
+            and other.bare.matching(zero).any()
+            and not part.bare.matching(zero).any()
+        ):
+            raise UnclearCell(
+                f"{part.cells.first(dashes)} could be missing, or 0 as in {other.cells.sheet.path}. "
+                "Write 0 or NA."
+            )
+
+
 def decimal_mark(
     part: Numbers, others: Sequence[Numbers], shown: dict[str, set[str]], option: str | None
 ) -> str:

@@ -23,6 +23,7 @@ class Sheet:
     lines: Ints | None = None  # of each row, in a text file
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
+    has_index: bool = False  # whether the first column is the row numbers that pandas and R write
 
     def __post_init__(self) -> None:
         self._positions = {name: position for position, name in enumerate(self.names)}

@@ -33,7 +33,7 @@ _MONTH = (
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
-CLOCK = r"(?:t|,? )\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
+CLOCK = r"(?:t|,? +)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
 _MINUTES = r":[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
 TIME_OF_DAY = rf"(?:[01]?\d|2[0-3]){_MINUTES}|(?:0?[1-9]|1[0-2]){_MINUTES} ?[ap]m"
 ZONE = r" ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)"

@@ -23,7 +23,7 @@ def load_tables(
     files: Sequence[File], arrays: dict[str, Array], names: tuple[str, str], request: Request
 ) -> Loaded:
     """`arrays` has the array chosen from each NumPy file. `names` gives way to the values of --by."""
-    sheets = _sheets(files, arrays, request)
+    sheets = _without_indexes(_sheets(files, arrays, request), request)
     notes = [note for sheet in sheets for note in sheet.notes]
     if len(sheets) == 2:
         sheets = _with_shared_names(sheets, notes)
@@ -87,6 +87,26 @@ def _sheets(files: Sequence[File], arrays: dict[str, Array], request: Request) -
     for (index, top), has_header in zip(tops.items(), headers, strict=True):
         sheets[index] = text_sheet(top, has_header)
     return [sheets[index] for index in range(len(files))]
+
+
+def _without_indexes(sheets: list[Sheet], request: Request) -> list[Sheet]:
+    """An index stays if an option names it, or if the other file has a column to match it."""
+    options = (*request.columns, *request.drop, *request.categorical, *request.label_columns)
+    kept = []
+    for sheet, other in zip(sheets, sheets[::-1], strict=True):
+        if not sheet.has_index:
+            kept.append(sheet)
+            continue
+        is_asked = any(sheet.find(name) == 0 for name in column_list(options, sheet.names))
+        is_matched = not other.has_index and (
+            sheet.names[0] in other.names if other.named else len(other.names) == len(sheet.names)
+        )
+        if not is_asked and not is_matched:
+            note = f"{sheet.path}: the unnamed first column was left out, as row numbers."
+            kept.append(dataclasses.replace(_without(sheet, sheet.names[0]), notes=[*sheet.notes, note]))
+        else:
+            kept.append(sheet)
+    return kept
 
 
 def _with_shared_names(sheets: list[Sheet], notes: list[str]) -> list[Sheet]:
