@@ -181,3 +181,14 @@ def test_memory_is_not_quadratic(run_python):
         print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
     """)
     assert int(done.stdout) * 1024 < 500e6
+
+
+@pytest.mark.parametrize("outlier", [1e3, 1e30])
+def test_one_far_cell_does_not_erase_a_table_s_column(outlier):
+    rng = np.random.default_rng(0)
+    x, y = ({"a": rng.normal(size=200) + shift, "b": rng.choice(list("pq"), 200)} for shift in (0, 2))
+    clean = fm.compare(x, y, **QUICK).effect_size.estimate
+    x["a"][0] = outlier
+    result = fm.compare(x, y, **QUICK)
+    assert result.columns[0].differs
+    assert result.effect_size.estimate == pytest.approx(clean, rel=0.15)

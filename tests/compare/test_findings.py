@@ -100,3 +100,41 @@ def test_wine(data):
     red, white = cases.wine(data)
     result = fm.compare(red[:300], white[:300], n_resamples=499, rng=0)
     assert {"1", "4", "6"} <= set(differing(result))  # volatile acidity, chlorides, total sulfur dioxide
+
+
+@pytest.mark.parametrize("shift", [2, 5])
+def test_a_small_sample_that_is_shifted_far_differs_in_location(shift):
+    rng = np.random.default_rng(0)
+    assert differing(fm.compare(rng.normal(size=30) + shift, rng.normal(size=1000), rng=0)) == {
+        "0": "location"
+    }
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("column", "planted"), [("a", np.nan), ("c", "z")])
+def test_typical_rows_are_those_with_the_planted_cells(seed, column, planted):
+    rng = np.random.default_rng(seed)
+    x, y = (
+        {**dict(zip("abd", rng.normal(size=(3, 400)), strict=True)), "c": rng.choice(list("pqr"), 400)}
+        for _ in "xy"
+    )
+    y[column][:30] = planted
+    result = fm.compare(x, y, n_resamples=499, rng=0)
+    assert np.mean(result.typical_rows[1] < 30) >= 0.9
+    assert result.witness(y)[:30].max() < 0
+
+
+def test_typical_rows_follow_one_column_among_many():
+    x, y = np.random.default_rng(1).normal(size=(2, 200, 300))
+    y[:, 7] += 0.7
+    first, second = fm.compare(x, y, n_resamples=199, rng=0).typical_rows
+    assert x[first, 7].max() < 0 < y[second, 7].min()
+
+
+def test_closely_matched_pairs_name_the_shifted_column():
+    rng = np.random.default_rng(0)
+    x = 1000 * rng.normal(size=(100, 3))
+    y = x + rng.normal(size=(100, 3)) + np.eye(3)[1]
+    assert differing(fm.compare(x, y, strata=np.arange(200) % 100, n_resamples=199, rng=0)) == {
+        "1": "location"
+    }

@@ -90,7 +90,7 @@ def test_standardised(scale):
     cells = np.array([1.0, 4.0, np.nan, -3.0, 2.0, 2.5])
     matrix, _, _ = encode({"a": cells * scale}, standardised=True)
     filled = np.nan_to_num(cells, nan=2.0)
-    np.testing.assert_allclose(matrix[:, 0], (filled - filled.mean()) / filled.std())
+    np.testing.assert_allclose(matrix[:, 0], (filled - 2) / np.nanstd(cells))
     np.testing.assert_array_equal(matrix[:, 1], np.isnan(cells))
 
 
@@ -98,7 +98,7 @@ def test_narrow_integers_do_not_wrap():
     array = np.array([[-128], [127], [127], [127]], np.int8)
     table = table_of_array(array, (2, 2), ("x", "y"))
     matrix = Encoding.fit(table).standardised([table.columns[0].values])
-    np.testing.assert_allclose(matrix, (array - array.mean()) / array.std())
+    np.testing.assert_allclose(matrix, (array - 127.0) / array.std())
 
 
 def test_new_points_after_pickling():

@@ -4,18 +4,20 @@ import math
 
 import numpy as np
 
+from .._engine.frame import subtract
 from .._tables.summary import describe
 from .._tables.table import Column
-from .._types import Array, Floats, Ints
+from .._types import Array, Bools, Floats, Ints
 from .calibration import TIE, Standardised, log_mean_exp, observed_pvalues
 from .contrasts import MOST_CELLS, Contrasts
 from .findings import ColumnFinding
-from .ranks import DEGREES, RankContrasts
+from .ranks import DEGREES, RankContrasts, midranks
 from .rows import PooledRows
 from .views import Statistic, View, scored_squares, statistics_of
 
 _MEASURED_ASPECTS = ("location", "spread", "shape", "missing cells")
 _COMMON_ASPECTS = ("location", "spread", "skewness", "tails")
+_PLAIN_SHIFT = 0.2  # in the chance that one sample's row exceeds the other's, from a half
 
 
 def level_cells(column: Column, most: int) -> Array:
@@ -24,6 +26,15 @@ def level_cells(column: Column, most: int) -> Array:
     place = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
     shared = max(1, most // 2)
     return np.asarray(np.where(place < most, place, most - 1 - place % shared).astype(np.uint8)[codes])
+
+
+def _less_stratum_means(values: Array, is_missing: Bools | None, strata: Ints) -> Floats:
+    """Of (variables, rows). In close strata, such as matched pairs, plain ranks hardly vary."""
+    present = np.ones(values.shape) if is_missing is None else ~is_missing
+    aligned = np.ascontiguousarray(subtract(values, np.sort(values)[:, values.shape[1] // 2, None]))
+    for own, weights in zip(aligned, present, strict=True):
+        own -= (np.bincount(strata, own * weights) / np.maximum(np.bincount(strata, weights), 1))[strata]
+    return aligned
 
 
 def holm(pvalues: Floats) -> Floats:
@@ -64,10 +75,10 @@ class ColumnTests:
             View("common change", common),
         ]
 
-    def findings(self, alpha: float) -> tuple[tuple[ColumnFinding, ...], str]:
+    def findings(self) -> tuple[tuple[ColumnFinding, ...], str]:
         """With the name of the adjustment."""
         tested, adjusted = ~np.isnan(self._observed), np.ones(len(self._observed))
-        labellings = len(self._largest)
+        labellings, alpha = len(self._largest), self._contrasts.plan.alpha
         if np.count_nonzero(tested) <= max(1, alpha * labellings):
             adjustment, adjusted[tested] = "Holm", holm(self._pvalues[tested])
         else:  # even the smallest possible p-value would not survive Holm's factor
@@ -103,12 +114,25 @@ class ColumnTests:
             is_missing = np.isnan(values)[:, self._contrasts.plan.order]
         own_ranks = ranks.take(self._rows.feature_of_column[positions], axis=1).T
         found = RankContrasts.of(own_ranks, self._contrasts, is_missing)
-        self._common += found.normal.sum(axis=0)
         uniform, normal, missing = np.square(found.uniform), np.square(found.normal), np.square(found.missing)
-        squares = [uniform[:, 0], normal[:, 1], uniform.sum(axis=1), *([missing] if missing.any() else [])]
+        located = found
+        if (design := self._contrasts.plan.design) is not None and design.has_strata:
+            values = self._rows.features.take(self._rows.feature_of_column[positions], axis=1)
+            aligned = _less_stratum_means(
+                values[self._contrasts.plan.order].T, is_missing, design.stratum_of_row
+            )
+            located = RankContrasts.of(midranks(aligned), self._contrasts, is_missing)
+        location = np.square(located.uniform[:, 0])
+        self._common[0] += located.normal[:, 0].sum(axis=0)
+        self._common[1:] += found.normal[:, 1:].sum(axis=0)
+        squares = [location, normal[:, 1], uniform.sum(axis=1), *([missing] if missing.any() else [])]
         # The third statistic includes location and spread, so only the rest of it speaks for shape.
         shape = uniform[:, 2:, 0].sum(axis=1) - 1
-        leading = np.argmax([uniform[:, 0, 0], normal[:, 1, 0], shape, missing[:, 0]], axis=0)
+        # A small sample that is shifted far fills one tail of the ranks, which also looks like spread.
+        m, n = self._rows.table.sizes
+        is_shifted = location[:, 0] > 12 * m * n / (m + n) * _PLAIN_SHIFT**2
+        others = np.where(is_shifted, 0, [normal[:, 1, 0], shape])
+        leading = np.argmax([location[:, 0], *others, missing[:, 0]], axis=0)
         aspects = [_MEASURED_ASPECTS[index] for index in leading]
         self._add(positions, np.array(squares), normal.sum(axis=1) + missing, aspects)
 

@@ -78,6 +78,12 @@ class PooledRows:
             return tuple("number" if feature >= 0 else "constant" for feature in self.feature_of_column)
         return self.encoding.descriptions
 
+    def features_from(self, columns: Bools) -> Ints:
+        """Those that encode the chosen columns."""
+        if self.encoding is None:
+            return np.flatnonzero(columns)
+        return np.flatnonzero(np.repeat(columns, [len(e.is_measurement) for e in self.encoding.encoders]))
+
     @property
     def column_varies(self) -> Bools:
         if self.encoding is None:

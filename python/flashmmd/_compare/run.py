@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from .._checks import warn
 from .._design_labels import read_labels
 from .._engine.runtime import open_runtime
 from .._explain.effect import pooled_effect_size
-from .._explain.witness import row_witness, typical_rows
+from .._explain.witness import row_means, typical_rows
 from .._methods.permutation import Permutations, permutation_pvalue
 from .._tables.giveaways import giveaways
 from .._types import Rng
@@ -82,29 +84,34 @@ def compare(
         for message in warnings:
             warn(message)
         found = AllViews.of(rows, plan, runtime)
-        at_rows = row_witness(found.witness_rows, sizes, found.witness.kernel, runtime)
+        with_x, with_y = row_means(found.witness_rows, sizes, found.witness.kernel, runtime)
         runtime.progress.reserve(0)
         clusters = None if groups is None else read_labels(design["groups"], "groups", sizes).codes
         effect_size = pooled_effect_size(rows.standardised(), sizes, runtime, clusters)
 
     statistics, views = fuse(found.views, plan.labellings.count)
-    findings, adjustment = found.columns.findings(plan.alpha)
+    pvalue = permutation_pvalue(statistics, statistics[0] - TIE)
+    notes = [*rows.table.notes, *([] if strata is None else [_STRATA_NOTE])]
+    if pvalue <= plan.alpha and not found.witness.is_clear:
+        notes.append("No kernel tells the samples apart clearly, so the typical rows may be mere chance.")
+    # The witness's noise grows as the root of the density, and would drown a rare kind of row.
+    typicality = (with_x - with_y) / np.sqrt(np.maximum(with_x / sizes[0] + with_y / sizes[1], 1e-300))
     return CompareResult(
         method=plan.title("Compare"),
         device=found.device,
         engine=found.engine,
         names=rows.table.names,
-        columns=findings,
-        column_adjustment=adjustment,
+        columns=found.columns,
+        column_adjustment=found.column_adjustment,
         views=views,
         effect_size=effect_size,
         witness_kernel=str(found.witness),
-        typical_rows=typical_rows(at_rows, sizes, _TYPICAL_ROWS),
+        typical_rows=typical_rows(typicality, sizes, _TYPICAL_ROWS),
         warnings=tuple(warnings),
-        notes=rows.table.notes + (() if strata is None else (_STRATA_NOTE,)),
+        notes=tuple(notes),
         _witness=found.witness,
-        _row_witness=at_rows,
-        **plan.result_fields(statistics, permutation_pvalue(statistics, statistics[0] - TIE)),
+        _row_witness=with_x - with_y,
+        **plan.result_fields(statistics, pvalue),
     )
 
 

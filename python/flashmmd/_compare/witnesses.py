@@ -3,42 +3,55 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from .._engine.runtime import Runtime
 from .._explain.witness import point_witness
 from .._kernels import Kernel
-from .._types import Array, Floats
+from .._types import Array, Floats, Ints
 from .kernel_views import KernelView
 from .ranks import RankSpace
 from .rows import PooledRows
 from .whitening import WhitenedSpace
+
+FOCUSED = "focused"  # the ranks of the columns that differ, which explain but do not test
+_SPACES = {
+    "ranks": "the columns' ranks",
+    "whitened": "the whitened columns",
+    FOCUSED: "the ranks of the columns that differ",
+}
+_PREFERENCE = {FOCUSED: 2}  # it is the easier one to read, and the other columns add only noise
+_CLEAR_Z = 3.0
 
 
 @dataclass(frozen=True)
 class Witness:
     view: str
     kernel: Kernel
+    is_clear: bool
     rows: PooledRows
     whitening: WhitenedSpace | None
+    focus: Ints  # the features of the columns that differ
 
     @classmethod
-    def of(cls, views: Sequence[KernelView], rows: PooledRows, whitening: WhitenedSpace | None) -> "Witness":
-        best = max(views, key=lambda view: view.standardised.z[:, 0].max())
-        return cls(best.name, best.kernels[int(np.argmax(best.standardised.z[:, 0]))], rows, whitening)
+    def of(
+        cls, views: Sequence[KernelView], rows: PooledRows, whitening: WhitenedSpace | None, focus: Ints
+    ) -> "Witness":
+        best = max(views, key=lambda view: view.standardised.z[:, 0].max() * _PREFERENCE.get(view.name, 1))
+        z = best.standardised.z[:, 0]
+        return cls(best.name, best.kernels[int(z.argmax())], bool(z.max() > _CLEAR_Z), rows, whitening, focus)
 
     def __str__(self) -> str:
         features = "the standardised columns" if self.rows.is_standardised else "the rows"
-        space = {"ranks": "the columns' ranks", "whitened": "the whitened columns"}.get(self.view, features)
-        return f"{self.kernel} on {space}"
+        return f"{self.kernel} on {_SPACES.get(self.view, features)}"
 
     def at(self, features: Array, runtime: Runtime) -> Floats:
         pooled, points = self._transform(self.rows.features, runtime), self._transform(features, runtime)
         return point_witness(pooled, self.rows.table.sizes, points, self.kernel, runtime)
 
     def _transform(self, features: Array, runtime: Runtime) -> Array:
-        if self.view == "ranks":
-            return RankSpace(self.rows.features, self.rows.is_measurement).transform(features)
+        if self.view in ("ranks", FOCUSED):
+            used = self.focus if self.view == FOCUSED else slice(None)
+            space = RankSpace(self.rows.features[:, used], self.rows.is_measurement[used])
+            return space.transform(features[:, used])
         if self.view == "whitened" and self.whitening is not None:
             return self.whitening.transform(features, runtime)
         return features

@@ -91,13 +91,20 @@ def row_witness(
     pooled: Array, sizes: tuple[int, ...], kernel: Kernel, runtime: Runtime, may_narrow: bool = True
 ) -> Floats:
     """At the pooled rows, each left out of its own sample's mean."""
+    return np.asarray(np.subtract(*row_means(pooled, sizes, kernel, runtime, may_narrow)))
+
+
+def row_means(
+    pooled: Array, sizes: tuple[int, ...], kernel: Kernel, runtime: Runtime, may_narrow: bool = True
+) -> Floats:
+    """The two terms of `row_witness`, as (2, rows)."""
     m, n = sizes
     rows = kernel_rows(pooled, kernel, runtime, may_narrow, data_rows=m + n)
     x, y = rows.take(np.arange(m)), rows.take(np.arange(m, m + n))
     runtime.progress.expect(rows.seconds((m + n) ** 2))
-    at_x = x.sums(x, _even(m, m - 1), leave_out_own=True)[0] - x.sums(y, _even(n, n))[0]
-    at_y = y.sums(x, _even(m, m))[0] - y.sums(y, _even(n, n - 1), leave_out_own=True)[0]
-    return np.concatenate([at_x[0], at_y[0]])
+    with_x = x.sums(x, _even(m, m - 1), leave_out_own=True), y.sums(x, _even(m, m))
+    with_y = x.sums(y, _even(n, n)), y.sums(y, _even(n, n - 1), leave_out_own=True)
+    return np.array([np.concatenate([sums[0] for sums, _ in parts]) for parts in (with_x, with_y)])
 
 
 def point_witness(

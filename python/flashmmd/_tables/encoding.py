@@ -19,6 +19,7 @@ from .table import Column, Table
 MOST_ONE_HOT = 16
 COMMONEST = 8  # levels that keep an indicator when there are more than MOST_ONE_HOT
 SIGNS = 15  # in the code of each other level
+_FARTHEST = 1e100  # standard deviations
 _BLOCK = 16  # features written at once, to fill whole cache lines of the matrix
 
 
@@ -26,6 +27,16 @@ def _widened(values: Array) -> Array:
     """As floats that hold every digit."""
     needs_more = values.dtype.itemsize >= 8 and values.dtype != np.float64
     return values.astype(np.longdouble if needs_more else np.float64, copy=False)
+
+
+def _deviation(ascending: Array) -> Any:
+    """The standard deviation, with far outliers pulled in: one of them would otherwise flatten the rest."""
+    cut = max(len(ascending) // 100, int(len(ascending) >= 10))
+    low, high = ascending[cut], ascending[-1 - cut]
+    if low < high:
+        ascending = np.clip(ascending, low - (high - low), high + (high - low))
+    reach = max(-ascending[0], ascending[-1])
+    return reach * np.std(ascending / reach) or reach  # squares of the values themselves may overflow
 
 
 @dataclass(frozen=True)
@@ -36,8 +47,7 @@ class _Value:
     is_measurement: tuple[bool, ...]
     varies: bool
     has_gaps: bool
-    fill: Any = 0.0
-    mean: Any = 0.0
+    median: Any = 0.0
     deviation: Any = 1.0
 
     @classmethod
@@ -54,22 +64,19 @@ class _Value:
             text = "0 or 1" + ", with an indicator of missing cells" * has_gaps
             return cls(text, (False, *indicator), varies, has_gaps)
         median = (present[(len(present) - 1) // 2] + present[len(present) // 2]) / 2
-        reach = max(median - present[0], present[-1] - median)
-        scaled = (present - median) / reach  # squares of the values themselves may overflow
-        mean = scaled.sum() / len(ordered)  # missing cells are at 0
-        deviation = reach * math.sqrt(np.square(scaled).sum() / len(ordered) - mean**2)
         text = "number" if column.clock is None else f"{column.clock.removeprefix('zoned ')}, in seconds"
         text += "; missing cells at the median, with an indicator" * has_gaps
-        return cls(
-            text, (True, *indicator), varies, has_gaps, median, median + reach * mean, deviation or reach
-        )
+        return cls(text, (True, *indicator), varies, has_gaps, median, _deviation(present - median))
 
     def features(self, values: Array, standardise: bool) -> Iterator[Array]:
         values = _widened(values)
         missing = np.isnan(values)
         if self.varies:
-            filled = np.where(missing, self.fill, values)
-            yield (filled - self.mean) / self.deviation if standardise else filled
+            filled = np.where(missing, self.median, values)
+            if standardise:
+                with np.errstate(over="ignore"):
+                    filled = np.clip((filled - self.median) / self.deviation, -_FARTHEST, _FARTHEST)
+            yield filled
         if self.has_gaps:
             yield missing
 
@@ -158,7 +165,7 @@ class Encoding:
         return self._encode(values, standardise=False)
 
     def standardised(self, values: Sequence[Array]) -> Floats:
-        """As `matrix`, with measurements centred and divided by their pooled standard deviation."""
+        """As `matrix`, with measurements centred on their median and divided by their deviation."""
         return self._encode(values, standardise=True)
 
     def _encode(self, values: Sequence[Array], standardise: bool) -> Floats:

@@ -6,6 +6,8 @@ from .._types import Array
 from .table import Column
 
 _LONGEST_LEVEL = 60
+_SPANS = {"middle half": 0.25, "middle 90%": 0.05, "range": 0.0}
+_SPAN_PREFERENCE = np.array([1, 0.6, 1e-6])  # the wider ones are noisier
 
 
 def describe(
@@ -29,10 +31,15 @@ def describe(
     if x[0] == x[-1] == y[0] == y[-1]:
         return distance, f"always {column.show(x[0])}" + " where present" * any(missing)
     if aspect == "spread":
-        for label, tail in (("middle half", 0.25), ("middle 90%", 0.05), ("range", 0.0)):
-            spans = [" to ".join(column.show(_quantile(v, q)) for q in (tail, 1 - tail)) for v in (x, y)]
-            if spans[0] != spans[1]:
-                return distance, _each(label, spans, names)
+        # The span whose ends move most, for its width, shows the difference best.
+        ends = np.array(
+            [[[_quantile(v, q) for q in (tail, 1 - tail)] for v in (x, y)] for tail in _SPANS.values()]
+        )
+        moved = np.abs(ends[:, 0] - ends[:, 1]).sum(axis=1) / np.maximum(np.ptp(ends, axis=(1, 2)), 1e-300)
+        best = int(np.argmax(moved * _SPAN_PREFERENCE))
+        spans = [" to ".join(map(column.show, own)) for own in ends[best]]
+        if spans[0] != spans[1]:
+            return distance, _each(list(_SPANS)[best], spans, names)
     medians = [column.show(_median(column, part)) for part in (x, y)]
     if aspect != "shape" and medians[0] != medians[1]:
         return distance, _each("median", medians, names)
