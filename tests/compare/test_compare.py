@@ -117,14 +117,16 @@ def test_warnings_are_issued_and_kept():
     assert issued[0].filename == __file__
 
 
-@pytest.mark.parametrize("space", ["the rows", "ranks", "whitened"])
+@pytest.mark.parametrize("space", ["the rows", "columns' ranks", "whitened", "columns that differ"])
 def test_the_witness_at_points_matches_that_at_the_rows(space):
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(2, 300, 3))
     if space == "the rows":
         x[:, 1:], y[:, 1:] = x[:, 1:] / 100, y[:, 1:] / 100
-        y[:, 0] += 1
-    elif space == "ranks":
+        y += [1, 0.003, 0.003]
+    elif space == "columns that differ":
+        y[:, 1] += 1
+    elif space == "columns' ranks":
         x, y = np.exp(6 * x), np.exp(6 * (y + 0.5))
     else:
         x[:, 1], y[:, 1] = x[:, 0] + x[:, 1] / 100, y[:, 0] + (y[:, 1] + 1) / 100
