@@ -225,10 +225,9 @@ class KernelStatistics:
         runtime, scores = self._backend.runtime, np.empty((len(self.kernels), self._size))
         on_host = self._rows if self.device == "cpu" else HostRows(self._rows.on_host())
         sources = self._sources(list(range(len(self.kernels))), on_host)
-        # Both triangles are visited.
-        runtime.progress.expect(sum(2 * source.seconds(1) for source, _ in sources))
+        runtime.progress.expect(sum(source.seconds(1) for source, _ in sources))
         for source, positions in sources:
-            with runtime.step(2 * source.seconds(1)):
+            with runtime.step(source.seconds(1)):
                 scores[positions] = null_scores(source, w0, runtime)
         return scores
 

@@ -100,11 +100,10 @@ def row_means(
     """The two terms of `row_witness`, as (2, rows)."""
     m, n = sizes
     rows = kernel_rows(pooled, kernel, runtime, may_narrow, data_rows=m + n)
-    x, y = rows.take(np.arange(m)), rows.take(np.arange(m, m + n))
     runtime.progress.expect(rows.seconds((m + n) ** 2))
-    with_x = x.sums(x, _even(m, m - 1), leave_out_own=True), y.sums(x, _even(m, m))
-    with_y = x.sums(y, _even(n, n)), y.sums(y, _even(n, n - 1), leave_out_own=True)
-    return np.array([np.concatenate([sums[0] for sums, _ in parts]) for parts in (with_x, with_y)])
+    in_sample = np.repeat(np.eye(2), sizes, axis=1)
+    sums, _ = rows.sums(rows, in_sample, leave_out_own=True)
+    return np.asarray(sums / (np.array([[m], [n]]) - in_sample))
 
 
 def point_witness(
