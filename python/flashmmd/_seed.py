@@ -16,6 +16,11 @@ class Stream(enum.IntEnum):
     ROW_ORDER = 1
     LABELS = 2
     PAIRING = 3
+    SPLIT = 4
+    TRAINING = 5
+    FEATURES = 6
+    PROBES = 7  # centres, directions, subsets and simulated nulls
+    TRIALS = 8
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Tests that learn on one part of the rows and test on the rest."""

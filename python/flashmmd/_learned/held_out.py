@@ -1,0 +1,98 @@
+"""What the learned tests share: train on one part of the rows, and test on the rest or on fresh ones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import warn
+from .._dependence import dependence_warning
+from .._engine.runtime import Runtime, open_runtime
+from .._methods.permutation import Permutations
+from .._result import TestResult
+from .._seed import Seed, Stream
+from .._types import Array, Ints, Rng
+from .split import Split, rows_on_host
+
+
+class Fitted(Protocol):
+    """What training leaves: a fixed statistic. It pickles."""
+
+    def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
+        """The result's fields that depend on these rows: `plan.result_fields`, `device`, `engine`, ..."""
+
+
+_Fitted = TypeVar("_Fitted", bound=Fitted)
+_Result = TypeVar("_Result", bound="LearnedResult")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LearnedResult(TestResult):
+    """`sample_sizes` counts the rows that were tested. `train_rows` has those of x and y that were not."""
+
+    train_rows: tuple[Ints, Ints]
+    _fitted: Fitted = field(repr=False)
+    _row_shape: tuple[int, ...] = field(repr=False)
+
+    def retest(
+        self: _Result,
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        n_resamples: int = 2000,
+        alpha: float | None = None,
+        rng: Rng = None,
+        progress: bool | None = None,
+        device: str = "auto",
+        engine: str = "auto",
+        n_threads: int | None = None,
+    ) -> _Result:
+        """Test all these rows with what was learned. None of them may be a row that it was trained on."""
+        first, second = rows_on_host(x, y)
+        if first[0].size != np.prod(self._row_shape) or (
+            first.ndim > 2 and first.shape[1:] != self._row_shape
+        ):
+            raise ValueError(f"These rows have shape {first.shape[1:]}, but training saw {self._row_shape}.")
+        first, second = first.reshape(-1, *self._row_shape), second.reshape(-1, *self._row_shape)
+        level = self.alpha if alpha is None else alpha
+        plan = Permutations.of((len(first), len(second)), n_resamples, level, rng)
+        _warn_if_dependent(first, second)
+        with open_runtime(self.method, device, engine, n_threads, progress) as runtime:
+            return replace(self, **self._fitted.test(first, second, plan, runtime))
+
+    def _details(self) -> dict[str, str]:
+        trained = " v ".join(f"{len(rows):,}" for rows in self.train_rows)
+        return {"trained on": f"{trained} other rows", **super()._details()}
+
+
+def _warn_if_dependent(x: Array, y: Array) -> None:
+    if message := dependence_warning({"x": x, "y": y}):
+        warn(message)
+
+
+def train_and_test(
+    method: str,
+    x: ArrayLike,
+    y: ArrayLike,
+    train: Callable[[Array, Array, np.random.Generator, Runtime], _Fitted],
+    train_size: float,
+    n_resamples: int,
+    alpha: float,
+    rng: Rng,
+    runtime: Runtime,
+) -> tuple[_Fitted, dict[str, Any]]:
+    """What `train` returned, and the arguments of LearnedResult. Options are checked before training."""
+    seed, (first, second) = Seed.from_rng(rng), rows_on_host(x, y)
+    split = Split.of(first, second, train_size, seed)
+    plan = Permutations.of(tuple(map(len, split.held_out)), n_resamples, alpha, seed.value)
+    _warn_if_dependent(first, second)
+    fitted = train(*split.train, seed.generator(Stream.TRAINING), runtime)
+    fields = {
+        "method": method,
+        "train_rows": split.train_rows,
+        "_fitted": fitted,
+        "_row_shape": first.shape[1:],
+    }
+    return fitted, fields | fitted.test(*split.held_out, plan, runtime)
