@@ -37,3 +37,8 @@ def print_header(*cells: str) -> None:
     print()
     print_row(*cells)
     print_row(*["---"] * len(cells))
+
+
+def processes() -> int:
+    """How many to run at once. OMP_NUM_THREADS limits this too."""
+    return int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count())

@@ -1,5 +1,6 @@
 """Kernel two-sample tests with exact p-values. Only the names listed here are public."""
 
+from . import datasets
 from ._compare.run import compare
 from ._config import __version__, show_config
 from ._explain.critic import mmd_critic
@@ -37,6 +38,7 @@ __all__ = [
     "TestResult",
     "__version__",
     "compare",
+    "datasets",
     "effect_size",
     "mmd2",
     "mmd_agg",

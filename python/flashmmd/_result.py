@@ -18,11 +18,11 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if dataclasses.is_dataclass(value):
-        return value.to_dict() if hasattr(value, "to_dict") else _public_fields(value)
+        return value.to_dict() if hasattr(value, "to_dict") else public_fields(value)
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
-def _public_fields(record: Any) -> dict[str, Any]:
+def public_fields(record: Any) -> dict[str, Any]:
     names = (field.name for field in dataclasses.fields(record))
     return {name: _plain(getattr(record, name)) for name in names if not name.startswith("_")}
 
@@ -73,7 +73,7 @@ class TestResult:
 
     def to_dict(self) -> dict[str, Any]:
         """Every attribute, and `schema_version`, as plain JSON values."""
-        return {"schema_version": SCHEMA_VERSION, "reject": self.reject, **_public_fields(self)}
+        return {"schema_version": SCHEMA_VERSION, "reject": self.reject, **public_fields(self)}
 
     def __repr__(self) -> str:
         return (

@@ -21,6 +21,7 @@ class Stream(enum.IntEnum):
     FEATURES = 6
     PROBES = 7  # centres, directions, subsets and simulated nulls
     TRIALS = 8
+    DATA = 9
 
 
 @dataclass(frozen=True)
