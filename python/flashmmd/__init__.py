@@ -22,6 +22,7 @@ from ._methods.agg import mmd_agg
 from ._methods.estimates import mmd2, permuted_mmd2
 from ._methods.fuse import mmd_fuse
 from ._methods.single import mmd_test
+from ._power import power
 from ._result import TestResult
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "mmd_fuse",
     "mmd_test",
     "permuted_mmd2",
+    "power",
     "show_config",
     "witness",
 ]
