@@ -1,0 +1,138 @@
+"""Classifier two-sample tests."""
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import one_of
+from .._engine.runtime import Runtime, open_runtime
+from .._methods.permutation import Permutations
+from .._types import Array, Floats, Rng
+from .estimators import as_floats, check_estimator, finite_scores, fit_clone, labelled_rows
+from .held_out import LearnedResult, train_and_test
+from .perceptron import train_perceptron
+from .scores import score_test, shuffled_rows
+
+_METHODS = {"logit": "C2ST-L", "label": "C2ST-S"}
+
+
+@dataclass(frozen=True)
+class _Classifier:
+    model: Any
+    output: str  # the method that gives its scores
+    statistic: str
+    trained_rows: int
+    is_default: bool
+    threshold: float = 0.0
+
+    def scores(self, rows: Array) -> Floats:
+        """Positive where a row looks like x."""
+        rows, predict = rows if self.is_default else as_floats(rows), getattr(self.model, self.output)
+        if self.output != "predict_proba":
+            return finite_scores(predict, rows) - self.threshold
+        # Trees and neighbours give probabilities of 0 and 1, which no training set can justify.
+        least = 1 / (self.trained_rows + 1)
+        chance = np.clip(finite_scores(lambda some: predict(some)[:, 1], rows), least, 1 - least)
+        return np.asarray(np.log(chance / (1 - chance)) - self.threshold)
+
+    def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
+        scores, in_x = self.scores(shuffled_rows(x, y, plan)), plan.order < len(x)
+        called_x = scores > 0
+        tested = scores if self.statistic == "logit" else called_x.astype(np.float64)
+        accuracy = float(called_x[in_x].mean() + 1 - called_x[~in_x].mean()) / 2
+        return score_test(tested, plan, runtime, two_sided=True) | {"balanced_accuracy": accuracy}
+
+
+def _train(
+    estimator: Any, statistic: str, x: Array, y: Array, rng: np.random.Generator, runtime: Runtime
+) -> _Classifier:
+    rows, labels = labelled_rows(x, y, rng)
+    if estimator is None:
+        network = train_perceptron(rows, labels, rng, runtime)
+        return _Classifier(network, "predict_proba", statistic, len(rows), is_default=True)
+    with runtime.step(1):
+        runtime.progress.report(0)
+        model, balanced = fit_clone(estimator, rows, labels, rng)
+    # A fit that favours the larger sample needs its threshold moved, which is exact for probabilities.
+    outputs = ("decision_function", "predict_proba")[:: 1 if balanced else -1]
+    output = next((name for name in outputs if hasattr(model, name)), "predict")
+    classifier = _Classifier(model, output, statistic, len(rows), is_default=False)
+    if output == "predict":
+        return replace(classifier, threshold=0.5)
+    if balanced:
+        return classifier
+    if output == "predict_proba":
+        return replace(classifier, threshold=float(np.log(len(x) / len(y))))
+    scores = classifier.scores(rows)
+    return replace(classifier, threshold=float(scores[labels == 1].mean() + scores[labels == 0].mean()) / 2)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ClassifierResult(LearnedResult):
+    """Adds `balanced_accuracy`, on the tested rows, and the fitted `estimator`."""
+
+    balanced_accuracy: float
+    _fitted: _Classifier
+
+    @property
+    def estimator(self) -> Any:
+        """It takes flattened rows. Class 1 is x and class 0 is y."""
+        return self._fitted.model
+
+    def _details(self) -> dict[str, str]:
+        return {**super()._details(), "accuracy": f"{self.balanced_accuracy:.1%}, balanced (chance is 50%)"}
+
+
+def c2st(
+    x: ArrayLike,
+    y: ArrayLike,
+    estimator: Any = None,
+    *,
+    statistic: str = "logit",
+    train_size: float = 0.5,
+    n_resamples: int = 2000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+) -> ClassifierResult:
+    """Train a classifier to tell the samples apart, and test its scores on held-out rows by permutation.
+
+    The level is exact for any classifier. Needs the "sklearn" extra.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The samples, one row per observation. Further axes are flattened.
+    estimator : scikit-learn classifier or pipeline, optional
+        It is cloned, and each ``random_state`` left at None is seeded from `rng`. Samples of unequal size
+        get equal weight. The default is a multilayer perceptron on standardised columns.
+    statistic : {"logit", "label"}
+        What is averaged over each sample: the decision function or log-odds (C2ST-L), or the predicted
+        label (C2ST-S).
+    train_size : float
+        The share of each sample that trains the classifier. The rest is tested.
+    n_resamples, alpha, rng, progress
+        As for `mmd_fuse`.
+
+    Returns
+    -------
+    TestResult
+        `statistic` is the absolute difference between the two averages. It also has `balanced_accuracy`,
+        the fitted `estimator`, `train_rows` and `retest`.
+
+    References
+    ----------
+    Lopez-Paz and Oquab, Revisiting Classifier Two-Sample Tests, ICLR 2017.
+
+    Cheng and Cloninger, Classification Logit Two-sample Testing by Neural Networks, arXiv:1909.11298.
+    """
+    method = _METHODS[one_of(statistic, "statistic", _METHODS)]
+    if estimator is not None:
+        check_estimator(estimator, "classifier", "LogisticRegression()")
+    train = functools.partial(_train, estimator, statistic)
+    with open_runtime(method, "cpu", "auto", None, progress) as runtime:
+        _, fields = train_and_test(method, x, y, train, train_size, n_resamples, alpha, rng, runtime)
+    return ClassifierResult(**fields)

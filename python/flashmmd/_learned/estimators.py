@@ -1,0 +1,119 @@
+"""Fitting and scoring with scikit-learn estimators."""
+
+import contextlib
+import random
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .._extras import require
+from .._input import row_chunks
+from .._types import Array, Floats, Ints
+from .standardise import Standardiser
+
+_SCORED_TOGETHER = 4096  # rows; calls to a model are dear, and so are its temporaries
+
+
+def sklearn_module(name: str = "") -> Any:
+    return require(f"sklearn.{name}".rstrip("."), "sklearn", "A test with a classifier or regressor")
+
+
+def check_estimator(estimator: Any, kind: str, example: str) -> None:
+    base = sklearn_module("base")
+    if isinstance(estimator, type):
+        raise TypeError(f"estimator must be an instance: write {estimator.__name__}(), with the brackets.")
+    if not all(hasattr(estimator, method) for method in ("get_params", "fit", "predict")):
+        raise TypeError(f"estimator must be a scikit-learn {kind}, such as {example}, not {estimator!r}.")
+    other = "regressor" if kind == "classifier" else "classifier"
+    if isinstance(estimator, base.BaseEstimator) and getattr(base, f"is_{other}")(estimator):
+        test = "automl_test" if other == "regressor" else "c2st"
+        raise TypeError(f"estimator must be a {kind}, such as {example}. For a {other}, use {test}.")
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**31 - 1))
+
+
+@contextlib.contextmanager
+def borrowed_generators(rng: np.random.Generator) -> Iterator[None]:
+    """For other people's code that draws from the global generators: seeded inside, restored afterwards."""
+    python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)  # noqa: NPY002
+    try:
+        random.seed(draw_seed(rng))
+        np.random.seed(draw_seed(rng))  # noqa: NPY002
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+def labelled_rows(x: Array, y: Array, rng: np.random.Generator) -> tuple[Array, Ints]:
+    """Flattened and shuffled, with label 1 for x and 0 for y."""
+    order = rng.permutation(len(x) + len(y))
+    return np.concatenate([x, y]).reshape(len(order), -1)[order], (order < len(x)).astype(np.int64)
+
+
+def balancing_weights(labels: Ints) -> Floats:
+    """They average 1 and give each sample the same total."""
+    return np.asarray(len(labels) / (2 * np.bincount(labels)[labels]))
+
+
+def as_floats(rows: Array) -> Array:
+    """Integers would wrap in some transformers, and few estimators take a wider type than float64."""
+    return rows if rows.dtype == np.float32 else rows.astype(np.float64, copy=False)
+
+
+def after_standardising(standardiser: Standardiser, model: Any) -> Any:
+    """A fitted pipeline that takes rows in the data's units."""
+    step = sklearn_module("preprocessing").FunctionTransformer(standardiser)
+    return sklearn_module("pipeline").Pipeline([("standardise", step), ("model", model)])
+
+
+def fit_clone(estimator: Any, rows: Array, labels: Ints, rng: np.random.Generator) -> tuple[Any, bool]:
+    """A fitted copy, and whether the two samples carried equal weight in it."""
+    model = sklearn_module("base").clone(estimator)
+    parameters = model.get_params(deep=True)
+    unseeded = [name for name, value in parameters.items() if _is(name, "random_state") and value is None]
+    model.set_params(**{name: draw_seed(rng) for name in sorted(unseeded)})
+    balanced = 2 * int(labels.sum()) == len(labels) or any(
+        _is(name, "class_weight") and value is not None for name, value in parameters.items()
+    )
+    keyword = None if balanced else _weight_keyword(model)
+    weights = {} if keyword is None else {keyword: balancing_weights(labels)}
+    # Shuffling splitters and the models in a search grid have seeds that get_params does not list.
+    with borrowed_generators(rng), sklearn_module().config_context(enable_metadata_routing=False):
+        model.fit(as_floats(rows), labels, **weights)
+    return model, balanced or keyword is not None
+
+
+def _is(path: str, parameter: str) -> bool:
+    return path.rpartition("__")[2] == parameter
+
+
+def _weight_keyword(model: Any) -> str | None:
+    if isinstance(model, sklearn_module("pipeline").Pipeline):
+        name, last = model.steps[-1]
+        keyword = _weight_keyword(last)
+        return keyword and f"{name}__{keyword}"
+    takes_weights = sklearn_module("utils.validation").has_fit_parameter(model, "sample_weight")
+    return "sample_weight" if takes_weights else None
+
+
+def finite_scores(predict: Callable[[Array], Any], rows: Array) -> Floats:
+    """One number for each row."""
+    scores = np.empty(len(rows))
+    for chunk in row_chunks(len(rows), rows.shape[1], _SCORED_TOGETHER):
+        found = np.asarray(predict(rows[chunk]), np.float64)
+        if found.size != len(scores[chunk]):
+            raise ValueError(
+                f"The estimator must give one score per row, but gave shape {found.shape} for "
+                f"{len(scores[chunk])} rows."
+            )
+        scores[chunk] = found.ravel()
+    if not np.isfinite(scores).all():
+        raise FloatingPointError(
+            "The estimator gave scores that are NaN or infinite, so its training may have diverged. "
+            "Standardise the columns in a pipeline, or lower its learning rate."
+        )
+    return scores
