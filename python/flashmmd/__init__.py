@@ -18,6 +18,7 @@ from ._kernels import (
     RationalQuadratic,
 )
 from ._labels import LabelPlan
+from ._learned.classifier import c2st
 from ._methods.agg import mmd_agg
 from ._methods.estimates import mmd2, permuted_mmd2
 from ._methods.fuse import mmd_fuse
@@ -38,6 +39,7 @@ __all__ = [
     "RationalQuadratic",
     "TestResult",
     "__version__",
+    "c2st",
     "compare",
     "datasets",
     "effect_size",
