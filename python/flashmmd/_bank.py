@@ -135,6 +135,10 @@ def given_bank(kernels: Kernel | Iterable[Kernel]) -> Bank:
     return Bank(tuple(_require_kernel(item, expected) for item in _listed(kernels)))
 
 
+def family_bank(templates: Iterable[ScaledKernel], grid: Grid, size: int) -> Bank:
+    return Bank(tuple(_Family(template, grid, size) for template in templates))
+
+
 def _templates(name: str) -> list[ScaledKernel]:
     if name.lower() == "all":
         return [_FAMILIES[family] for family in _ALL_FAMILIES]

@@ -2,23 +2,20 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._bank import Grid, KernelsLike, make_bank
+from .._bank import KernelsLike
 from .._checks import flag, one_of, positive_number
 from .._design_labels import DesignLabels
-from .._distances import fuse_grid
 from .._engine.runtime import open_runtime
 from .._input import Samples
-from .._kernels import Laplace
 from .._result import KernelTestResult
 from .._types import Floats, Rng
 from .permutation import Permutations, Resampling, permutation_pvalue, resample
-from .weights import given_weights
-
-_GRID = Grid(fuse_grid, {Laplace: math.sqrt(0.5)})
+from .priors import make_prior
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -41,6 +38,10 @@ def _log_mean_exp(exponents: Floats, prior: Floats) -> Floats:
     if (close := mean > 0.5).any():
         logarithm[close] = np.log1p(np.einsum("k,kb->b", prior, np.expm1(below[:, close])))
     return np.asarray(largest + logarithm)
+
+
+def _penalised_maximum(exponents: Floats, minus_divergences: Floats) -> Floats:
+    return np.asarray((exponents + minus_divergences[:, None]).max(axis=0))
 
 
 def _choose_lam(lam: float | str | None, normalize: bool, pairs: int) -> float:
@@ -71,7 +72,7 @@ def mmd_fuse(
     n_bandwidths: int | None = None,
     normalize: bool = True,
     lam: float | str | None = None,
-    prior: ArrayLike | None = None,
+    prior: Any = None,
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -105,8 +106,11 @@ def mmd_fuse(
     lam : float, "published" or "paper", optional
         How hard the maximum is. With n the smaller sample size and Q = n(n - 1), "published" is Q, as behind
         the published power figures, and "paper" is √Q. Default "published" if `normalize`, else "paper".
-    prior : array_like, optional
-        A non-negative weight for each kernel of the bank. Default uniform.
+    prior : array_like, "continuous", "gamma" or a SciPy distribution, optional
+        A non-negative weight for each kernel of the bank. Default uniform. "continuous" is uniform over the
+        whole range of each family's grid, and a distribution is one over the bandwidth; `n_bandwidths` is
+        then the number of quadrature nodes. "gamma" takes the best Gamma mixture of Gaussian kernels, which
+        is a rational quadratic kernel, less its divergence from a Gamma prior.
     n_resamples : int
         The number of random permutations. If there are no more labellings than this, all are used.
     alpha : float
@@ -138,25 +142,29 @@ def mmd_fuse(
     >>> flashmmd.mmd_fuse(rng.normal(size=(500, 3)), 1.3 * rng.normal(size=(400, 3)), rng=0).reject
     True
     """
-    bank = make_bank(kernels, _GRID, bandwidths, n_bandwidths)
-    size = len(bank.templates)
-    weights = given_weights(np.ones(size) if prior is None else prior, "prior", size)
+    chosen = make_prior(prior, kernels, bandwidths, n_bandwidths)
+    size = len(chosen.bank.templates)
     samples = Samples.of_two(x, y)
     plan = Permutations.of(samples.sizes, n_resamples, alpha, rng, strata, groups)
     pairs = plan.smaller_size * (plan.smaller_size - 1)
     lam = _choose_lam(lam, flag(normalize, "normalize"), pairs)
     with open_runtime("MMD-FUSE", device, engine, n_threads, progress) as runtime:
-        run = resample(samples, plan, bank, runtime)
+        run = resample(samples, plan, chosen.bank, runtime)
         norms = _norms(run, pairs) if normalize else np.ones(size)
 
-    used = weights > 0
+    weights = chosen.weigh(run.statistics.kernels)
+    used = np.full(size, True) if chosen.is_maximised else weights > 0
+    combine = _penalised_maximum if chosen.is_maximised else _log_mean_exp
     with np.errstate(all="ignore"):
         scales = np.where(norms > 0, lam / norms, 0)[used, None]  # a kernel that is 0 everywhere says nothing
         exponents = scales * run.estimates.values[used]
-        fused = _log_mean_exp(exponents, weights[used])
-        least = _log_mean_exp(exponents[:, :1] - scales * run.estimates.tolerance[used, None], weights[used])
+        fused = combine(exponents, weights[used])
+        least = combine(exponents[:, :1] - scales * run.estimates.tolerance[used, None], weights[used])
         posterior = np.zeros(size)
-        posterior[used] = weights[used] * np.exp(exponents[:, 0] - exponents[:, 0].max())
+        if chosen.is_maximised:
+            posterior[np.argmax(exponents[:, 0] + weights)] = 1
+        else:
+            posterior[used] = weights[used] * np.exp(exponents[:, 0] - exponents[:, 0].max())
     pvalue = permutation_pvalue(fused, least[0] - 8 * np.spacing(abs(least[0])))
     return FuseResult(
         method=plan.title("MMD-FUSE"),

@@ -22,6 +22,7 @@ def mmd_test(
     *,
     strata: DesignLabels = None,
     groups: DesignLabels = None,
+    null: str = "permutation",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
