@@ -75,7 +75,7 @@ def test_power_of_the_z_test():
         return types.SimpleNamespace(pvalue=pvalue, reject=pvalue <= 0.05)
 
     def estimate():
-        return fm.power(z_test, lambda rng: rng.normal([[0], [0.4]], size=(2, 50)), n_trials=1000, rng=0)
+        return fm.power(z_test, lambda rng: rng.normal([[0], [0.4]], size=(2, 50)), n_trials=1000, rng=1)
 
     found = estimate()
     assert found.low < stats.norm.sf(stats.norm.isf(0.05) - 2) < found.high

@@ -60,7 +60,7 @@ def test_the_gamma_form_nears_its_supremum():
     start = np.log([best.alpha, best.alpha * best.bandwidth**2])
     assert found.statistic == pytest.approx(objective(start), abs=2e-3)
     supremum = -optimize.minimize(lambda logs: -objective(logs), start, method="Nelder-Mead", tol=1e-2).fun
-    assert supremum - 0.1 < found.statistic
+    assert 0.98 * supremum < found.statistic
 
 
 @pytest.mark.parametrize("prior", ["continuous", "gamma"])

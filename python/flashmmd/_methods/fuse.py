@@ -11,8 +11,10 @@ from .._bank import KernelsLike
 from .._checks import flag, one_of, positive_number
 from .._design_labels import DesignLabels
 from .._engine.runtime import open_runtime
+from .._features import embed
 from .._input import Samples
 from .._result import KernelTestResult
+from .._seed import Seed
 from .._types import Floats, Rng
 from .permutation import Permutations, Resampling, permutation_pvalue, resample
 from .priors import make_prior
@@ -62,10 +64,11 @@ def _norms(run: Resampling, pairs: int) -> Floats:
 
 
 def mmd_fuse(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Any,
+    y: Any,
     kernels: KernelsLike = None,
     *,
+    features: Any = None,
     strata: DesignLabels = None,
     groups: DesignLabels = None,
     bandwidths: ArrayLike | None = None,
@@ -90,6 +93,9 @@ def mmd_fuse(
     kernels : str, kernel or a list of them, optional
         Family names, each of which gets a grid of bandwidths from the pooled distances, and kernel objects.
         Default ``["laplace", "gaussian"]``.
+    features : callable, PyTorch module or scikit-learn transformer, optional
+        Compare what it makes of the rows, which may then be anything that it accepts, such as texts. It sees
+        batches of the shuffled pooled rows and, if it needs fitting, a copy is fitted on them.
     strata : array_like or a pair of them, optional
         A label for each row: ``(labels for x, labels for y)``, or one array over x and then y. Rows are
         permuted only within a stratum, so the test asks whether the samples differ within strata.
@@ -144,11 +150,13 @@ def mmd_fuse(
     """
     chosen = make_prior(prior, kernels, bandwidths, n_bandwidths)
     size = len(chosen.bank.templates)
-    samples = Samples.of_two(x, y)
-    plan = Permutations.of(samples.sizes, n_resamples, alpha, rng, strata, groups)
-    pairs = plan.smaller_size * (plan.smaller_size - 1)
-    lam = _choose_lam(lam, flag(normalize, "normalize"), pairs)
+    normalize = flag(normalize, "normalize")
     with open_runtime("MMD-FUSE", device, engine, n_threads, progress) as runtime:
+        seed = Seed.from_rng(rng)
+        samples = Samples.of_two(*((x, y) if features is None else embed(features, x, y, seed, runtime)))
+        plan = Permutations.of(samples.sizes, n_resamples, alpha, seed.value, strata, groups)
+        pairs = plan.smaller_size * (plan.smaller_size - 1)
+        lam = _choose_lam(lam, normalize, pairs)
         run = resample(samples, plan, chosen.bank, runtime)
         norms = _norms(run, pairs) if normalize else np.ones(size)
 

@@ -170,7 +170,11 @@ def resample(samples: Samples, plan: Permutations, bank: Bank, runtime: Runtime)
             "The kernels vary too little on these rows to rise above rounding, so the p-value may be too "
             "large. Bring the bandwidths nearer to the distances between rows, or remove a large offset."
         )
+    warn_if_dependent(samples, plan, bank)
+    return Resampling(plan, statistics, estimates)
+
+
+def warn_if_dependent(samples: Samples, plan: Permutations, bank: Bank) -> None:
     # A Precomputed kernel's rows are indices, whose order says nothing about the data.
     if not isinstance(bank.templates[0], Precomputed) and (message := plan.dependence_warning(samples.parts)):
         warn(message)
-    return Resampling(plan, statistics, estimates)

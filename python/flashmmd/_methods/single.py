@@ -1,25 +1,30 @@
 """The MMD test with one kernel."""
 
-from numpy.typing import ArrayLike
+from typing import Any
 
 from .._bank import Grid, make_bank
+from .._checks import one_of
 from .._design_labels import DesignLabels
 from .._distances import median_grid
 from .._engine.runtime import open_runtime
+from .._features import embed
 from .._input import Samples
 from .._kernels import Kernel
 from .._result import KernelTestResult
+from .._seed import Seed
 from .._types import Rng
 from .permutation import Permutations, permutation_pvalue, resample
+from .spectral import spectral_fields
 
 _GRID = Grid(median_grid, {})
 
 
 def mmd_test(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Any,
+    y: Any,
     kernel: Kernel | str | None = None,
     *,
+    features: Any = None,
     strata: DesignLabels = None,
     groups: DesignLabels = None,
     null: str = "permutation",
@@ -39,7 +44,10 @@ def mmd_test(
         The samples, one row per observation. Further axes are flattened.
     kernel : kernel or str, optional
         A kernel, or a family name, whose bandwidth is then the median pooled distance. Default "gaussian".
-    strata, groups, n_resamples, alpha, rng, progress, device, engine, n_threads
+    null : {"permutation", "spectral"}
+        "spectral" draws `n_resamples` values from the statistic's limiting law, so its level is only
+        asymptotic. It takes neither `strata` nor `groups`.
+    features, strata, groups, n_resamples, alpha, rng, progress, device, engine, n_threads
         As for `mmd_fuse`.
 
     Returns
@@ -56,9 +64,16 @@ def mmd_test(
     bank = make_bank(chosen, _GRID, n_bandwidths=1 if isinstance(chosen, str) else None)
     if len(bank.templates) > 1:
         raise ValueError("mmd_test takes one kernel or family name. For a list, use mmd_fuse or mmd_agg.")
+    is_spectral = one_of(null, "null", ("permutation", "spectral")) == "spectral"
+    if is_spectral and (strata is not None or groups is not None):
+        raise ValueError("The spectral null needs independent rows. With strata or groups, leave out null.")
     with open_runtime("MMD test", device, engine, n_threads, progress) as runtime:
-        samples = Samples.of_two(x, y)
-        plan = Permutations.of(samples.sizes, n_resamples, alpha, rng, strata, groups)
+        seed = Seed.from_rng(rng)
+        samples = Samples.of_two(*((x, y) if features is None else embed(features, x, y, seed, runtime)))
+        plan = Permutations.of(samples.sizes, n_resamples, alpha, seed.value, strata, groups)
+        if is_spectral:
+            fields = spectral_fields(samples, plan, n_resamples, bank, runtime)
+            return KernelTestResult(method="MMD test, with the asymptotic spectral null", **fields)
         run = resample(samples, plan, bank, runtime)
     values = run.estimates.values[0]
     pvalue = permutation_pvalue(values, values[0] - run.estimates.tolerance[0])

@@ -13,7 +13,7 @@ from .._kernels import Kernel
 from .._labels import GivenLabellings
 from .._seed import Stream
 from .._types import Array, Floats
-from .permutation import Permutations, permutation_pvalue
+from .permutation import Permutations, permutation_pvalue, warn_if_dependent
 
 MOST_ROWS = 2000  # the decomposition is cubic
 
@@ -32,6 +32,7 @@ def spectral_fields(
 ) -> dict[str, Any]:
     """The arguments of KernelTestResult, but for `method`."""
     m, n = samples.sizes
+    warn_if_dependent(samples, plan, bank)
     observed = GivenLabellings.of(np.arange(m + n)[None] < m)
     statistics = KernelStatistics(samples, plan.order, bank, observed, runtime, is_test=False)
     estimates = statistics.unbiased()
