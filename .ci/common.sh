@@ -22,6 +22,9 @@ install() {
   CMAKE_ARGS="-DFLASHMMD_WERROR=ON $*" pip install --quiet ".[$extras]"
 }
 
+# The test extra leaves these out, as PyTorch's default build is several gigabytes.
+torch_packages() { pip install --quiet torch==2.13.0 torchmetrics; }
+
 debian_packages() {
   dpkg -s "$@" >/dev/null 2>&1 || { apt-get update -qq && apt-get install -qq -y "$@" >/dev/null; }
 }

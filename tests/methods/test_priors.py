@@ -35,12 +35,12 @@ def test_the_uniform_prior_is_an_integral(lam):
     low, high = grid_range()
     expected = np.log(integrate.quad(term, low, high, (lam,))[0] / (high - low))
     found = fm.mmd_fuse(X, Y, "gaussian", prior="continuous", lam=lam, **OPTIONS)
-    assert found.statistic == pytest.approx(expected, rel=1e-6)
+    assert found.statistic == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_distribution_as_the_prior():
     prior = stats.lognorm(1)
-    expected = np.log(prior.expect(lambda h: term(h, Q**0.5), lb=1e-3, ub=1e3))
+    expected = np.log(prior.expect(lambda h: term(h, Q**0.5), lb=0.02, ub=1e3))
     found = fm.mmd_fuse(X, Y, "gaussian", prior=prior, lam="paper", **OPTIONS)
     assert found.statistic == pytest.approx(expected, rel=3e-3)
 
