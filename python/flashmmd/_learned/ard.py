@@ -1,0 +1,138 @@
+"""The ARD kernel: a Gaussian with one learned scale per column."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._engine.runtime import Runtime, open_runtime
+from .._input import Samples
+from .._methods.permutation import Permutations
+from .._types import Array, Floats, Rng
+from .bandwidth import starting_bandwidth
+from .criterion import criterion_and_gradient, membership
+from .gaussians import held_out_fields
+from .held_out import train_and_test
+from .kernel_scaling import Scaling
+from .training import LARGEST_LOG_CHANGE, LEAST_EXPONENT, Budget, TrainedKernelResult
+
+_MEAN_DECAY, _SQUARE_DECAY, _LEAST_GRADIENT = 0.9, 0.999, 1e-8  # Adam's usual constants
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ArdResult(TrainedKernelResult):
+    """Adds `relevance`, in the shape of a row: each scaled column's weight, over the largest."""
+
+    relevance: Floats
+
+
+@dataclass(frozen=True)
+class _FittedArd:
+    scaling: Scaling
+    weights: Array
+    curve: Floats
+
+    def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
+        samples = Samples.of_two(self.scaling(x) * self.weights, self.scaling(y) * self.weights)
+        return held_out_fields([(1.0, samples, 1.0)], plan, runtime)
+
+
+def log_weight_gradient(rows: Array, m: int) -> tuple[float, Floats]:
+    """The criterion of Gaussian(1) on weighted rows, and its gradient in each column's log weight."""
+    squares = rows * rows
+    half_norms = squares.sum(axis=1) / 2
+    kernel = rows @ rows.T
+    kernel -= half_norms
+    kernel -= half_norms[:, None]
+    np.exp(np.clip(kernel, LEAST_EXPONENT, 0, out=kernel), out=kernel)
+    np.fill_diagonal(kernel, 0)
+    sides = membership(m, len(rows) - m).astype(rows.dtype)
+    criterion, of_sums = criterion_and_gradient((sides @ kernel).astype(np.float64), m)
+    kernel *= of_sums.astype(rows.dtype).T @ sides
+    # The sum over pairs of -kernel[i, j] * (rows[i] - rows[j])², expanded into products.
+    products = 2 * np.einsum("ic,ic->c", rows, kernel @ rows)
+    return criterion, (products - (kernel.sum(axis=0) + kernel.sum(axis=1)) @ squares).astype(np.float64)
+
+
+def _train(budget: Budget, x: Array, y: Array, rng: np.random.Generator, runtime: Runtime) -> _FittedArd:
+    scaling = Scaling.of(x, y)
+    # A column that never varies would keep its starting weight, and so look relevant.
+    varies = ((x != x[0]).any(axis=0) | (y != x[0]).any(axis=0)).ravel() & np.isfinite(scaling.unit)
+    start = varies / starting_bandwidth(x, y, scaling, runtime)
+    change, mean, square = np.zeros((3, len(start)))
+    weights, curve = start.astype(np.float32), []
+    for step, (rows, m) in enumerate(budget.batches(x, y, rng, runtime), 1):
+        with np.errstate(over="ignore", invalid="ignore"):
+            criterion, gradient = log_weight_gradient(scaling(rows) * weights, m)
+            mean += (1 - _MEAN_DECAY) * (gradient - mean)
+            square += (1 - _SQUARE_DECAY) * (gradient**2 - square)
+            size = np.sqrt(square / (1 - _SQUARE_DECAY**step)) + _LEAST_GRADIENT
+            change += budget.learning_rate * mean / (1 - _MEAN_DECAY**step) / size
+        # Single weights may fade away, but not all of them.
+        if varies.any() and not abs(change[varies].max()) < LARGEST_LOG_CHANGE:
+            budget.diverged(step)
+        weights = (start * np.exp(np.maximum(change, -LARGEST_LOG_CHANGE))).astype(np.float32)
+        curve.append(criterion)
+    return _FittedArd(scaling, weights, np.array(curve))
+
+
+def mmd_ard(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    train_size: float = 0.5,
+    n_steps: int = 200,
+    batch_size: int = 256,
+    learning_rate: float = 0.02,
+    n_resamples: int = 2000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+    device: str = "auto",
+    engine: str = "auto",
+    n_threads: int | None = None,
+) -> ArdResult:
+    """Learn a weight for each column on some rows (automatic relevance determination), and test on the rest.
+
+    The kernel is Gaussian on the weighted columns. Each column is first centred and scaled, from the training
+    rows; the pixels of an image share one scale.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The samples, one row per observation. Rows may have any shape.
+    train_size : float
+        As for `mmd_split`.
+    n_steps : int
+        Steps of Adam on the power criterion.
+    batch_size : int
+        The most rows of each sample in one step. Memory in training grows with its square.
+    learning_rate : float
+        For the logarithms of the weights.
+    n_resamples, alpha, rng, progress, device, engine, n_threads
+        As for `mmd_fuse`. Training runs on the CPU, in NumPy.
+
+    Returns
+    -------
+    TestResult
+        `statistic` is the unbiased MMD² of the held-out rows. `relevance` has the weights in the shape of a
+        row, from 0 to 1; they mean little unless the test rejects. It also has `training_curve`,
+        `train_rows` and ``retest(x, y)``.
+
+    Raises
+    ------
+    RuntimeError
+        If training diverges.
+
+    References
+    ----------
+    Sutherland et al., Generative Models and Model Criticism via Optimized Maximum Mean Discrepancy,
+    ICLR 2017.
+    """
+    train = partial(_train, Budget.of(n_steps, batch_size, learning_rate))
+    with open_runtime("MMD-ARD", device, engine, n_threads, progress) as runtime:
+        fitted, fields = train_and_test("MMD-ARD", x, y, train, train_size, n_resamples, alpha, rng, runtime)
+    weights = fitted.weights.astype(np.float64).reshape(fields["_row_shape"])
+    return ArdResult(**fields, training_curve=fitted.curve, relevance=weights / (weights.max() or 1.0))

@@ -1,0 +1,227 @@
+"""MMD-D: a kernel on the features of a network that is trained for power."""
+
+import copy
+import dataclasses
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import flag
+from .._engine.runtime import Runtime, open_runtime
+from .._input import Samples
+from .._methods.permutation import Permutations
+from .._seed import Stream
+from .._types import Array, Floats, Rng
+from .bandwidth import starting_bandwidth
+from .criterion import criterion_and_gradient, membership
+from .gaussians import held_out_fields
+from .held_out import train_and_test
+from .kernel_scaling import Scaling
+from .networks import Encoder, import_torch, torch_session
+from .training import LARGEST_LOG_CHANGE, LEAST_EXPONENT, Budget, TrainedKernelResult
+
+# The kernel starts as near the best plain Gaussian, with most of its narrowness owed to the network.
+_ROW_WIDENING, _FEATURE_WIDENING = 2.0, 1.15
+_STARTING_LOGIT = -2.0
+_CENTRE_ROWS = 16
+# The three scalars must be able to move by whole units in the steps that the weights need.
+_SCALAR_SPEED = 10.0
+_LARGEST_FEATURE = 1e4  # typical, in bandwidths; float32 distances are all rounding beyond it
+
+
+@dataclass(frozen=True)
+class _FittedDeep:
+    encoder: Encoder  # on the CPU
+    scaling: Scaling
+    feature_bandwidth: float
+    row_bandwidth: float
+    epsilon: float
+    batch_rows: int
+    curve: Floats
+
+    def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
+        return held_out_fields(self._terms(np.concatenate([x, y]), plan, runtime), plan, runtime)
+
+    def _terms(
+        self, pooled: Array, plan: Permutations, runtime: Runtime
+    ) -> Iterator[tuple[float, Samples, float]]:
+        # Batches of shuffled rows are label-blind, even if a row's features depend on its batch.
+        with torch_session(plan.seed.key(Stream.FEATURES), runtime) as device:
+            # A copy, as a module may change its own state when it is called.
+            encoder = dataclasses.replace(self.encoder, module=copy.deepcopy(self.encoder.module).to(device))
+            features = _finite(encoder.evaluate(pooled[plan.order], self.batch_rows, device, runtime))
+        features = features[np.argsort(plan.order)] * np.float32(self.row_bandwidth / self.feature_bandwidth)
+        rows = self.scaling(pooled)
+        # A product of Gaussians is a Gaussian on the joined columns.
+        yield 1 - self.epsilon, Samples.of_pooled(np.hstack([features, rows])), self.row_bandwidth
+        yield self.epsilon, Samples.of_pooled(rows), self.row_bandwidth
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DeepKernelResult(TrainedKernelResult):
+    """Adds `network`."""
+
+    @property
+    def network(self) -> Any:
+        """A copy of the trained module, on the CPU and in evaluation mode."""
+        return copy.deepcopy(cast(_FittedDeep, self._fitted).encoder.module)
+
+
+def _finite(features: Array) -> Array:
+    if not np.isfinite(features).all():
+        raise RuntimeError(
+            "The network returned NaN or infinity, so there is no p-value. Check its weights and the range "
+            "of inputs that it takes, or use a smaller learning_rate."
+        )
+    return features
+
+
+def _gaussian(rows: Any) -> Any:
+    """The matrix of Gaussian(1), with 0 on its diagonal."""
+    torch = import_torch()
+    half_norms = (rows * rows).sum(dim=1, keepdim=True) / 2
+    ones = torch.ones_like(half_norms)
+    exponents = torch.cat([rows, -half_norms, ones], dim=1) @ torch.cat([rows, ones, -half_norms], dim=1).T
+    return exponents.clamp_(LEAST_EXPONENT, 0).exp_().fill_diagonal_(0)
+
+
+def deep_criterion(features: Any, rows: Any, epsilon: float, m: int) -> tuple[float, tuple[Any, Any, Any]]:
+    """For features and rows over their bandwidths; and its gradients in them and in epsilon.
+
+    These are written out, as automatic differentiation makes several more passes over the matrices.
+    """
+    torch, sides = import_torch(), rows.new_tensor(membership(m, len(rows) - m))
+    plain = _gaussian(rows)
+    joint = torch.threshold_(_gaussian(features).mul_(plain), math.exp(LEAST_EXPONENT), 0)
+    plain_sums, joint_sums = sides @ plain, sides @ joint
+    sums = (1 - epsilon) * joint_sums + epsilon * plain_sums
+    criterion, gradient = criterion_and_gradient(sums.cpu().double().numpy(), m)
+    of_sums = rows.new_tensor(gradient)
+    of_pairs = torch.cat([of_sums, sides]).T @ torch.cat([sides, of_sums])
+    joint.mul_(of_pairs).mul_(1 - epsilon)
+    plain.mul_(of_pairs).mul_(epsilon).add_(joint)
+    of_features = joint @ features - joint.sum(dim=1, keepdim=True) * features
+    of_rows = plain @ rows - plain.sum(dim=1, keepdim=True) * rows
+    return criterion, (of_features, of_rows, (of_sums * (plain_sums - joint_sums)).sum())
+
+
+def _train(
+    network: Any,
+    rescale: bool,
+    budget: Budget,
+    x: Array,
+    y: Array,
+    rng: np.random.Generator,
+    runtime: Runtime,
+) -> _FittedDeep:
+    torch, scaling, batch_rows = import_torch(), Scaling.of(x, y), 2 * budget.batch_size
+    with torch_session(int(rng.integers(1 << 63)), runtime) as device:
+        encoder = Encoder.of(network, scaling if rescale else None, x.shape[1:])
+        encoder.module.to(device)
+
+        def first_features(rows: Array) -> Array:
+            return _finite(encoder.evaluate(rows, batch_rows, device, runtime))
+
+        feature_start = _FEATURE_WIDENING * starting_bandwidth(x, y, first_features, runtime)
+        row_start = _ROW_WIDENING * starting_bandwidth(x, y, scaling, runtime)
+        # The changes in the two log bandwidths and in the logit of epsilon.
+        changes = torch.zeros(3, dtype=torch.float32, device=device, requires_grad=True)
+        weights = [each for each in encoder.module.parameters() if each.requires_grad]
+        groups = [{"params": weights}, {"params": [changes], "lr": _SCALAR_SPEED * budget.learning_rate}]
+        optimizer, curve = torch.optim.Adam(groups, lr=budget.learning_rate, maximize=True), []
+        encoder.module.train()
+        for step, (batch, m) in enumerate(budget.batches(x, y, rng, runtime), 1):
+            features = encoder(batch, device)
+            # Distances keep their digits near 0. A few rows place the centre well enough.
+            centre = features.detach()[:: max(1, len(batch) // _CENTRE_ROWS)].median(dim=0).values
+            features = (features - centre) / (feature_start * changes[0].exp())
+            rows = torch.from_numpy(scaling(batch)).to(device) / (row_start * changes[1].exp())
+            epsilon = torch.sigmoid(_STARTING_LOGIT + changes[2])
+            if not (features.isfinite().all() and features.abs().amax(dim=1).median() < _LARGEST_FEATURE):
+                budget.diverged(step)
+            criterion, gradients = deep_criterion(features.detach(), rows.detach(), epsilon.item(), m)
+            optimizer.zero_grad()
+            torch.autograd.backward((features, rows, epsilon), gradients)
+            optimizer.step()
+            if not (changes[:2].abs() < LARGEST_LOG_CHANGE).all():
+                budget.diverged(step)
+            curve.append(criterion)
+        optimizer.zero_grad()
+        encoder.module.eval().cpu()
+        share = torch.sigmoid(_STARTING_LOGIT + changes[2]).item()
+        feature_change, row_change, _ = changes.tolist()
+    bandwidths = feature_start * math.exp(feature_change), row_start * math.exp(row_change)
+    return _FittedDeep(encoder, scaling, *bandwidths, share, batch_rows, np.array(curve))
+
+
+def mmd_deep(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    network: Any = None,
+    rescale: bool = True,
+    train_size: float = 0.5,
+    n_steps: int = 500,
+    batch_size: int = 256,
+    learning_rate: float = 1e-3,
+    n_resamples: int = 2000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+    device: str = "auto",
+    engine: str = "auto",
+    n_threads: int | None = None,
+) -> DeepKernelResult:
+    """MMD-D: train a deep kernel on some rows, and test on the rest. It needs PyTorch.
+
+    The kernel is ``((1 - eps) * g(phi(a), phi(b)) + eps) * q(a, b)``, for a network phi and Gaussian kernels
+    g and q. The network, both bandwidths and eps are trained to maximise the power criterion.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The samples, one row per observation. Rows with two or three axes are images, whose channels are on
+        the first or the last axis, whichever is shorter.
+    network : torch.nn.Module, optional
+        Maps a batch of rows, in their own shape, to a tensor of features. A copy is trained. The default is
+        convolutional for images, and otherwise dense.
+    rescale : bool
+        Whether the network gets rows that are centred and scaled, as for `mmd_ard`. Pass False to a
+        pretrained network that expects them as they are.
+    train_size : float
+        As for `mmd_split`.
+    n_steps, batch_size
+        As for `mmd_ard`.
+    learning_rate : float
+        Adam's, for the network.
+    n_resamples, alpha, rng, progress, device, engine, n_threads
+        As for `mmd_fuse`. `device` and `n_threads` also apply to PyTorch.
+
+    Returns
+    -------
+    TestResult
+        `statistic` is the unbiased MMD² of the held-out rows. It also has the trained `network`,
+        `training_curve`, `train_rows` and ``retest(x, y)``.
+
+    Raises
+    ------
+    RuntimeError
+        If training diverges.
+
+    References
+    ----------
+    Liu, Xu, Lu, Zhang, Gretton and Sutherland, Learning Deep Kernels for Non-Parametric Two-Sample Tests,
+    ICML 2020.
+    """
+    torch = import_torch()
+    if network is not None and not isinstance(network, torch.nn.Module):
+        raise TypeError(f"network must be an instance of torch.nn.Module, or None, not {network!r}.")
+    train = partial(_train, network, flag(rescale, "rescale"), Budget.of(n_steps, batch_size, learning_rate))
+    with open_runtime("MMD-D", device, engine, n_threads, progress) as runtime:
+        fitted, fields = train_and_test("MMD-D", x, y, train, train_size, n_resamples, alpha, rng, runtime)
+    return DeepKernelResult(**fields, training_curve=fitted.curve)

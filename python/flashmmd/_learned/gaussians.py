@@ -1,0 +1,28 @@
+"""The held-out test of a weighted sum of Gaussian kernels, each on its own encoding of the rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .._bank import given_bank
+from .._engine.runtime import Runtime
+from .._input import Samples
+from .._kernels import Gaussian
+from .._methods.permutation import Permutations, permutation_pvalue
+
+
+def held_out_fields(
+    terms: Iterable[tuple[float, Samples, float]], plan: Permutations, runtime: Runtime
+) -> dict[str, Any]:
+    """A term is a weight, the unshuffled rows and a bandwidth. MMD² is linear in the kernel."""
+    values, tolerance = np.zeros(plan.labellings.count), 0.0
+    devices, engines = set(), set()
+    for weight, samples, bandwidth in terms:
+        statistics, estimates = plan.estimates(samples, given_bank(Gaussian(bandwidth)), runtime)
+        values += weight * estimates.values[0]
+        tolerance += weight * estimates.tolerance[0]
+        devices.add(statistics.device)
+        engines.add(statistics.engine)
+    fields = plan.result_fields(values, permutation_pvalue(values, values[0] - tolerance))
+    return fields | {"device": "+".join(sorted(devices)), "engine": "+".join(sorted(engines))}

@@ -1,0 +1,124 @@
+"""The deep kernel's networks, and the PyTorch settings under which they run."""
+
+import contextlib
+import copy
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._engine.runtime import Runtime
+from .._extras import require
+from .._types import Array
+from .kernel_scaling import Scaling, is_image
+
+_LEAST_WIDTH, _MOST_WIDTH = 50, 300
+_FIRST_CHANNELS, _MOST_CHANNELS, _LAST_SIDE, _IMAGE_FEATURES = 16, 128, 4, 100
+
+
+def import_torch() -> Any:
+    return require("torch", "torch", "mmd_deep")
+
+
+def torch_device(requested: str) -> Any:
+    torch = import_torch()
+    if requested == "cpu" or (requested == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    index = requested.partition(":")[2]
+    if not torch.cuda.is_available() or int(index or 0) >= torch.cuda.device_count():
+        raise RuntimeError(
+            f"device={requested!r}, but PyTorch finds no such GPU. Install a CUDA build of PyTorch, or pass "
+            "device='cpu'."
+        )
+    return torch.device("cuda", int(index) if index else torch.cuda.current_device())
+
+
+@contextlib.contextmanager
+def torch_session(seed: int, runtime: Runtime) -> Iterator[Any]:
+    """Yields the device. Generators are seeded, gradients are on, and all is put back afterwards."""
+    torch, device = import_torch(), torch_device(runtime.device)
+    gpus, threads = [device.index] if device.type == "cuda" else [], torch.get_num_threads()
+    with torch.random.fork_rng(gpus), torch.inference_mode(False), torch.enable_grad():
+        for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
+            generator.manual_seed(seed)
+        torch.set_num_threads(runtime.threads)
+        try:
+            yield device
+        finally:
+            torch.set_num_threads(threads)
+
+
+def _dense(columns: int) -> Any:
+    nn, width = import_torch().nn, min(max(3 * columns, _LEAST_WIDTH), _MOST_WIDTH)
+    layers = [nn.Flatten()]
+    for inputs in (columns, width, width):
+        layers += [nn.Linear(inputs, width), nn.Softplus()]
+    return nn.Sequential(*layers, nn.Linear(width, width))
+
+
+def _convolutional(channels: int, height: int, width: int) -> Any:
+    nn, outputs, layers = import_torch().nn, _FIRST_CHANNELS, list[Any]()
+    while not layers or max(height, width) > _LAST_SIDE:
+        layers += [nn.Conv2d(channels, outputs, 3, stride=2, padding=1), nn.LeakyReLU(0.2)]
+        channels, outputs = outputs, min(2 * outputs, _MOST_CHANNELS)
+        height, width = (height + 1) // 2, (width + 1) // 2
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels * height * width, _IMAGE_FEATURES))
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A network, and how rows reach it."""
+
+    module: Any
+    scaling: Scaling | None
+    shape: tuple[int, ...]  # of a row
+    channels_last: bool = False
+
+    @classmethod
+    def of(cls, network: Any, scaling: Scaling | None, shape: tuple[int, ...]) -> "Encoder":
+        """With a copy of `network`, or a new default one."""
+        if network is not None:
+            return cls(copy.deepcopy(network), scaling, shape)
+        if not is_image(shape):
+            return cls(_dense(math.prod(shape)).float(), scaling, shape)
+        shape = (1, *shape)[-3:]
+        channels_last = shape[2] < shape[0]
+        module = _convolutional(*((shape[2], *shape[:2]) if channels_last else shape))
+        return cls(module.float(), scaling, shape, channels_last)
+
+    def __call__(self, rows: Array, device: Any) -> Any:
+        """A float32 tensor with a flat row of features for each row."""
+        torch = import_torch()
+        if self.scaling is not None:
+            rows = self.scaling(rows)
+        dtypes = (weights.dtype for weights in self.module.parameters() if weights.is_floating_point())
+        # Always a copy, as a module may work in place.
+        batch = torch.from_numpy(np.array(rows, np.float32 if rows.dtype == np.float32 else np.float64))
+        batch = batch.to(device, next(dtypes, torch.float32)).reshape(-1, *self.shape)
+        features = self.module(batch.permute(0, 3, 1, 2).contiguous() if self.channels_last else batch)
+        if not isinstance(features, torch.Tensor):
+            raise TypeError(
+                f"network must return a tensor, not {type(features).__name__}. Wrap it in a module that "
+                "picks out the features."
+            )
+        if features.shape[:1] != (len(rows),) or not features.numel():
+            raise ValueError(
+                f"network turned {len(rows)} rows into shape {tuple(features.shape)}. It must return one "
+                "row of features for each."
+            )
+        return features.reshape(len(rows), -1).float()
+
+    def evaluate(self, rows: Array, batch_rows: int, device: Any, runtime: Runtime) -> Array:
+        """The features in evaluation mode, on the host."""
+        self.module.eval()
+        # Even batches, as a last one of a single row would upset a module that squeezes its output.
+        batches, parts = np.array_split(rows, max(1, len(rows) // batch_rows)), []
+        work = 1e-8 * batches[0].size
+        runtime.progress.expect(work * len(batches))
+        with import_torch().no_grad():
+            for batch in batches:
+                with runtime.step(work):
+                    parts.append(self(batch, device).cpu().numpy())
+        return np.concatenate(parts)
