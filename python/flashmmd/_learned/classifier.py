@@ -11,7 +11,7 @@ from .._checks import one_of
 from .._engine.runtime import Runtime, open_runtime
 from .._methods.permutation import Permutations
 from .._types import Array, Floats, Rng
-from .estimators import as_floats, check_estimator, finite_scores, fit_clone, labelled_rows
+from .estimators import as_floats, check_estimator, finite_scores, fit_clone, labelled_rows, model_name
 from .held_out import LearnedResult, train_and_test
 from .perceptron import train_perceptron
 from .scores import score_test, shuffled_rows
@@ -53,9 +53,7 @@ def _train(
     if estimator is None:
         network = train_perceptron(rows, labels, rng, runtime)
         return _Classifier(network, "predict_proba", statistic, len(rows), is_default=True)
-    with runtime.step(1):
-        runtime.progress.report(0)
-        model, balanced = fit_clone(estimator, rows, labels, rng)
+    model, balanced = fit_clone(estimator, rows, labels, rng, runtime)
     # A fit that favours the larger sample needs its threshold moved, which is exact for probabilities.
     outputs = ("decision_function", "predict_proba")[:: 1 if balanced else -1]
     output = next((name for name in outputs if hasattr(model, name)), "predict")
@@ -83,7 +81,8 @@ class ClassifierResult(LearnedResult):
         return self._fitted.model
 
     def _details(self) -> dict[str, str]:
-        return {**super()._details(), "accuracy": f"{self.balanced_accuracy:.1%}, balanced (chance is 50%)"}
+        accuracy = f"{self.balanced_accuracy:.1%}, balanced (chance is 50%)"
+        return {**super()._details(), "model": model_name(self.estimator), "accuracy": accuracy}
 
 
 def c2st(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._engine.runtime import Runtime
 from .._extras import require
 from .._input import row_chunks
 from .._types import Array, Floats, Ints
@@ -54,9 +55,9 @@ def labelled_rows(x: Array, y: Array, rng: np.random.Generator) -> tuple[Array, 
     return np.concatenate([x, y]).reshape(len(order), -1)[order], (order < len(x)).astype(np.int64)
 
 
-def balancing_weights(labels: Ints) -> Floats:
+def balancing_weights(labels: Array) -> Floats:
     """They average 1 and give each sample the same total."""
-    return np.asarray(len(labels) / (2 * np.bincount(labels)[labels]))
+    return 0.5 / np.where(labels == 1, labels.mean(), 1 - labels.mean())
 
 
 def as_floats(rows: Array) -> Array:
@@ -70,7 +71,9 @@ def after_standardising(standardiser: Standardiser, model: Any) -> Any:
     return sklearn_module("pipeline").Pipeline([("standardise", step), ("model", model)])
 
 
-def fit_clone(estimator: Any, rows: Array, labels: Ints, rng: np.random.Generator) -> tuple[Any, bool]:
+def fit_clone(
+    estimator: Any, rows: Array, labels: Array, rng: np.random.Generator, runtime: Runtime
+) -> tuple[Any, bool]:
     """A fitted copy, and whether the two samples carried equal weight in it."""
     model = sklearn_module("base").clone(estimator)
     parameters = model.get_params(deep=True)
@@ -82,9 +85,18 @@ def fit_clone(estimator: Any, rows: Array, labels: Ints, rng: np.random.Generato
     keyword = None if balanced else _weight_keyword(model)
     weights = {} if keyword is None else {keyword: balancing_weights(labels)}
     # Shuffling splitters and the models in a search grid have seeds that get_params does not list.
-    with borrowed_generators(rng), sklearn_module().config_context(enable_metadata_routing=False):
+    with (
+        borrowed_generators(rng),
+        sklearn_module().config_context(enable_metadata_routing=False),
+        runtime.step(1),
+    ):
+        runtime.progress.report(0)
         model.fit(as_floats(rows), labels, **weights)
     return model, balanced or keyword is not None
+
+
+def model_name(model: Any) -> str:
+    return model_name(model.steps[-1][1]) if hasattr(model, "steps") else type(model).__name__
 
 
 def _is(path: str, parameter: str) -> bool:

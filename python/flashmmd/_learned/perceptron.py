@@ -15,10 +15,11 @@ _BATCH = 128
 _ROUNDS = 40
 _BATCHES_PER_ROUND = 40
 _LEARNING_RATE = 3e-3
+_FARTHEST = 20  # standard deviations; an outlier's gradient would stall Adam
 
 
 def train_perceptron(rows: Array, labels: Ints, rng: np.random.Generator, runtime: Runtime) -> Any:
-    standardiser = Standardiser.of(rows, per_column=True)
+    standardiser = Standardiser.of(rows, per_column=True, farthest=_FARTHEST)
     inputs = standardiser(rows)
     network = sklearn_module("neural_network").MLPClassifier(
         _LAYERS,

@@ -1,0 +1,104 @@
+"""The AutoML two-sample test, whose witness function is a regressor."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import positive_number
+from .._engine.runtime import Runtime, open_runtime
+from .._methods.permutation import Permutations
+from .._types import Array, Rng
+from .estimators import as_floats, check_estimator, finite_scores, fit_clone, labelled_rows, model_name
+from .held_out import LearnedResult, train_and_test
+from .model_search import search_regressor
+from .scores import score_test, shuffled_rows
+
+_METHOD = "AutoML test"
+_DEFAULT_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class _Witness:
+    model: Any
+    is_default: bool
+
+    def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
+        rows = shuffled_rows(x, y, plan)
+        scores = finite_scores(self.model.predict, rows if self.is_default else as_floats(rows))
+        return score_test(scores, plan, runtime, two_sided=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AutoMLResult(LearnedResult):
+    """Adds the fitted `estimator`."""
+
+    _fitted: _Witness
+
+    @property
+    def estimator(self) -> Any:
+        """It takes flattened rows, and predicts nearer 1 where x is denser and nearer 0 where y is."""
+        return self._fitted.model
+
+    def _details(self) -> dict[str, str]:
+        return {**super()._details(), "model": model_name(self.estimator)}
+
+
+def automl_test(
+    x: ArrayLike,
+    y: ArrayLike,
+    estimator: Any = None,
+    *,
+    time_budget: float | None = None,
+    train_size: float = 0.5,
+    n_resamples: int = 2000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+) -> AutoMLResult:
+    """Regress the label (1 for x, 0 for y) on the rows, and test the predictions on held-out rows.
+
+    The squared loss gives both samples equal weight. The permutation test is one-sided, and its level is
+    exact for any regressor.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The samples, one row per observation. Further axes are flattened.
+    estimator : scikit-learn regressor or pipeline, optional
+        It is cloned and seeded as in `c2st`. By default FLAML searches over boosted trees and forests and
+        their settings, which needs the "automl" extra.
+    time_budget : float, optional
+        Seconds of wall time for that search; 60 by default. How far it gets depends on the machine and its
+        load, so **the same `rng` need not repeat the result**. With an `estimator`, it does.
+    train_size : float
+        The share of each sample that trains the regressor. The rest is tested.
+    n_resamples, alpha, rng, progress
+        As for `mmd_fuse`.
+
+    Returns
+    -------
+    TestResult
+        `statistic` is the mean prediction on x less that on y. It also has the fitted `estimator`,
+        `train_rows` and `retest`.
+
+    References
+    ----------
+    Kübler, Stimper, Buchholz, Muandet and Schölkopf, AutoML Two-Sample Test, NeurIPS 2022.
+    """
+    seconds = _DEFAULT_SECONDS if time_budget is None else positive_number(time_budget, "time_budget")
+    if estimator is not None:
+        check_estimator(estimator, "regressor", "RandomForestRegressor()")
+        if time_budget is not None:
+            raise ValueError("time_budget limits the default search only. Leave out it or the estimator.")
+
+    def train(x: Array, y: Array, rng: np.random.Generator, runtime: Runtime) -> _Witness:
+        rows, labels = labelled_rows(x, y, rng)
+        if estimator is None:
+            return _Witness(search_regressor(rows, labels, seconds, rng, runtime), is_default=True)
+        return _Witness(fit_clone(estimator, rows, labels.astype(float), rng, runtime)[0], is_default=False)
+
+    with open_runtime(_METHOD, "cpu", "auto", None, progress) as runtime:
+        _, fields = train_and_test(_METHOD, x, y, train, train_size, n_resamples, alpha, rng, runtime)
+    return AutoMLResult(**fields)

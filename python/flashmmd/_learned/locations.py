@@ -1,0 +1,222 @@
+"""The ME and SCF tests, which compare the samples at a few learned locations or frequencies."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import one_of, whole_number
+from .._engine.runtime import Runtime, open_runtime
+from .._input import row_chunks
+from .._methods.permutation import Permutations, permutation_pvalue
+from .._types import Array, Floats, Rng
+from .estimators import labelled_rows
+from .held_out import LearnedResult, train_and_test
+from .location_features import Family, MeanEmbedding, SmoothCharacteristic, optimise
+from .scores import RAN_ON, mean_differences, shuffled_rows
+from .standardise import Standardiser
+
+_MOST_POINTS = 1000
+_LEAST_DEVIATION = 1e-7  # of a combination of features that each reach 1; rounding stays 1e-8 of it
+_TIE = 1e-6  # the statistic's null deviation is above 1 at any size
+
+
+def _whitened(features: Floats) -> Floats:
+    """Uncorrelated combinations with variance 1 over the pooled rows, so the same for every labelling."""
+    reach = np.abs(features).max(axis=0)
+    scaled = features / np.where(reach > 0, reach, 1)
+    basis, singular_values, _ = np.linalg.svd(scaled - scaled.mean(axis=0), full_matrices=False)
+    root_rows = np.sqrt(len(features))
+    rank = int(np.count_nonzero(singular_values > _LEAST_DEVIATION * root_rows))
+    # With as many features as rows, every labelling would have the same statistic.
+    return np.asarray(root_rows * basis[:, : min(rank, len(features) // 2)])
+
+
+@dataclass(frozen=True)
+class _Probes:
+    family: Family
+    standardiser: Standardiser
+    points: Floats  # like the width, for standardised rows
+    width: float
+    null: str
+
+    def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
+        rows = shuffled_rows(x, y, plan)
+        chunks = (self.standardiser(rows[chunk]) for chunk in row_chunks(*rows.shape))
+        white = _whitened(np.vstack([self.family.features(c, self.points, self.width)[0] for c in chunks]))
+        size, freedom = len(x) * len(y) / len(rows), white.shape[1]
+        if self.null == "permutation":
+            statistics = size * (mean_differences(white, plan, runtime)[0] ** 2).sum(axis=1)
+            pvalue = permutation_pvalue(statistics, statistics[0] - _TIE * (1 + statistics[0]))
+            fields = plan.result_fields(statistics, pvalue)
+        else:
+            from scipy.special import chdtrc
+
+            in_x = plan.order < len(x)
+            statistic = size * ((white[in_x].mean(axis=0) - white[~in_x].mean(axis=0)) ** 2).sum()
+            pvalue = max(chdtrc(freedom, statistic), np.finfo(np.float64).tiny) if freedom else 1.0
+            fields = plan.result_fields(np.array([statistic]), pvalue)
+            fields |= {"null_distribution": None, "enumerated": False}
+        return fields | RAN_ON | {"degrees_of_freedom": freedom}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _ProbeResult(LearnedResult):
+    width: float
+    degrees_of_freedom: int
+
+    def _details(self) -> dict[str, str]:
+        details = super()._details()
+        if self.null_distribution is None:
+            details["null"] = (
+                f"chi-squared with {self.degrees_of_freedom} degrees of freedom; the level is only asymptotic"
+            )
+        return details
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LocationResult(_ProbeResult):
+    """Adds `locations`, `width` and `degrees_of_freedom`."""
+
+    locations: Floats
+
+    def _details(self) -> dict[str, str]:
+        return {**super()._details(), "locations": f"{len(self.locations)}, of width {self.width:.4g}"}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FrequencyResult(_ProbeResult):
+    """Adds `frequencies`, the envelope's `center` and `width`, and `degrees_of_freedom`."""
+
+    frequencies: Floats
+    center: Floats
+
+    def _details(self) -> dict[str, str]:
+        text = f"{len(self.frequencies)}, under an envelope of width {self.width:.4g}"
+        return {**super()._details(), "frequencies": text}
+
+
+def _run(
+    method: str,
+    family: Family,
+    x: ArrayLike,
+    y: ArrayLike,
+    count: int,
+    null: str,
+    train_size: float,
+    n_resamples: int,
+    alpha: float,
+    rng: Rng,
+    progress: bool | None,
+) -> tuple[_Probes, dict[str, Any]]:
+    one_of(null, "null", ("permutation", "chi2"))
+
+    def train(x: Array, y: Array, rng: np.random.Generator, runtime: Runtime) -> _Probes:
+        rows, labels = labelled_rows(x, y, rng)
+        standardiser = Standardiser.of(rows, per_column=False)
+        points, width = optimise(family, standardiser(rows), labels, count, rng, runtime)
+        return _Probes(family, standardiser, points, width, null)
+
+    with open_runtime(method, "cpu", "auto", None, progress) as runtime:
+        probes, fields = train_and_test(method, x, y, train, train_size, n_resamples, alpha, rng, runtime)
+    return probes, fields | {"width": float(probes.width * probes.standardiser.unit)}
+
+
+def me_test(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    n_locations: int = 10,
+    null: str = "permutation",
+    train_size: float = 0.5,
+    n_resamples: int = 2000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+) -> LocationResult:
+    """Mean embedding test: learn locations where the samples' densities differ, and test them on other rows.
+
+    Each location v gives a feature exp(-|row - v|² / (2 width²)). Time is linear in the number of rows.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The samples, one row per observation. Further axes are flattened.
+    n_locations : int
+    null : {"permutation", "chi2"}
+        Permutations give an exact level. The published chi-squared law is only asymptotic.
+    train_size : float
+        The share of each sample that chooses the locations and the width. The rest is tested.
+    n_resamples, alpha, rng, progress
+        As for `mmd_fuse`.
+
+    Returns
+    -------
+    TestResult
+        `statistic` is Hotelling's, m n / (m + n) d' S⁻¹ d, for the difference d in mean features and their
+        covariance S over the pooled rows. It also has `locations`, shaped like rows, and `width`, both in
+        the data's units; `degrees_of_freedom`, the rank of S; `train_rows` and `retest`.
+
+    References
+    ----------
+    Jitkrittum, Szabó, Chwialkowski and Gretton, Interpretable Distribution Features with Maximum Testing
+    Power, NeurIPS 2016.
+    """
+    count = whole_number(n_locations, "n_locations", 1, _MOST_POINTS)
+    probes, fields = _run(
+        "ME test", MeanEmbedding(), x, y, count, null, train_size, n_resamples, alpha, rng, progress
+    )
+    locations = probes.standardiser.origin + probes.standardiser.unit * probes.points
+    return LocationResult(locations=locations.astype(np.float64).reshape(-1, *fields["_row_shape"]), **fields)
+
+
+def scf_test(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    n_frequencies: int = 10,
+    null: str = "permutation",
+    train_size: float = 0.5,
+    n_resamples: int = 2000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+) -> FrequencyResult:
+    """Smooth characteristic function test: learn frequencies at which the samples differ, and test them.
+
+    With u = row - center, each frequency v gives two features: exp(-|u|² / (2 width²)) times sin(v·u) and
+    cos(v·u). Time is linear in the number of rows.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The samples, one row per observation. Further axes are flattened.
+    n_frequencies : int
+    null, train_size, n_resamples, alpha, rng, progress
+        As for `me_test`.
+
+    Returns
+    -------
+    TestResult
+        `statistic` is as for `me_test`. It also has `frequencies`, in radians per unit of the data and
+        shaped like rows; `center` and `width`; `degrees_of_freedom`, `train_rows` and `retest`.
+
+    References
+    ----------
+    Chwialkowski, Ramdas, Sejdinovic and Gretton, Fast Two-Sample Testing with Analytic Representations of
+    Probability Measures, NeurIPS 2015.
+
+    Jitkrittum, Szabó, Chwialkowski and Gretton, Interpretable Distribution Features with Maximum Testing
+    Power, NeurIPS 2016.
+    """
+    count = whole_number(n_frequencies, "n_frequencies", 1, _MOST_POINTS)
+    probes, fields = _run(
+        "SCF test", SmoothCharacteristic(), x, y, count, null, train_size, n_resamples, alpha, rng, progress
+    )
+    shape = fields["_row_shape"]
+    return FrequencyResult(
+        frequencies=(probes.points / fields["width"]).reshape(-1, *shape),
+        center=probes.standardiser.origin.astype(np.float64).reshape(shape),
+        **fields,
+    )
