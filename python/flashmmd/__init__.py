@@ -18,7 +18,12 @@ from ._kernels import (
     RationalQuadratic,
 )
 from ._labels import LabelPlan
+from ._learned.ard import mmd_ard
+from ._learned.automl import automl_test
+from ._learned.bandwidth import mmd_optimized, mmd_split
 from ._learned.classifier import c2st
+from ._learned.deep import mmd_deep
+from ._learned.locations import me_test, scf_test
 from ._methods.agg import mmd_agg
 from ._methods.estimates import mmd2, permuted_mmd2
 from ._methods.fuse import mmd_fuse
@@ -39,17 +44,24 @@ __all__ = [
     "RationalQuadratic",
     "TestResult",
     "__version__",
+    "automl_test",
     "c2st",
     "compare",
     "datasets",
     "effect_size",
+    "me_test",
     "mmd2",
     "mmd_agg",
+    "mmd_ard",
     "mmd_critic",
+    "mmd_deep",
     "mmd_fuse",
+    "mmd_optimized",
+    "mmd_split",
     "mmd_test",
     "permuted_mmd2",
     "power",
+    "scf_test",
     "show_config",
     "witness",
 ]
