@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from .._features.raw_rows import RawRows, require_table, with_columns
 from .._input import Samples, as_numbers, require_finite
+from .._tables.adapters import name_as_text
 from .._tables.encoding import Encoding
 from .._tables.matching import match_names, select
-from .._tables.pooling import conform, is_table, pool_tables, pooled_labels, table_of_array
+from .._tables.pooling import column_names, conform, is_table, pool_tables, pooled_labels, table_of_array
 from .._tables.table import Table
 from .._types import Array, Bools, Ints
 
@@ -52,6 +54,12 @@ class PooledRows:
             replace(column, name=labels[j]) for column, j in zip(table.columns, chosen, strict=True)
         )
         return cls(replace(table, columns=named), pooled, None, None, row_shape, chosen)
+
+    @classmethod
+    def of_features(cls, features: Array, sizes: tuple[int, ...], names: tuple[str, str]) -> "PooledRows":
+        rows = cls.of_arrays(features[: sizes[0]], features[sizes[0] :], None, None, names)
+        named = tuple(replace(column, name=f"feature {column.name}") for column in rows.table.columns)
+        return replace(rows, table=replace(rows.table, columns=named))
 
     @property
     def is_measurement(self) -> Bools:
@@ -136,11 +144,50 @@ def _images(pooled: Array, row_shape: tuple[int, ...]) -> Array | None:
     return images if is_picture and min(images.shape[1:3]) > 1 else None
 
 
+def raw_images(raw: RawRows) -> Array | None:
+    """The rows as pictures, if they are a stack of them."""
+    if raw.row_shape is None or len(raw.row_shape) not in (2, 3):
+        return None
+    try:
+        return _images(as_numbers(raw.on_host(), "images"), raw.row_shape)
+    except TypeError:  # complex numbers or text
+        return None
+
+
 def read_input(
     x: Any, y: Any, columns: Any, drop: Any, names: Any, design: dict[str, Any]
 ) -> tuple[PooledRows, dict[str, Any]]:
     """`design` has `strata` and `groups`. Where they name a column, it is returned and not compared."""
     names = _checked_names(names)
+    drop, design = _read_design(x, y, drop, names, design)
+    read = PooledRows.of_tables if is_table(x) else PooledRows.of_arrays
+    return read(x, y, columns, drop, names), design
+
+
+def read_raw_input(
+    x: Any, y: Any, columns: Any, drop: Any, names: Any, design: dict[str, Any]
+) -> tuple[RawRows, dict[str, Any]]:
+    """As `read_input`, for rows that a features map is to read. It sees the chosen columns only."""
+    names = _checked_names(names)
+    if any(isinstance(name, str | int) for name in design.values()):
+        drop, design = _read_design(x, y, drop, names, design)
+    if columns is None and drop is None:
+        return RawRows.of_two(x, y, names), design
+
+    def choose(keys: list[Any]) -> list[Any]:
+        matches = select(match_names(column_names(x), column_names(y)), columns, drop)
+        kept = {spelling for match in matches for spelling in match.spellings}
+        return [key for key in keys if name_as_text(key) in kept]
+
+    require_table(x, names[0])
+    require_table(y, names[1])
+    return RawRows.of_two(with_columns(x, names[0], choose), with_columns(y, names[1], choose), names), design
+
+
+def _read_design(
+    x: Any, y: Any, drop: Any, names: tuple[str, str], design: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """`drop` with the columns that `design` names, and `design` with their labels."""
     named = {option: name for option, name in design.items() if isinstance(name, str | int)}
     if is_table(x) != is_table(y):
         table, other = names if is_table(x) else names[::-1]
@@ -153,11 +200,11 @@ def read_input(
             raise TypeError(
                 f"{option}={name!r} names a column, which needs tables. Pass a label for each row."
             )
-        return PooledRows.of_arrays(x, y, columns, drop, names), design
+        return drop, design
     labels = {option: pooled_labels(x, y, name, names) for option, name in named.items()}
     if named:
         drop = [*([] if drop is None else [drop] if isinstance(drop, str | int) else drop), *named.values()]
-    return PooledRows.of_tables(x, y, columns, drop, names), design | labels
+    return drop, design | labels
 
 
 def _checked_names(names: Any) -> tuple[str, str]:

@@ -1,6 +1,8 @@
 """The `compare` function."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +12,15 @@ from .._design_labels import read_labels
 from .._engine.runtime import open_runtime
 from .._explain.effect import pooled_effect_size
 from .._explain.witness import row_means, typical_rows
+from .._features import Embedding
 from .._methods.permutation import Permutations, permutation_pvalue
 from .._tables.giveaways import giveaways
 from .._types import Rng
 from .calibration import TIE
+from .embedded import EmbeddedResult
 from .evidence import AllViews
 from .result import CompareResult
-from .rows import PooledRows, read_input
+from .rows import PooledRows, raw_images, read_input, read_raw_input
 from .views import fuse
 
 _TYPICAL_ROWS = 16
@@ -24,6 +28,10 @@ _MOST_ARRAY_COLUMNS_CHECKED = 256  # more are pixels or an embedding, not fields
 _STRATA_NOTE = (
     "The p-values allow for the strata. The effect size, the witness and the columns' descriptions compare "
     "the samples as they are."
+)
+_FEATURES_NOTE = (
+    "The rows were compared by their features, numbered from 0. The columns, the effect size and the witness "
+    "describe those, and a difference that the features do not show goes unseen."
 )
 
 
@@ -33,6 +41,7 @@ def compare(
     *,
     columns: str | int | Iterable[str | int] | None = None,
     drop: str | int | Iterable[str | int] | None = None,
+    features: Any = None,
     names: tuple[str, str] = ("x", "y"),
     strata: Any = None,
     groups: Any = None,
@@ -54,6 +63,9 @@ def compare(
         observation, such as embeddings or images.
     columns, drop : a name or a list of names, optional
         The columns to compare, and those to leave out. An array's columns are named by position, from 0.
+    features : callable, PyTorch module or scikit-learn transformer, optional
+        As for `mmd_fuse`. It is given the columns that `columns`, `drop`, `strata` and `groups` leave of a
+        table. The result's `columns` are then the features, while `witness` still takes original rows.
     names : two strings
         What messages and reports call the samples.
     strata, groups : optional
@@ -77,10 +89,29 @@ def compare(
     [('3', 'spread')]
     """
     with open_runtime("Compare", device, engine, n_threads, progress) as runtime:
-        rows, design = read_input(x, y, columns, drop, names, {"strata": strata, "groups": groups})
+        design = {"strata": strata, "groups": groups}
+        result: Callable[..., CompareResult] = CompareResult
+        if features is None:
+            rows, design = read_input(x, y, columns, drop, names, design)
+            plan = Permutations.of(rows.table.sizes, n_resamples, alpha, rng, **design)
+            warnings, notes = _giveaways(rows), [*rows.table.notes]
+        else:
+            raw, design = read_raw_input(x, y, columns, drop, names, design)
+            plan = Permutations.of(raw.sizes, n_resamples, alpha, rng, **design)
+            embedding = Embedding.of(features, raw, plan.seed, runtime, names)
+            rows = PooledRows.of_features(embedding.values, raw.sizes, (names[0], names[1]))
+            warnings, notes = [], [_FEATURES_NOTE]
+            result = functools.partial(
+                EmbeddedResult,
+                _embedding=replace(embedding, values=rows.features),  # one copy serves both
+                _raw_shape=raw.row_shape,
+                _raw_keys=raw.keys,
+                _raw_images=raw_images(raw),
+            )
         sizes = rows.table.sizes
-        plan = Permutations.of(sizes, n_resamples, alpha, rng, **design)
-        warnings = _warnings(rows, plan)
+        parts = dict(zip(rows.table.names, np.split(rows.features, sizes[:1]), strict=True))
+        if message := plan.dependence_warning(parts):
+            warnings.append(message)
         for message in warnings:
             warn(message)
         found = AllViews.of(rows, plan, runtime)
@@ -91,12 +122,13 @@ def compare(
 
     statistics, views = fuse(found.views, plan.labellings.count)
     pvalue = permutation_pvalue(statistics, statistics[0] - TIE)
-    notes = [*rows.table.notes, *([] if strata is None else [_STRATA_NOTE])]
+    if strata is not None:
+        notes.append(_STRATA_NOTE)
     if pvalue <= plan.alpha and not found.witness.is_clear:
         notes.append("No kernel tells the samples apart clearly, so the typical rows may be mere chance.")
     # The witness's noise grows as the root of the density, and would drown a rare kind of row.
     typicality = (with_x - with_y) / np.sqrt(np.maximum(with_x / sizes[0] + with_y / sizes[1], 1e-300))
-    return CompareResult(
+    return result(
         method=plan.title("Compare"),
         device=found.device,
         engine=found.engine,
@@ -115,17 +147,11 @@ def compare(
     )
 
 
-def _warnings(rows: PooledRows, plan: Permutations) -> list[str]:
-    table, messages = rows.table, []
-    if rows.encoding is not None or (
-        rows.images is None and len(table.columns) <= _MOST_ARRAY_COLUMNS_CHECKED
-    ):
-        messages += [
-            f"{found.reason} To leave it out, pass drop={found.column!r} (--drop on the command line)."
-            for found in giveaways(table)
-        ]
-    first = table.sizes[0]
-    parts = dict(zip(table.names, (rows.features[:first], rows.features[first:]), strict=True))
-    if message := plan.dependence_warning(parts):
-        messages.append(message)
-    return messages
+def _giveaways(rows: PooledRows) -> list[str]:
+    is_record = rows.images is None and len(rows.table.columns) <= _MOST_ARRAY_COLUMNS_CHECKED
+    if rows.encoding is None and not is_record:
+        return []
+    return [
+        f"{found.reason} To leave it out, pass drop={found.column!r} (--drop on the command line)."
+        for found in giveaways(rows.table)
+    ]

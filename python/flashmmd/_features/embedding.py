@@ -75,7 +75,7 @@ def _in_batches(function: Callable[[Any], Any], raw: RawRows, batches: list[Ints
     values: Array | None = None
     for done, batch in enumerate(batches):
         started = time.perf_counter()
-        block = _as_matrix(function(raw.take(batch)), len(batch), len(raw))
+        block = _as_matrix(function(raw.take(batch)), len(batch), 0 if done else len(raw))
         if values is None:
             values = np.empty((len(raw), block.shape[1]), block.dtype)
         if block.shape[1] != values.shape[1]:
@@ -93,7 +93,7 @@ def _in_batches(function: Callable[[Any], Any], raw: RawRows, batches: list[Ints
     return values
 
 
-def _as_matrix(output: Any, rows: int, all_rows: int) -> Array:
+def _as_matrix(output: Any, rows: int, rows_to_store: int) -> Array:
     if output is None or isinstance(output, tuple | Mapping):
         found = "None" if output is None else f"a {type(output).__name__}"
         raise TypeError(
@@ -111,7 +111,7 @@ def _as_matrix(output: Any, rows: int, all_rows: int) -> Array:
             "must return at least one number for each, along the first axis."
         )
     width = int(np.prod(shape[1:]))
-    require_memory(all_rows * width * output.dtype.itemsize, "Make features return fewer columns.")
+    require_memory(rows_to_store * width * output.dtype.itemsize, "Make features return fewer columns.")
     return np.asarray(output.toarray() if is_sparse(output) else output).reshape(rows, width)
 
 

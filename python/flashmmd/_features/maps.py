@@ -1,6 +1,7 @@
 """Callables, PyTorch modules and scikit-learn transformers as one kind of map, fitted where need be."""
 
 import copy
+import functools
 import inspect
 import itertools
 import sys
@@ -23,7 +24,8 @@ class FeatureMap:
     @property
     def module(self) -> Any:
         """The PyTorch module that the function is, or is a method of; else None."""
-        owners = (self.function, getattr(self.function, "__self__", None))
+        function = self.function.func if isinstance(self.function, functools.partial) else self.function
+        owners = (function, getattr(function, "__self__", None))
         return next((owner for owner in owners if _is_module(owner)), None)
 
     def __call__(self, batch: Any) -> Any:

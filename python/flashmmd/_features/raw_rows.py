@@ -44,6 +44,24 @@ def _stack_tensors(parts: list[Any]) -> Any:
     return torch.cat([(p if torch.is_tensor(p) else torch.from_numpy(p.copy())).to(device) for p in parts])
 
 
+def _stack_polars(parts: list[Any]) -> Any:
+    """Categories become text: codes follow first appearance, so low ones would mark the first sample."""
+    polars = sys.modules["polars"]
+    decoded = [part.with_columns(polars.col(polars.Categorical).cast(polars.String)) for part in parts]
+    return polars.concat(decoded, how="vertical_relaxed")
+
+
+def _stack_arrow(parts: list[Any]) -> Any:
+    """Dictionaries are decoded, for the same reason."""
+    arrow = sys.modules["pyarrow"]
+
+    def decoded(column: Any) -> Any:
+        return column.cast(column.type.value_type) if arrow.types.is_dictionary(column.type) else column
+
+    tables = [arrow.table([decoded(column) for column in part.columns], part.column_names) for part in parts]
+    return arrow.concat_tables(tables, promote_options="permissive")
+
+
 def _stack_dicts(parts: list[Any]) -> Any:
     return {
         key: RawRows.of({f"Column {key!r} ({i})": p[key] for i, p in enumerate(parts)}) for key in parts[0]
@@ -71,13 +89,13 @@ _PANDAS = _Kind(
 )
 _POLARS = _Kind(
     "a Polars data frame",
-    lambda parts: sys.modules["polars"].concat(parts, how="vertical_relaxed"),
+    _stack_polars,
     lambda rows, at: rows[at],
     lambda rows, names: rows[names],
 )
 _ARROW = _Kind(
     "an Arrow table",
-    lambda parts: sys.modules["pyarrow"].concat_tables(parts, promote_options="permissive"),
+    _stack_arrow,
     lambda rows, at: rows.take(at),
     lambda rows, names: rows.select(names),
 )
@@ -141,14 +159,19 @@ def column_keys(table: Any) -> list[Any]:
     return list(getattr(table, "column_names", getattr(table, "columns", table)))
 
 
-def with_columns(table: Any, name: str, choose: Callable[[list[Any]], list[Any]]) -> Any:
-    """The table with the columns that `choose` picks from its keys."""
-    kind, rows = _read(table, name)
-    if kind.select is None:
+def require_table(value: Any, name: str) -> None:
+    if (kind := _read(value, name)[0]).select is None:
         raise TypeError(
             f"With features, columns are chosen from tables only, but {name} is {kind.description}. "
             "Choose them inside the features function."
         )
+
+
+def with_columns(table: Any, name: str, choose: Callable[[list[Any]], list[Any]]) -> Any:
+    """The table with the columns that `choose` picks from its keys."""
+    kind, rows = _read(table, name)
+    if kind.select is None:
+        raise TypeError(f"{name} must be a table, as the samples were, but is {kind.description}.")
     return kind.select(rows, choose(column_keys(rows)))
 
 
@@ -215,6 +238,9 @@ class RawRows:
     def keys(self) -> list[Any] | None:
         """Of tables."""
         return None if self.kind.select is None else column_keys(self.rows)
+
+    def on_host(self) -> Any:
+        return self.rows.cpu() if self.kind is _TENSOR else self.rows
 
     def take(self, positions: Ints) -> Any:
         return self.kind.take(self.rows, positions)
