@@ -20,6 +20,7 @@ find_package(OpenMP COMPONENTS CXX)
 add_library(flashmmd_cpu STATIC
   csrc/cpu/binned_kernels.cpp
   csrc/cpu/buffer.cpp
+  csrc/cpu/cdf_gaps.cpp
   csrc/cpu/count.cpp
   csrc/cpu/cross_measures.cpp
   csrc/cpu/gram.cpp

@@ -5,6 +5,7 @@
 
 #include "bindings/arrays.hpp"
 #include "cpu/binned_kernels.hpp"
+#include "cpu/cdf_gaps.hpp"
 #include "cpu/count.hpp"
 #include "cpu/cross_measures.hpp"
 #include "cpu/gram.hpp"
@@ -129,6 +130,21 @@ Array<double> scored_sums(const Runner& runner, const Array<uint8_t>& cells, con
   double* out = sums.mutable_data();
   without_gil([&] { score_sums(runner.context, scored, labels, out); });
   return sums;
+}
+
+Array<double> gap_norms(const Runner& runner, const Array<int64_t>& order, const Array<double>& weights,
+                        int norm, const Array<uint64_t>& words, int64_t marked) {
+  require(order.ndim() == 2 && order.size() > 0 && shape_of(order) == shape_of(weights) &&
+              all_below(order, order.shape(1)),
+          "the order does not match the weights");
+  require(norm >= 0 && norm <= int(GapNorm::squares), "unknown norm");
+  const SortedVariables sorted{order.shape(0), order.shape(1), order.data(), weights.data()};
+  const LabelsView labels = labels_of(words, sorted.rows);
+  require(labels.count > 0 && marked >= 0 && marked <= sorted.rows, "labellings out of range");
+  Array<double> norms({sorted.variables, labels.count});
+  double* out = norms.mutable_data();
+  without_gil([&] { cdf_gaps(runner.context, sorted, GapNorm(norm), labels, marked, out); });
+  return norms;
 }
 
 py::tuple gram(const Runner& runner, const py::array& panels, int64_t rows, const KernelTuples& tuples,
@@ -264,6 +280,7 @@ PYBIND11_MODULE(_cpu, module) {
       .def("stratified_labels", stratified_labels)
       .def("kernel_sums", row_sums)
       .def("score_sums", scored_sums)
+      .def("cdf_gaps", gap_norms)
       .def("evaluate", evaluate)
       .def("cross_measures", cross)
       .def("bin_kernels", binned)

@@ -77,6 +77,22 @@ FLASHMMD_SHARED constexpr int labelling_at(int position) {
 constexpr int kBinGroup = 4;
 constexpr int kWeighedStride = kLineBits + 8;  // between kernels; not a power of two, as above
 
+// Of gaps g with weights w: the largest w |g|, the sum of w |g|, or the sum of w g^2.
+enum class GapNorm { largest, sum, squares };
+
+constexpr int kWalkLabellings = 64;
+constexpr int kStepLanes = 8;
+
+// One variable's rows in sorted order, under kWalkLabellings labellings.
+struct GapWalk {
+  int64_t rows;
+  const int64_t* order;
+  const double* weights;  // by position
+  const uint64_t* marks;  // by row, one bit per labelling
+  const double* steps;    // [kStepLanes marks][lane]: what a row adds to each of those gaps
+  GapNorm norm;
+};
+
 struct Routines {
   // How many lines of labels add_pairs can count in registers at once.
   int band_lines;
@@ -97,6 +113,8 @@ struct Routines {
   void (*weigh_counts)(const uint64_t* counts, const double* weights, int64_t kernels, double* sums);
   // Adds the weighted sum of the values to sums[0], and that of their squares to sums[1].
   void (*add_weighted)(const double* values, const double* weights, int count, double* sums);
+  // Writes kWalkLabellings norms.
+  void (*walk_gaps)(const GapWalk& walk, double* norms);
 };
 
 }  // namespace flashmmd::cpu

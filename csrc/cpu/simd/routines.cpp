@@ -2,6 +2,7 @@
 #include "cpu/routines.hpp"
 
 #include "cpu/simd/counters.hpp"
+#include "cpu/simd/gap_walk.hpp"
 #include "cpu/simd/measures.hpp"
 #include "cpu/simd/subset_sums.hpp"
 #include "cpu/simd/weighted_sums.hpp"
@@ -9,7 +10,7 @@
 namespace flashmmd::cpu::FLASHMMD_ISA {
 
 extern const Routines routines;
-const Routines routines = {kBandLines, measure, measure_slots, evaluate,    add_strip,
-                           add_pairs,  unslice, weigh_counts,  add_weighted};
+const Routines routines = {kBandLines, measure, measure_slots, evaluate,     add_strip,
+                           add_pairs,  unslice, weigh_counts,  add_weighted, walk_gaps};
 
 }  // namespace flashmmd::cpu::FLASHMMD_ISA

@@ -1,0 +1,149 @@
+"""A permutation test of any distance between two samples."""
+
+import math
+from collections.abc import Callable
+from typing import Any, SupportsFloat, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import whole_number
+from .._engine.cdf_gaps import MOST_PROBES
+from .._engine.costs import labelling_chunks
+from .._engine.runtime import Runtime, open_runtime
+from .._engine.sums import float32_tolerance
+from .._input import Samples, has_huge_integers
+from .._labels import unpack
+from .._machine import require_memory
+from .._result import TestResult
+from .._types import Array, Floats, Rng
+from .permutation import Permutations, permutation_pvalue
+from .plain import warn_if_dependent
+from .sliced import sliced_wasserstein
+
+Distance: TypeAlias = Callable[[Array, Array], SupportsFloat]
+
+_DIRECTIONS = 100
+_LABELLINGS_AT_ONCE = 64
+# Relative to the size of a distance. Sums in float32 are too coarse for as wide a margin.
+_FLOAT64_ROUNDING = 128 * 2.0**-52
+_FLOAT32_ROUNDING = 4 * 2.0**-23
+
+
+def distance_test(
+    x: ArrayLike,
+    y: ArrayLike,
+    distance: Distance | None = None,
+    *,
+    n_directions: int | None = None,
+    n_resamples: int = 2000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+    n_threads: int | None = None,
+) -> TestResult:
+    """Permutation test of any distance between two samples, by default the sliced Wasserstein distance.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The samples, one row per observation. The default distance flattens further axes.
+    distance : callable, optional
+        ``distance(a, b)`` returns one finite number, larger for samples that differ more. It is called once
+        per labelling, with float64 arrays shaped like `x` and `y` whose rows are in shuffled order. It need
+        not be symmetric. The default is the mean Wasserstein-1 distance along random directions.
+    n_directions : int, optional
+        For the default distance, 100 unless given.
+    n_resamples, alpha, rng, progress
+        As for `mmd_fuse`.
+    n_threads : int, optional
+        For the default distance. A callable runs on the calling thread.
+
+    Returns
+    -------
+    TestResult
+        `statistic` is the distance between `x` and `y`.
+
+    References
+    ----------
+    Rabin, Peyré, Delon and Bernot, Wasserstein barycenter and its application to texture mixing, SSVM 2011.
+
+    Examples
+    --------
+    >>> import flashmmd as fm
+    >>> fm.distance_test([1, 2, 3, 4], [6, 7, 8, 9], lambda a, b: abs(a.mean() - b.mean())).pvalue == 2 / 70
+    True
+    """
+    if distance is not None and not callable(distance):
+        raise TypeError(
+            f"distance must be a function of two samples, not {distance!r}. Leave it out for the sliced "
+            "Wasserstein distance. To test with a kernel, use mmd_test."
+        )
+    if distance is not None and n_directions is not None:
+        raise ValueError("n_directions applies to the default distance only. Leave out one of the two.")
+    count = whole_number(
+        _DIRECTIONS if n_directions is None else n_directions, "n_directions", 1, MOST_PROBES
+    )
+    method = "Sliced Wasserstein test" if distance is None else "Distance test"
+    with open_runtime(method, "cpu", "auto", n_threads, progress) as runtime:
+        samples = Samples.of_two(x, y)
+        plan = Permutations.of(samples.sizes, n_resamples, alpha, rng)
+        if distance is None:
+            values, tolerance = sliced_wasserstein(samples.pooled(plan.order), plan, count, runtime)
+        else:
+            values = _evaluate(distance, _shuffled_rows(samples, plan), plan, runtime)
+            tolerance = _tie_tolerance(values)
+    warn_if_dependent(samples, plan)
+    return TestResult(
+        method=method,
+        **plan.result_fields(values, permutation_pvalue(values, values[0] - tolerance)),
+        device="cpu",
+        engine="sorting" if distance is None else "callable",
+    )
+
+
+def _shuffled_rows(samples: Samples, plan: Permutations) -> Array:
+    """In float64, where differences do not wrap around, unless that would round them."""
+    require_memory(24 * samples.rows * samples.columns, "Use fewer rows or columns.")
+    rows = samples.pooled(plan.order).reshape(-1, *samples.parts["x"].shape[1:])
+    return rows.astype(np.promote_types(rows.dtype, np.longdouble if has_huge_integers(rows) else np.float64))
+
+
+def _evaluate(distance: Distance, rows: Array, plan: Permutations, runtime: Runtime) -> Floats:
+    count, (m, n) = plan.labellings.count, plan.sample_sizes
+    require_memory(24 * count, "Use fewer resamples.")
+    values = np.empty(count)
+    runtime.progress.expect(count)
+    for start, stop in labelling_chunks(count, _LABELLINGS_AT_ONCE):
+        marks = unpack(plan.labellings.words(runtime.runner, start, stop), len(rows))
+        for labelling, in_first in enumerate(marks if m <= n else ~marks, start):
+            with runtime.step(1):
+                values[labelling] = _finite_number(distance(rows[in_first], rows[~in_first]), labelling)
+    return values
+
+
+def _finite_number(returned: Any, labelling: int) -> float:
+    is_scalar = isinstance(returned, SupportsFloat) and getattr(returned, "ndim", 0) == 0
+    if not is_scalar or isinstance(returned, complex | np.complexfloating):
+        shape = f" of shape {tuple(returned.shape)}" if hasattr(returned, "shape") else ""
+        raise TypeError(
+            f"distance must return one real number, but returned {type(returned).__name__}{shape}. "
+            "Wrap it in a function that picks the number out, such as the .statistic of a result."
+        )
+    value = float(returned.item() if hasattr(returned, "item") else returned)
+    if not math.isfinite(value):
+        place = f"relabelling {labelling:,} of the pooled rows" if labelling else "the observed samples"
+        raise ValueError(
+            f"distance returned {'NaN' if math.isnan(value) else value} for {place}. It must be finite for "
+            "every split of the pooled rows: guard its divisions and logarithms."
+        )
+    return value
+
+
+def _tie_tolerance(values: Floats) -> float:
+    """The rounding of a typical distance, and a millionth of their spread for what cancelled inside it."""
+    with np.errstate(over="ignore"):
+        is_float32 = (values.astype(np.float32) == values).all() and (values != np.rint(values)).any()
+    size = max(abs(values[0]), np.median(np.abs(values)))
+    rounding = size * (_FLOAT32_ROUNDING if is_float32 else _FLOAT64_ROUNDING)
+    return float(rounding + float32_tolerance(values[None], np.array([rounding]))[0])

@@ -1,0 +1,129 @@
+"""The Heller-Heller test: univariate tests of the distances to centre points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import one_of, whole_number
+from .._engine.cdf_gaps import MOST_PROBES, GapNorm, SortedWalks, exact_points, probe_batches
+from .._engine.points import Points
+from .._engine.runtime import open_runtime
+from .._input import Samples
+from .._kernels import Measure
+from .._machine import require_memory
+from .._result import TestResult
+from .._seed import Seed, Stream
+from .._types import Floats, Rng
+from .permutation import Permutations, permutation_pvalue
+from .plain import warn_if_dependent
+
+# Of the typical gap between rows. It gives the centres a continuous law, which consistency needs, and
+# leaves only equal rows equally far from a centre, so that rounding decides no ties.
+_JITTER = 1e-3
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class HellerResult(TestResult):
+    """Adds `centers`, as flat rows, and `center_statistics`: the univariate statistic at each."""
+
+    centers: Floats
+    center_statistics: Floats
+
+    def _details(self) -> dict[str, str]:
+        leader = int(self.center_statistics.argmax())
+        return {**super()._details(), "centres": f"{len(self.centers):,}, led by centers[{leader}]"}
+
+
+def _kolmogorov_smirnov_weights(ordered: Floats) -> Floats:
+    """1 at the end of each run of ties."""
+    return (np.diff(ordered, axis=1, append=ordered[:, -1:]) > 0).astype(np.float64)
+
+
+def _anderson_darling_weights(ordered: Floats) -> Floats:
+    """At the end of each run of ties, its length over the product of the row counts on either side."""
+    rows = ordered.shape[1]
+    passed = np.arange(1.0, rows + 1)
+    last_end = np.maximum.accumulate(_kolmogorov_smirnov_weights(ordered) * passed, axis=1)
+    return np.asarray(np.diff(last_end, axis=1, prepend=0) / (passed * np.maximum(rows - passed, 1)))
+
+
+_UNIVARIATE = {
+    "ad": ("Anderson-Darling", _anderson_darling_weights, GapNorm.SQUARES),
+    "ks": ("Kolmogorov-Smirnov", _kolmogorov_smirnov_weights, GapNorm.LARGEST),
+}
+
+
+def _centres(points: Points, count: int, seed: Seed) -> Floats:
+    """The rows are shuffled, so the first ones are a label-blind draw."""
+    require_memory(32 * count * points.columns, "Use fewer centres.")
+    noise = seed.generator(Stream.PROBES).standard_normal((count, points.columns))
+    return np.asarray(points.take(np.arange(count)) + _JITTER * points.frame.typical_gap * noise)
+
+
+def heller_test(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    n_centers: int = 100,
+    univariate: str = "ad",
+    combine: str = "max",
+    n_resamples: int = 2000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+    n_threads: int | None = None,
+) -> HellerResult:
+    """Permutation test that compares the two samples' Euclidean distances to centre points.
+
+    It reads only the ranks of the distances, so it has no bandwidth and needs no moments. Its time is
+    nearly linear in the number of rows.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The samples, one row per observation. Further axes are flattened.
+    n_centers : int
+        The centres are random pooled rows, each moved very slightly. There are never more than rows.
+    univariate : {"ad", "ks"}
+        The statistic at each centre: Anderson-Darling's A², or Kolmogorov-Smirnov's D.
+    combine : {"max", "sum"}
+        Over the centres, which share their permutations. "max" suits a local difference, "sum" a broad one.
+    n_resamples, alpha, rng, progress, n_threads
+        As for `mmd_fuse`.
+
+    Returns
+    -------
+    TestResult
+        It also has `centers` and `center_statistics`.
+
+    References
+    ----------
+    Heller and Heller, Multivariate tests of association based on univariate tests, NeurIPS 2016.
+    """
+    n_centers = whole_number(n_centers, "n_centers", 1, MOST_PROBES)
+    name, weigh, norm = _UNIVARIATE[one_of(univariate, "univariate", _UNIVARIATE)]
+    merge = np.maximum if one_of(combine, "combine", ("max", "sum")) == "max" else np.add
+    with open_runtime("Heller-Heller test", "cpu", "auto", n_threads, progress) as runtime:
+        samples = Samples.of_two(x, y)
+        plan = Permutations.of(samples.sizes, n_resamples, alpha, rng)
+        points = exact_points(samples.pooled(plan.order))
+        centres = _centres(points, min(n_centers, samples.rows), plan.seed)
+        walks = SortedWalks(points, plan.labellings, len(centres), runtime)
+        batches = (centres[batch] for batch in probe_batches(len(centres)))
+        values, observed = np.zeros(plan.labellings.count), []
+        for norms in walks.norms(batches, Measure.L2, weigh, norm):
+            norms /= samples.sizes[0] * samples.sizes[1]
+            values = merge(values, merge.reduce(norms))
+            observed.append(norms[:, 0].copy())
+    warn_if_dependent(samples, plan)
+    # No term is negative, so rounding is relative to the statistic, and a true 0 is exact.
+    rounding = (samples.rows + len(centres)) * np.finfo(np.float64).eps
+    return HellerResult(
+        method=f"Heller-Heller test ({combine} of {name})",
+        **plan.result_fields(values, permutation_pvalue(values, values[0] * (1 - rounding))),
+        device="cpu",
+        engine="sorting",
+        centers=centres * points.frame.unit + points.frame.origin.astype(np.float64),
+        center_statistics=np.concatenate(observed),
+    )

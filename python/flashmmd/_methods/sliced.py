@@ -1,0 +1,48 @@
+"""The sliced Wasserstein distance under every labelling."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._engine.cdf_gaps import GapNorm, SortedWalks, exact_points, probe_batches
+from .._engine.runtime import Runtime
+from .._input import row_chunks
+from .._kernels import Measure
+from .._seed import Seed, Stream
+from .._types import Array, Floats
+from .permutation import Permutations
+
+
+def directions(count: int, columns: int, seed: Seed) -> Iterator[Floats]:
+    """Batches of uniform unit vectors."""
+    rng = seed.generator(Stream.PROBES)
+    for batch in probe_batches(count):
+        normal = rng.standard_normal((batch.stop - batch.start, columns))
+        yield normal / np.linalg.norm(normal, axis=1, keepdims=True)
+
+
+def _spacings(ordered: Floats) -> Floats:
+    return np.diff(ordered, axis=1, append=ordered[:, -1:])
+
+
+def sliced_wasserstein(
+    shuffled: Array, plan: Permutations, n_directions: int, runtime: Runtime
+) -> tuple[Floats, float]:
+    """The distances, and how far rounding may have moved the observed one.
+
+    Along a line, the Wasserstein-1 distance is the area between the two distribution functions.
+    """
+    points, (m, n) = exact_points(shuffled), plan.sample_sizes
+    count = n_directions if points.columns > 1 else 1
+    walks = SortedWalks(points, plan.labellings, count, runtime)
+    values = np.zeros(plan.labellings.count)
+    for areas in walks.norms(
+        directions(count, points.columns, plan.seed), Measure.DOT, _spacings, GapNorm.SUM
+    ):
+        values += areas.sum(axis=0)
+    values /= count * m * n
+    # The sums round. So does each projection, which moves the distance by its error over m or n.
+    panels = points.panels
+    size = sum(np.abs(panels[chunk]).sum() for chunk in row_chunks(len(panels), panels[0].size))
+    rounding = np.finfo(np.float64).eps * ((m + n + count) * values[0] + 4 * size / min(m, n))
+    return values * points.frame.unit, float(rounding * points.frame.unit)

@@ -1,0 +1,1 @@
+"""Scores of generative models, computed on embeddings."""

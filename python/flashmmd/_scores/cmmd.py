@@ -1,0 +1,75 @@
+"""The CLIP maximum mean discrepancy."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._input import Samples, row_chunks
+from .._kernels import Gaussian
+from .._machine import require_memory
+from .._types import Array, Floats
+from .kernel_score import kernel_score
+from .score import Score
+
+
+def cmmd(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    standard_error: bool = True,
+    progress: bool | None = None,
+    device: str = "auto",
+    n_threads: int | None = None,
+) -> Score:
+    """CMMD as commonly computed: 1000 times the biased MMD² for `Gaussian(10)` on unit-length embeddings.
+
+    Every row is scaled to unit length first, so raw and normalised embeddings give the same value. The bias
+    is positive, and at most 10/m + 10/n for samples of m and n rows.
+
+    Parameters
+    ----------
+    x, y : array_like
+        Embeddings, one row per image. The sample sizes may differ.
+    standard_error : bool
+        Whether to estimate it, which always runs on the CPU.
+    progress, device, n_threads
+        As for `mmd_fuse`.
+
+    Returns
+    -------
+    Score
+        With `value`, which `float()` also gives, and `standard_error`.
+
+    References
+    ----------
+    Jayasumana, Ramalingam, Veit, Glasner, Chakrabarti and Kumar, Rethinking FID: Towards a Better Evaluation
+    Metric for Image Generation, CVPR 2024.
+    """
+    samples = Samples.of_two(x, y)
+    require_memory(16 * samples.rows * samples.columns, "Use fewer rows or columns.")
+    first, second = map(_unit_rows, np.split(samples.pooled(), samples.sizes[:1]), "xy")
+    return kernel_score(
+        "CMMD",
+        first,
+        second,
+        Gaussian(10),
+        factor=1000.0,
+        unbiased=False,
+        standard_error=standard_error,
+        progress=progress,
+        device=device,
+        n_threads=n_threads,
+    )
+
+
+def _unit_rows(rows: Array, name: str) -> Floats:
+    scaled = rows.astype(np.float64)
+    for chunk in row_chunks(*scaled.shape):
+        largest = np.abs(scaled[chunk]).max(axis=1, keepdims=True)
+        if not largest.all():
+            raise ValueError(
+                f"Row {chunk.start + largest.argmin()} of {name} is all zeros, so it cannot be scaled to "
+                "unit length. Check the embedding, or remove the row."
+            )
+        scaled[chunk] /= largest  # so that the squares neither overflow nor vanish
+        scaled[chunk] /= np.linalg.norm(scaled[chunk], axis=1, keepdims=True)
+    return scaled

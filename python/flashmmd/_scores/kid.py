@@ -1,0 +1,117 @@
+"""The kernel inception distance."""
+
+import statistics
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import flag, whole_number
+from .._engine.runtime import Runtime, open_runtime
+from .._input import MOST_ROWS, Samples
+from .._kernels import Polynomial
+from .._methods.estimates import mmd2
+from .._seed import Seed, Stream
+from .._types import Ints, Rng
+from .kernel_score import kernel_score
+from .score import Score, SubsetScore
+
+_KERNEL = Polynomial(degree=3, gamma=None, coef0=1)
+_SUBSETS, _SUBSET_SIZE = 100, 1000
+_MOST_SUBSETS = 10**6
+
+
+def kid(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    n_subsets: int | None = None,
+    subset_size: int | None = None,
+    standard_error: bool = True,
+    rng: Rng = None,
+    progress: bool | None = None,
+    device: str = "auto",
+    n_threads: int | None = None,
+) -> Score:
+    """Kernel inception distance: the unbiased MMD² for the kernel (x·y / d + 1)³ on d-dimensional embeddings.
+
+    It is often negative when the samples are alike.
+
+    Parameters
+    ----------
+    x, y : array_like
+        Embeddings, one row per image. The sample sizes may differ.
+    n_subsets, subset_size : int, optional
+        By default all rows are used at once. Pass either for the customary mean over random subsets, which
+        has the same expectation and more variance. The other is then 100 subsets, or 1000 rows.
+    standard_error : bool
+        Whether to estimate it, which always runs on the CPU. A mean over subsets has none.
+    rng : None, int or numpy.random.Generator
+        Draws the subsets.
+    progress, device, n_threads
+        As for `mmd_fuse`.
+
+    Returns
+    -------
+    Score
+        With `value`, which `float()` also gives, and `standard_error`. With subsets it also has
+        `subset_deviation`, the figure that is customarily quoted after ±, which is not a standard error.
+
+    References
+    ----------
+    Bińkowski, Sutherland, Arbel and Gretton, Demystifying MMD GANs, ICLR 2018.
+    """
+    seed, standard_error = Seed.from_rng(rng), flag(standard_error, "standard_error")
+    if n_subsets is None and subset_size is None:
+        return kernel_score(
+            "KID",
+            x,
+            y,
+            _KERNEL,
+            factor=1.0,
+            unbiased=True,
+            standard_error=standard_error,
+            progress=progress,
+            device=device,
+            n_threads=n_threads,
+        )
+    count = whole_number(_SUBSETS if n_subsets is None else n_subsets, "n_subsets", 1, _MOST_SUBSETS)
+    size = whole_number(_SUBSET_SIZE if subset_size is None else subset_size, "subset_size", 2, MOST_ROWS)
+    with open_runtime("KID", device, "auto", n_threads, progress) as runtime:
+        return _subset_score(Samples.of_two(x, y), count, size, seed, runtime)
+
+
+def subsets(sizes: tuple[int, ...], count: int, size: int, seed: Seed) -> Iterator[list[Ints]]:
+    """Row numbers within x and within y."""
+    rng = seed.generator(Stream.PROBES)
+    return ([rng.choice(rows, size, replace=False) for rows in sizes] for _ in range(count))
+
+
+def _subset_score(samples: Samples, count: int, size: int, seed: Seed, runtime: Runtime) -> SubsetScore:
+    for name, part in samples.parts.items():
+        if len(part) < size:
+            raise ValueError(
+                f"subset_size is {size:,}, but {name} has only {len(part):,} rows. Pass a smaller "
+                "subset_size, or leave out n_subsets and subset_size to use all rows."
+            )
+    x, y = np.split(samples.pooled(), samples.sizes[:1])
+    device = runtime.device
+    if device == "auto" and samples.device is not None:
+        device = f"cuda:{samples.device}"
+    values = []
+    runtime.progress.expect(count)
+    for in_x, in_y in subsets(samples.sizes, count, size, seed):
+        with runtime.step(1):
+            values.append(
+                mmd2(x[in_x], y[in_y], _KERNEL, progress=False, device=device, n_threads=runtime.threads)
+            )
+    return SubsetScore(
+        name="KID",
+        value=statistics.fmean(values),
+        standard_error=None,
+        sample_sizes=samples.sizes,
+        subset_deviation=statistics.pstdev(values),
+        n_subsets=count,
+        subset_size=size,
+        seed=seed.value,
+    )

@@ -1,0 +1,68 @@
+"""What `kid`, `cmmd` and `fid` return."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from .._result import SCHEMA_VERSION
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Score:
+    """How far apart two sets of embeddings are. `float(score)` is its value, and lower is closer.
+
+    Attributes
+    ----------
+    name : str
+    value : float
+    standard_error : float or None
+        How much `value` would vary over fresh samples of these sizes. It does not include any bias.
+    sample_sizes : tuple of int
+    """
+
+    name: str
+    value: float
+    standard_error: float | None
+    sample_sizes: tuple[int, ...]
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __format__(self, spec: str) -> str:
+        return format(self.value, spec) if spec else str(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every attribute, and `schema_version`, as plain JSON values."""
+        fields = dataclasses.asdict(self)
+        return {"schema_version": SCHEMA_VERSION, **fields, "sample_sizes": list(self.sample_sizes)}
+
+    def __repr__(self) -> str:
+        error = "None" if self.standard_error is None else f"{self.standard_error:.2g}"
+        return f"{type(self).__name__}(name={self.name!r}, value={self.value:.6g}, standard_error={error})"
+
+    def __str__(self) -> str:
+        error = "" if self.standard_error is None else f", standard error {self.standard_error:.2g}"
+        rows = " v ".join(f"{size:,}" for size in self.sample_sizes)
+        return f"{self.name} = {self.value:.6g}{error} ({rows} rows)"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class SubsetScore(Score):
+    """A mean over `n_subsets` subsets of `subset_size` rows, which `seed` draws again.
+
+    `subset_deviation` is the standard deviation between the subsets. It is not a standard error.
+    """
+
+    subset_deviation: float
+    n_subsets: int
+    subset_size: int
+    seed: int
+
+    def __str__(self) -> str:
+        return (
+            f"{super().__str__()}\nThis is the mean over {self.n_subsets:,} subsets of {self.subset_size:,} "
+            f"rows, seed {self.seed}. Their deviation, {self.subset_deviation:.2g}, is not a standard error."
+        )
