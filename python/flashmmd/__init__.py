@@ -25,11 +25,17 @@ from ._learned.classifier import c2st
 from ._learned.deep import mmd_deep
 from ._learned.locations import me_test, scf_test
 from ._methods.agg import mmd_agg
+from ._methods.distance import distance_test
+from ._methods.energy import energy_test
 from ._methods.estimates import mmd2, permuted_mmd2
 from ._methods.fuse import mmd_fuse
+from ._methods.heller import heller_test
 from ._methods.single import mmd_test
 from ._power import power
 from ._result import TestResult
+from ._scores.cmmd import cmmd
+from ._scores.fid import fid
+from ._scores.kid import kid
 
 __all__ = [
     "IMQ",
@@ -46,9 +52,15 @@ __all__ = [
     "__version__",
     "automl_test",
     "c2st",
+    "cmmd",
     "compare",
     "datasets",
+    "distance_test",
     "effect_size",
+    "energy_test",
+    "fid",
+    "heller_test",
+    "kid",
     "me_test",
     "mmd2",
     "mmd_agg",
