@@ -9,6 +9,6 @@ from flashmmd._learned.deep import mmd_deep
 TESTS = {
     "MMD-Split": partial(mmd_split, n_resamples=499),
     "MMD-O": partial(mmd_optimized, n_resamples=499),
-    "MMD-ARD": partial(mmd_ard, n_steps=50, n_resamples=499),
+    "MMD-ARD": partial(mmd_ard, n_steps=200, n_resamples=499),
     "MMD-D": partial(mmd_deep, n_steps=100, n_resamples=499),
 }

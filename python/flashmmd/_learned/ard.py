@@ -58,8 +58,7 @@ def log_weight_gradient(rows: Array, m: int) -> tuple[float, Floats]:
 
 def _train(budget: Budget, x: Array, y: Array, rng: np.random.Generator, runtime: Runtime) -> _FittedArd:
     scaling = Scaling.of(x, y)
-    # A column that never varies would keep its starting weight, and so look relevant.
-    varies = ((x != x[0]).any(axis=0) | (y != x[0]).any(axis=0)).ravel() & np.isfinite(scaling.unit)
+    varies = scaling.varies
     start = varies / starting_bandwidth(x, y, scaling, runtime)
     change, mean, square = np.zeros((3, len(start)))
     weights, curve = start.astype(np.float32), []
@@ -83,8 +82,8 @@ def mmd_ard(
     y: ArrayLike,
     *,
     train_size: float = 0.5,
-    n_steps: int = 200,
-    batch_size: int = 256,
+    n_steps: int = 500,
+    batch_size: int = 64,
     learning_rate: float = 0.02,
     n_resamples: int = 2000,
     alpha: float = 0.05,
@@ -108,7 +107,8 @@ def mmd_ard(
     n_steps : int
         Steps of Adam on the power criterion.
     batch_size : int
-        The most rows of each sample in one step. Memory in training grows with its square.
+        The most rows of each sample in one step. Memory in training grows with its square. The criterion
+        aims at the power of a test of about this size, and large batches neglect the spread of the null.
     learning_rate : float
         For the logarithms of the weights.
     n_resamples, alpha, rng, progress, device, engine, n_threads

@@ -4,50 +4,38 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._engine.frame import subtract
 from .._input import row_chunks
-from .._types import Array, Floats
+from .._types import Array, Bools
+from .standardise import Standardiser
 
-_SAMPLE_ROWS = 1024  # of each sample
-_FARTHEST = 1e4  # in units; keeps a wild value from overflowing float32
+_SAMPLE_VALUES, _FEWEST_SAMPLE_ROWS = 1 << 22, 128  # of each sample
+_FARTHEST = 1e4  # in standard deviations; keeps a wild value from overflowing float32
 
 
 def is_image(row_shape: tuple[int, ...]) -> bool:
     return len(row_shape) in (2, 3) and sum(length > 1 for length in row_shape) > 1
 
 
-def _unit(gaps: Floats) -> float:
-    """Zeros are left out, so that a sparse column is not blown up."""
-    positive = gaps[gaps > 0]
-    # Half the 95% quantile is about the standard deviation of normal data, and ignores outliers.
-    return float(np.quantile(positive, 0.95)) / 2 if len(positive) else np.inf
-
-
 @dataclass(frozen=True)
 class Scaling:
-    """Per column, or one for all the pixels of an image. What was constant in training becomes 0."""
+    """A unit per column, or one for all the pixels of an image."""
 
-    origin: Array
-    unit: Floats
+    standardiser: Standardiser
+    varies: Bools  # a column that was constant in training has no unit, so it becomes 0
 
     @classmethod
     def of(cls, x: Array, y: Array) -> "Scaling":
         """From rows in random order."""
-        some = np.concatenate([x[:_SAMPLE_ROWS], y[:_SAMPLE_ROWS]])
-        if is_image(x.shape[1:]):
-            # Whole images, but no more of them than give a few million pixels.
-            some = some[:: min(max(1, some.size >> 22), len(some) // 2)].reshape(-1, 1)
-        else:
-            some = some.reshape(len(some), -1)
-        origin = np.partition(some, len(some) // 2, axis=0)[len(some) // 2].copy()
-        gaps = (np.abs(subtract(some[:, j], origin[j : j + 1])) for j in range(len(origin)))
-        return cls(origin, np.array([_unit(column) for column in gaps]))
+        columns = x[0].size
+        count = max(_SAMPLE_VALUES // columns, _FEWEST_SAMPLE_ROWS)
+        some = np.concatenate([x[:count], y[:count]]).reshape(-1, columns)
+        return cls(Standardiser.of(some, not is_image(x.shape[1:]), _FARTHEST), (some != some[0]).any(axis=0))
 
     def __call__(self, rows: Array) -> Array:
         """Flat, in float32."""
         flat = rows.reshape(len(rows), -1)
         scaled = np.empty(flat.shape, np.float32)
-        with np.errstate(over="ignore"):
-            for chunk in row_chunks(*flat.shape):
-                scaled[chunk] = np.clip(subtract(flat[chunk], self.origin) / self.unit, -_FARTHEST, _FARTHEST)
+        for chunk in row_chunks(*flat.shape):
+            scaled[chunk] = self.standardiser(flat[chunk])
+        scaled *= self.varies
         return scaled
