@@ -88,7 +88,7 @@ def heller_test(
     univariate : {"ad", "ks"}
         The statistic at each centre: Anderson-Darling's A², or Kolmogorov-Smirnov's D.
     combine : {"max", "sum"}
-        Over the centres, which share their permutations. "max" suits a local difference, "sum" a broad one.
+        How those statistics are combined, under permutations that the centres share.
     n_resamples, alpha, rng, progress, n_threads
         As for `mmd_fuse`.
 
