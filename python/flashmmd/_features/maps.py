@@ -59,7 +59,7 @@ def _module_input(module: Any, batch: Any) -> Any:
             array = array.astype(
                 (np.float32 if array.itemsize <= 4 else np.float64) if is_float else np.int64
             )
-        batch = torch.from_numpy(np.require(array, requirements="CW"))
+        batch = torch.from_numpy(np.require(array, requirements=["C", "W"]))
     state = list(itertools.chain(module.parameters(), module.buffers()))
     device = state[0].device if state else batch.device
     if batch.is_complex():
