@@ -67,8 +67,8 @@ def automl_test(
     x, y : array_like
         The samples, one row per observation. Further axes are flattened.
     estimator : scikit-learn regressor or pipeline, optional
-        It is cloned and seeded as in `c2st`. By default FLAML searches over boosted trees and forests and
-        their settings, which needs the "automl" extra.
+        It is cloned and seeded as in `c2st`. By default FLAML searches over boosted trees, forests,
+        nearest neighbours and their settings, which needs the "automl" extra.
     time_budget : float, optional
         Seconds of wall time for that search; 60 by default. How far it gets depends on the machine and its
         load, so **the same `rng` need not repeat the result**. With an `estimator`, it does.

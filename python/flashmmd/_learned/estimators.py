@@ -57,7 +57,19 @@ def labelled_rows(x: Array, y: Array, rng: np.random.Generator) -> tuple[Array, 
 
 def balancing_weights(labels: Array) -> Floats:
     """They average 1 and give each sample the same total."""
-    return 0.5 / np.where(labels == 1, labels.mean(), 1 - labels.mean())
+    return np.asarray(0.5 / np.where(labels == 1, labels.mean(), 1 - labels.mean()))
+
+
+def weighted_correlation(predictions: Array, labels: Array) -> float:
+    """With both samples weighing the same. It ranks models as their squared loss after the best rescaling.
+
+    The test ignores its scores' scale. The plain loss does not, and on a weak signal prefers a constant.
+    """
+    if np.ptp(labels) == 0 or np.ptp(predictions) == 0:
+        return 0.0
+    weights = balancing_weights(labels) / len(labels)
+    centred = predictions - weights @ predictions
+    return float(weights @ (centred * (2 * labels - 1)) / np.sqrt(weights @ centred**2))
 
 
 def as_floats(rows: Array) -> Array:

@@ -9,6 +9,9 @@ from .._engine.runtime import Runtime
 from .._types import Floats, Ints
 
 _WIDTHS = np.geomspace(1 / 45, 3, 30)  # in median distances
+_MOST_STARTS = 100
+_VALUES_FOR_STARTS = 2_000_000  # bounds their cost on large samples
+_GRID = 2.0**-20
 _MEDIAN_PAIRS = 2000
 _JITTER = 0.01  # in median distances; parts locations that start on equal rows
 _RIDGE = 1e-5  # features lie within ±1, so it has no units
@@ -56,9 +59,10 @@ class MeanEmbedding:
         self, rows: Floats, labels: Ints, count: int, distance: float, rng: np.random.Generator
     ) -> Floats:
         # Rows, because a Gaussian fitted to clustered data puts most of its draws where there are none.
-        chosen = [np.resize(rng.permutation(np.flatnonzero(labels == label)), count) for label in (1, 0)]
+        samples = [np.flatnonzero(labels == label) for label in rng.permutation(2)]
+        chosen = [np.resize(rng.permutation(sample), count) for sample in samples]
         points = rows[np.column_stack(chosen).ravel()[:count]]
-        return points + _JITTER * distance / np.sqrt(rows.shape[1]) * rng.standard_normal(points.shape)
+        return np.asarray(rng.normal(points, _JITTER * distance / np.sqrt(rows.shape[1])))
 
     def stride(self, width: float) -> float:
         return width
@@ -110,32 +114,42 @@ def _median_distance(rows: Floats, rng: np.random.Generator) -> float:
 def optimise(
     family: Family, rows: Floats, labels: Ints, count: int, rng: np.random.Generator, runtime: Runtime
 ) -> tuple[Floats, float]:
-    """The best points and width met in a grid search over widths and then a gradient ascent in both."""
+    """Points and a width, from a grid search over widths and then a gradient ascent in both."""
+    # The ascent amplifies rounding, through which the data's origin and units would otherwise steer it.
+    rows = np.round(rows / _GRID) * _GRID
     distance = _median_distance(rows, rng)
-    points = family.start(rows, labels, count, distance, rng)
-    runtime.progress.expect(len(_WIDTHS) + _MOST_STEPS)
+    # A few points may all start far from the difference. Ten rarely do, and further starts would overfit.
+    tries = max(1, min(_MOST_STARTS // count**2, _VALUES_FOR_STARTS // rows.size))
+    starts = [family.start(rows, labels, count, distance, rng) for _ in range(tries)]
+    candidates = [(points, float(width)) for points in starts for width in distance * _WIDTHS]
+    runtime.progress.expect(len(candidates) + _MOST_STEPS)
     values = []
-    for width in distance * _WIDTHS:
+    for points, width in candidates:
         with runtime.step(1):
             values.append(criterion(family.features(rows, points, width)[0], labels)[0])
-    # Among widths that tie but for rounding, the choice must not depend on the data's units.
-    width = float(distance * _WIDTHS[np.argmax(np.round(values, 6))])
-    best, best_value, previous = (points, width), -np.inf, -np.inf
-    for step in range(1, _MOST_STEPS + 1):
-        with runtime.step(1):
-            features, pull_back = family.features(rows, points, width)
-            value, gradient = criterion(features, labels)
-            in_points, in_log_width = pull_back(gradient)
-        slope = float(np.linalg.norm(in_points))
-        if not np.isfinite([value, slope, in_log_width]).all():
+    points, width = candidates[np.argmax(values)]
+
+    def evaluate(points: Floats, width: float) -> tuple[float, Floats, float]:
+        features, pull_back = family.features(rows, points, width)
+        value, gradient = criterion(features, labels)
+        in_points, in_log_width = pull_back(gradient)
+        if not np.isfinite([value, in_points.sum(), in_log_width]).all():
             raise FloatingPointError("The search for test points diverged. Remove extreme outliers.")
-        if value > best_value:
-            best, best_value = (points, width), value
-        if abs(value - previous) <= _TOLERANCE:
+        return value, in_points, in_log_width
+
+    (value, in_points, in_log_width), caution = evaluate(points, width), 1.0
+    for step in range(1, _MOST_STEPS + 1):
+        decay, slope = caution / step**0.5, max(float(np.linalg.norm(in_points)), _TOLERANCE)
+        new_points = points + _POINT_STEP * decay * family.stride(width) / slope * in_points
+        new_width = width * float(np.exp(_LOG_WIDTH_STEP * decay * np.clip(in_log_width, -1, 1)))
+        with runtime.step(1):
+            found = evaluate(new_points, new_width)
+        if abs(found[0] - value) <= _TOLERANCE:
             break
-        previous, decay = value, step**-0.5
-        points = points + _POINT_STEP * decay * family.stride(width) / max(slope, _TOLERANCE) * in_points
-        width *= float(np.exp(_LOG_WIDTH_STEP * decay * np.clip(in_log_width, -1, 1)))
+        if found[0] > value:
+            points, width, (value, in_points, in_log_width) = new_points, new_width, found
+        else:
+            caution /= 2
     runtime.progress.expect(0)
     runtime.progress.report(0)
-    return best
+    return points, width

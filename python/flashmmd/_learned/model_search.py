@@ -1,6 +1,7 @@
 """The default regressor of the AutoML test: FLAML's search, kept from leaving traces."""
 
 import contextlib
+import copy
 import logging
 import time
 import warnings
@@ -12,12 +13,23 @@ import numpy as np
 from .._engine.runtime import Runtime
 from .._extras import require
 from .._types import Array, Floats, Ints
-from .estimators import after_standardising, balancing_weights, borrowed_generators, draw_seed
+from .estimators import (
+    after_standardising,
+    balancing_weights,
+    borrowed_generators,
+    draw_seed,
+    weighted_correlation,
+)
 from .standardise import Standardiser
 
-_LEARNERS = ["lgbm", "rf", "extra_tree", "xgboost"]
+_PURPOSE = "The model search of automl_test"
+_TREES = ["lgbm", "extra_tree", "rf", "xgboost"]
+# FLAML would start from 4 trees of 4 leaves, which show no sign of a local difference.
+_STARTS = {"neighbours": {"n_neighbors": 20}} | {
+    name: {"n_estimators": 16, "num_leaves" if name == "lgbm" else "max_leaves": 16} for name in _TREES
+}
 _FOLDS = 5
-_MOST_ROWS_FOR_FOLDS = 10_000  # beyond this, one validation set is precise enough
+_FEW_ROWS = 10_000  # beyond this, one validation set will do, neighbours are slow, and threads pay
 _LOGGERS = ("flaml", "flaml.automl.logger", "flaml.tune.logger", "flaml.tune.tune")
 
 
@@ -38,35 +50,46 @@ def _silenced() -> Iterator[None]:
             logger.handlers, logger.propagate, logger.disabled = handlers, propagate, disabled
 
 
+def _neighbours_learner() -> type:
+    base = require("flaml.automl.model", "automl", _PURPOSE).KNeighborsEstimator
+
+    def fit(self: Any, rows: Array, labels: Floats, *options: Any, **keywords: Any) -> Any:
+        keywords.pop("sample_weight", None)  # nearest neighbours take none
+        return base.fit(self, rows, labels, *options, **keywords)
+
+    return type("Neighbours", (base,), {"fit": fit})
+
+
 def search_regressor(
     rows: Array, labels: Ints, seconds: float, rng: np.random.Generator, runtime: Runtime
 ) -> Any:
     """The best regressor found, refitted on all the rows."""
     # Trees narrow their input to float32, which an offset or extreme units would not survive.
     standardiser = Standardiser.of(rows, per_column=True)
-    share = float(labels.mean())
+    is_small = len(rows) <= _FEW_ROWS
 
-    def weighted_loss(rows: Any, labels: Floats, model: Any, *_: Any, **__: Any) -> tuple[float, Any]:
+    def loss(rows: Array, labels: Floats, model: Any, *_: Any, **__: Any) -> tuple[float, Any]:
         runtime.progress.report(min((time.monotonic() - started) / seconds, 1))
-        weights = np.where(labels == 1, 1 - share, share)
-        return float(np.average((model.predict(rows) - labels) ** 2, weights=weights)), {}
+        return -weighted_correlation(model.predict(rows), labels), {}
 
     with _silenced(), borrowed_generators(rng):
         for module in ("sklearn", "pandas", "lightgbm", "xgboost", "flaml"):
-            library = require(module, "automl", "The model search of automl_test")
+            library = require(module, "automl", _PURPOSE)
         search, started = library.AutoML(), time.monotonic()
+        search.add_learner("neighbours", _neighbours_learner())
         with runtime.step(1):
             search.fit(
                 standardiser(rows),
                 labels.astype(np.float64),
                 sample_weight=balancing_weights(labels),
                 task="regression",
-                metric=weighted_loss,
-                estimator_list=list(_LEARNERS),
+                metric=loss,
+                estimator_list=["neighbours"] * is_small + _TREES,
+                starting_points=copy.deepcopy(_STARTS),
                 time_budget=seconds,
-                eval_method="cv" if len(rows) <= _MOST_ROWS_FOR_FOLDS else "holdout",
+                eval_method="cv" if is_small else "holdout",
                 n_splits=min(_FOLDS, len(rows) // 2),
-                n_jobs=runtime.threads,
+                n_jobs=1 if is_small else runtime.threads,
                 seed=draw_seed(rng),
                 skip_transform=True,
                 mlflow_logging=False,

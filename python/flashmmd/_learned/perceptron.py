@@ -1,5 +1,10 @@
-"""The default classifier: a multilayer perceptron on standardised columns."""
+"""The default classifier: a multilayer perceptron on standardised columns.
 
+Fine structure, as in Blobs, appears only after a long plateau, on which ordinary early stopping gives up.
+So training stops early only if a validation set shows a clear signal that has already begun to fade.
+"""
+
+import copy
 import warnings
 from typing import Any
 
@@ -7,20 +12,26 @@ import numpy as np
 
 from .._engine.runtime import Runtime
 from .._types import Array, Ints
-from .estimators import after_standardising, draw_seed, sklearn_module
+from .estimators import after_standardising, draw_seed, sklearn_module, weighted_correlation
 from .standardise import Standardiser
 
-_LAYERS = (64, 64, 64)
+_LAYERS = (48, 48, 48)
 _BATCH = 128
-_ROUNDS = 40
-_BATCHES_PER_ROUND = 40
-_LEARNING_RATE = 3e-3
+_LEARNING_RATE = 5e-3
 _FARTHEST = 20  # standard deviations; an outlier's gradient would stall Adam
+_TRIAL_ROUNDS = (25, 25, 50, 100, 200)  # steps between looks at the validation rows
+_VALIDATION_PART = 5
+_CLEAR_SIGNAL = 2.5  # null deviations
+_FADED = 0.9
+_ROUND = 100
+_LEAST_ROUNDS = 10
+_LEAST_EPOCHS = 10
 
 
 def train_perceptron(rows: Array, labels: Ints, rng: np.random.Generator, runtime: Runtime) -> Any:
+    """`rows` are in random order."""
     standardiser = Standardiser.of(rows, per_column=True, farthest=_FARTHEST)
-    inputs = standardiser(rows)
+    inputs = standardiser(rows).astype(np.float32)
     network = sklearn_module("neural_network").MLPClassifier(
         _LAYERS,
         batch_size=_BATCH,
@@ -28,15 +39,31 @@ def train_perceptron(rows: Array, labels: Ints, rng: np.random.Generator, runtim
         shuffle=False,
         random_state=draw_seed(rng),
     )
-    samples = [np.flatnonzero(labels == label) for label in (0, 1)]
-    runtime.progress.expect(_ROUNDS)
-    for _ in range(_ROUNDS):
+
+    def advance(steps: int, samples: list[Ints]) -> None:
         # Each batch is half x and half y, whatever their sizes.
-        drawn = np.column_stack(
-            [rng.choice(own, _BATCHES_PER_ROUND * _BATCH // 2) for own in samples]
-        ).ravel()
-        with runtime.step(1):
+        drawn = np.column_stack([rng.choice(own, steps * _BATCH // 2) for own in samples]).ravel()
+        with runtime.step(steps):
             _partial_fit(network, inputs[drawn], labels[drawn])
+
+    samples = [np.flatnonzero(labels == label) for label in (0, 1)]
+    rounds = max(_LEAST_ROUNDS, _LEAST_EPOCHS * len(rows) // (_BATCH * _ROUND))
+    runtime.progress.expect(sum(_TRIAL_ROUNDS) + rounds * _ROUND)
+    aside = [max(1, len(own) // _VALIDATION_PART) for own in samples]
+    validation = np.concatenate([own[:size] for own, size in zip(samples, aside, strict=True)])
+    null_deviation = np.sqrt(1 / aside[0] + 1 / aside[1]) / 2
+    signals, snapshots = [], []
+    for steps in _TRIAL_ROUNDS:
+        advance(steps, [own[size:] for own, size in zip(samples, aside, strict=True)])
+        chances = network.predict_proba(inputs[validation])[:, 1].astype(np.float64)
+        signals.append(weighted_correlation(chances, labels[validation]) / null_deviation)
+        snapshots.append(copy.deepcopy(network))
+    if max(signals) >= _CLEAR_SIGNAL and signals[-1] < _FADED * max(signals):
+        runtime.progress.expect(0)
+        runtime.progress.report(0)
+        return after_standardising(standardiser, snapshots[np.argmax(signals)])
+    for _ in range(rounds):
+        advance(_ROUND, samples)
     return after_standardising(standardiser, network)
 
 
