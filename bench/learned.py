@@ -16,11 +16,11 @@ import cases
 import flashmmd as fm
 
 RESAMPLES = 199
-BLOBS_ROWS, BLOBS_TRAININGS, BLOBS_DRAWS = (180, 360), 10, 40
+BLOBS_ROWS, BLOBS_TRAININGS, BLOBS_DRAWS = (180, 360), 6, 50
 LEARNED_KERNELS = {"MMD-Split": fm.mmd_split, "MMD-O": fm.mmd_optimized, "MMD-D": fm.mmd_deep}
 CLASSIFIERS = {"C2ST-L": partial(fm.c2st, statistic="logit"), "C2ST-S": partial(fm.c2st, statistic="label")}
 UNTRAINED = {"MMD-Median": fm.mmd_test, "MMD-FUSE": fm.mmd_fuse}
-MNIST_TRAINING_ROWS, MNIST_ROWS, MNIST_TRAININGS, MNIST_DRAWS = 2000, (10, 20, 30), 5, 200
+MNIST_TRAINING_ROWS, MNIST_ROWS, MNIST_TRAININGS, MNIST_DRAWS = 2000, (10, 20, 30), 5, 100
 
 
 def rate(test, sampler, draws: int, seed: int) -> float:

@@ -2,13 +2,11 @@
 
 from functools import partial
 
-from flashmmd._learned.ard import mmd_ard
-from flashmmd._learned.bandwidth import mmd_optimized, mmd_split
-from flashmmd._learned.deep import mmd_deep
+import flashmmd as fm
 
 TESTS = {
-    "MMD-Split": partial(mmd_split, n_resamples=499),
-    "MMD-O": partial(mmd_optimized, n_resamples=499),
-    "MMD-ARD": partial(mmd_ard, n_steps=200, n_resamples=499),
-    "MMD-D": partial(mmd_deep, n_steps=100, n_resamples=499),
+    "MMD-Split": partial(fm.mmd_split, n_resamples=499),
+    "MMD-O": partial(fm.mmd_optimized, n_resamples=499),
+    "MMD-ARD": partial(fm.mmd_ard, n_steps=200, n_resamples=499),
+    "MMD-D": partial(fm.mmd_deep, n_steps=60, learning_rate=1e-3, n_resamples=499),
 }

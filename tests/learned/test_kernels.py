@@ -167,7 +167,7 @@ def test_training_beats_one_bandwidth_on_fresh_rows(torch):
         result = test(*draw(0), n_resamples=99, rng=0).retest(*draw(1), n_resamples=199, rng=0)
         return result.statistic / result.null_distribution.std()
 
-    assert score(partial(fm.mmd_deep, n_steps=150, batch_size=128)) > 2 * score(fm.mmd_optimized)
+    assert score(partial(fm.mmd_deep, n_steps=150, learning_rate=1e-3)) > 2 * score(fm.mmd_optimized)
 
 
 @pytest.mark.parametrize("shape", [(2, 2), (9, 14), (1, 8, 8), (8, 8, 1), (3, 33, 5), (2, 2, 2, 2)])
