@@ -17,8 +17,7 @@ from .._labels import unpack
 from .._machine import require_memory
 from .._result import TestResult
 from .._types import Array, Floats, Rng
-from .permutation import Permutations, permutation_pvalue
-from .plain import warn_if_dependent
+from .permutation import Permutations, permutation_pvalue, warn_if_dependent
 from .sliced import sliced_wasserstein
 
 Distance: TypeAlias = Callable[[Array, Array], SupportsFloat]
@@ -63,10 +62,6 @@ def distance_test(
     -------
     TestResult
         `statistic` is the distance between `x` and `y`.
-
-    References
-    ----------
-    Rabin, Peyré, Delon and Bernot, Wasserstein barycenter and its application to texture mixing, SSVM 2011.
 
     Examples
     --------

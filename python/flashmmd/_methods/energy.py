@@ -10,8 +10,7 @@ from .._input import Samples
 from .._kernels import Energy
 from .._result import KernelTestResult
 from .._types import Rng
-from .permutation import Permutations, Resampling, permutation_pvalue
-from .plain import warn_if_dependent
+from .permutation import Permutations, Resampling, permutation_pvalue, warn_if_dependent
 
 
 def energy_test(

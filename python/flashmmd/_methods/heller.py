@@ -15,8 +15,7 @@ from .._machine import require_memory
 from .._result import TestResult
 from .._seed import Seed, Stream
 from .._types import Floats, Rng
-from .permutation import Permutations, permutation_pvalue
-from .plain import warn_if_dependent
+from .permutation import Permutations, permutation_pvalue, warn_if_dependent
 
 # Of the typical gap between rows. It gives the centres a continuous law, which consistency needs, and
 # leaves only equal rows equally far from a centre, so that rounding decides no ties.

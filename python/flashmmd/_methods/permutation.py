@@ -174,7 +174,9 @@ def resample(samples: Samples, plan: Permutations, bank: Bank, runtime: Runtime)
     return Resampling(plan, statistics, estimates)
 
 
-def warn_if_dependent(samples: Samples, plan: Permutations, bank: Bank) -> None:
+def warn_if_dependent(samples: Samples, plan: Permutations, bank: Bank | None = None) -> None:
     # A Precomputed kernel's rows are indices, whose order says nothing about the data.
-    if not isinstance(bank.templates[0], Precomputed) and (message := plan.dependence_warning(samples.parts)):
+    if bank is not None and isinstance(bank.templates[0], Precomputed):
+        return
+    if message := plan.dependence_warning(samples.parts):
         warn(message)
