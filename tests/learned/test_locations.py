@@ -90,6 +90,13 @@ def test_the_chi_squared_law_says_it_is_asymptotic(test):
 
 
 @both
+def test_the_chi_squared_law_warns_where_it_rejects_too_often(test):
+    result = test(*samples(200, 200), null="chi2", rng=0)
+    with pytest.warns(UserWarning, match="null='permutation'"):
+        result.retest(*samples(100, 5, seed=1))
+
+
+@both
 def test_the_ascent_improves_on_its_start(test, monkeypatch):
     x, y = np.random.default_rng(0).normal(size=(2, 600, 20))
     y[:, 0] += 1

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import one_of, whole_number
+from .._checks import one_of, warn, whole_number
 from .._engine.runtime import Runtime, open_runtime
 from .._input import row_chunks
 from .._methods.permutation import Permutations, permutation_pvalue
@@ -19,6 +19,7 @@ from .standardise import Standardiser
 
 _MOST_POINTS = 1000
 _LEAST_DEVIATION = 1e-7  # of a combination of features that each reach 1; rounding stays 1e-8 of it
+_MOST_EXCESS_VARIANCE = 0.25  # as a share of the chi-squared law's
 _TIE = 1e-6  # the statistic's null deviation is above 1 at any size
 
 
@@ -31,6 +32,17 @@ def _whitened(features: Floats) -> Floats:
     rank = int(np.count_nonzero(singular_values > _LEAST_DEVIATION * root_rows))
     # With as many features as rows, every labelling would have the same statistic.
     return np.asarray(root_rows * basis[:, : min(rank, len(features) // 2)])
+
+
+def _warn_if_far_from_chi2(white: Floats, m: int, n: int) -> None:
+    """Heavy-tailed features add to the statistic's variance over labellings when one sample is small."""
+    freedom = white.shape[1]
+    excess_kurtosis = ((white**2).sum(axis=1) ** 2).mean() - freedom * (freedom + 2)
+    if excess_kurtosis * (1 / m + 1 / n - 6 / (m + n)) > _MOST_EXCESS_VARIANCE * 2 * freedom:
+        warn(
+            f"With {m:,} v {n:,} rows, the chi-squared law fits these features badly and the p-value may be "
+            "far too small. Use null='permutation'."
+        )
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,7 @@ class _Probes:
         else:
             from scipy.special import chdtrc
 
+            _warn_if_far_from_chi2(white, len(x), len(y))
             in_x = plan.order < len(x)
             statistic = size * ((white[in_x].mean(axis=0) - white[~in_x].mean(axis=0)) ** 2).sum()
             pvalue = max(chdtrc(freedom, statistic), np.finfo(np.float64).tiny) if freedom else 1.0
