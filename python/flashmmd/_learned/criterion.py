@@ -34,12 +34,12 @@ def _mmd2_weights(m: int, n: int) -> Floats:
 
 
 def _variance_weights(m: int, n: int) -> Floats:
-    return 8 * m * n / (m + n) * np.repeat([1 / m**2, 1 / n**2], (m, n))
+    return np.repeat(8 / (m + n) * np.array([n / m, m / n]), (m, n))
 
 
 def _centred_witness(sums: Floats, m: int) -> Floats:
     """Less its mean over each sample, which also removes a constant diagonal."""
-    witness = sums[..., 0, :] / m - sums[..., 1, :] / (sums.shape[-1] - m)
+    witness: Floats = sums[..., 0, :] / m - sums[..., 1, :] / (sums.shape[-1] - m)
     for part in (witness[..., :m], witness[..., m:]):
         part -= part.mean(axis=-1, keepdims=True)
     return witness
