@@ -143,6 +143,7 @@ def dependence_warning(parts: Mapping[str, Any], strata: Ints | None = None) -> 
     return (
         f"Neighbouring rows of {' and '.join(found)} are plainly dependent (correlation up to "
         f"{max(found.values()):.2f}), as in a time series or repeated measurements, so the p-value may be "
-        "far too small. Name the independent units, such as patients or weeks, with groups= (--groups on "
-        "the command line). Ignore this if the rows are independent and merely sorted."
+        "far too small. Name the independent units, such as patients or weeks, with groups= in compare, "
+        "mmd_fuse or mmd_test (--groups on the command line). Ignore this if the rows are independent and "
+        "merely sorted."
     )

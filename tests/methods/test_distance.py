@@ -109,3 +109,10 @@ def test_bad_distances_are_explained(distance, error, message):
 def test_directions_need_the_default_distance():
     with pytest.raises(ValueError, match="n_directions"):
         distance_test([1, 2], [3, 4], _mean_gap, n_directions=5)
+
+
+def test_an_outlier_that_drowns_the_sliced_distance_is_reported():
+    x, y = np.random.default_rng(0).normal(size=(2, 60, 2))
+    x[0] = 1e30
+    with pytest.warns(UserWarning, match="outlier"):
+        fm.distance_test(x, y + 2, rng=0)

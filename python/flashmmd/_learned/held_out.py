@@ -15,6 +15,7 @@ from .._result import TestResult
 from .._seed import Seed, Stream
 from .._types import Array, Ints, Rng
 from .split import Split, rows_on_host
+from .training_rows import TrainingRows, column_names
 
 
 class Fitted(Protocol):
@@ -34,6 +35,7 @@ class LearnedResult(TestResult):
 
     train_rows: tuple[Ints, Ints]
     _fitted: Fitted = field(repr=False)
+    _training: TrainingRows = field(repr=False)
     _row_shape: tuple[int, ...] = field(repr=False)
 
     def retest(
@@ -56,8 +58,11 @@ class LearnedResult(TestResult):
         ):
             raise ValueError(f"These rows have shape {first.shape[1:]}, but training saw {self._row_shape}.")
         first, second = first.reshape(-1, *self._row_shape), second.reshape(-1, *self._row_shape)
+        self._training.check(first, second, column_names(x))
         level = self.alpha if alpha is None else alpha
-        plan = Permutations.of((len(first), len(second)), n_resamples, level, rng)
+        plan = Permutations.of(
+            (len(first), len(second)), n_resamples, level, rng, is_used=self.null_distribution is not None
+        )
         _warn_if_dependent(first, second)
         with open_runtime(self.method, device, engine, n_threads, progress) as runtime:
             return replace(self, **self._fitted.test(first, second, plan, runtime))
@@ -82,11 +87,14 @@ def train_and_test(
     alpha: float,
     rng: Rng,
     runtime: Runtime,
+    is_asymptotic: bool = False,
 ) -> tuple[_Fitted, dict[str, Any]]:
     """What `train` returned, and the arguments of LearnedResult. Options are checked before training."""
     seed, (first, second) = Seed.from_rng(rng), rows_on_host(x, y)
     split = Split.of(first, second, train_size, seed)
-    plan = Permutations.of(tuple(map(len, split.held_out)), n_resamples, alpha, seed.value)
+    plan = Permutations.of(
+        tuple(map(len, split.held_out)), n_resamples, alpha, seed.value, is_used=not is_asymptotic
+    )
     _warn_if_dependent(first, second)
     fitted = train(*split.train, seed.generator(Stream.TRAINING), runtime)
     fields = {
@@ -94,5 +102,6 @@ def train_and_test(
         "train_rows": split.train_rows,
         "_fitted": fitted,
         "_row_shape": first.shape[1:],
+        "_training": TrainingRows.of(split.train, split.held_out, column_names(x)),
     }
     return fitted, fields | fitted.test(*split.held_out, plan, runtime)

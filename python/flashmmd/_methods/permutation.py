@@ -74,7 +74,9 @@ class Permutations:
         strata: Any = None,
         groups: Any = None,
         wild: bool = False,
+        is_used: bool = True,
     ) -> "Permutations":
+        """An asymptotic test does not use the labellings, so their number cannot limit its p-value."""
         n_resamples = whole_number(n_resamples, "n_resamples", 1, _labels.MOST_RESAMPLES)
         alpha, seed = significance_level(alpha), Seed.from_rng(rng)
         m, n = sizes
@@ -95,7 +97,8 @@ class Permutations:
         else:
             labellings = _labels.permutations(in_first, n_resamples, seed)
         enumerated = isinstance(labellings, _labels.EnumeratedLabellings | EnumeratedDesignLabellings)
-        _warn_if_powerless(labellings.count, enumerated, sizes, design, alpha)
+        if is_used:
+            _warn_if_powerless(labellings.count, enumerated, sizes, design, alpha)
         return cls(order, labellings, seed, alpha, enumerated, (m, n), design, pairs)
 
     @property

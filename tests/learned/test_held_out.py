@@ -1,0 +1,26 @@
+"""What `retest` checks."""
+
+import numpy as np
+import pytest
+
+import flashmmd as fm
+
+
+def test_training_rows_are_noticed():
+    x, y = np.random.default_rng(0).normal(size=(2, 60, 3))
+    with pytest.warns(UserWarning, match="50% of these rows were used in training"):
+        fm.mmd_split(x, y, rng=0).retest(x, y)
+
+
+def test_discrete_rows_may_recur():
+    x, y, new_x, new_y = np.random.default_rng(0).poisson(2, size=(4, 200, 2))
+    assert fm.mmd_split(x, y, rng=0).retest(new_x, new_y, rng=0).sample_sizes == (200, 200)
+
+
+def test_columns_must_be_those_of_training():
+    pandas = pytest.importorskip("pandas")
+    x, y, *new = (
+        pandas.DataFrame(z, columns=["a", "b"]) for z in np.random.default_rng(0).random((4, 30, 2))
+    )
+    with pytest.raises(ValueError, match="same order"):
+        fm.mmd_split(x, y, rng=0).retest(*(table[["b", "a"]] for table in new))
