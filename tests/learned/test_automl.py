@@ -20,7 +20,7 @@ needs_flaml = pytest.mark.skipif(importlib.util.find_spec("flaml") is None, reas
 
 
 def shifted(m, n):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng([m, n])
     return rng.normal(size=(m, 2)) + 1, rng.normal(size=(n, 2))
 
 
