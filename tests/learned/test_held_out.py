@@ -24,3 +24,18 @@ def test_columns_must_be_those_of_training():
     )
     with pytest.raises(ValueError, match="same order"):
         fm.mmd_split(x, y, rng=0).retest(*(table[["b", "a"]] for table in new))
+
+
+@pytest.mark.parametrize(("test", "rate"), [("mmd_ard", 8), ("mmd_deep", 1.5)])
+def test_divergence_in_the_last_step_raises(test, rate):
+    pytest.importorskip("torch")
+    x, y = np.random.default_rng(0).normal(size=(2, 60, 3))
+    with pytest.raises(RuntimeError, match="diverged"):
+        getattr(fm, test)(x, y + 1.5, n_steps=1, learning_rate=rate, rng=0)
+
+
+def test_a_network_may_look_up_tokens():
+    torch = pytest.importorskip("torch")
+    x, y = np.random.default_rng(0).integers(5, size=(2, 60, 4))
+    network = torch.nn.Sequential(torch.nn.Embedding(10, 3), torch.nn.Flatten())
+    assert fm.mmd_deep(x, y + 5, network, rescale=False, n_steps=3, rng=0).reject

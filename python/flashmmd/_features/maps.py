@@ -30,7 +30,7 @@ class FeatureMap:
 
     def __call__(self, batch: Any) -> Any:
         module = self.module
-        return self.function(batch if module is None else _module_input(module, batch))
+        return self.function(batch if module is None else module_input(module, batch))
 
 
 def _is_module(value: Any) -> bool:
@@ -46,11 +46,11 @@ def _is_sentence_encoder(value: Any) -> bool:
     return is_instance(value, "sentence_transformers", "SentenceTransformer")
 
 
-def _module_input(module: Any, batch: Any) -> Any:
+def module_input(module: Any, batch: Any) -> Any:
     """Numbers go to the module's device and type. Anything else is passed as it is."""
     torch = sys.modules["torch"]
     if isinstance(batch, dict):
-        return {key: _module_input(module, column) for key, column in batch.items()}
+        return {key: module_input(module, column) for key, column in batch.items()}
     if not torch.is_tensor(batch):
         if not hasattr(batch, "__array__") or (array := np.asarray(batch)).dtype.kind not in "biuf":
             return batch

@@ -16,7 +16,7 @@ from .criterion import criterion_and_gradient, membership
 from .gaussians import held_out_fields
 from .held_out import train_and_test
 from .kernel_scaling import Scaling
-from .training import LARGEST_LOG_CHANGE, LEAST_EXPONENT, Budget, TrainedKernelResult
+from .training import LARGEST_LOG_CHANGE, LARGEST_LOG_STEP, LEAST_EXPONENT, Budget, TrainedKernelResult
 
 _MEAN_DECAY, _SQUARE_DECAY, _LEAST_GRADIENT = 0.9, 0.999, 1e-8  # Adam's usual constants
 
@@ -68,9 +68,11 @@ def _train(budget: Budget, x: Array, y: Array, rng: np.random.Generator, runtime
             mean += (1 - _MEAN_DECAY) * (gradient - mean)
             square += (1 - _SQUARE_DECAY) * (gradient**2 - square)
             size = np.sqrt(square / (1 - _SQUARE_DECAY**step)) + _LEAST_GRADIENT
-            change += budget.learning_rate * mean / (1 - _MEAN_DECAY**step) / size
+            jump = budget.learning_rate * mean / (1 - _MEAN_DECAY**step) / size
+            change += jump
         # Single weights may fade away, but not all of them.
-        if varies.any() and not abs(change[varies].max()) < LARGEST_LOG_CHANGE:
+        has_run_away = varies.any() and not abs(change[varies].max()) < LARGEST_LOG_CHANGE
+        if has_run_away or np.abs(jump).max() > LARGEST_LOG_STEP:
             budget.diverged(step)
         weights = (start * np.exp(np.maximum(change, -LARGEST_LOG_CHANGE))).astype(np.float32)
         curve.append(criterion)

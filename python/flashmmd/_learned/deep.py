@@ -23,7 +23,7 @@ from .gaussians import held_out_fields
 from .held_out import train_and_test
 from .kernel_scaling import Scaling
 from .networks import Encoder, import_torch, torch_session
-from .training import LARGEST_LOG_CHANGE, LEAST_EXPONENT, Budget, TrainedKernelResult
+from .training import LARGEST_LOG_CHANGE, LARGEST_LOG_STEP, LEAST_EXPONENT, Budget, TrainedKernelResult
 
 # The kernel starts as near the best plain Gaussian, with most of its narrowness owed to the network.
 _ROW_WIDENING, _FEATURE_WIDENING = 2.0, 1.15
@@ -147,8 +147,10 @@ def _train(
             criterion, gradients = deep_criterion(features.detach(), rows.detach(), epsilon.item(), m)
             optimizer.zero_grad()
             torch.autograd.backward((features, rows, epsilon), gradients)
+            before = changes.detach().clone()
             optimizer.step()
-            if not (changes[:2].abs() < LARGEST_LOG_CHANGE).all():
+            has_jumped = ((changes - before).abs() > LARGEST_LOG_STEP).any()
+            if has_jumped or not (changes[:2].abs() < LARGEST_LOG_CHANGE).all():
                 budget.diverged(step)
             curve.append(criterion)
         optimizer.zero_grad()
@@ -162,8 +164,8 @@ def _train(
 def mmd_deep(
     x: ArrayLike,
     y: ArrayLike,
-    *,
     network: Any = None,
+    *,
     rescale: bool = True,
     train_size: float = 0.5,
     n_steps: int = 500,

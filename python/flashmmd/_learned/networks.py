@@ -11,6 +11,7 @@ import numpy as np
 
 from .._engine.runtime import Runtime
 from .._extras import require
+from .._features.maps import module_input
 from .._types import Array
 from .kernel_scaling import Scaling, is_image
 
@@ -93,10 +94,8 @@ class Encoder:
         torch = import_torch()
         if self.scaling is not None:
             rows = self.scaling(rows)
-        dtypes = (weights.dtype for weights in self.module.parameters() if weights.is_floating_point())
         # Always a copy, as a module may work in place.
-        batch = torch.from_numpy(np.array(rows, np.float32 if rows.dtype == np.float32 else np.float64))
-        batch = batch.to(device, next(dtypes, torch.float32)).reshape(-1, *self.shape)
+        batch = module_input(self.module, np.array(rows)).to(device).reshape(-1, *self.shape)
         features = self.module(batch.permute(0, 3, 1, 2).contiguous() if self.channels_last else batch)
         if not isinstance(features, torch.Tensor):
             raise TypeError(

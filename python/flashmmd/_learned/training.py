@@ -17,6 +17,8 @@ from .held_out import LearnedResult
 _MOST_STEPS = 10**8
 # A scale that has moved by e to this power has run away.
 LARGEST_LOG_CHANGE = 20.0
+# So has one that jumps by this much in one step: the kernel goes flat, and its gradient with it.
+LARGEST_LOG_STEP = 3.0
 # Kernel values stop here, short of the subnormal numbers, on which processors are slow.
 LEAST_EXPONENT = -40.0
 

@@ -48,7 +48,5 @@ def sliced_wasserstein(
     rounding = np.finfo(np.float64).eps * ((m + n + count) * values[0] + 4 * size / min(m, n))
     # With all rows equal but one, the distance really is constant.
     if rounding > np.ptp(values) / 100 and len(values) >= 20 and len(np.unique(shuffled[:64], axis=0)) > 3:
-        warn(
-            "An extreme outlier drowns the other rows in rounding, so the p-value may be too large. Remove it."
-        )
+        warn("An outlier drowns the other rows in rounding, so the p-value may be too large. Remove it.")
     return values * points.frame.unit, float(rounding * points.frame.unit)
