@@ -125,7 +125,7 @@ def test_an_interrupt_stops_training(monkeypatch):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"estimator": Scorer(lambda rows: rows[:, 0] * np.nan)}, FloatingPointError, "diverged"),
+        ({"estimator": Scorer(lambda rows: rows[:, 0] * np.nan)}, RuntimeError, "diverged"),
         ({"estimator": Scorer(lambda rows: rows)}, ValueError, "one score per row"),
         ({"estimator": SVC}, TypeError, r"SVC\(\)"),
         ({"estimator": "forest"}, TypeError, "scikit-learn classifier"),

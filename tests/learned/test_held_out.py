@@ -39,3 +39,31 @@ def test_a_network_may_look_up_tokens():
     x, y = np.random.default_rng(0).integers(5, size=(2, 60, 4))
     network = torch.nn.Sequential(torch.nn.Embedding(10, 3), torch.nn.Flatten())
     assert fm.mmd_deep(x, y + 5, network, rescale=False, n_steps=3, rng=0).reject
+
+
+@pytest.mark.parametrize("test", ["mmd_ard", "me_test", "scf_test"])
+def test_an_outlier_among_few_training_rows(test):
+    x, y = np.random.default_rng(0).normal(size=(2, 40, 2))
+    x[fm.mmd_split(x, y, rng=0).train_rows[0][0]] = 1e30
+    assert getattr(fm, test)(x, y + 2, rng=0).reject
+
+
+def test_one_wild_score_hides_nothing():
+    linear = pytest.importorskip("sklearn.linear_model")
+    x, y, new_x, new_y = np.random.default_rng(0).normal(size=(4, 200, 2))
+    new_x[0] = 1e30
+    assert fm.c2st(x, y + 2, linear.LogisticRegression(), rng=0).retest(new_x, new_y + 2, rng=0).reject
+
+
+def test_a_diverged_regressor_raises():
+    linear = pytest.importorskip("sklearn.linear_model")
+    x, y = 1000 * np.random.default_rng(0).normal(size=(2, 100, 3))
+    with pytest.raises(RuntimeError, match="diverged"):
+        fm.automl_test(x, y, linear.SGDRegressor(), rng=1)
+
+
+def test_resamples_do_not_limit_an_asymptotic_pvalue():
+    x, y, new_x, new_y = np.random.default_rng(0).normal(size=(4, 300, 2))
+    result = fm.me_test(x, y + 2, null="chi2", alpha=1e-6, rng=0)
+    assert result.reject
+    assert result.retest(new_x, new_y + 2).reject

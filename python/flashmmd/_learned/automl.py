@@ -17,6 +17,7 @@ from .scores import score_test, shuffled_rows
 
 _METHOD = "AutoML test"
 _DEFAULT_SECONDS = 60.0
+_ABSURD_PREDICTION = 1e6
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class _Witness:
     def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
         rows = shuffled_rows(x, y, plan)
         scores = finite_scores(self.model.predict, rows if self.is_default else as_floats(rows))
+        if np.median(np.abs(scores)) > _ABSURD_PREDICTION:
+            raise RuntimeError(
+                "The regressor's predictions are nowhere near its labels, 0 and 1, so its training has "
+                "diverged. Standardise the columns in a pipeline, or lower its learning rate."
+            )
         return score_test(scores, plan, runtime, two_sided=False)
 
 

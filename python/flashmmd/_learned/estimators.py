@@ -136,7 +136,7 @@ def finite_scores(predict: Callable[[Array], Any], rows: Array) -> Floats:
             )
         scores[chunk] = found.ravel()
     if not np.isfinite(scores).all():
-        raise FloatingPointError(
+        raise RuntimeError(
             "The estimator gave scores that are NaN or infinite, so its training may have diverged. "
             "Standardise the columns in a pipeline, or lower its learning rate."
         )

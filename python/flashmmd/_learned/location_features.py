@@ -134,7 +134,7 @@ def optimise(
         value, gradient = criterion(features, labels)
         in_points, in_log_width = pull_back(gradient)
         if not np.isfinite([value, in_points.sum(), in_log_width]).all():
-            raise FloatingPointError("The search for test points diverged. Remove extreme outliers.")
+            raise RuntimeError("The search for test points diverged. Remove extreme outliers.")
         return value, in_points, in_log_width
 
     (value, in_points, in_log_width), caution = evaluate(points, width), 1.0

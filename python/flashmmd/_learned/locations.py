@@ -132,7 +132,9 @@ def _run(
         return _Probes(family, standardiser, points, width, null)
 
     with open_runtime(method, "cpu", "auto", None, progress) as runtime:
-        probes, fields = train_and_test(method, x, y, train, train_size, n_resamples, alpha, rng, runtime)
+        probes, fields = train_and_test(
+            method, x, y, train, train_size, n_resamples, alpha, rng, runtime, is_asymptotic=null == "chi2"
+        )
     return probes, fields | {"width": float(probes.width * probes.standardiser.unit)}
 
 

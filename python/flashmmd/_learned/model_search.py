@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import logging
+import os
 import time
 import warnings
 from collections.abc import Iterator
@@ -35,9 +36,10 @@ _LOGGERS = ("flaml", "flaml.automl.logger", "flaml.tune.logger", "flaml.tune.tun
 
 @contextlib.contextmanager
 def _silenced() -> Iterator[None]:
-    """FLAML sets log levels, adds handlers and installs warning filters, on import and on every fit."""
+    """FLAML sets log levels, handlers, warning filters and environment variables, on import and in fits."""
     loggers = [logging.getLogger(name) for name in _LOGGERS]
     before = [(logger.level, logger.handlers[:], logger.propagate, logger.disabled) for logger in loggers]
+    variables = set(os.environ)
     try:
         for logger in loggers:
             logger.disabled = True
@@ -45,6 +47,8 @@ def _silenced() -> Iterator[None]:
             warnings.simplefilter("ignore")
             yield
     finally:
+        for name in set(os.environ) - variables:
+            del os.environ[name]
         for logger, (level, handlers, propagate, disabled) in zip(loggers, before, strict=True):
             logger.setLevel(level)
             logger.handlers, logger.propagate, logger.disabled = handlers, propagate, disabled

@@ -13,6 +13,7 @@ from .._types import Array, Floats
 
 _TILE_WORDS = 8  # of 64 rows each
 _TILE_LABELLINGS = 256
+_FARTHEST_SCORE = 10  # times the 90% quantile of the pooled scores' distances from their median
 _EPS = float(np.finfo(np.float64).eps)
 RAN_ON = {"device": "cpu", "engine": "score"}
 
@@ -44,6 +45,10 @@ def mean_differences(scores: Floats, plan: Permutations, runtime: Runtime) -> tu
 
 def score_test(scores: Floats, plan: Permutations, runtime: Runtime, two_sided: bool) -> dict[str, Any]:
     """The result's fields for the difference in mean score."""
+    # Without this, one wild score would be all that the means see.
+    centre = np.median(scores)
+    if reach := _FARTHEST_SCORE * np.quantile(np.abs(scores - centre), 0.9, method="lower"):
+        scores = np.clip(scores, centre - reach, centre + reach)
     differences, error = mean_differences(scores[:, None], plan, runtime)
     statistics = np.abs(differences[:, 0]) if two_sided else differences[:, 0]
     pvalue = permutation_pvalue(statistics, statistics[0] - error[0])

@@ -19,7 +19,7 @@ class Standardiser:
     def of(cls, rows: Array, per_column: bool, farthest: float = 1e18) -> "Standardiser":
         """To mean 0 and variance 1: in each column, or else on average over them, which keeps shapes."""
         wide = np.sort(rows, axis=0).astype(np.promote_types(rows.dtype, np.float64), copy=False)
-        median, tail = wide[len(wide) // 2].copy(), int(_TAIL * len(wide))
+        median, tail = wide[len(wide) // 2].copy(), max(int(_TAIL * len(wide)), int(len(wide) >= 8))
         wide -= median  # so that a constant column is exactly 0
         low, high = wide[tail], wide[-1 - tail]
         only_tails_vary = low == high if per_column else (low == high).all()
