@@ -195,7 +195,6 @@ def test_bug_does_not_pass_for_a_difference(compare, monkeypatch):
 
 
 def test_report(compare):
-    pytest.importorskip("matplotlib")
     assert compare("a.csv", "b.csv", "--json", "--report", "r.html").json["reject"]
     assert "mass" in Path("r.html").read_text("utf-8")
 
@@ -223,7 +222,7 @@ def test_without_extras(compare, run_python):
         sys.modules.update(dict.fromkeys(["bs4", "matplotlib", "pandas", "pyarrow"]))
         from flashmmd._cli import main
         assert main(["config"]) == 0
-        assert main(["compare", "a.npy", "b.npy"]) == 0
+        assert main(["compare", "a.npy", "b.npy", "--report", "r.html"]) == 0
         assert main(["compare", "a.csv", "b.csv"]) == 2
         assert main(["compare", "a.npy", "b.npy", "--report", "r.html"]) == 2
     """)

@@ -11,7 +11,7 @@ from .compare import run_compare
 from .terminal import complain, guarded_output, write_error
 
 _BAD_INPUT, _INTERNAL_ERROR, _INTERRUPTED = 2, 3, 130
-_CLI_EXTRA = {"bs4": "beautifulsoup4", "matplotlib": "matplotlib", "pandas": "pandas", "pyarrow": "pyarrow"}
+_CLI_EXTRA = {"bs4": "beautifulsoup4", "pandas": "pandas", "pyarrow": "pyarrow"}
 
 
 def _parser() -> argparse.ArgumentParser:

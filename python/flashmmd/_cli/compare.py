@@ -1,7 +1,6 @@
 """`flashmmd compare`."""
 
 import argparse
-import importlib
 import json
 import os
 import warnings
@@ -27,7 +26,6 @@ def run_compare(options: argparse.Namespace) -> int:
         if options.method != "compare":
             raise ValueError(f"--report needs --method compare, as {options.method} explains nothing.")
         _require_writable(options.report, request.paths)
-        importlib.import_module("matplotlib")  # missing it should not cost a whole run
 
     loaded = load(request)
     result: TestResult
