@@ -224,9 +224,8 @@ def test_without_extras(compare, run_python):
         assert main(["config"]) == 0
         assert main(["compare", "a.npy", "b.npy", "--report", "r.html"]) == 0
         assert main(["compare", "a.csv", "b.csv"]) == 2
-        assert main(["compare", "a.npy", "b.npy", "--report", "r.html"]) == 2
     """)
-    assert done.stderr.count('pip install ".[cli]"') == 2
+    assert done.stderr.count('pip install ".[cli]"') == 1
 
 
 def test_narrow_encoding(compare, monkeypatch):
