@@ -17,19 +17,8 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${FLASHMMD_WERROR})
 find_package(Threads REQUIRED)
 find_package(OpenMP COMPONENTS CXX)
 
-add_library(flashmmd_cpu STATIC
-  csrc/cpu/binned_kernels.cpp
-  csrc/cpu/buffer.cpp
-  csrc/cpu/cdf_gaps.cpp
-  csrc/cpu/count.cpp
-  csrc/cpu/cross_measures.cpp
-  csrc/cpu/gram.cpp
-  csrc/cpu/isa.cpp
-  csrc/cpu/kernel_sums.cpp
-  csrc/cpu/label_rows.cpp
-  csrc/cpu/labellings.cpp
-  csrc/cpu/parallel.cpp
-  csrc/cpu/score_sums.cpp)
+file(GLOB cpu_sources CONFIGURE_DEPENDS csrc/cpu/*.cpp)
+add_library(flashmmd_cpu STATIC ${cpu_sources})
 target_include_directories(flashmmd_cpu PUBLIC csrc)
 target_link_libraries(flashmmd_cpu PUBLIC Threads::Threads)
 if(OpenMP_CXX_FOUND)
@@ -62,7 +51,8 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 # Link-time optimisation could move code between instruction sets.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
-pybind11_add_module(_cpu csrc/bindings/cpu_module.cpp)
+file(GLOB cpu_bindings CONFIGURE_DEPENDS csrc/bindings/cpu_*.cpp)
+pybind11_add_module(_cpu ${cpu_bindings})
 target_link_libraries(_cpu PRIVATE flashmmd_cpu)
 install(TARGETS _cpu DESTINATION flashmmd)
 

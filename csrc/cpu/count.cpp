@@ -28,6 +28,16 @@ TileGrid choose_grid(const PointsView& points, int threads) {
   return grid;
 }
 
+// The tiles that hold near pairs, row by row.
+std::vector<Tile> near_tiles(const TileGrid& grid, const NearPairs& near) {
+  std::vector<Tile> tiles;
+  for (int64_t row = 0; row < std::min(grid.rows, near.leading_rows); row += grid.edge) {
+    const int64_t end = std::min(grid.rows, near.partners_end(row + grid.extent(row) - 1));
+    for (int64_t column = row; column < end; column += grid.edge) tiles.push_back({row, column});
+  }
+  return tiles;
+}
+
 }  // namespace
 
 // One distance's results. A count is its share of `spilled` plus its share of each thread's counter.
@@ -69,14 +79,17 @@ class PairCounts::Counter {
         counters_(int64_t(totals.bins) * totals.counters_per_bin * kCounterWords) {}
 
   void add_strip(const LabelRows& labels, const TileGrid& grid, const Tile& tile, const Strip& strip,
-                 const uint32_t* codes) {
+                 const NearPairs& near, const uint32_t* codes) {
     const uint32_t row_words = labels.row_words();
     for (int r = 0; r < strip.rows; ++r) {
-      const int first = int(std::max<int64_t>(0, strip.row + r + 1 - strip.column));
-      const uint32_t* code = codes + r * kStripStride + first;
-      const uint32_t* const end = codes + r * kStripStride + strip.columns;
+      const auto clamped = [&](int64_t column) {
+        return std::clamp<int64_t>(column - strip.column, 0, strip.columns);
+      };
+      const uint32_t* const row_codes = codes + r * kStripStride;
+      const uint32_t* code = row_codes + clamped(near.first_partner(strip.row + r));
+      const uint32_t* const end = row_codes + clamped(near.partners_end(strip.row + r));
       while (code < end) {
-        const auto column = uint32_t(strip.column - tile.column + strip.columns - (end - code));
+        const auto column = uint32_t(strip.column - tile.column + (code - row_codes));
         const uint32_t pair = uint32_t(strip.row - tile.row + r) * row_words | column * row_words << 16;
         if (const int full = enqueue(code, end, pair, row_words << 16); full >= 0) {
           count_queues(labels, grid, tile, full, full + 1);
@@ -173,7 +186,7 @@ class PairCounts::Counter {
 };
 
 PairCounts::PairCounts(const Context& context, const PointsView& points, const Binnings& binnings,
-                       const LabelsView& labels, int tallies)
+                       const LabelsView& labels, int tallies, const std::optional<NearPairs>& near)
     : labellings_(labels.count), tallies_(tallies) {
   const TileGrid grid = choose_grid(points, context.threads);
   const LabelRows label_rows(context, grid, labels);
@@ -191,7 +204,9 @@ PairCounts::PairCounts(const Context& context, const PointsView& points, const B
     Buffer<uint32_t> codes;
   };
   std::vector<Workspace> workspaces(context.threads);
-  parallel_for(context, grid.size(), [&](int64_t index, int worker) {
+  const NearPairs pairs = near.value_or(NearPairs{points.rows, 0, 0, points.rows});
+  const std::vector<Tile> listed = near ? near_tiles(grid, *near) : std::vector<Tile>{};
+  parallel_for(context, near ? int64_t(listed.size()) : grid.size(), [&](int64_t index, int worker) {
     Workspace& own = workspaces[worker];
     if (!own.codes) {
       own = {Buffer<double>(kDistances * kStripSize), Buffer<uint32_t>(kDistances * kStripSize)};
@@ -201,11 +216,16 @@ PairCounts::PairCounts(const Context& context, const PointsView& points, const B
     }
     StripOutputs<uint32_t> codes{};
     for (int d : distances) codes.of[d] = &own.codes[d * kStripSize];
-    const Tile tile = grid[index];
-    for_each_strip(grid, tile, [&](const Strip& strip) {
+    const Tile tile = near ? listed[index] : grid[index];
+    for_each_strip(grid, tile, [&](Strip strip) {
+      strip.rows = int(std::min<int64_t>(strip.rows, pairs.leading_rows - strip.row));
+      if (strip.rows <= 0) return;
+      const int64_t end = pairs.partners_end(strip.row + strip.rows - 1);
+      strip.columns = int(std::min<int64_t>(strip.columns, end - strip.column));
+      if (strip.columns <= 0) return;
       context.routines.measure_slots(points, strip, own.scratch.data(), maps, codes);
       for (int d : distances)
-        totals_[d]->by_thread[worker]->add_strip(label_rows, grid, tile, strip, codes.of[d]);
+        totals_[d]->by_thread[worker]->add_strip(label_rows, grid, tile, strip, pairs, codes.of[d]);
     });
     for (int d : distances) totals_[d]->by_thread[worker]->finish_tile(label_rows, grid, tile);
   });

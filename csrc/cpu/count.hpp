@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/near_pairs.hpp"
 #include "cpu/parallel.hpp"
 #include "cpu/routines.hpp"
 
@@ -31,8 +32,9 @@ enum class Tally : int { split, both };
 class PairCounts {
  public:
   // With no labellings, this only fills the histograms. `tallies` is 1 for Tally::split alone, else 2.
+  // Without `near`, it counts every pair.
   PairCounts(const Context& context, const PointsView& points, const Binnings& binnings,
-             const LabelsView& labels, int tallies);
+             const LabelsView& labels, int tallies, const std::optional<NearPairs>& near);
   ~PairCounts();
 
   int64_t labellings() const { return labellings_; }

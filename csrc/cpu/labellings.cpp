@@ -8,25 +8,54 @@
 
 namespace flashmmd::cpu {
 
-void draw_permutations(const Context& context, const LabellingRange& range, int64_t rows, int64_t marked,
-                       uint64_t* words) {
-  constexpr int kPerItem = 32;  // threads then write to separate cache lines
-  const int64_t blocks = ceil_div(rows, kLabelBlockRows);
+namespace {
+
+// Items of 32 labellings, so that threads write to separate cache lines.
+template <class Draw>
+void for_each_labelling(const Context& context, const LabellingRange& range, Draw draw) {
+  constexpr int kPerItem = 32;
   parallel_for(context, ceil_div(range.count, kPerItem), [&](int64_t item, int) {
+    draw(item * kPerItem, std::min(range.count, (item + 1) * kPerItem));
+  });
+}
+
+}  // namespace
+
+void share_marks(const Context& context, const LabellingRange& range, int64_t rows, int64_t marked,
+                 uint16_t* marks) {
+  const int64_t blocks = ceil_div(rows, kLabelBlockRows);
+  for_each_labelling(context, range, [&](int64_t begin, int64_t end) {
     std::vector<int> counts(blocks);
-    for (int64_t b = item * kPerItem; b < std::min(range.count, (item + 1) * kPerItem); ++b) {
-      const auto labelling = uint32_t(range.first + b);
-      draw_block_counts(range.key, labelling, rows, marked, counts.data(), 1);
-      for (int64_t block = 0; block < blocks; ++block) {
+    for (int64_t b = begin; b < end; ++b) {
+      draw_block_counts(range.key, uint32_t(range.first + b), rows, marked, counts.data(), 1);
+      for (int64_t block = 0; block < blocks; ++block)
+        marks[block * range.count + b] = uint16_t(counts[block]);
+    }
+  });
+}
+
+void draw_blocks(const Context& context, const LabellingRange& range, int64_t first_block, int64_t rows,
+                 const uint16_t* marks, uint64_t* words) {
+  for_each_labelling(context, range, [&](int64_t begin, int64_t end) {
+    for (int64_t block = 0; block * kLabelBlockRows < rows; ++block) {
+      const int block_rows = label_block_rows(rows, block);
+      for (int64_t b = begin; b < end; ++b) {
         uint64_t drawn[kLabelBlockWords];
-        const int block_rows = label_block_rows(rows, block);
-        draw_block(range.key, labelling, uint32_t(block), block_rows, counts[block], drawn, 1);
+        draw_block(range.key, uint32_t(range.first + b), uint32_t(first_block + block), block_rows,
+                   marks[block * range.count + b], drawn, 1);
         for (int w = 0; w * kWordRows < block_rows; ++w) {
           words[(block * kLabelBlockWords + w) * range.count + b] = drawn[w];
         }
       }
     }
   });
+}
+
+void draw_permutations(const Context& context, const LabellingRange& range, int64_t rows, int64_t marked,
+                       uint64_t* words) {
+  std::vector<uint16_t> marks(ceil_div(rows, kLabelBlockRows) * range.count);
+  share_marks(context, range, rows, marked, marks.data());
+  draw_blocks(context, range, 0, rows, marks.data(), words);
 }
 
 void draw_pair_swaps(const Context& context, const LabellingRange& range, int64_t rows, const uint32_t* seats,

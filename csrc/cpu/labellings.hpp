@@ -12,6 +12,13 @@ namespace flashmmd::cpu {
 void draw_permutations(const Context& context, const LabellingRange& range, int64_t rows, int64_t marked,
                        uint64_t* words);
 
+// The same labellings in two steps, for rows that come a few blocks at a time. First marks[block][labelling],
+// then the words of `rows` rows from `first_block` on, given those blocks' marks.
+void share_marks(const Context& context, const LabellingRange& range, int64_t rows, int64_t marked,
+                 uint16_t* marks);
+void draw_blocks(const Context& context, const LabellingRange& range, int64_t first_block, int64_t rows,
+                 const uint16_t* marks, uint64_t* words);
+
 // Each marks one row of every pair; see draw_swaps for `seats`. The range starts at a multiple of 64.
 void draw_pair_swaps(const Context& context, const LabellingRange& range, int64_t rows, const uint32_t* seats,
                      uint64_t* words);

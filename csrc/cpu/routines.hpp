@@ -8,6 +8,8 @@
 #include "core/labels.hpp"
 #include "core/points.hpp"
 #include "core/slots.hpp"
+#include "cpu/feature_routines.hpp"
+#include "cpu/thinning_routines.hpp"
 
 namespace flashmmd::cpu {
 
@@ -115,6 +117,8 @@ struct Routines {
   void (*add_weighted)(const double* values, const double* weights, int count, double* sums);
   // Writes kWalkLabellings norms.
   void (*walk_gaps)(const GapWalk& walk, double* norms);
+  FeatureRoutines features;
+  ThinningRoutines thinning;
 };
 
 }  // namespace flashmmd::cpu

@@ -48,6 +48,10 @@ class Runner:
         observed: Words,
         /,
     ) -> Words: ...
+    def marks_by_block(self, key: int, count: int, rows: int, observed: Words, /) -> NDArray[np.uint16]: ...
+    def labels_of_blocks(
+        self, key: int, first_block: int, rows: int, observed: Words, marks: NDArray[np.uint16], /
+    ) -> Words: ...
     def kernel_sums(
         self,
         a: Array,
@@ -87,5 +91,6 @@ class Runner:
         bins: Mapping[int, tuple[SlotMap, Sequence[int]]],
         labels: Words,
         count_both: bool,
+        near: tuple[int, int, int, int] | None,
         /,
     ) -> PairCounts: ...

@@ -132,12 +132,15 @@ class Samples:
     """One or two checked arrays, read as one sequence of flat rows."""
 
     parts: dict[str, Array | DeviceInput]
+    is_streamed: bool = False  # read a batch at a time and never pooled, so it may exceed the memory
 
     @classmethod
-    def of_two(cls, x: Any, y: Any) -> "Samples":
+    def of_two(cls, x: Any, y: Any, is_streamed: bool = False) -> "Samples":
+        if is_streamed:
+            x, y = as_numbers(x, "x"), as_numbers(y, "y")
         first, second = _as_sample(x, "x"), _as_sample(y, "y")
         _require_same_columns(x, y, first.shape[1:], second.shape[1:])
-        return cls({"x": first, "y": second})
+        return cls({"x": first, "y": second}, is_streamed)
 
     @classmethod
     def of_pooled(cls, z: Any) -> "Samples":
@@ -149,7 +152,9 @@ class Samples:
             raise ValueError("x and y are on different GPUs. Move them to the same one.")
         # The pooled copy, the engine's copy in float64 at most, and a few indices per row.
         on_host = {name: part for name, part in self.parts.items() if isinstance(part, np.ndarray)}
-        value_bytes = np.result_type(*on_host.values()).itemsize + 8 if on_host else 0
+        value_bytes = (
+            np.result_type(*on_host.values()).itemsize + 8 if on_host and not self.is_streamed else 0
+        )
         require_memory(self.rows * (self.columns * value_bytes + 32), remedy)
         if self.rows > MOST_ROWS:
             raise ValueError(
@@ -195,7 +200,7 @@ class Samples:
                 part = part.to_host()
                 require_finite(part, name)
             parts[name] = part
-        pooled = np.empty((self.rows, self.columns), _common_type(list(parts.values())))
+        pooled = np.empty((self.rows, self.columns), common_type(list(parts.values())))
         for name, places in self.places(order).items():
             for chunk in row_chunks(len(places), self.columns):
                 pooled[places[chunk]] = parts[name][chunk].reshape(-1, self.columns)
@@ -207,7 +212,7 @@ def has_huge_integers(array: Array) -> bool:
     return array.dtype.kind in "iu" and max(int(array.max()), -int(array.min())) >= _LARGEST_EXACT_INTEGER
 
 
-def _common_type(parts: list[Array]) -> np.dtype[Any]:
+def common_type(parts: list[Array]) -> np.dtype[Any]:
     dtype = np.result_type(*parts)
     if dtype.kind != "f":
         return np.dtype(np.uint8) if dtype.kind == "b" else dtype

@@ -22,6 +22,8 @@ class Stream(enum.IntEnum):
     PROBES = 7  # centres, directions, subsets and simulated nulls
     TRIALS = 8
     DATA = 9
+    THINNING = 10
+    REFERENCE = 11
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,9 @@ def count(isa, threads, positions, marks):
     points = Points.of(positions[:, None].astype(float), Frame(np.zeros(1), 1.0, True, 1.0))
     slot_map, runner = _cpu.SlotMap(1.0, 1.0, 8.0), _cpu.Runner(isa, threads, None)
     slots = slot_map.slots(np.arange(8.0))
-    counts = runner.count(points.panels, points.rows, {L1: (slot_map, slots.tolist())}, pack(marks), True)
+    counts = runner.count(
+        points.panels, points.rows, {L1: (slot_map, slots.tolist())}, pack(marks), True, None
+    )
     return counts.histogram(L1)[0][slots], *(
         counts.weigh(runner, L1, both, np.eye(8)) for both in (False, True)
     )

@@ -2,15 +2,18 @@
 #include "cpu/routines.hpp"
 
 #include "cpu/simd/counters.hpp"
+#include "cpu/simd/feature_routines.hpp"
 #include "cpu/simd/gap_walk.hpp"
 #include "cpu/simd/measures.hpp"
 #include "cpu/simd/subset_sums.hpp"
+#include "cpu/simd/thinning_routines.hpp"
 #include "cpu/simd/weighted_sums.hpp"
 
 namespace flashmmd::cpu::FLASHMMD_ISA {
 
 extern const Routines routines;
-const Routines routines = {kBandLines, measure, measure_slots, evaluate,     add_strip,
-                           add_pairs,  unslice, weigh_counts,  add_weighted, walk_gaps};
+const Routines routines = {kBandLines,   measure,   measure_slots,    evaluate,
+                           add_strip,    add_pairs, unslice,          weigh_counts,
+                           add_weighted, walk_gaps, kFeatureRoutines, kThinningRoutines};
 
 }  // namespace flashmmd::cpu::FLASHMMD_ISA

@@ -36,7 +36,7 @@ class Counter:
         binnings = {int(m): (pilot.histogram.slot_map, bins[m].tolist()) for m, pilot in self.pilots.items()}
         with self.runtime.step(self.seconds(words.shape[1])):
             return self.runtime.runner.count(
-                self.points.panels, self.points.rows, binnings, words, count_both
+                self.points.panels, self.points.rows, binnings, words, count_both, None
             )
 
     def histograms(self, counts: _cpu.PairCounts) -> dict[Measure, Histogram]:

@@ -45,7 +45,9 @@ def _disagreement(device: int) -> str | None:
 
         slot_map = _cpu.SlotMap(1.0, 3.0, 30.0)
         pairs, _ = gpu.slot_histogram(on_device.panels, _ROWS, kernel._measure, 1.0, *slot_map.fine_keys)
-        counts = cpu.count(points.panels, _ROWS, {kernel._measure: (slot_map, [0])}, labels[:, :0], False)
+        counts = cpu.count(
+            points.panels, _ROWS, {kernel._measure: (slot_map, [0])}, labels[:, :0], False, None
+        )
         if _differs(
             np.cumsum(pairs, dtype=float), np.cumsum(counts.histogram(kernel._measure)[0], dtype=float), 1e-3
         ):

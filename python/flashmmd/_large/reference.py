@@ -1,0 +1,48 @@
+"""What a near-linear test learns before its pass over the rows, from a label-blind sample of them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._bank import Bank
+from .._engine.cpu import CpuBackend
+from .._engine.frame import SAMPLE_ROWS, Extent, Frame, distance_frame
+from .._engine.points import Points
+from .._engine.runtime import Runtime
+from .._kernels import Kernel, Precomputed
+from .._seed import Seed, Stream
+from .._types import Array
+from .reader import Reader
+
+_REFERENCE_ROWS, _QUANTILE_ROWS = 4096, 1024
+
+
+def refuse_precomputed(bank: Bank, name: str) -> None:
+    if isinstance(bank.templates[0], Precomputed):
+        raise ValueError(
+            f"{name} cannot use a Precomputed kernel, whose matrix is quadratic already. Use the full test."
+        )
+
+
+@dataclass(frozen=True)
+class Reference:
+    rows: Array  # a uniformly random subset of the pooled rows, in random order
+    extent: Extent  # of all the rows
+
+    @classmethod
+    def of(cls, reader: Reader, seed: Seed) -> "Reference":
+        size = min(reader.rows, _REFERENCE_ROWS)
+        rows = reader.take(seed.generator(Stream.REFERENCE).choice(reader.rows, size, replace=False))
+        lowest, highest = reader.extremes()
+        extent = Extent.of(rows, np.arange(min(size, SAMPLE_ROWS)))
+        return cls(rows, replace(extent, lowest=lowest, highest=highest))
+
+    def frame(self, smallest_bandwidth: float = np.inf) -> Frame:
+        """For distances: float32 wherever that keeps enough digits. `Points.of` puts any batch in it."""
+        return distance_frame(self.extent, True, smallest_bandwidth)
+
+    def kernels(self, bank: Bank, runtime: Runtime) -> tuple[Kernel, ...]:
+        """The bank, with its grids read from the distances among the first rows."""
+        points = Points.of(self.rows[:_QUANTILE_ROWS], self.frame())
+        backend = CpuBackend(runtime)
+        return bank.kernels({m: backend.exact_distances(points, m) for m in bank.wanted_distances})

@@ -1,0 +1,89 @@
+"""One exact p-value from a test per kernel: their smallest weighted p-value."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._bank import Grid
+from .._checks import one_of
+from .._distances import agg_grid
+from .._engine.statistics import Estimates
+from .._kernels import Gaussian, Kernel
+from .._result import KernelTestResult
+from .._types import Floats
+from .permutation import permutation_pvalue
+from .weights import WEIGHTINGS, given_weights, named_weights
+
+AGG_GRID = Grid(agg_grid, {Gaussian: math.sqrt(0.5)})
+# Weighted p-values are rounded to this many decimals; the tie-break fits in between.
+_DECIMALS = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AggResult(KernelTestResult):
+    """Adds, per kernel, `kernel_weights`, `kernel_pvalues` (each on its own) and `kernel_adjusted_pvalues`
+    (allowing for the whole bank; their minimum is `pvalue`)."""
+
+    kernel_weights: Floats
+    kernel_pvalues: Floats
+    kernel_adjusted_pvalues: Floats
+
+    def _leading_kernel(self) -> int:
+        return int(np.lexsort((self.kernel_pvalues, self.kernel_adjusted_pvalues))[0])
+
+
+def _rank_pvalues(values: Floats, tolerance: float) -> Floats:
+    """Each labelling's p-value, were it the observed one."""
+    order = np.argsort(values)
+    ascending, pvalues = values[order], np.empty(len(values))
+    pvalues[order] = len(values) - np.searchsorted(ascending, ascending - tolerance)
+    return pvalues / len(values)
+
+
+def _scores(values: Floats, tolerance: float, pvalues: Floats, weight: float) -> tuple[Floats, float]:
+    """Minus the weighted p-values, with ties broken by the standardised statistic; and the least that the
+    observed score could be without rounding."""
+    scores = -np.round(pvalues / weight, _DECIMALS)
+    deviations = values - values.mean()
+    if (largest := np.abs(deviations).max()) <= tolerance:
+        return scores, scores[0]
+    # No deviation exceeds their root sum of squares, so this keeps within half a step of the rounding.
+    scale = 0.4 * 10.0**-_DECIMALS / np.sqrt(np.sum((deviations / largest) ** 2))
+    return scores + scale * (deviations / largest), scores[0] + scale * (
+        (deviations[0] - tolerance) / largest
+    )
+
+
+def read_weights(weights: str | ArrayLike, size: int) -> str | Floats:
+    """Check `weights=` before any work is done."""
+    if isinstance(weights, str):
+        return one_of(weights, "weights", WEIGHTINGS)
+    return given_weights(weights, "weights", size)
+
+
+def aggregate(
+    estimates: Estimates, kernels: tuple[Kernel, ...], weights: str | Floats
+) -> tuple[Floats, float, dict[str, Any]]:
+    """The statistic of each labelling, the p-value, and the fields that AggResult adds."""
+    kernel_weights = named_weights(weights, kernels) if isinstance(weights, str) else weights
+    values, tolerance, size = estimates.values, estimates.tolerance, len(kernels)
+    aggregated = np.full(values.shape[1], -np.inf)
+    kernel_pvalues, least_scores = np.empty(size), {}
+    for k in range(size):
+        pvalues = _rank_pvalues(values[k], tolerance[k])
+        kernel_pvalues[k] = pvalues[0]
+        if kernel_weights[k] > 1e-100:
+            scores, least_scores[k] = _scores(values[k], tolerance[k], pvalues, kernel_weights[k])
+            np.maximum(aggregated, scores, out=aggregated)
+    adjusted = np.ones(size)
+    for k, least in least_scores.items():
+        adjusted[k] = permutation_pvalue(aggregated, least)
+    fields = {
+        "kernel_weights": kernel_weights,
+        "kernel_pvalues": kernel_pvalues,
+        "kernel_adjusted_pvalues": adjusted,
+    }
+    return aggregated, float(adjusted.min()), fields
