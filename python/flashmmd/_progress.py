@@ -26,6 +26,10 @@ class Progress:
         self._bar: Any = None
         self._total = self._done = self._step = self._reserved = 0.0
 
+    def say(self, line: str) -> None:
+        if self._enabled and sys.stderr:
+            print(f"{self._title}: {line}", file=sys.stderr)
+
     def reserve(self, work: float) -> None:
         """Work that comes after whatever `expect` is told of next."""
         self._reserved = work

@@ -2,14 +2,17 @@
 
 import contextlib
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from .. import _cpu, _machine
 from .._checks import one_of, whole_number
 from .._progress import Progress
 
 _MOST_THREADS = 4096
+_LONG_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Runtime:
     threads: int
     runner: _cpu.Runner
     progress: Progress
+    executor: Any = None  # takes the engines' passes over all pairs
+    job_threads: int = 1
 
     @contextlib.contextmanager
     def step(self, work: float) -> Iterator[None]:
@@ -27,19 +32,48 @@ class Runtime:
         yield
         self.progress.finish_step()
 
+    def announce(self, seconds: float, advice: str) -> None:
+        """Tell whoever would see the progress bar that this many core-seconds of work will take long."""
+        seconds /= self.threads
+        if seconds > _LONG_SECONDS and self.executor is None:
+            self.progress.say(f"This may take about {_duration(seconds)} on this CPU. {advice}")
+
+
+def _duration(seconds: float) -> str:
+    for name, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {name}"
+    return f"{seconds:.0f} seconds"
+
+
+def is_dask_client(executor: Any) -> bool:
+    distributed = sys.modules.get("distributed")
+    return distributed is not None and isinstance(executor, distributed.Client)
+
+
+def _require_executor(executor: Any) -> None:
+    if isinstance(executor, type) or not callable(getattr(executor, "submit", None)):
+        raise TypeError(
+            f"executor must be a Dask Client or a concurrent.futures.Executor, not {executor!r}. "
+            "For a Dask cluster, pass Client(cluster)."
+        )
+    if is_dask_client(executor) and executor.asynchronous:
+        raise TypeError("executor is an asynchronous Dask Client. Pass one made without asynchronous=True.")
+
 
 @contextlib.contextmanager
 def open_runtime(
-    title: str, device: str, engine: str, n_threads: int | None, progress: bool | None
+    title: str, device: str, engine: str, n_threads: int | None, progress: bool | None, executor: Any = None
 ) -> Iterator[Runtime]:
     if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
         raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
     engine = one_of(engine, "engine", ("auto", "gram", "count"))
     if engine == "count" and device.startswith("cuda"):
         raise ValueError("The count engine runs on the CPU only. Leave out engine, or pass device='cpu'.")
+    if executor is not None:
+        _require_executor(executor)
     threads = _machine.default_threads() if n_threads is None else n_threads
     threads = whole_number(threads, "n_threads", 1, _MOST_THREADS)
     with contextlib.closing(Progress(title, progress)) as bar:
-        yield Runtime(
-            device, engine, threads, _cpu.Runner(_machine.instruction_set(), threads, bar.report), bar
-        )
+        runner = _cpu.Runner(_machine.instruction_set(), threads, bar.report)
+        yield Runtime(device, engine, threads, runner, bar, executor, 1 if n_threads is None else threads)
