@@ -11,6 +11,7 @@ import numpy as np
 
 from ._gpu import DeviceInput
 from ._machine import require_memory
+from ._scratch import scratch_array
 from ._types import Array, Ints
 
 MOST_ROWS = 2**31 - 1
@@ -132,7 +133,7 @@ class Samples:
     """One or two checked arrays, read as one sequence of flat rows."""
 
     parts: dict[str, Array | DeviceInput]
-    is_streamed: bool = False  # read a batch at a time and never pooled, so it may exceed the memory
+    is_streamed: bool = False  # never copied whole into memory, so it may exceed it
 
     @classmethod
     def of_two(cls, x: Any, y: Any, is_streamed: bool = False) -> "Samples":
@@ -200,7 +201,8 @@ class Samples:
                 part = part.to_host()
                 require_finite(part, name)
             parts[name] = part
-        pooled = np.empty((self.rows, self.columns), common_type(list(parts.values())))
+        allocate = scratch_array if self.is_streamed else np.empty
+        pooled: Array = allocate((self.rows, self.columns), common_type(list(parts.values())))
         for name, places in self.places(order).items():
             for chunk in row_chunks(len(places), self.columns):
                 pooled[places[chunk]] = parts[name][chunk].reshape(-1, self.columns)

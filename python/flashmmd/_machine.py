@@ -10,7 +10,7 @@ from pathlib import Path
 from . import _cpu
 
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
-_ALWAYS_AFFORDABLE = 1 << 26
+ALWAYS_AFFORDABLE = 1 << 26
 
 
 def instruction_set() -> str:
@@ -30,7 +30,7 @@ def default_threads() -> int:
 
 def require_memory(needed: float, remedy: str) -> None:
     """Refuse work that would not fit, before any of it is allocated."""
-    if needed > _ALWAYS_AFFORDABLE and needed > (available := _available_memory()):
+    if needed > ALWAYS_AFFORDABLE and needed > (available := available_memory()):
         raise MemoryError(
             f"This needs about {needed / 1e9:,.2f} GB of memory, but {available / 1e9:,.2f} GB is available. "
             + remedy
@@ -74,19 +74,35 @@ def _cpu_quota() -> float:
     return cores
 
 
-def _available_memory() -> float:
+def physical_memory() -> float:
+    """What the machine and its control groups can still give, to the heap or to cached files."""
     available = 1024 * _number(Path("/proc/meminfo"), "MemAvailable:")
     if sys.platform == "win32":
         return available
-    import resource
-
     available = min(available, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     for folder in _cgroup_folders("memory"):
         for limit, used in (("memory.max", "anon"), ("memory.limit_in_bytes", "total_rss")):
             in_use = _number(folder / "memory.stat", used)
             available = min(available, _number(folder / limit) - (in_use if in_use < math.inf else 0))
-    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
-    if address_space != resource.RLIM_INFINITY:
-        mapped = 1024 * _number(Path("/proc/self/status"), "VmSize:")
-        available = min(available, address_space - (mapped if mapped < math.inf else 0))
     return max(available, 0)
+
+
+def available_memory() -> float:
+    """What this process can still allocate."""
+    available = physical_memory()
+    if sys.platform == "win32":
+        return available
+    import resource
+
+    for kind, used in ((resource.RLIMIT_AS, "VmSize:"), (resource.RLIMIT_DATA, "VmData:")):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            in_use = 1024 * _number(Path("/proc/self/status"), used)
+            available = min(available, limit - (in_use if in_use < math.inf else 0))
+    return max(available, 0)
+
+
+def is_held_in_memory(folder: str) -> bool:
+    """Whether its files take up memory, as those in /tmp do on many systems."""
+    words, path = _words(Path("/proc/self/mounts")), Path(folder).resolve()
+    systems = dict(zip(map(Path, words[1::6]), words[2::6], strict=False))
+    return next((systems[at] for at in (path, *path.parents) if at in systems), "") in ("tmpfs", "ramfs")
