@@ -1,5 +1,6 @@
 """From what callers pass to checked, pooled rows."""
 
+import functools
 import math
 import numbers
 import sys
@@ -11,13 +12,15 @@ import numpy as np
 
 from ._gpu import DeviceInput
 from ._machine import require_memory
-from ._scratch import scratch_array
-from ._types import Array, Ints
+from ._mapped import release, windows
+from ._scratch import fits_comfortably, scratch_array, scratch_copy
+from ._types import Array, Bools, Ints
 
 MOST_ROWS = 2**31 - 1
 LARGEST_VALUE = 1e300  # leaves room for sums of differences
 _LARGEST_EXACT_INTEGER = 2**53
 _CHUNK_VALUES = 1 << 18
+_FOLDED_VALUES = 1024
 
 
 def row_chunks(rows: int, columns: int, multiple: int = 1) -> Iterator[slice]:
@@ -44,7 +47,7 @@ def as_numbers(value: Any, name: str) -> Array:
     if array.dtype.kind == "O":
         array = _unbox(array, name)
     if array.dtype.kind == "V" and np.can_cast(array.dtype, np.float32):  # bfloat16 and its kin
-        array = array.astype(np.float32)
+        array = scratch_copy(array, np.float32) if array.ndim else array.astype(np.float32)
     if array.dtype.kind not in "biuf":
         content, remedy = {
             "c": ("complex numbers", "Put the real and imaginary parts in separate columns."),
@@ -68,17 +71,43 @@ def _unbox(array: Array, name: str) -> Array:
     return unboxed.astype(np.float64) if unboxed.dtype.kind == "O" else unboxed
 
 
+def released_chunks(array: Array) -> Iterator[slice]:
+    """As `row_chunks`, for one pass over an array that may be a map of a large file."""
+    for window in windows(array):
+        for chunk in row_chunks(window.stop - window.start, math.prod(array.shape[1:])):
+            yield slice(window.start + chunk.start, window.start + chunk.stop)
+
+
+def _is_usable(values: Array) -> Bools:
+    return np.abs(values) <= (LARGEST_VALUE if values.dtype.itemsize >= 8 else np.finfo(values.dtype).max)
+
+
 def require_finite(array: Array, name: str) -> None:
     if array.dtype.kind != "f":
         return
-    limit = LARGEST_VALUE if array.dtype.itemsize >= 8 else np.finfo(array.dtype).max
-    for chunk in row_chunks(len(array), math.prod(array.shape[1:])):
-        usable = np.abs(array[chunk]) <= limit
+    for chunk in released_chunks(array):
+        usable = _is_usable(array[chunk])
         if usable.all():
             continue
         row, column = np.argwhere(~usable.reshape(len(usable), -1))[0]
         value = array[chunk][row].ravel()[column] if array.ndim > 1 else array[chunk][row]
         raise unusable_value(name, value, chunk.start + row, column)
+
+
+def _column_extremes(array: Array) -> Array:
+    """The lowest values as one flat row, and the highest as another. NaN spreads to both."""
+    columns = math.prod(array.shape[1:])
+    fold = max(1, _FOLDED_VALUES // columns)  # rows laid side by side, as NumPy is slow along short ones
+    ends = np.repeat(array[:1].reshape(1, columns), 2, axis=0)
+    with np.errstate(invalid="ignore"):
+        for chunk in released_chunks(array):
+            rows = array[chunk]
+            folded = len(rows) - len(rows) % fold if rows.flags.c_contiguous else 0
+            for piece in (rows[:folded].reshape(-1, fold * columns), rows[folded:]):
+                for end, extreme in zip(ends, (np.minimum, np.maximum), strict=True):
+                    if len(piece):
+                        extreme(end, extreme.reduce(extreme.reduce(piece).reshape(-1, columns)), out=end)
+    return ends
 
 
 def unusable_value(name: str, value: float, row: int, column: int) -> ValueError:
@@ -93,6 +122,16 @@ def as_array(value: Any, name: str) -> Array | DeviceInput:
     """As `as_numbers`, but an array on a GPU stays there."""
     on_device = DeviceInput.of(value)
     return as_numbers(value, name) if on_device is None else on_device
+
+
+def _as_streamed(value: Any, name: str) -> Array:
+    """As `as_numbers`, but a large array that is read by slicing, as HDF5's and Zarr's are, goes to disk."""
+    dtype, shape = getattr(value, "dtype", None), getattr(value, "shape", ())
+    is_lazy = hasattr(value, "chunks") and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    has_size = is_lazy and len(shape) and all(isinstance(length, numbers.Integral) for length in shape)
+    if has_size and not fits_comfortably(math.prod(shape) * value.dtype.itemsize):
+        return scratch_copy(value, dtype)
+    return as_numbers(value, name)
 
 
 def _as_sample(value: Any, name: str) -> Array | DeviceInput:
@@ -137,9 +176,10 @@ class Samples:
 
     @classmethod
     def of_two(cls, x: Any, y: Any, is_streamed: bool = False) -> "Samples":
-        if is_streamed:
-            x, y = as_numbers(x, "x"), as_numbers(y, "y")
-        first, second = _as_sample(x, "x"), _as_sample(y, "y")
+        first, second = (
+            _as_sample(_as_streamed(value, name) if is_streamed else value, name)
+            for name, value in (("x", x), ("y", y))
+        )
         _require_same_columns(x, y, first.shape[1:], second.shape[1:])
         return cls({"x": first, "y": second}, is_streamed)
 
@@ -161,8 +201,15 @@ class Samples:
             raise ValueError(
                 f"There are {self.rows:,} rows, but at most {MOST_ROWS:,} are supported. {remedy}"
             )
-        for name, part in on_host.items():
-            require_finite(part, name)
+        # A streamed test needs the extremes anyway, and they vouch for every other value.
+        if not self.is_streamed or not all(_is_usable(e).all() for e in self.extremes if e.dtype.kind == "f"):
+            for name, part in on_host.items():
+                require_finite(part, name)
+
+    @functools.cached_property
+    def extremes(self) -> list[Array]:
+        """For each part on the host, in its own type: each column's lowest value, then its highest."""
+        return [_column_extremes(part) for part in self.parts.values() if isinstance(part, np.ndarray)]
 
     @property
     def device(self) -> int | None:
@@ -203,8 +250,14 @@ class Samples:
             parts[name] = part
         allocate = scratch_array if self.is_streamed else np.empty
         pooled: Array = allocate((self.rows, self.columns), common_type(list(parts.values())))
+        if order is None:
+            for part, target in zip(parts.values(), np.split(pooled, self.sizes[:-1]), strict=True):
+                for window in windows(part):
+                    target[window].reshape(part[window].shape)[...] = part[window]
+                    release(target[window])
+            return pooled
         for name, places in self.places(order).items():
-            for chunk in row_chunks(len(places), self.columns):
+            for chunk in released_chunks(parts[name]):
                 pooled[places[chunk]] = parts[name][chunk].reshape(-1, self.columns)
         return pooled
 

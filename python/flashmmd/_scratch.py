@@ -5,12 +5,14 @@ import math
 import os
 import shutil
 import tempfile
-from typing import IO, Literal
+from collections.abc import Iterator
+from typing import IO, Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ._machine import ALWAYS_AFFORDABLE, available_memory, is_held_in_memory, physical_memory
+from ._mapped import release, windows
 from ._types import Array
 
 _COPIES = 5  # the array itself, and those that its user is likely to make next
@@ -60,3 +62,29 @@ def _reserve(file: IO[bytes], size: int) -> None:
             if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):  # how ZFS and others decline
                 raise
     file.truncate(size)
+
+
+def scratch_copy(rows: Any, dtype: DTypeLike) -> Array:
+    """Of anything with a shape that can be sliced along its first axis."""
+    copy = scratch_array(tuple(rows.shape), dtype)
+    for window in windows(copy):
+        copy[window] = rows[window]
+    return copy
+
+
+class ColumnStore:
+    """Room for up to `count` float64 columns, which are made one at a time."""
+
+    def __init__(self, rows: int, count: int) -> None:
+        self._shape, self._fits = (count, rows), fits_comfortably(8 * rows * count)
+        self._free: Iterator[Array] | None = None
+
+    def keep(self, values: Array) -> Array:
+        if self._fits:
+            return values
+        if self._free is None:
+            self._free = iter(scratch_array(self._shape, np.float64))
+        kept = next(self._free)
+        kept[:] = values
+        release(kept)
+        return kept
