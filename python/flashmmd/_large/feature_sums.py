@@ -1,0 +1,152 @@
+"""MMD² under every labelling, from sums of features.
+
+Features are rounded to small integers, their codes, by a rule that is fixed before the pass. So the sums are
+exact, and neither the order of the rows nor the number of threads matters.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _cpu
+from .._engine.points import Points
+from .._engine.runtime import Runtime
+from .._engine.statistics import Estimates
+from .._kernels import Kernel, ScaledKernel
+from .._labels import pack
+from .._machine import require_memory
+from .._types import Array, Floats, Ints, Words
+from .label_stream import BLOCK_ROWS
+
+BLOCK_FEATURES, LARGEST_CODE = 32, 1023  # as in csrc/cpu/feature_routines.hpp
+_WORD_ROWS = 64
+_CODES_AT_ONCE = 1 << 23
+_CHANCE_BITS = 52
+_ROUNDING = 64 * np.finfo(np.float64).eps
+_CODE_SECONDS, _SUM_SECONDS, _COLUMN_SECONDS = 1.2e-9, 2.2e-12, 4e-11
+
+
+class KernelFeatures(Protocol):
+    @property
+    def blocks(self) -> int: ...
+
+    @property
+    def gain(self) -> float:
+        """The most that `embed` can stretch a vector."""
+
+    def embed(self, codes: Floats) -> Floats:
+        """Linear, from (any, blocks * BLOCK_FEATURES) to rows whose squared length is the kernel's."""
+
+
+class FeatureMap(Protocol):
+    """Some kernels of a bank, which share their distances or projections."""
+
+    @property
+    def anchors(self) -> Points:
+        """The landmarks or frequencies, in the frame that the rows must have."""
+
+    @property
+    def kernels(self) -> dict[int, KernelFeatures]:
+        """By position in the bank, in the order of their blocks."""
+
+    def codes(self, points: Points, runner: _cpu.Runner) -> NDArray[np.uint16]: ...
+
+
+def smallest_bandwidth(kernels: Sequence[Kernel]) -> float:
+    return min((kernel.bandwidth for kernel in kernels if isinstance(kernel, ScaledKernel)), default=np.inf)
+
+
+def _blocks(feature_map: FeatureMap) -> int:
+    return sum(features.blocks for features in feature_map.kernels.values())
+
+
+def _chance_planes(chances: Floats) -> Words:
+    """A sum weighted by chances is a sum of marked sums, one for each of their binary digits."""
+    digits = np.round(np.ldexp(chances, _CHANCE_BITS)).astype(np.int64)
+    return np.hstack([pack((digits >> bit & 1).astype(np.bool_)[None]) for bit in range(_CHANCE_BITS + 1)])
+
+
+def _null_mean(values: Floats) -> float:
+    """With the largest lowered to the next, so that a real difference does not shift all the others."""
+    return float(np.minimum(values, np.sort(values)[-2:][0]).mean())
+
+
+def centred_estimate(features: KernelFeatures, gaps: Floats, scales: Floats) -> tuple[Floats, float]:
+    """MMD² and its tolerance, from each labelling's difference of mean codes and its 1/m + 1/n."""
+    embedded = features.embed(gaps)
+    squares = np.einsum("bf,bf->b", embedded, embedded)
+    # Each gap is a difference of means of codes, and so is rounded relative to those.
+    rounding = _ROUNDING * features.gain * LARGEST_CODE * np.sqrt(gaps.shape[1])
+    tolerance = rounding * (2 * np.sqrt(squares.max()) + rounding)
+    return squares - scales * _null_mean(squares / scales), float(tolerance)
+
+
+class FeatureSums:
+    """The sums of each kernel's codes over the marked rows of every labelling."""
+
+    def __init__(self, maps: Sequence[FeatureMap], labellings: int, runtime: Runtime) -> None:
+        self._maps, self._labellings, self._runtime = maps, labellings, runtime
+        widest = max(features.blocks for each in maps for features in each.kernels.values())
+        require_memory(
+            BLOCK_FEATURES * (sum(map(_blocks, maps)) + 4 * widest) * (8 * labellings + 2 * BLOCK_ROWS),
+            "Use fewer features, kernels or resamples.",
+        )
+        # Per map, (blocks, columns, BLOCK_FEATURES). The columns: labellings, all rows, digits of chances.
+        self._totals: list[Ints] = []
+        self._rows, self._chances = 0, 0.0
+
+    def seconds(self, rows: int) -> float:
+        """Roughly what adding so many rows takes."""
+        per_feature = _CODE_SECONDS + _SUM_SECONDS * self._labellings
+        per_row = sum(
+            _blocks(each) * BLOCK_FEATURES * per_feature
+            + each.anchors.rows * each.anchors.columns * _COLUMN_SECONDS
+            for each in self._maps
+        )
+        return rows * per_row / self._runtime.threads
+
+    def add(self, rows: Array, words: Words, chances: Floats | None = None) -> None:
+        """`chances`, each row's probability of being marked, comes with every batch or with none."""
+        runner, everything = self._runtime.runner, np.full((len(words), 1), ~np.uint64(0))
+        words = np.hstack([words, everything, *([] if chances is None else [_chance_planes(chances)])])
+        if not self._totals:
+            shape = (words.shape[1], BLOCK_FEATURES)
+            self._totals = [np.zeros((_blocks(each), *shape), np.int64) for each in self._maps]
+        points = None
+        for each, totals in zip(self._maps, self._totals, strict=True):
+            if points is None or points.frame is not each.anchors.frame:
+                points = Points.of(rows, each.anchors.frame)
+            step = BLOCK_ROWS * max(1, _CODES_AT_ONCE // (len(totals) * BLOCK_FEATURES * BLOCK_ROWS))
+            for start in range(0, len(rows), step):
+                marks = words[start // _WORD_ROWS : (start + step) // _WORD_ROWS]
+                runner.add_marked_sums(each.codes(points.span(start, start + step), runner), marks, totals)
+        self._rows += len(rows)
+        self._chances += 0.0 if chances is None else float(chances.sum())
+
+    def by_kernel(self) -> Iterator[tuple[KernelFeatures, Floats]]:
+        """In the order of the bank, with the sums as (columns, features). Float64 holds them exactly."""
+        found = {}
+        for each, totals in zip(self._maps, self._totals, strict=True):
+            start = 0
+            for position, features in each.kernels.items():
+                found[position] = features, totals[start : start + features.blocks]
+                start += features.blocks
+        for _, (features, sums) in sorted(found.items()):
+            yield features, sums.transpose(1, 0, 2).astype(np.float64, order="C").reshape(sums.shape[1], -1)
+
+    def estimates(self, marked: Ints) -> Estimates:
+        """The squared distance of the mean difference from its null mean, less the null mean of that."""
+        count, rows = self._labellings, self._rows
+        m = np.broadcast_to(marked.astype(np.float64), count)
+        found = []
+        for features, sums in self.by_kernel():
+            total = sums[count]
+            gaps = sums[:count] / m[:, None] - (total - sums[:count]) / (rows - m)[:, None]
+            if len(digits := sums[count + 1 :]):
+                expected = np.ldexp(digits, np.arange(-_CHANCE_BITS, 1)[:, None]).sum(axis=0)
+                gaps -= expected / self._chances - (total - expected) / (rows - self._chances)
+            found.append(centred_estimate(features, gaps, 1 / m + 1 / (rows - m)))
+        values, tolerances = zip(*found, strict=True)
+        return Estimates(np.array(values), np.array(tolerances))

@@ -1,0 +1,155 @@
+"""Nyström features: a row's kernel values at some landmarks, whitened by the landmarks' own matrix.
+
+Whitening is linear, so it waits until the values have been summed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _cpu
+from .._engine.frame import Frame, centred_frame, identity_frame
+from .._engine.points import Points
+from .._engine.runtime import Runtime
+from .._kernels import DISTANCES, Energy, Kernel, Linear, Measure, ScaledKernel
+from .._types import Array, Floats, KernelSpec
+from .feature_sums import BLOCK_FEATURES, LARGEST_CODE, FeatureSums, KernelFeatures, smallest_bandwidth
+from .reference import Reference
+
+_PILOT_ROWS = 512
+_FENCE = 16  # in ranges of the middle 80% of an unbounded kernel's values
+_LANDMARKS_PER_DIRECTION = 3
+_NARROWEST_RANGE = 1e-12  # of a kernel that peaks at 1
+
+
+def _first_distinct(rows: Array, count: int) -> Array:
+    found: dict[bytes, int] = {}
+    for position, row in enumerate(rows):
+        found.setdefault(row.tobytes(), position)
+        if len(found) == count:
+            break
+    return rows[list(found.values())]
+
+
+def _coded_range(kernel: Kernel, values: Floats) -> tuple[float, float]:
+    """That of a pilot's values, with room for rarer ones. Whatever lies beyond it is clipped."""
+    if isinstance(kernel, ScaledKernel):
+        fall = 1 - float(values.min())
+        return (max(0.0, 1 - 2 * fall) if fall > _NARROWEST_RANGE else 0.0), 1.0
+    with np.errstate(all="ignore"):
+        low, high = np.quantile(values, [0.1, 0.9], method="nearest")
+        fence = _FENCE * (high - low) or np.inf
+        low, high = max(values.min(), low - fence), min(values.max(), high + fence)
+        room = (high - low) / 2 or max(abs(high), 1.0)
+        if not 1e-290 < room < 1e290:
+            raise ValueError(f"{kernel} overflows or underflows on these rows. Rescale the data.")
+    return float(low - room), (0.0 if isinstance(kernel, Energy) else float(high + room))
+
+
+def _whitener(kernel: Kernel, matrix: Floats) -> Floats:
+    """From the landmarks' matrix in units of one code, to (landmarks, directions)."""
+    from scipy.linalg import eigh
+
+    # An unbounded kernel's far landmark has only clipped codes, and would swamp the other eigenvalues.
+    with np.errstate(all="ignore"):
+        is_near = np.abs(np.median(matrix - np.median(matrix), axis=1)) <= LARGEST_CODE
+    kept = np.flatnonzero(is_near & np.isfinite(matrix.diagonal()))
+    if not len(kept):
+        return np.zeros((len(matrix), 0))
+    near = matrix[np.ix_(kept, kept)]
+    if isinstance(kernel, Energy):  # positive only on weights that sum to 0
+        near = near - near.mean(axis=0) - near.mean(axis=1, keepdims=True) + near.mean()
+    values, vectors = eigh(near, driver="ev")  # the other drivers wake BLAS threads, which spin against ours
+    # At this eigenvalue, the rounding of the codes varies as much as the direction itself.
+    noise = np.sqrt(len(kept) / 12)
+    used = values > noise / 4
+    whitener = np.zeros((len(matrix), np.count_nonzero(used)))
+    whitener[kept] = vectors[:, used] / np.sqrt(np.maximum(values[used], noise**2 / values[used]))
+    return whitener
+
+
+@dataclass(frozen=True)
+class _Whitened:
+    lowest: float
+    step: float  # between codes
+    whitener: Floats  # (the first landmarks, directions)
+
+    @classmethod
+    def of(cls, kernel: Kernel, matrix: Floats, pilot: Floats) -> "_Whitened":
+        low, high = _coded_range(kernel, pilot)
+        step = (high - low) / LARGEST_CODE
+        with np.errstate(over="ignore"):
+            matrix = matrix / step
+        whitener = _whitener(kernel, matrix)
+        # A wide kernel has few directions, which a few landmarks span.
+        enough = BLOCK_FEATURES * (1 + _LANDMARKS_PER_DIRECTION * whitener.shape[1] // BLOCK_FEATURES)
+        if enough < len(matrix):
+            whitener = _whitener(kernel, matrix[:enough, :enough])
+        return cls(low, step, whitener * np.sqrt(step))
+
+    @property
+    def blocks(self) -> int:
+        return -(-len(self.whitener) // BLOCK_FEATURES)
+
+    @property
+    def gain(self) -> float:
+        return float(np.sqrt(np.square(self.whitener).sum(axis=0).max(initial=0)))
+
+    def embed(self, codes: Floats) -> Floats:
+        return np.asarray(codes[:, : len(self.whitener)] @ self.whitener)
+
+
+@dataclass(frozen=True)
+class _LandmarkMap:
+    anchors: Points
+    kernels: dict[int, KernelFeatures]
+    specs: list[KernelSpec]
+    codings: list[tuple[float, float, int]]
+
+    @classmethod
+    def of(
+        cls, kernels: dict[int, Kernel], landmarks: Array, pilot: Array, frame: Frame, runner: _cpu.Runner
+    ) -> "_LandmarkMap":
+        """The kernels share a measure."""
+        count, own = len(landmarks), Points.of(landmarks, frame)
+        others, specs = Points.of(np.vstack([landmarks, pilot]), frame), own.specs(list(kernels.values()))
+        measures = runner.cross_measures(others.panels, others.rows, own.panels, count, specs[0][1])
+        whitened = {}
+        for (position, kernel), spec in zip(kernels.items(), specs, strict=True):
+            values = runner.evaluate([spec], measures.ravel()).reshape(-1, count)
+            whitened[position] = _Whitened.of(kernel, values[:count], values)
+        codings = [(each.lowest, 1 / each.step, each.blocks) for each in whitened.values()]
+        padded = np.arange(BLOCK_FEATURES * max(each.blocks for each in whitened.values())) % count
+        return cls(own.subset(padded), dict(whitened), specs, codings)
+
+    def codes(self, points: Points, runner: _cpu.Runner) -> NDArray[np.uint16]:
+        return runner.landmark_codes(
+            points.panels, points.rows, self.anchors.panels, self.anchors.rows, self.specs, self.codings
+        )
+
+
+class NystromSums(FeatureSums):
+    """The landmarks are the first distinct rows of the reference, so there may be fewer than asked for."""
+
+    def __init__(
+        self,
+        reference: Reference,
+        kernels: Sequence[Kernel],
+        landmarks: int,
+        labellings: int,
+        runtime: Runtime,
+    ) -> None:
+        groups: dict[tuple[Measure, bool], dict[int, Kernel]] = {}
+        for position, kernel in enumerate(kernels):
+            groups.setdefault((kernel._measure, isinstance(kernel, Linear)), {})[position] = kernel
+        chosen, maps = _first_distinct(reference.rows, landmarks), []
+        for_distances = reference.frame(smallest_bandwidth(kernels))
+        for (measure, is_linear), group in sorted(groups.items()):
+            # A shift leaves Linear's MMD² as it is, so it need not lose digits to an offset.
+            for_products = centred_frame if is_linear else identity_frame
+            frame = for_distances if measure in DISTANCES else for_products(reference.extent)
+            maps.append(_LandmarkMap.of(group, chosen, reference.rows[-_PILOT_ROWS:], frame, runtime.runner))
+        self.landmarks = len(chosen)
+        super().__init__(maps, labellings, runtime)
