@@ -130,7 +130,7 @@ def _as_streamed(value: Any, name: str) -> Array:
     is_lazy = hasattr(value, "chunks") and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
     has_size = is_lazy and len(shape) and all(isinstance(length, numbers.Integral) for length in shape)
     if has_size and not fits_comfortably(math.prod(shape) * value.dtype.itemsize):
-        return scratch_copy(value, dtype)
+        return scratch_copy(value, value.dtype)
     return as_numbers(value, name)
 
 

@@ -8,6 +8,7 @@ from scipy.stats import ks_2samp
 
 from flashmmd._tables.pooling import pool_tables, table_of_array
 from flashmmd._tables.summary import describe
+from flashmmd._tables.table import Column
 
 DAYS = [dt.date(2020, 1, day) for day in range(1, 7)]
 
@@ -43,3 +44,12 @@ def test_descriptions(x, y, aspect, distance, description):
         pytest.approx(distance),
         description,
     )
+
+
+def test_distance_is_kolmogorov_smirnov_with_ties():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        x, y = rng.integers(0, 9, 13), rng.integers(rng.integers(-3, 6), rng.integers(6, 13), 8)
+        expected = max(abs(np.mean(x <= step) - np.mean(y <= step)) for step in range(-3, 13))
+        column = Column("a", "number", np.concatenate([x, y]))
+        assert describe(column, (13, 8), ("x", "y"), "shape")[0] == pytest.approx(expected)

@@ -10,11 +10,12 @@ from .._checks import warn
 from .._compare.result import CompareResult
 from .._compare.run import compare
 from .._files.request import Loaded
-from .._input import Samples
+from .._input import Samples, released_chunks
 from .._methods.agg import mmd_agg
 from .._methods.fuse import mmd_fuse
 from .._methods.single import mmd_test
 from .._result import TestResult
+from .._scratch import scratch_array
 from .._tables.encoding import Encoding
 from .._tables.giveaways import giveaways
 from .._tables.matching import match_names, select
@@ -67,6 +68,11 @@ def run_kernel_test(
 
 
 def _chosen_columns(loaded: Loaded) -> list[Array]:
-    names = list(map(str, range(Samples.of_two(loaded.x, loaded.y).columns)))
+    names = list(map(str, range(Samples.of_two(loaded.x, loaded.y, is_streamed=True).columns)))
     kept = [int(match.name) for match in select(match_names(names, names), loaded.columns, loaded.drop)]
-    return [part.reshape(len(part), -1)[:, kept] for part in (loaded.x, loaded.y)]
+    copies = []
+    for part in (loaded.x, loaded.y):
+        copies.append(scratch_array((len(part), len(kept)), part.dtype))
+        for chunk in released_chunks(part):
+            copies[-1][chunk] = part[chunk].reshape(-1, len(names))[:, kept]
+    return copies

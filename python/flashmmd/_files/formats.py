@@ -2,15 +2,17 @@
 
 import gzip
 import io
+import os
+import stat
 import zipfile
 import zlib
 from dataclasses import dataclass
-from pathlib import Path
 from tokenize import TokenError
-from typing import Literal
+from typing import IO, Literal, TypeAlias
 
 import numpy as np
 
+from .._machine import require_memory
 from .._types import Array
 
 _SPREADSHEET = "is a spreadsheet workbook. Save the sheet as CSV."
@@ -26,13 +28,25 @@ _REFUSED = {
     b"BZh91AY": "is compressed with bzip2. Decompress it first.",
 }
 _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
+_Format: TypeAlias = Literal["text", "parquet", "npy", "npz"]
+_LARGE_BYTES, _BLOCK_BYTES, _START_BYTES = 1 << 25, 1 << 24, 1 << 16
+_TEXT_COPIES = 5  # bytes of memory for each one of text, at the least
+_STREAMED = "Only .npy and Parquet files, not gzipped, can be larger than memory. Save it as one of those."
+
+
+def is_large(size: int) -> bool:
+    """Whether a table of that many bytes is read a column at a time."""
+    return size > _LARGE_BYTES
 
 
 @dataclass(frozen=True)
 class File:
     path: str
-    format: Literal["text", "parquet", "npy", "npz"]
-    content: bytes
+    format: _Format
+    content: bytes  # empty if it is left on disk, as text never is
+
+    def open(self) -> IO[bytes]:
+        return io.BytesIO(self.content) if self.content else open(self.path, "rb")
 
     @property
     def holds_arrays(self) -> bool:
@@ -43,7 +57,8 @@ class File:
         if self.format != "npz":
             return []
         try:
-            members = zipfile.ZipFile(io.BytesIO(self.content)).namelist()
+            with self.open() as stream:
+                members = zipfile.ZipFile(stream).namelist()
         except _DAMAGE as error:
             raise ValueError(f"{self.path} is a damaged zip or .npz file: {error}.") from error
         if "[Content_Types].xml" in members or "content.xml" in members:
@@ -54,38 +69,74 @@ class File:
 
     def array(self, name: str | None) -> Array:
         try:
-            loaded = np.load(io.BytesIO(self.content), allow_pickle=False)
-            array = np.asarray(loaded if name is None else loaded[name])
+            array = self._whole_array() if name is None else self._member(name)
         except _DAMAGE as error:
-            if "allow_pickle" in str(error):
+            if "allow_pickle" in str(error) or "Python objects" in str(error):
                 raise ValueError(
                     f"{self.path} holds pickled Python objects, which could run code when loaded. "
                     "Save an array of numbers, or a table as Parquet or CSV."
                 ) from error
-            raise ValueError(f"{self.path} is not a readable NumPy file: {error}.") from error
+            cause = "it is shorter than its header says" if "mmap length" in str(error) else error
+            raise ValueError(f"{self.path} is not a readable NumPy file: {cause}.") from error
         if array.ndim == 0:
             raise ValueError(f"{self.path} holds a single value, but rows are needed.")
         return array
 
+    def _whole_array(self) -> Array:
+        if not self.content:
+            return np.asarray(np.load(self.path, mmap_mode="r", allow_pickle=False))
+        _require_room(self.path, len(self.content))
+        return np.asarray(np.load(self.open(), allow_pickle=False))
+
+    def _member(self, name: str) -> Array:
+        with self.open() as stream, np.load(stream, allow_pickle=False) as archive:
+            _require_room(self.path, archive.zip.getinfo(f"{name}.npy").file_size)
+            return np.asarray(archive[name])
+
+
+def _require_room(path: str, size: int) -> None:
+    require_memory(size, f"{path} has to be read whole. {_STREAMED}")
+
+
+def _read_whole(path: str, stream: IO[bytes] | gzip.GzipFile) -> bytes:
+    """Of a pipe or a gzip file, whose size shows only as it is read."""
+    blocks: list[bytes] = []
+    while block := stream.read(_BLOCK_BYTES):
+        blocks.append(block)
+        _require_room(path, sum(map(len, blocks)))  # to join them
+    return b"".join(blocks)
+
+
+def _format(path: str, start: bytes) -> _Format:
+    for mark, reason in _REFUSED.items():
+        if start.startswith(mark):
+            raise ValueError(f"{path} {reason}")
+    if start.startswith(b"\x93NUMPY"):
+        return "npy"
+    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return "npz"
+    # A text file's first column may be named PAR1, too.
+    return "parquet" if start.startswith(b"PAR1") and b"\0" in start else "text"
+
 
 def open_file(path: str) -> File:
     try:
-        content = Path(path).read_bytes()
+        with open(path, "rb") as stream:
+            status = os.fstat(stream.fileno())
+            if stat.S_ISREG(status.st_mode):
+                start = stream.read(_START_BYTES)
+                if (format_ := _format(path, start)) != "text":
+                    return File(path, format_, b"")
+                _require_room(path, status.st_size)
+                stream.seek(0)
+            content = _read_whole(path, stream)
     except OSError as error:
         raise ValueError(f"Cannot read {path}: {error.strerror}.") from error
     if content.startswith(b"\x1f\x8b"):
         try:
-            content = gzip.decompress(content)
+            content = _read_whole(path, gzip.GzipFile(fileobj=io.BytesIO(content)))
         except _DAMAGE as error:
             raise ValueError(f"{path} is a damaged gzip file: {error}.") from error
-    for start, reason in _REFUSED.items():
-        if content.startswith(start):
-            raise ValueError(f"{path} {reason}")
-    if content.startswith(b"\x93NUMPY"):
-        return File(path, "npy", content)
-    if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return File(path, "npz", content)
-    # A text file's first column may be named PAR1, too.
-    if content.startswith(b"PAR1") and b"\0" in content:
-        return File(path, "parquet", content)
-    return File(path, "text", content)
+    if (format_ := _format(path, content)) == "text":
+        _require_room(path, _TEXT_COPIES * len(content))
+    return File(path, format_, content)

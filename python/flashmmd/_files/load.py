@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._input import released_chunks
 from .._types import Array
 from .formats import File, open_file
 from .request import Loaded, Request, column_list, listed, quoted
@@ -33,8 +34,12 @@ def _have_missing_cells(files: list[File], arrays: dict[str, Array], request: Re
     return (
         all(array.ndim <= 2 for array in arrays.values())
         and not any(name in files[0].array_names() for name in request.label_columns)
-        and any(array.dtype.kind == "f" and np.isnan(array).any() for array in arrays.values())
+        and any(map(_has_nan, arrays.values()))
     )
+
+
+def _has_nan(array: Array) -> bool:
+    return array.dtype.kind == "f" and any(np.isnan(array[chunk]).any() for chunk in released_chunks(array))
 
 
 def _sample_names(first: str, second: str) -> tuple[str, str]:
@@ -86,9 +91,9 @@ def _load_arrays(
     notes: list[str] = []
     if request.by is not None:
         labels = _row_labels(files[0], request.by, len(arrays[files[0].path]), "--by")
-        texts = labels.astype(str).astype(object)
-        texts[labels != labels] = None
-        split = split_rows(texts.tolist(), request.by, request.values)
+        distinct, codes = np.unique(labels.astype(str), return_inverse=True)
+        codes[labels != labels] = len(distinct)
+        split = split_rows(codes, [*distinct.tolist(), None], request.by, request.values)
         rows, names, notes = split.rows, split.names, split.notes
 
     def labels_of(name: str | None, option: str) -> Any:

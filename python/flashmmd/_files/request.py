@@ -35,7 +35,7 @@ class Request:
 
 @dataclass(frozen=True, kw_only=True)
 class Loaded:
-    """Two Arrow tables or two arrays, with the arguments of `compare` that refer to them."""
+    """Two tables or two arrays, with the arguments of `compare` that refer to them."""
 
     x: Any
     y: Any

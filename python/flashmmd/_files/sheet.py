@@ -1,16 +1,18 @@
 """One file's columns, before those of text files have been given types."""
 
-import io
+import functools
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet
 
+from .._mapped import windows
+from .._scratch import scratch_array
+from .._tables.deferred import DeferredColumn
 from .._types import Array, Ints
-from .formats import File
+from .formats import is_large
 from .request import listed, name_key, quoted
 
 
@@ -18,7 +20,7 @@ from .request import listed, name_key, quoted
 class Sheet:
     path: str
     names: list[str]
-    columns: list[Any]  # Arrow arrays
+    columns: list[Any]  # Arrow arrays, or deferred ones
     named: bool  # whether the file gave the names; otherwise they are the positions
     lines: Ints | None = None  # of each row, in a text file
     separator: str | None = None
@@ -56,27 +58,25 @@ class Sheet:
     def place(self, row: int) -> str:
         return f"{self.path}, row {row}" if self.lines is None else f"{self.path}, line {self.lines[row]}"
 
+    def halves(self, rows: int) -> list[Any]:
+        """As `table`, of that many rows and of the rest."""
+        return [
+            replace(self, columns=[column.slice(*bounds) for column in self.columns]).table()
+            for bounds in ((0, rows), (rows, len(self.columns[0]) - rows))
+        ]
+
     def keep_rows(self, rows: Ints) -> None:
         self.columns = [column.take(rows) for column in self.columns]
         self.lines = None if self.lines is None else self.lines[rows]
 
     def table(self) -> Any:
+        if any(isinstance(column, DeferredColumn) for column in self.columns):
+            return dict(zip(self.names, self.columns, strict=True))
         return pa.table(self.columns, names=self.names)
 
 
 def position_names(count: int) -> list[str]:
     return [str(position) for position in range(count)]
-
-
-def parquet_sheet(file: File) -> Sheet:
-    try:
-        table = pyarrow.parquet.ParquetFile(io.BytesIO(file.content)).read()
-    except (OSError, pa.ArrowException) as error:
-        raise ValueError(f"{file.path} is not a readable Parquet file: {error}") from error
-    kept = [index for index, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
-    notes = [f"{file.path}: the unnamed pandas index was left out."] if len(kept) < table.num_columns else []
-    table = table.select(kept)
-    return Sheet(file.path, table.column_names, table.columns, named=True, notes=notes)
 
 
 def array_sheet(path: str, array: Array) -> Sheet:
@@ -85,7 +85,28 @@ def array_sheet(path: str, array: Array) -> Sheet:
         raise ValueError(f"{path} has shape {array.shape}, so it cannot be read as a table of columns.")
     parts = [array[name] for name in names] or list(np.atleast_2d(array.T))
     try:
-        columns = [pa.array(part.astype(part.dtype.newbyteorder("="))) for part in parts]
+        if is_large(array.nbytes):
+            columns = [
+                DeferredColumn(_as_arrow(part[:1]).type, len(part), functools.partial(_as_arrow, part))
+                for part in (parts if parts[0].flags.contiguous else _by_column(array, parts))
+            ]
+        else:
+            columns = list(map(_as_arrow, parts))
     except pa.ArrowException as error:
         raise ValueError(f"{path} holds values of type {array.dtype}, which cannot be compared.") from error
     return Sheet(path, names or position_names(len(parts)), columns, named=bool(names))
+
+
+def _as_arrow(values: Array) -> Any:
+    return pa.array(values.astype(values.dtype.newbyteorder("=")))
+
+
+def _by_column(array: Array, parts: list[Array]) -> list[Array]:
+    """Copies of its columns, made in one pass. Read where they are, each would take a pass of its own."""
+    ends = np.cumsum([part.nbytes for part in parts])
+    rooms = np.split(scratch_array(int(ends[-1]), np.uint8), ends[:-1])
+    copies = [room.view(part.dtype).reshape(part.shape) for room, part in zip(rooms, parts, strict=True)]
+    for window in windows(array):
+        for copy, part in zip(copies, parts, strict=True):
+            copy[window] = part[window]
+    return copies

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._types import Ints
+from .._types import Array, Ints
 from .request import counted, listed, name_key, quoted
 
 
@@ -41,9 +41,13 @@ def _chosen(value: str, found: list[str], column: str) -> str:
     return alike[0]
 
 
-def split_rows(labels: Sequence[str | None], by: str, values: Sequence[str] | None) -> Split:
-    """`labels` has the text of each row's value of `by`, or None where it is missing."""
-    counts, column = Counter(labels), quoted(by)
+def split_rows(codes: Array, labels: Sequence[str | None], by: str, values: Sequence[str] | None) -> Split:
+    """`labels[code]` is the text of a row's value of `by`, or None where it is missing."""
+    counts: Counter[str | None] = Counter()
+    for label, count in zip(labels, np.bincount(codes, minlength=len(labels)).tolist(), strict=True):
+        if count:
+            counts[label] += count
+    column = quoted(by)
     missing = counts.pop(None, 0)
     found = _in_order([label for label in counts if label is not None])
     if len(found) < 2:
@@ -69,6 +73,6 @@ def split_rows(labels: Sequence[str | None], by: str, values: Sequence[str] | No
     prefix = "" if telling else f"{'column ' if by.isdigit() else ''}{by}="
     return Split(
         (prefix + first, prefix + second),
-        (np.flatnonzero(every == first), np.flatnonzero(every == second)),
+        (np.flatnonzero((every == first)[codes]), np.flatnonzero((every == second)[codes])),
         notes,
     )

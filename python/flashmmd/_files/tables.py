@@ -13,9 +13,10 @@ from .column_types import assign_types
 from .delimited import text_sheet
 from .formats import File
 from .header import Top, decide_headers
+from .parquet import parquet_sheet
 from .records import read_text
 from .request import Loaded, Request, column_list, counted, listed, quoted
-from .sheet import Sheet, array_sheet, parquet_sheet, position_names
+from .sheet import Sheet, array_sheet, position_names
 from .split import Split, split_rows
 
 
@@ -60,7 +61,7 @@ def load_tables(
 
     x, y = sheets[0].table(), sheets[-1].table()
     if split is not None:
-        x, y, names = x.slice(0, len(split.rows[0])), y.slice(len(split.rows[0])), split.names
+        (x, y), names = sheets[0].halves(len(split.rows[0])), split.names
     return Loaded(
         x=x,
         y=y,
@@ -162,8 +163,12 @@ def _split(sheet: Sheet, by: str, values: Sequence[str] | None) -> Split:
     if sheet.is_text:
         labels = Cells.of(sheet, position).as_text()
     else:
-        labels = pc.if_else(pc.is_null(column, nan_is_null=True), None, column.cast(pa.string()))
-    split = split_rows(labels.to_pylist(), by, values)
+        labels = column.cast(pa.string())
+        if pa.types.is_floating(column.type):
+            labels = pc.if_else(pc.equal(labels, "nan"), None, labels)
+    distinct = labels.drop_null().unique()
+    codes = pc.index_in(labels, distinct).fill_null(len(distinct)).to_numpy()
+    split = split_rows(codes, [*distinct.to_pylist(), None], by, values)
     sheet.keep_rows(np.concatenate(split.rows))
     return split
 

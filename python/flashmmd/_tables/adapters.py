@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .cells import Cells, UnusableCells, empty, from_codes, from_numpy, from_objects, from_ticks
+from .deferred import DeferredColumn
 
 
 def _is(value: Any, library: str, *classes: str) -> bool:
@@ -60,7 +61,9 @@ class Source:
         if not self.columns:
             raise ValueError(f"{self.label} is empty: it has no columns.")
         for name, column in zip(self.names, self.columns, strict=True):
-            is_sequence = isinstance(column, Sequence) and not isinstance(column, str | bytes)
+            is_sequence = isinstance(column, Sequence | DeferredColumn) and not isinstance(
+                column, str | bytes
+            )
             if not is_sequence and not (hasattr(column, "__array__") and getattr(column, "ndim", None) != 0):
                 raise TypeError(
                     f"Column {name!r} of {self.label} must be a list or an array with one value per row, "
@@ -101,6 +104,8 @@ def _named_columns(table: Any, label: str) -> list[tuple[Any, Any]]:
 
 
 def _read(column: Any) -> Cells:
+    if isinstance(column, DeferredColumn):
+        return _read(column.read())
     if _is(column, "pandas", "Series"):
         return _read_pandas(column)
     if _is(column, "pandas", "Index", "Categorical") or _is(

@@ -5,12 +5,13 @@ import decimal
 import math
 import numbers
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from .._input import LARGEST_VALUE
+from .._scratch import ColumnStore
 from .._types import Array, Bools, Floats
 from .table import Clock
 
@@ -70,7 +71,7 @@ def from_numpy(array: Array, missing: Bools | None = None) -> Cells:
     if isinstance(array, np.ma.MaskedArray):
         array, missing = array.data, np.ma.getmaskarray(array)
     if missing is None:
-        missing = np.zeros(array.shape, bool)
+        missing = np.broadcast_to(False, array.shape)
     if array.ndim > 1:
         return _from_matrix(array, missing)
     kind = array.dtype.kind
@@ -96,7 +97,8 @@ def from_numpy(array: Array, missing: Bools | None = None) -> Cells:
 def _from_matrix(array: Array, missing: Bools) -> Cells:
     if array.ndim > 2 or array.shape[1] == 0:
         raise UnusableCells(f"holds arrays of shape {array.shape[1:]}. Give each row one flat vector")
-    elements = tuple(map(from_numpy, array.T, missing.T))
+    store = ColumnStore(*array.shape)
+    elements = tuple(replace(e, values=store.keep(e.values)) for e in map(from_numpy, array.T, missing.T))
     if any(element.family not in ("number", "boolean", "empty") for element in elements):
         raise UnusableCells("holds lists of things other than numbers. Give each cell a single value")
     return Cells("vector", np.zeros(len(array)), elements=elements)

@@ -12,7 +12,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._machine import require_memory
+from .._mapped import release
+from .._scratch import scratch_array
 from .._types import Array, Bools, Floats
 from .table import Column, Table
 
@@ -21,6 +22,7 @@ COMMONEST = 8  # levels that keep an indicator when there are more than MOST_ONE
 SIGNS = 15  # in the code of each other level
 _FARTHEST = 1e100  # standard deviations
 _BLOCK = 16  # features written at once, to fill whole cache lines of the matrix
+_RUN_ROWS = 8192  # encoded at once, so that temporaries stay small and the matrix is written in order
 
 
 def _widened(values: Array) -> Array:
@@ -169,14 +171,16 @@ class Encoding:
         return self._encode(values, standardise=True)
 
     def _encode(self, values: Sequence[Array], standardise: bool) -> Floats:
-        shape = len(values[0]), len(self.is_measurement)
-        require_memory(8 * shape[0] * shape[1], "Use fewer rows or columns.")
-        matrix = np.zeros(shape)
-        features = itertools.chain.from_iterable(
-            encoder.features(cells, standardise) for encoder, cells in zip(self.encoders, values, strict=True)
-        )
-        start = 0
-        while block := list(itertools.islice(features, _BLOCK)):
-            matrix[:, start : start + len(block)] = np.stack(block).T
-            start += len(block)
+        matrix = scratch_array((len(values[0]), len(self.is_measurement)), np.float64)
+        for first in range(0, len(matrix), _RUN_ROWS):
+            run, start = slice(first, first + _RUN_ROWS), 0
+            features = itertools.chain.from_iterable(
+                encoder.features(cells[run], standardise)
+                for encoder, cells in zip(self.encoders, values, strict=True)
+            )
+            while block := list(itertools.islice(features, _BLOCK)):
+                matrix[run, start : start + len(block)] = np.stack(block).T
+                start += len(block)
+            matrix[run, start:] = 0  # the one feature of a table that is constant
+            release(matrix[run])
         return matrix

@@ -12,18 +12,25 @@ _MOST_SPELLINGS = 4
 
 def merge_near_ties(values: Floats) -> bool:
     """In place, and blind to the samples. Ranks would otherwise tell the two spellings apart."""
-    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    if not (counts > 1).any():
+    ordered = np.sort(values)
+    ordered = ordered[np.searchsorted(ordered, -np.inf, "right") : np.searchsorted(ordered, np.inf)]
+    is_repeat = ordered[1:] == ordered[:-1]
+    if not is_repeat.any():
         return False
+    firsts = np.flatnonzero(np.append(True, ~is_repeat))
+    distinct, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
+    del ordered, firsts
     gaps = np.concatenate([[np.inf], np.diff(distinct), [np.inf]])
     edges = np.flatnonzero(gaps > _ROUNDING * np.abs(np.append(distinct, 0)))
-    starts, stops = edges[:-1], edges[1:]
+    crowded = np.flatnonzero(np.diff(edges) > 1)
+    starts, stops = edges[crowded], edges[crowded + 1]
     widths = distinct[stops - 1] - distinct[starts]
     # A lone cluster has no neighbour to show what is negligible.
     limits = np.minimum(gaps[starts], gaps[stops]) / _ISOLATION
     limits = np.where(np.isinf(limits), _LAST_DIGITS * np.abs(distinct[starts]), limits)
-    repeated = np.maximum.reduceat(counts, starts) > 1
-    chosen = repeated & (widths > 0) & (widths <= limits) & (stops - starts <= _MOST_SPELLINGS)
+    repeated = np.flatnonzero(counts > 1)
+    has_repeat = np.searchsorted(repeated, starts) < np.searchsorted(repeated, stops)
+    chosen = has_repeat & (widths <= limits) & (stops - starts <= _MOST_SPELLINGS)
     merged = distinct.copy()
     for start, stop in zip(starts[chosen], stops[chosen], strict=True):
         spellings = distinct[start:stop].tolist()

@@ -1,10 +1,12 @@
 """From two tables of any library to one pooled `Table`."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from .._scratch import ColumnStore
 from .._types import Array
 from .adapters import Source, is_table
 from .matching import (
@@ -38,12 +40,15 @@ def pool_tables(
     matches = select(match_columns(first, second), columns, drop)
     require_in_both(matches, names)
     require_unique(matches, names)
-    reconciler = Reconciler(names)
+    reconciler, store = Reconciler(names), ColumnStore(sum(sizes), len(matches))
     pooled: list[Column] = []
     for match in matches:
         way_out = f", or leave it out with drop={match.name!r}."
         cells = first.read(match.positions[0][0], way_out), second.read(match.positions[1][0], way_out)
-        pooled += reconciler.pool(match.name, *cells, way_out)
+        pooled += [
+            column if column.vector is not None else replace(column, values=store.keep(column.values))
+            for column in reconciler.pool(match.name, *cells, way_out)
+        ]
     if repeated := [name for name, count in Counter(c.name for c in pooled).items() if count > 1]:
         raise ValueError(
             f"{repeated[0]!r} names both a column and an element of a vector. Rename the column."

@@ -2,9 +2,11 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
+from .._scratch import ColumnStore
 from .._types import Floats
 from .cells import Cells, Family, empty
 from .matching import quoted
@@ -51,7 +53,9 @@ class Reconciler:
             )
         width = len(x.elements or y.elements)
         pairs = zip(x.elements or (x,) * width, y.elements or (y,) * width, strict=True)
-        return [self._pool(f"{name}[{index}]", name, *pair, way_out) for index, pair in enumerate(pairs)]
+        store = ColumnStore(len(x.values) + len(y.values), width)
+        columns = (self._pool(f"{name}[{index}]", name, *pair, way_out) for index, pair in enumerate(pairs))
+        return [replace(column, values=store.keep(column.values)) for column in columns]
 
     def _pool(self, name: str, vector: str | None, x: Cells, y: Cells, way_out: str) -> Column:
         def note(text: str) -> None:
@@ -78,7 +82,10 @@ class Reconciler:
         if family == "number" and in_double and merge_near_ties(values):
             note("Repeated values that differ only by rounding were made equal in {}.")
         origin = _origin(values, family, remainders is not None)
-        values = values - origin if remainders is None else _keep_order(values, remainders, origin)
+        if remainders is not None:
+            values = _keep_order(values, remainders, origin)
+        elif origin:
+            values -= origin
         infinities = (-math.inf, math.inf)
         if np.isinf(values).any():
             note("Infinities were placed just beyond the finite values in {}.")

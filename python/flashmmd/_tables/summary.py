@@ -20,11 +20,12 @@ def describe(
     missing = 1 - len(x) / sizes[0], 1 - len(y) / sizes[1]
     if not len(x) or not len(y):
         return abs(missing[0] - missing[1]), _shares("missing", missing, names)
-    steps = np.concatenate([_distinct(x), _distinct(y)])
-    below = np.searchsorted(x, steps, "right") / sizes[0], np.searchsorted(y, steps, "right") / sizes[1]
+    steps, counts = _steps(x, y)
+    below = counts[0] / sizes[0], counts[1] / sizes[1]
     gaps = below[0] - below[1]
     # Missing cells have no place in the order, so count them once above all values and once below.
-    distance = float(max(np.abs(gaps).max(), np.abs(gaps + (missing[0] - missing[1])).max()))
+    widest_gaps = np.array([gaps.min(), gaps.max()])
+    distance = float(np.abs([widest_gaps, widest_gaps + (missing[0] - missing[1])]).max())
     distance = min(1.0, max(distance, abs(missing[0] - missing[1])))
     if aspect == "missing cells":
         return distance, _shares("missing", missing, names)
@@ -81,8 +82,18 @@ def _ordered(values: Array) -> Array:
     return ordered[: np.searchsorted(ordered, np.nan)] if ordered[-1] != ordered[-1] else ordered
 
 
-def _distinct(ordered: Array) -> Array:
-    return np.append(ordered[:-1][ordered[:-1] != ordered[1:]], ordered[-1])
+def _steps(x: Array, y: Array) -> tuple[Array, tuple[Array, Array]]:
+    """The distinct values of x, then those of y; and how many cells of each are at most those."""
+    x_counts, y_counts = (np.flatnonzero(np.concatenate([[True], v[:-1] != v[1:], [True]])) for v in (x, y))
+    x_steps, y_steps = x[x_counts[1:] - 1], y[y_counts[1:] - 1]
+    # One search serves both ways round.
+    smaller = np.searchsorted(x_steps, y_steps)
+    x_reached = smaller + (x_steps.take(smaller, mode="clip") == y_steps)
+    y_reached = np.cumsum(np.bincount(smaller, minlength=len(x_steps))[: len(x_steps)])
+    return np.concatenate([x_steps, y_steps]), (
+        np.concatenate([x_counts[1:], x_counts[x_reached]]),
+        np.concatenate([y_counts[y_reached], y_counts[1:]]),
+    )
 
 
 def _quantile(ordered: Array, share: float) -> float:
