@@ -18,6 +18,7 @@ from ._kernels import (
     RationalQuadratic,
 )
 from ._labels import LabelPlan
+from ._large.agg_inc import mmd_agg_inc
 from ._learned.ard import mmd_ard
 from ._learned.automl import automl_test
 from ._learned.bandwidth import mmd_optimized, mmd_split
@@ -64,6 +65,7 @@ __all__ = [
     "me_test",
     "mmd2",
     "mmd_agg",
+    "mmd_agg_inc",
     "mmd_ard",
     "mmd_critic",
     "mmd_deep",

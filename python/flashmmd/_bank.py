@@ -55,10 +55,11 @@ class _Family:
     template: ScaledKernel
     grid: Grid
     size: int
+    is_median: bool = True  # if there is only one
 
     def kernels(self, distances: PooledDistances) -> list[Kernel]:
         conversion = self.grid.conversions.get(type(self.template), 1.0)
-        rule = self.grid.rule if self.size > 1 else median_grid
+        rule = median_grid if self.size == 1 and self.is_median else self.grid.rule
         return _with_bandwidths(self.template, (conversion * rule(distances, self.size)).tolist())
 
 
@@ -106,6 +107,16 @@ class Bank:
         return min(
             (entry.bandwidth for entry in self.entries if isinstance(entry, ScaledKernel)), default=np.inf
         )
+
+    def with_rule(self, rule: Callable[[PooledDistances, int], Floats]) -> "Bank":
+        """The same bank, with another rule for its families' bandwidths."""
+        entries = (
+            dataclasses.replace(entry, grid=Grid(rule, entry.grid.conversions), is_median=False)
+            if isinstance(entry, _Family)
+            else entry
+            for entry in self.entries
+        )
+        return dataclasses.replace(self, entries=tuple(entries))
 
     def kernels(self, distances: Mapping[Measure, PooledDistances]) -> tuple[Kernel, ...]:
         return tuple(

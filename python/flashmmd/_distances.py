@@ -92,3 +92,11 @@ def agg_grid(distances: PooledDistances, size: int) -> Floats:
     pairs = distances.positive_pairs
     low, high = (distances.at(pairs // 20), distances.at(pairs - 1)) if pairs else (1.0, 1.0)
     return np.geomspace(max(low / 2, _TINY), max(2 * high, _TINY), size)
+
+
+def wide_grid(distances: PooledDistances, size: int) -> Floats:
+    """Geometric, from a third of the 1% quantile of the positive distances to 1.5 times the 95% one."""
+    pairs = distances.positive_pairs
+    low, high = (distances.at(pairs // 100), distances.at(pairs * 19 // 20)) if pairs else (1.0, 1.0)
+    low, high = max(low / 3, _TINY), max(1.5 * high, _TINY)
+    return np.geomspace(low, high, size) if size > 1 else np.sqrt([low]) * np.sqrt(high)

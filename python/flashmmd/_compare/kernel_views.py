@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._bank import Bank, Grid, make_bank
-from .._distances import PooledDistances
+from .._distances import wide_grid
 from .._engine.runtime import Runtime
 from .._input import Samples
 from .._kernels import Gaussian, Kernel, Laplace
@@ -21,15 +21,10 @@ _TOO_NARROW_FOR_DETAIL = 2
 _ROUNDING_MARGIN = 1e3  # a kernel must vary by this many times its rounding
 
 
-def _grid(distances: PooledDistances, size: int) -> Floats:
-    """Geometric, from a third of the 1% quantile of the positive distances to 1.5 times the 95% one."""
-    pairs = distances.positive_pairs
-    low, high = (distances.at(pairs // 100), distances.at(pairs * 19 // 20)) if pairs else (1.0, 1.0)
-    return np.geomspace(max(low / 3, 1e-307), max(1.5 * high, 1e-307), size)
-
-
 def bank_of(families: Sequence[str]) -> Bank:
-    return replace(make_bank(families, Grid(_grid, {Laplace: 0.8}), n_bandwidths=_BANDWIDTHS), is_loose=True)
+    return replace(
+        make_bank(families, Grid(wide_grid, {Laplace: 0.8}), n_bandwidths=_BANDWIDTHS), is_loose=True
+    )
 
 
 @dataclass(frozen=True)

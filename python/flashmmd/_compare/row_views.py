@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from .._engine.components import as_points
 from .._input import row_chunks
 from .._kernels import Measure
 from .._types import Array
 from .contrasts import Contrasts
 from .ranks import RankContrasts, midranks
 from .views import View, statistics_of
-from .whitening import as_points
 
 _LANDMARKS = 1024
 _NEIGHBOURHOODS = {"1%": 0.01, "4%": 0.04}  # shares of the rows

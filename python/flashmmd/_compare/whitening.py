@@ -4,55 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._engine.frame import Frame, subtract
-from .._engine.points import Points
+from .._engine.components import as_points, leading_whitener, products, whitener
+from .._engine.frame import subtract
 from .._engine.runtime import Runtime
 from .._input import row_chunks
-from .._kernels import Measure
 from .._types import Array, Bools, Floats, Ints
 
-_MOST_WHITENED, _LEADING, _SPARE = 50, 24, 8
+_MOST_WHITENED, _LEADING = 50, 24
 _ROWS_PER_COMPONENT = 4
-_ITERATIONS = 2
 _FIT_ROWS, _FIT_VALUES = 1 << 14, 1 << 21
 _TAIL, _TAIL_ROOM = 0.01, 1.0  # values are clipped this many widths beyond the 1% and 99% quantiles
-_LEAST_VARIANCE = 1e-9  # of the largest
 _INDICATOR_RANGE = 2.0  # so that an even split has unit variance
-
-
-def as_points(rows: Array) -> Points:
-    return Points.of(rows, Frame(np.zeros(rows.shape[1], rows.dtype), 1.0, True, 1.0))
-
-
-def _products(a: Points, b: Points, runtime: Runtime) -> Floats:
-    """a b'. Unlike BLAS, this obeys n_threads and rounds alike for every row and any thread count."""
-    return runtime.runner.cross_measures(a.panels, a.rows, b.panels, b.rows, Measure.DOT)
-
-
-def _whitener(centred: Floats, most: int) -> Floats:
-    """(components, columns), the largest first."""
-    from scipy.linalg import eigh
-
-    # At these sizes this driver wakes no BLAS threads, which would then spin against ours.
-    variances, axes = eigh(np.einsum("ni,nj->ij", centred, centred) / len(centred), driver="ev")
-    kept = np.flatnonzero(variances > _LEAST_VARIANCE * variances[-1])[::-1][:most]
-    return np.asarray((axes[:, kept] / np.sqrt(variances[kept])).T)
-
-
-def _leading_whitener(centred: Floats, components: int, runtime: Runtime) -> Floats:
-    """By subspace iteration from the first rows, which are in random order."""
-    rows, columns = as_points(centred), as_points(centred.T)
-
-    def orthonormal(axes: Floats) -> Floats:
-        return np.asarray(np.einsum("ki,ij->kj", _whitener(axes.T, len(axes)), axes))
-
-    axes = centred[: components + _SPARE]
-    for _ in range(_ITERATIONS):
-        projected = _products(as_points(orthonormal(axes)), rows, runtime)
-        axes = _products(as_points(orthonormal(projected)), columns, runtime)
-    axes = orthonormal(axes)
-    rotation = _whitener(_products(rows, as_points(axes), runtime), components)
-    return np.asarray(np.einsum("ki,ij->kj", rotation, axes))
 
 
 @dataclass(frozen=True)
@@ -91,9 +53,9 @@ class WhitenedSpace:
             deviation = np.maximum(deviation, np.minimum(np.median(deviation * width), 1e6 * width) / width)
         centred = (centred - mean) / deviation
         axes = (
-            _whitener(centred, components)
+            whitener(centred, components)
             if is_narrow
-            else _leading_whitener(centred, min(components, _LEADING), runtime)
+            else leading_whitener(centred, min(components, _LEADING), runtime)
         )
         indicators = np.flatnonzero(~is_measurement)
         return cls(measured, indicators, origin, limits, width * deviation, mean / deviation, axes)
@@ -110,6 +72,6 @@ class WhitenedSpace:
                 subtract(features[chunk].take(self.measured, axis=1), self.origin), *self.limits
             )
             rows = as_points(centred / self.scale - self.mean)
-            found[chunk, : self.components] = _products(rows, axes, runtime)
+            found[chunk, : self.components] = products(rows, axes, runtime)
         found[:, self.components :] = _INDICATOR_RANGE * features[:, self.indicators]
         return found

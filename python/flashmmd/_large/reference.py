@@ -9,9 +9,9 @@ from .._engine.cpu import CpuBackend
 from .._engine.frame import SAMPLE_ROWS, Extent, Frame, distance_frame
 from .._engine.points import Points
 from .._engine.runtime import Runtime
-from .._kernels import Kernel, Precomputed
+from .._kernels import DISTANCES, Kernel, Precomputed
 from .._seed import Seed, Stream
-from .._types import Array
+from .._types import Array, Ints
 from .reader import Reader
 
 _REFERENCE_ROWS, _QUANTILE_ROWS = 4096, 1024
@@ -24,15 +24,24 @@ def refuse_precomputed(bank: Bank, name: str) -> None:
         )
 
 
+def require_distance_kernels(bank: Bank, name: str, remedy: str) -> None:
+    refuse_precomputed(bank, name)
+    for kernel in bank.templates:
+        if kernel._measure not in DISTANCES:
+            raise ValueError(f"{name} takes kernels that are functions of a distance, not {kernel}. {remedy}")
+
+
 @dataclass(frozen=True)
 class Reference:
     rows: Array  # a uniformly random subset of the pooled rows, in random order
     extent: Extent  # of all the rows
 
     @classmethod
-    def of(cls, reader: Reader, seed: Seed) -> "Reference":
+    def of(cls, reader: Reader, seed: Seed, order: Ints | None = None) -> "Reference":
+        """With a label-blind `order`, the same positions in it are drawn wherever the rows are stored."""
         size = min(reader.rows, _REFERENCE_ROWS)
-        rows = reader.take(seed.generator(Stream.REFERENCE).choice(reader.rows, size, replace=False))
+        drawn = seed.generator(Stream.REFERENCE).choice(reader.rows, size, replace=False)
+        rows = reader.take(drawn if order is None else order[drawn])
         lowest, highest = reader.extremes()
         extent = Extent.of(rows, np.arange(min(size, SAMPLE_ROWS)))
         return cls(rows, replace(extent, lowest=lowest, highest=highest))

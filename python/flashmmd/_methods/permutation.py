@@ -101,6 +101,30 @@ class Permutations:
             _warn_if_powerless(labellings.count, enumerated, sizes, design, alpha)
         return cls(order, labellings, seed, alpha, enumerated, (m, n), design, pairs)
 
+    @classmethod
+    def of_pairs(cls, sizes: tuple[int, ...], n_resamples: int, alpha: float, rng: Rng) -> "Permutations":
+        """The wild bootstrap on rows ordered pair by pair. The larger sample's spare rows are left out."""
+        n_resamples = whole_number(n_resamples, "n_resamples", 1, _labels.MOST_RESAMPLES)
+        alpha, seed, size = significance_level(alpha), Seed.from_rng(rng), min(sizes)
+        draw = seed.generator(Stream.PAIRING).permutation
+        order = np.column_stack([draw(sizes[0])[:size], sizes[0] + draw(sizes[1])[:size]]).ravel()
+        pairs, in_first = np.arange(2 * size).reshape(size, 2), order < sizes[0]
+        labellings = _labels.pair_swaps(in_first, pairs, n_resamples, seed)
+        enumerated = isinstance(labellings, _labels.EnumeratedLabellings)
+        _warn_if_powerless(labellings.count, enumerated, (size, size), None, alpha)
+        return cls(order, labellings, seed, alpha, enumerated, tuple(sizes), None, pairs)
+
+    def rearranged(self, positions: Ints) -> "Permutations":
+        """With the shuffled rows in another label-blind order. The first rows are then no random sample."""
+        order, design = self.order[positions], self.design
+        n_resamples = self.labellings.count - (not self.enumerated)
+        if design is None:
+            labellings = _labels.permutations(order < self.sample_sizes[0], n_resamples, self.seed)
+        else:
+            design = replace(design, unit_of_row=design.unit_of_row[positions])
+            labellings = design_labellings(design, n_resamples, self.seed)
+        return replace(self, order=order, labellings=labellings, design=design)
+
     @property
     def is_plain(self) -> bool:
         return self.design is None
