@@ -11,7 +11,7 @@ from .._types import Array, Bools, Floats, Ints
 from .calibration import TIE, Standardised, log_mean_exp, observed_pvalues
 from .contrasts import MOST_CELLS, Contrasts
 from .findings import ColumnFinding
-from .ranks import DEGREES, RankContrasts, midranks
+from .ranks import DEGREES, RankContrasts, midranks, transposed
 from .rows import PooledRows
 from .views import Statistic, View, scored_squares, statistics_of
 
@@ -49,6 +49,7 @@ class ColumnTests:
     def __init__(self, rows: PooledRows, ranks: Array, contrasts: Contrasts) -> None:
         """`ranks` are those of the shuffled rows' features."""
         self._rows, self._contrasts = rows, contrasts
+        self._has_strata = contrasts.plan.design is not None and contrasts.plan.design.has_strata
         columns, labellings = len(rows.table.columns), contrasts.labellings
         self._observed = np.full(columns, np.nan)  # stays NaN for a column that cannot differ
         self._pvalues, self._aspects = np.ones(columns), [""] * columns
@@ -56,7 +57,7 @@ class ColumnTests:
         self._total, self._common = np.zeros(labellings), np.zeros((DEGREES, labellings))
 
         measured = np.flatnonzero(rows.feature_of_column >= 0)
-        for chunk in contrasts.chunks(len(measured), RankContrasts.SCORES):
+        for chunk in contrasts.chunks(len(measured), RankContrasts.SCORES, 32 if self._has_strata else 6):
             self._add_measurements(measured[chunk], ranks)
         for position in np.flatnonzero((rows.feature_of_column < 0) & rows.column_varies):
             self._add_levels(int(position))
@@ -110,9 +111,9 @@ class ColumnTests:
     def _add_measurements(self, positions: Ints, ranks: Array) -> None:
         is_missing = None
         if self._rows.encoding is not None:
-            values = np.array([self._rows.table.columns[position].values for position in positions])
-            is_missing = np.isnan(values)[:, self._contrasts.plan.order]
-        own_ranks = ranks.take(self._rows.feature_of_column[positions], axis=1).T
+            columns, order = self._rows.table.columns, self._contrasts.plan.order
+            is_missing = np.array([np.isnan(columns[position].values)[order] for position in positions])
+        own_ranks = transposed(ranks, self._rows.feature_of_column[positions])
         found = RankContrasts.of(own_ranks, self._contrasts, is_missing)
         uniform, normal, missing = np.square(found.uniform), np.square(found.normal), np.square(found.missing)
         located = found

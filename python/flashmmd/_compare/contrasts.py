@@ -1,6 +1,8 @@
 """Standardised differences between the samples in scores of the rows, under every labelling."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
+from .._large.label_stream import BLOCK_ROWS, LabelStream, batch_rows
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +15,7 @@ from .._types import Array, Floats, Words
 
 MOST_CELLS = 256
 _CHUNK_CELLS, _CHUNK_CONTRASTS = 1 << 19, 1 << 18
+_STREAMED_BYTES = 1 << 27
 _LINEAR_CELLS, _LINEAR_REACH = 16, 4.0  # the reach is in standard deviations
 _NO_VARIANCE = 1e-18
 
@@ -26,27 +29,35 @@ def cell_shares(cells: Array, size: int) -> Floats:
 class Contrasts:
     """A variable sorts the shuffled rows into cells, and a score gives each cell a number."""
 
-    words: list[Words]  # the labellings, in chunks
+    labels: LabelStream
     plan: Permutations
     runtime: Runtime
 
     @classmethod
     def of(cls, plan: Permutations, runtime: Runtime) -> "Contrasts":
-        count = plan.labellings.count
-        require_memory(count * (len(plan.order) / 8 + 32 * MOST_CELLS), "Use fewer resamples.")
-        spans = costs.labelling_chunks(count)
-        return cls([plan.labellings.words(runtime.runner, *span) for span in spans], plan, runtime)
+        require_memory(plan.labellings.count * (len(plan.order[:BLOCK_ROWS]) / 8 + 32 * MOST_CELLS), "Use fewer resamples.")
+        return cls(LabelStream(plan.labellings, len(plan.order), runtime.runner), plan, runtime)
 
     @property
     def labellings(self) -> int:
         return self.plan.labellings.count
 
-    def chunks(self, variables: int, scores: int) -> Iterator[slice]:
+    def chunks(self, variables: int, scores: int, value_bytes: int = 1) -> Iterator[slice]:
         """Variables few enough for their cells and contrasts to stay small."""
-        step = max(
-            2, min(_CHUNK_CELLS // len(self.plan.order), _CHUNK_CONTRASTS // (scores * self.labellings))
-        )
+        rows = len(self.plan.order)
+        # Streamed labels are drawn anew for each chunk, so those chunks are as large as memory allows.
+        most = _CHUNK_CELLS if rows <= batch_rows(1, self.labellings) else _STREAMED_BYTES // value_bytes
+        step = max(2, min(most // rows, _CHUNK_CONTRASTS // (scores * self.labellings)))
         return (slice(start, min(start + step, variables)) for start in range(0, variables, step))
+
+    def cells(self, variables: int, make: Callable[[slice], Array]) -> Array:
+        """(variables, rows) of uint8, made a few variables at a time so that the temporaries stay small."""
+        cells = np.empty((variables, len(self.plan.order)), np.uint8)
+        step = max(1, _CHUNK_CELLS // cells.shape[1])
+        for start in range(0, variables, step):
+            own = slice(start, min(start + step, variables))
+            cells[own] = make(own)
+        return cells
 
     def of_scores(self, cells: Array, scores: Floats, shares: Floats) -> Array:
         """From (variables, scores, cells) to (variables, scores, labellings), in float32."""
@@ -55,26 +66,31 @@ class Contrasts:
         rows, marked = cells.shape[1], self.plan.smaller_size
         variance *= marked * (rows - marked) / (rows - 1)
         scores *= np.where(variance > _NO_VARIANCE, 1 / np.sqrt(np.maximum(variance, _NO_VARIANCE)), 0)
-        sums = [self.runtime.runner.score_sums(cells, scores, words) for words in self.words]
-        if self.plan.is_plain:
-            return np.concatenate(sums, axis=-1, dtype=np.float32)
-        return _restandardised(np.concatenate(sums, axis=-1)).astype(np.float32)
+        sums, size = np.zeros((*scores.shape[:2], self.labellings)), batch_rows(1, self.labellings)
+        for start in range(0, rows, size):
+            own, words = np.ascontiguousarray(cells[:, start : start + size]), self.labels.words(start, start + size)
+            for span in itertools.starmap(slice, costs.labelling_chunks(self.labellings)):
+                sums[..., span] += self.runtime.runner.score_sums(own, scores, np.ascontiguousarray(words[:, span]))
+        return (sums if self.plan.is_plain else _restandardised(sums)).astype(np.float32)
 
     def of_shared(self, cells: Array, scores: Floats) -> Array:
         """With the same (scores, cells) for every variable."""
         repeated = np.broadcast_to(scores, (len(cells), *scores.shape))
         return self.of_scores(cells, repeated, cell_shares(cells, scores.shape[1]))
 
-    def of_values(self, values: Array) -> Array:
-        """From (variables, rows) to a contrast in each variable's mean, with its outliers pulled in."""
-        centred = values - values.mean(axis=1, keepdims=True)
-        deviation = np.sqrt(np.einsum("vn,vn->v", centred, centred) / values.shape[1])[:, None]
-        centred *= _LINEAR_CELLS / (2 * _LINEAR_REACH) / np.maximum(deviation, 1e-6)
-        # The odd offset keeps the mean, where many rows may lie, off the edge of a cell.
-        cells = np.clip(centred + (_LINEAR_CELLS / 2 + 0.03), 0, _LINEAR_CELLS - 1).astype(
-            np.uint8, order="C"
-        )
+    def of_values(self, variables: int, values: Callable[[slice], Array]) -> Array:
+        """A contrast in each variable's mean, with its outliers pulled in. `values` gives (variables, rows)."""
+        cells = self.cells(variables, lambda own: _linear_cells(values(own)))
         return self.of_shared(cells, np.arange(_LINEAR_CELLS, dtype=np.float64)[None])[:, 0]
+
+
+def _linear_cells(values: Array) -> Array:
+    centred = values - values.mean(axis=1, keepdims=True)
+    deviation = np.sqrt(np.einsum("vn,vn->v", centred, centred) / values.shape[1])[:, None]
+    centred *= _LINEAR_CELLS / (2 * _LINEAR_REACH) / np.maximum(deviation, 1e-6)
+    # The odd offset keeps the mean, where many rows may lie, off the edge of a cell.
+    centred += _LINEAR_CELLS / 2 + 0.03
+    return np.asarray(np.clip(centred, 0, _LINEAR_CELLS - 1, out=centred))
 
 
 def _restandardised(sums: Floats) -> Floats:

@@ -20,28 +20,20 @@ from .ranks import RankSpace, midranks
 from .row_views import isolation_view, means_view
 from .rows import PooledRows
 from .views import View
+from .passes import BudgetedPasses, FullPasses
+from .ranks import transposed
+from .witnesses import clearest
+from .._types import Floats
+from .._large.budget import Budget
+from .._large.label_stream import batch_rows
+from .._large.nearby import nearby_positions
+from .._large.nearby import reader_of
+from .._scratch import scratch_array
 from .whitening import WhitenedSpace
 from .witnesses import FOCUSED, Witness
 
-_FAMILIES = {"distances": ("laplace", "gaussian"), "ranks": ("laplace",), "whitened": ("gaussian",)}
+_NEIGHBOURS, _FEWEST_NEIGHBOURS = 1024, 100  # the rows among which each row seeks its own
 _MOST_FOCUSED = 0.75  # of the features
-
-
-@dataclass(frozen=True)
-class _Leading:
-    """The first labellings, which are enough to rank kernels."""
-
-    whole: Labellings
-
-    @property
-    def count(self) -> int:
-        return min(self.whole.count, 512)
-
-    def marked(self) -> Ints:
-        return self.whole.marked()[: self.count]
-
-    def words(self, runner: Any, start: int, stop: int) -> Any:
-        return self.whole.words(runner, start, stop)
 
 
 @dataclass(frozen=True)
@@ -50,58 +42,60 @@ class AllViews:
     columns: tuple[ColumnFinding, ...]
     column_adjustment: str
     witness: Witness
-    witness_rows: Array  # the unshuffled rows in the witness's space
+    row_means: Floats  # the witness's two terms at the unshuffled rows
     device: str
     engine: str
 
     @classmethod
-    def of(cls, rows: PooledRows, plan: Permutations, runtime: Runtime) -> "AllViews":
-        # The shuffled rows, their ranks, and the engine's two copies of either.
-        require_memory(rows.features.size * (2 * rows.features.itemsize + 12), "Use fewer rows or columns.")
-        shuffled, contrasts = rows.features[plan.order], Contrasts.of(plan, runtime)
-        ranks = RankSpace(shuffled, rows.is_measurement).own(shuffled)
-        spaces = {"distances": shuffled, "ranks": ranks}
+    def of(cls, rows: PooledRows, plan: Permutations, budget: Budget | None, runtime: Runtime) -> "AllViews":
+        if budget is None:  # the shuffled rows, their ranks, and the engine's two copies of either
+            remedy = "Pass max_pairs='auto', or use fewer rows or columns."
+            require_memory(rows.features.size * (2 * rows.features.itemsize + 12), remedy)
+        ranks, shuffle = RankSpace(rows.features, rows.is_measurement).own(rows.features), plan.order
+        drawn = np.arange(min(len(shuffle), _NEIGHBOURS))
+        if budget is not None:
+            positions = nearby_positions(reader_of(ranks), shuffle, budget.block_rows, runtime)
+            plan = plan.rearranged(positions)
+            drawn = np.flatnonzero(positions < max(_FEWEST_NEIGHBOURS, 2 * budget.landmarks))
+            del positions
+        ranks, contrasts = _gathered(ranks, plan.order), Contrasts.of(plan, runtime)
         column_tests = ColumnTests(rows, ranks, contrasts)
         columns, adjustment = column_tests.findings()
-        views, components = column_tests.views(), np.empty((len(shuffled), 0), np.float32)
-        if whitening := WhitenedSpace.fit(shuffled, rows.is_measurement, runtime):
-            spaces["whitened"] = whitened = whitening.transform(shuffled, runtime)
+        spaces = {"distances": _gathered(rows.features, plan.order), "ranks": ranks}
+        views, components = column_tests.views(), np.empty((len(ranks), 0), np.float32)
+        if whitening := WhitenedSpace.fit(rows.features, shuffle, rows.is_measurement, runtime):
+            spaces["whitened"] = whitened = whitening.transform(spaces["distances"], runtime)
             components = whitened[:, : whitening.components]
             views += [
                 means_view(components, contrasts),
-                isolation_view(whitened, whitening.components, contrasts),
+                isolation_view(whitened, whitening.components, drawn, contrasts),
             ]
         views.append(pairs_view(*_pair_variables(rows, ranks, components, plan), contrasts))
+        passes = FullPasses(plan, runtime) if budget is None else BudgetedPasses(plan, budget, contrasts.labels, runtime)
         del contrasts, column_tests
 
-        kernel_views = _kernel_views(spaces, plan, runtime)
-        views += [kernel_views[0].detail(), *(found.view() for found in kernel_views)]
+        kernel_views, further = passes.over(spaces)
+        views += further
+        views += [found.detail() for found in kernel_views if found.name == "distances"]
+        views += [found.view() for found in kernel_views]
         focus = rows.features_from(np.array([column.differs for column in columns]))
         candidates = [*kernel_views]
         # A few columns' difference can drown among the others in every kernel of the test.
         if 0 < len(focus) <= ranks.shape[1] * _MOST_FOCUSED:
-            spaces[FOCUSED] = ranks[:, focus]
-            brief = plan if plan.enumerated else replace(plan, labellings=_Leading(plan.labellings))
-            candidates.append(KernelView.of(FOCUSED, spaces[FOCUSED], bank_of(["laplace"]), brief, runtime))
-        witness = Witness.of(candidates, rows, whitening, focus)
+            spaces[FOCUSED] = transposed(ranks, focus).T
+            candidates += passes.brief(FOCUSED, spaces[FOCUSED])
+        best = clearest(candidates)
+        witness = Witness.of(best, rows, whitening, focus)
         device = max(found.device for found in kernel_views)  # a GPU, if any view used one
         engines = {engine for found in kernel_views for engine in found.engine.split("+")}
-        witness_rows = spaces[witness.view][np.argsort(plan.order)]
-        return cls(views, columns, adjustment, witness, witness_rows, device, "+".join(sorted(engines)))
+        means = passes.row_means(spaces[best.name], witness.kernel, best.is_nearby)
+        return cls(views, columns, adjustment, witness, means, device, "+".join(sorted(engines)))
 
 
-def _kernel_views(spaces: dict[str, Array], plan: Permutations, runtime: Runtime) -> list[KernelView]:
-    rows, columns = spaces["distances"].shape
-    seconds = [
-        costs.count_seconds(rows, space.shape[1], len(_FAMILIES[name]), plan.labellings.count)
-        for name, space in spaces.items()
-    ]
-    explanations = 4 * costs.gram_seconds(rows, columns, 1, 0)
-    found = []
-    for index, (name, space) in enumerate(spaces.items()):
-        runtime.progress.reserve(sum(seconds[index + 1 :]) + explanations)
-        found.append(KernelView.of(name, space, bank_of(_FAMILIES[name]), plan, runtime))
-    runtime.progress.reserve(explanations / 2)
+def _gathered(rows: Array, order: Ints) -> Array:
+    found, size = scratch_array(rows.shape, rows.dtype), batch_rows(rows.shape[1], 1)
+    for start, batch in zip(range(0, len(rows), size), reader_of(rows).batches(size, order), strict=True):
+        found[start : start + size] = batch
     return found
 
 
@@ -112,7 +106,7 @@ def _pair_variables(
     features = rows.feature_of_column
     measured = features[features >= 0]
     correlated = (
-        ranks[:, measured].T
+        transposed(ranks, measured)
         if len(measured) <= MOST_CORRELATED
         else midranks(components.T[:MOST_CORRELATED].copy())
     )

@@ -10,7 +10,8 @@ from .._distances import wide_grid
 from .._engine.runtime import Runtime
 from .._input import Samples
 from .._kernels import Gaussian, Kernel, Laplace
-from .._methods.permutation import Permutations
+from .._methods.permutation import Origin, Permutations
+from .._engine.statistics import Estimates
 from .._types import Array, Floats
 from .calibration import Standardised
 from .views import Statistic, View
@@ -21,9 +22,9 @@ _TOO_NARROW_FOR_DETAIL = 2
 _ROUNDING_MARGIN = 1e3  # a kernel must vary by this many times its rounding
 
 
-def bank_of(families: Sequence[str]) -> Bank:
+def bank_of(families: Sequence[str], size: int = _BANDWIDTHS) -> Bank:
     return replace(
-        make_bank(families, Grid(wide_grid, {Laplace: 0.8}), n_bandwidths=_BANDWIDTHS), is_loose=True
+        make_bank(families, Grid(wide_grid, {Laplace: 0.8}), n_bandwidths=size), is_loose=True
     )
 
 
@@ -35,18 +36,29 @@ class KernelView:
     rounding: Floats  # by kernel, in standard deviations
     device: str
     engine: str
+    is_nearby: bool  # only the pairs within blocks of nearby rows count
 
     @classmethod
     def of(cls, name: str, shuffled: Array, bank: Bank, plan: Permutations, runtime: Runtime) -> "KernelView":
         in_place = replace(plan, order=np.arange(len(shuffled)))
         statistics, estimates = in_place.estimates(Samples.of_pooled(shuffled), bank, runtime)
+        return cls.of_estimates(name, statistics.kernels, estimates, statistics)
+
+    @classmethod
+    def of_estimates(
+        cls, name: str, kernels: tuple[Kernel, ...], estimates: Estimates, origin: Origin, is_nearby: bool = False
+    ) -> "KernelView":
         found = Standardised.of(estimates.values, _ROUNDING_MARGIN * estimates.tolerance)
         spread = np.ptp(estimates.values, axis=1)
         rounding = estimates.tolerance * np.ptp(found.z, axis=1) / np.where(spread > 0, spread, 1)
-        return cls(name, statistics.kernels, found, rounding, statistics.device, statistics.engine)
+        return cls(name, kernels, found, rounding, origin.device, origin.engine, is_nearby)
+
+    @property
+    def _pattern(self) -> str:
+        return "nearby {}" if self.is_nearby else "{}"
 
     def view(self) -> View:
-        return View(self.name, _statistics(self.kernels, self.standardised, "{}"))
+        return View(self.name, _statistics(self.kernels, self.standardised, self._pattern))
 
     def detail(self) -> View:
         """A kernel less its regression on the next wider one passes a single band of frequencies."""
@@ -58,7 +70,7 @@ class KernelView:
         slope = np.sum(tame_a * tame_b, axis=1) / np.maximum(np.sum(tame_b * tame_b, axis=1), 1e-9)
         rounding = self.rounding[narrow] + np.abs(slope) * self.rounding[wide]
         bands = Standardised.of(a - slope[:, None] * b, _ROUNDING_MARGIN * rounding)
-        return View("detail", _statistics([self.kernels[k] for k in narrow], bands, "{} band"))
+        return View("detail", _statistics([self.kernels[k] for k in narrow], bands, f"{self._pattern} band"))
 
 
 def _statistics(kernels: Sequence[Kernel], found: Standardised, pattern: str) -> list[Statistic]:

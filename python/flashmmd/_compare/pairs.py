@@ -4,7 +4,10 @@ import math
 
 import numpy as np
 
-from .._types import Array
+from .._types import Array, Ints
+from collections.abc import Callable
+from .._input import row_chunks
+from .._scratch import scratch_array
 from .calibration import log_mean_exp, normal_scores
 from .contrasts import Contrasts
 from .ranks import normal_scores_of
@@ -16,13 +19,21 @@ _SIGNS = np.array([[1.0, 1, -1, -1], [1, -1, -1, 1], [1, -1, 1, -1]])  # orthogo
 _INTERACTIONS = np.kron(_SIGNS, _SIGNS)
 
 
+def _combined(
+    combine: Callable[[Array, Array], Array], variables: Array, first: Ints, second: Ints
+) -> Callable[[slice], Array]:
+    return lambda own: combine(variables[first[own]], variables[second[own]])
+
+
 def _correlations(ranks: Array, contrasts: Contrasts) -> list[Statistic]:
-    scores = normal_scores_of(ranks)
+    scores = scratch_array(ranks.shape, np.float32)
+    for chunk in row_chunks(*ranks.shape):
+        scores[chunk] = normal_scores_of(ranks[chunk])
     scores -= scores.mean(axis=1, keepdims=True)
     first, second = np.triu_indices(len(scores), 1)
     best, total = np.full(contrasts.labellings, -np.inf), np.zeros(contrasts.labellings)
     for chunk in contrasts.chunks(len(first), 1):
-        z = contrasts.of_values(scores[first[chunk]] * scores[second[chunk]])
+        z = contrasts.of_values(len(first[chunk]), _combined(np.multiply, scores, first[chunk], second[chunk]))
         best = np.logaddexp(best, log_mean_exp(normal_scores(np.abs(z))) + math.log(len(z) / len(first) / 2))
         total += np.square(z).sum(axis=0)
     together = statistics_of({"all correlations": total})
@@ -34,7 +45,8 @@ def _crossings(classes: Array, contrasts: Contrasts) -> list[Statistic]:
     first, second = np.triu_indices(len(classes), 1)
     best, live = np.full(contrasts.labellings, -np.inf), 0
     for chunk in contrasts.chunks(len(first), len(_INTERACTIONS)):
-        z = contrasts.of_shared(classes[first[chunk]] * CLASSES + classes[second[chunk]], _INTERACTIONS)
+        crossed = _combined(lambda a, b: a * CLASSES + b, classes, first[chunk], second[chunk])
+        z = contrasts.of_shared(contrasts.cells(len(first[chunk]), crossed), _INTERACTIONS)
         scores, varies = scored_squares(np.square(z).sum(axis=1))
         if count := int(varies.sum()):
             best, live = np.logaddexp(best, log_mean_exp(scores[varies]) + math.log(count)), live + count

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._input import row_chunks
-from .._types import Array, Bools, Floats
+from .._types import Array, Bools, Floats, Ints
+from .._scratch import scratch_array
 from .contrasts import Contrasts, cell_shares
 
 DEGREES = 4
@@ -19,6 +20,13 @@ _INDICATOR_RANGE = 0.3
 
 def midranks(values: Array) -> Array:
     """Along the last axis of (variables, rows), as float32 shares between 0 and 1."""
+    shares = np.empty(values.shape, np.float32)
+    for chunk in row_chunks(*values.shape):
+        shares[chunk] = _midranks(values[chunk])
+    return shares
+
+
+def _midranks(values: Array) -> Array:
     rows = values.shape[1]
     # NumPy sorts narrow integers fastest by radix, which "stable" selects.
     order = np.argsort(values, kind="stable" if values.itemsize == 1 else None)
@@ -34,6 +42,14 @@ def midranks(values: Array) -> Array:
     return shares.reshape(values.shape)
 
 
+def transposed(rows: Array, columns: Ints | None = None) -> Array:
+    """As (columns, rows), read in one pass."""
+    found = scratch_array((rows.shape[1] if columns is None else len(columns), len(rows)), rows.dtype)
+    for chunk in row_chunks(len(rows), len(found)):
+        found[:, chunk] = (rows[chunk] if columns is None else rows[chunk].take(columns, axis=1)).T
+    return found
+
+
 @dataclass(frozen=True)
 class RankSpace:
     """Measurements as their ranks among the pooled rows. The L1 distance here is like Gower's."""
@@ -43,9 +59,14 @@ class RankSpace:
 
     def own(self, features: Array) -> Array:
         """`transform` for the reference's own rows, in any order, which is faster."""
-        ranks = np.empty(features.shape, np.float32)
+        ranks = scratch_array(features.shape, np.float32)
         for chunk in row_chunks(features.shape[1], len(features), multiple=16):
-            ranks[:, chunk] = midranks(np.ascontiguousarray(features[:, chunk].T)).T
+            columns = transposed(features[:, chunk])
+            shares = scratch_array(columns.shape, np.float32)
+            for own in row_chunks(*columns.shape):
+                shares[own] = _midranks(columns[own])
+            for own in row_chunks(len(features), len(columns)):
+                ranks[own, chunk] = shares[:, own].T
         return self._with_indicators(ranks, features)
 
     def transform(self, features: Array) -> Array:
@@ -60,7 +81,9 @@ class RankSpace:
         return self._with_indicators(ranks, features)
 
     def _with_indicators(self, ranks: Array, features: Array) -> Array:
-        ranks[:, ~self.is_measurement] = _INDICATOR_RANGE * features[:, ~self.is_measurement]
+        indicators = np.flatnonzero(~self.is_measurement)
+        for chunk in row_chunks(len(ranks) if len(indicators) else 0, len(indicators)):
+            ranks[chunk, indicators] = _INDICATOR_RANGE * features[chunk, indicators]
         return ranks
 
 
@@ -99,8 +122,9 @@ class RankContrasts:
 
     @classmethod
     def of(cls, ranks: Array, contrasts: Contrasts, is_missing: Bools | None = None) -> "RankContrasts":
-        normal = normal_scores_of(ranks)
-        cells = np.clip((normal / (2 * _REACH) + 0.5) * _CELLS, 0, _CELLS - 1).astype(np.uint8, order="C")
+        cells = contrasts.cells(
+            len(ranks), lambda own: np.clip((normal_scores_of(ranks[own]) / (2 * _REACH) + 0.5) * _CELLS, 0, _CELLS - 1)
+        )
         if is_missing is not None:
             cells[is_missing] = _CELLS
         shares = cell_shares(cells, _CELLS + 1)

@@ -39,6 +39,8 @@ class CompareResult(TestResult):
     witness_kernel : str
     typical_rows : two arrays
         Positions within each sample of the rows most typical of it, the most typical first.
+    max_pairs : int or None
+        The budget that each kernel view kept to; None for the full test.
     warnings, notes : tuple of str
         Reasons to distrust the verdict, and remarks on how the input was read.
     """
@@ -52,6 +54,7 @@ class CompareResult(TestResult):
     typical_rows: tuple[Ints, Ints]
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
+    max_pairs: int | None = None
     _witness: Witness = field(repr=False)
     _row_witness: Floats = field(repr=False)
 
@@ -61,7 +64,7 @@ class CompareResult(TestResult):
         """The witness function of `witness_kernel`: positive where the first sample has more mass.
 
         `points` has the form of the samples. By default it is their own rows, the first sample's and then
-        the second's, each left out of its own sample's mean.
+        the second's, each left out of its own sample's mean. Under `max_pairs` those are approximate.
         """
         if points is None:
             return self._row_witness.copy()

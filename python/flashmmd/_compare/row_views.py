@@ -5,12 +5,11 @@ import numpy as np
 from .._engine.components import as_points
 from .._input import row_chunks
 from .._kernels import Measure
-from .._types import Array
+from .._types import Array, Ints
 from .contrasts import Contrasts
 from .ranks import RankContrasts, midranks
 from .views import View, statistics_of
 
-_LANDMARKS = 1024
 _NEIGHBOURHOODS = {"1%": 0.01, "4%": 0.04}  # shares of the rows
 
 
@@ -18,17 +17,19 @@ def means_view(components: Array, contrasts: Contrasts) -> View:
     """Hotelling's statistic."""
     squares = np.zeros(contrasts.labellings)
     for chunk in contrasts.chunks(components.shape[1], 1):
-        squares += np.square(contrasts.of_values(components[:, chunk].T)).sum(axis=0)
+        own = components[:, chunk].T
+        squares += np.square(contrasts.of_values(len(own), own.__getitem__)).sum(axis=0)
     return View("means", statistics_of({"shift": squares}))
 
 
-def isolation_view(whitened: Array, components: int, contrasts: Contrasts) -> View:
-    landmarks = as_points(whitened[:_LANDMARKS])
+def isolation_view(whitened: Array, components: int, drawn: Ints, contrasts: Contrasts) -> View:
+    """Neighbours are sought among the rows `drawn`."""
+    landmarks = as_points(whitened[drawn])
     ranks = [max(1, round(share * landmarks.rows)) for share in _NEIGHBOURHOODS.values()]
     distances = np.empty((1 + len(ranks), len(whitened)))
-    distances[0] = np.square(whitened[:, :components], dtype=np.float64).sum(axis=1)
     runner = contrasts.runtime.runner
     for chunk in row_chunks(len(whitened), landmarks.rows, multiple=64):
+        distances[0, chunk] = np.square(whitened[chunk, :components], dtype=np.float64).sum(axis=1)
         rows = as_points(whitened[chunk])
         found = runner.cross_measures(rows.panels, rows.rows, landmarks.panels, landmarks.rows, Measure.L2)
         nearest = np.partition(found.astype(np.float32), ranks[-1])[:, : ranks[-1] + 1]

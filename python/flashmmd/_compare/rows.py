@@ -39,7 +39,7 @@ class PooledRows:
 
     @classmethod
     def of_arrays(cls, x: Any, y: Any, columns: Any, drop: Any, names: tuple[str, str]) -> "PooledRows":
-        samples = Samples.of_two(x, y)
+        samples = Samples.of_two(x, y, is_streamed=True)
         pooled, (m, n) = samples.pooled(), samples.sizes
         row_shape = tuple(samples.parts["x"].shape[1:])
         if columns is None and drop is None:
@@ -102,11 +102,11 @@ class PooledRows:
     def is_standardised(self) -> bool:
         return self.encoding is not None and _is_mixed(self.table, self.encoding)
 
-    def standardised(self) -> Array:
+    def standardised(self, chosen: Ints | slice = slice(None)) -> Array:
         """A table's columns may have any units. An array's are taken to share theirs."""
         if self.encoding is None or self.is_standardised:
-            return self.features
-        return self.encoding.standardised([column.values for column in self.table.columns])
+            return self.features[chosen]
+        return self.encoding.standardised([column.values[chosen] for column in self.table.columns])
 
     def features_of(self, points: Any) -> Array:
         """New rows, encoded as these were."""

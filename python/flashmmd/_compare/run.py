@@ -11,7 +11,9 @@ from .._checks import warn
 from .._design_labels import read_labels
 from .._engine.runtime import open_runtime
 from .._explain.effect import pooled_effect_size
-from .._explain.witness import row_means, typical_rows
+from .._explain.witness import typical_rows
+from .._large.budget import Budget, check_max_pairs
+from .approximate import EFFECT_ROWS, subset_effect_size
 from .._features import Embedding
 from .._methods.permutation import Permutations, permutation_pvalue
 from .._tables.giveaways import giveaways
@@ -29,6 +31,11 @@ _STRATA_NOTE = (
     "The p-values allow for the strata. The effect size, the witness and the columns' descriptions compare "
     "the samples as they are."
 )
+_BUDGET_NOTE = (
+    "Every row was used, but each kernel view took {budget}. The p-value is still exact. The witness is "
+    "approximate, and the effect size comes from at most {rows:,} random rows of each sample. For the full "
+    "test, pass max_pairs=None (--max-pairs all)."
+)
 _FEATURES_NOTE = (
     "The rows were compared by their features, numbered from 0. The columns, the effect size and the witness "
     "describe those, and a difference that the features do not show goes unseen."
@@ -45,6 +52,7 @@ def compare(
     names: tuple[str, str] = ("x", "y"),
     strata: Any = None,
     groups: Any = None,
+    max_pairs: float | str | None = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -52,6 +60,7 @@ def compare(
     device: str = "auto",
     engine: str = "auto",
     n_threads: int | None = None,
+    executor: Any = None,
 ) -> CompareResult:
     """Do two samples differ, where, and by how much? One exact test of many views of the rows.
 
@@ -70,14 +79,18 @@ def compare(
         What messages and reports call the samples.
     strata, groups : optional
         As for `mmd_fuse`, or the name of a column, which is then not compared.
-    n_resamples, alpha, rng, progress, device, engine, n_threads
+    max_pairs : number, "auto" or None
+        A budget of pairs of rows for each kernel view, as for `mmd_fuse`; None is the full test. "auto" is
+        the full test up to 32,768 rows in all, or if `executor`, a CUDA `device` or the gram `engine` is
+        asked for. Beyond that it is 192 pairs per row, and at least 100 million. The level is exact anyway.
+    n_resamples, alpha, rng, progress, device, engine, n_threads, executor
         As for `mmd_fuse`.
 
     Returns
     -------
     TestResult
-        It also has `columns`, `views`, `effect_size`, `typical_rows`, `warnings` and `notes`, and the
-        methods `witness`, `plot` and `to_html`. It keeps a copy of the rows.
+        It also has `columns`, `views`, `effect_size`, `typical_rows`, `max_pairs`, `warnings` and `notes`,
+        and the methods `witness`, `plot` and `to_html`. It keeps a copy of the rows.
 
     Examples
     --------
@@ -88,7 +101,8 @@ def compare(
     >>> [(column.name, column.aspect) for column in result.columns if column.differs]
     [('3', 'spread')]
     """
-    with open_runtime("Compare", device, engine, n_threads, progress) as runtime:
+    limit = check_max_pairs(max_pairs)
+    with open_runtime("Compare", device, engine, n_threads, progress, executor) as runtime:
         design = {"strata": strata, "groups": groups}
         result: Callable[..., CompareResult] = CompareResult
         if features is None:
@@ -114,11 +128,16 @@ def compare(
             warnings.append(message)
         for message in warnings:
             warn(message)
-        found = AllViews.of(rows, plan, runtime)
-        with_x, with_y = row_means(found.witness_rows, sizes, found.witness.kernel, runtime)
+        budget = Budget.of(limit, sum(sizes), runtime)
+        found = AllViews.of(rows, plan, budget, runtime)
+        with_x, with_y = found.row_means
         runtime.progress.reserve(0)
         clusters = None if groups is None else read_labels(design["groups"], "groups", sizes).codes
-        effect_size = pooled_effect_size(rows.standardised(), sizes, runtime, clusters)
+        if budget is None:
+            effect_size = pooled_effect_size(rows.standardised(), sizes, runtime, clusters)
+        else:
+            effect_size = subset_effect_size(rows, plan.seed, runtime, clusters)
+            notes.append(_BUDGET_NOTE.format(budget=budget, rows=EFFECT_ROWS))
 
     statistics, views = fuse(found.views, plan.labellings.count)
     pvalue = permutation_pvalue(statistics, statistics[0] - TIE)
@@ -139,6 +158,7 @@ def compare(
         effect_size=effect_size,
         witness_kernel=str(found.witness),
         typical_rows=typical_rows(typicality, sizes, _TYPICAL_ROWS),
+        max_pairs=None if budget is None else budget.max_pairs,
         warnings=tuple(warnings),
         notes=tuple(notes),
         _witness=found.witness,

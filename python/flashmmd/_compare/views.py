@@ -14,6 +14,7 @@ from .findings import Evidence, ViewFinding
 VIEWS = {
     "distances": (3, "Gaussian and Laplace kernels on the rows: any difference, at any scale"),
     "detail": (2, "each Gaussian kernel less the next wider one: ripples and local clumps"),
+    "boxes": (2, "the counts in boxes of nearby rows, at each size of box: local excesses and shortfalls"),
     "ranks": (1, "Laplace kernels on ranks: any difference, whatever the units and outliers"),
     "whitened": (1, "Gaussian kernels on principal components: differences that correlation hides"),
     "means": (1, "the means of the principal components: a shift in any direction"),
@@ -55,8 +56,12 @@ def statistics_of(squares: dict[str, Array]) -> list[Statistic]:
 
 
 def fuse(views: Sequence[View], labellings: int) -> tuple[Floats, tuple[ViewFinding, ...]]:
-    """The log of the weighted mean of the views' reciprocal p-values, for each labelling."""
-    views = sorted((view for view in views if view.statistics), key=lambda view: list(VIEWS).index(view.name))
+    """The log of the weighted mean of the views' reciprocal p-values, for each labelling.
+
+    Views of one name are parts of one view.
+    """
+    merged = (View(name, [s for view in views if view.name == name for s in view.statistics]) for name in VIEWS)
+    views = [view for view in merged if view.statistics]
     if not views:
         return np.zeros(labellings), ()
     weights = np.array([VIEWS[view.name][0] for view in views], np.float64)

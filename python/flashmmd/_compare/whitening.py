@@ -8,6 +8,7 @@ from .._engine.components import as_points, leading_whitener, products, whitener
 from .._engine.frame import subtract
 from .._engine.runtime import Runtime
 from .._input import row_chunks
+from .._scratch import scratch_array
 from .._types import Array, Bools, Floats, Ints
 
 _MOST_WHITENED, _LEADING = 50, 24
@@ -30,10 +31,10 @@ class WhitenedSpace:
     axes: Floats
 
     @classmethod
-    def fit(cls, shuffled: Array, is_measurement: Bools, runtime: Runtime) -> "WhitenedSpace | None":
+    def fit(cls, features: Array, shuffle: Ints, is_measurement: Bools, runtime: Runtime) -> "WhitenedSpace | None":
         """None if no measurement varies."""
         measured = np.flatnonzero(is_measurement)
-        sample = shuffled[: min(_FIT_ROWS, max(512, _FIT_VALUES // max(len(measured), 1)))]
+        sample = features[shuffle[: min(_FIT_ROWS, max(512, _FIT_VALUES // max(len(measured), 1)))]]
         ascending = np.sort(sample[:, measured].T)
         varies = ascending[:, 0] != ascending[:, -1]
         if not varies.any():
@@ -65,7 +66,7 @@ class WhitenedSpace:
         return len(self.axes)
 
     def transform(self, features: Array, runtime: Runtime) -> Array:
-        found = np.empty((len(features), self.components + len(self.indicators)), np.float32)
+        found = scratch_array((len(features), self.components + len(self.indicators)), np.float32)
         axes = as_points(self.axes)
         for chunk in row_chunks(len(features), len(self.measured), multiple=128):
             centred = np.clip(
@@ -73,5 +74,5 @@ class WhitenedSpace:
             )
             rows = as_points(centred / self.scale - self.mean)
             found[chunk, : self.components] = products(rows, axes, runtime)
-        found[:, self.components :] = _INDICATOR_RANGE * features[:, self.indicators]
+            found[chunk, self.components :] = _INDICATOR_RANGE * features[chunk, self.indicators]
         return found

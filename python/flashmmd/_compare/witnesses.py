@@ -22,6 +22,10 @@ _PREFERENCE = {FOCUSED: 2}  # it is the easier one to read, and the other column
 _CLEAR_Z = 3.0
 
 
+def clearest(views: Sequence[KernelView]) -> KernelView:
+    return max(views, key=lambda view: view.standardised.z[:, 0].max() * _PREFERENCE.get(view.name, 1))
+
+
 @dataclass(frozen=True)
 class Witness:
     view: str
@@ -32,10 +36,7 @@ class Witness:
     focus: Ints  # the features of the columns that differ
 
     @classmethod
-    def of(
-        cls, views: Sequence[KernelView], rows: PooledRows, whitening: WhitenedSpace | None, focus: Ints
-    ) -> "Witness":
-        best = max(views, key=lambda view: view.standardised.z[:, 0].max() * _PREFERENCE.get(view.name, 1))
+    def of(cls, best: KernelView, rows: PooledRows, whitening: WhitenedSpace | None, focus: Ints) -> "Witness":
         z = best.standardised.z[:, 0]
         return cls(best.name, best.kernels[int(z.argmax())], bool(z.max() > _CLEAR_Z), rows, whitening, focus)
 

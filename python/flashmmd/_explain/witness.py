@@ -135,7 +135,13 @@ def point_witness(
 def typical_rows(row_witness: Floats, sizes: tuple[int, ...], count: int) -> tuple[Ints, Ints]:
     """Positions within each sample of the rows most typical of it, the most typical first."""
     at_x, at_y = np.split(row_witness, [sizes[0]])
-    return np.argsort(-at_x, kind="stable")[:count], np.argsort(at_y, kind="stable")[:count]
+    return _lowest(-at_x, count), _lowest(at_y, count)
+
+
+def _lowest(values: Floats, count: int) -> Ints:
+    limit = np.partition(values, min(count, len(values)) - 1)[min(count, len(values)) - 1]
+    candidates = np.flatnonzero(~(values > limit))
+    return np.asarray(candidates[np.argsort(values[candidates], kind="stable")[:count]])
 
 
 def _even(count: int, divisor: int) -> Floats:

@@ -67,7 +67,7 @@ def block_row_sums(
 
 
 class BlockSums:
-    """What the pairs within blocks contribute to MMD². A family's bandwidths follow those pairs' distances."""
+    """What the pairs within blocks contribute to MMD². A family's grid follows those pairs' distances."""
 
     kernels: tuple[Kernel, ...]
 

@@ -19,25 +19,25 @@ def batch_rows(columns: int, labellings: int) -> int:
 
 
 class LabelStream:
-    """Only permutations and swaps can be drawn piecewise. Other labellings are held whole."""
+    """Only permutations and swaps can be drawn piecewise. Other labellings, and few rows', are held whole."""
 
     def __init__(self, labellings: Labellings, rows: int, runner: _cpu.Runner) -> None:
-        self._labellings, self._rows, self._runner = labellings, rows, runner
-        remedy = "Use fewer resamples."
-        if not isinstance(labellings, RandomLabellings):
-            require_memory(labellings.count * (rows / 8 + 8), remedy)
-            self._whole: Words = labellings.words(runner, 0, labellings.count)
+        self._rows, self._runner, count, remedy = rows, runner, labellings.count, "Use fewer resamples."
+        self._random: RandomLabellings | None = None
+        if not isinstance(labellings, RandomLabellings) or rows <= batch_rows(1, count):
+            require_memory(count * (rows / 8 + 8), remedy)
+            self._whole: Words = labellings.words(runner, 0, count)
             return
-        require_memory(labellings.count * (2 * rows / BLOCK_ROWS + min(rows, BLOCK_ROWS) / 4 + 16), remedy)
-        self._observed = pack(labellings.observed[None])
+        require_memory(count * (2 * rows / BLOCK_ROWS + BLOCK_ROWS / 4 + 16), remedy)
+        self._random, self._observed = labellings, pack(labellings.observed[None])
         if labellings.seats is None:
-            self._marks = runner.marks_by_block(labellings.key, labellings.count, rows, self._observed)
+            self._marks = runner.marks_by_block(labellings.key, count, rows, self._observed)
 
     def words(self, start: int, stop: int) -> Words:
         """Of these rows. `start` is a multiple of BLOCK_ROWS, as is `stop` unless it reaches the end."""
-        labellings, stop = self._labellings, min(stop, self._rows)
+        labellings, stop = self._random, min(stop, self._rows)
         words = slice(start // _WORD_ROWS, -(-stop // _WORD_ROWS))
-        if not isinstance(labellings, RandomLabellings):
+        if labellings is None:
             return self._whole[words]
         key, observed = labellings.key, self._observed[words]
         if labellings.seats is not None:

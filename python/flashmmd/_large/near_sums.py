@@ -1,4 +1,4 @@
-"""The count engine on the pairs whose rows stand close together (csrc/core/near_pairs.hpp), batch by batch."""
+"""The count engine on the pairs whose rows stand close together (csrc/core/near_pairs.hpp)."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

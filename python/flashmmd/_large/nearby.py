@@ -7,6 +7,7 @@ import numpy as np
 from .._engine.components import as_points, leading_whitener, products
 from .._engine.frame import subtract
 from .._engine.runtime import Runtime
+from .._input import Samples
 from .._scratch import scratch_array
 from .._types import Array, Floats, Ints
 from .label_stream import batch_rows
@@ -17,6 +18,10 @@ _FIT_ROWS, _FIT_VALUES = 2048, 1 << 21
 _TREE_ROWS = 1 << 24  # more rows are dealt out at random to several trees
 _FARTHEST = 1e30  # in typical deviations; float32 holds sums of it
 _FIT_REACH = 30
+
+
+def reader_of(rows: Array) -> Reader:
+    return Reader.of(Samples({"z": rows}, is_streamed=True))
 
 
 def _sketch(sample: Array, runtime: Runtime) -> tuple[int, Callable[[Array], Floats]]:

@@ -1,6 +1,7 @@
 """One pass over the rows in nearby order, which sees every scale within a budget."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,8 +21,6 @@ from .nystrom import NystromSums
 from .reader import Reader
 from .reference import Reference
 
-ENGINE = "count+features"
-
 
 @dataclass(frozen=True)
 class Scales:
@@ -30,12 +29,14 @@ class Scales:
     fine_kernels: tuple[Kernel, ...]
     fine: Estimates  # from the pairs within blocks
     cells: dict[int, Floats]  # by rows per box
+    device: ClassVar[str] = "cpu"
+    engine: ClassVar[str] = "count+features"
 
     @classmethod
     def of(
         cls,
         reader: Reader,
-        order: Ints,
+        order: Ints | None,
         banks: tuple[Bank, Bank],
         budget: Budget,
         plan: Permutations,
@@ -43,8 +44,8 @@ class Scales:
         runtime: Runtime,
         with_cells: bool = False,
     ) -> "Scales":
-        """The labellings refer to the rows `order`. `banks` has the coarse bank and the fine one."""
-        labellings, rows = plan.labellings, len(order)
+        """The labellings refer to the rows `order`, or as they stand. `banks` is coarse, then fine."""
+        labellings, rows = plan.labellings, reader.rows
         size = max(batch_rows(reader.columns, labellings.count), budget.block_rows)
         kernels = sum(len(bank.templates) for bank in banks)
         costs.require_workspace(min(size, rows), kernels, labellings.count, runtime.threads)
@@ -52,7 +53,7 @@ class Scales:
         coarse_kernels = reference.kernels(banks[0], runtime)
         landmarks = min(budget.landmarks, len(reference.rows))
         features = NystromSums(reference, coarse_kernels, landmarks, labellings.count, runtime)
-        blocks = BlockSums(reader, order, reference, banks[1], budget.block_rows, labellings, runtime)
+        blocks = BlockSums(reader, np.arange(rows) if order is None else order, reference, banks[1], budget.block_rows, labellings, runtime)
         cells = CellSums(rows, budget.block_rows, size, labellings.marked(), runtime)
         counting = NearPairs(budget.block_rows, 0, 0).seconds(
             rows, reader.columns, len(banks[1].distances), labellings.count

@@ -7,25 +7,40 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._bank import KernelsLike
+from .._bank import Bank, KernelsLike
+from .._distances import wide_grid
+from .._engine import costs
+from .._engine.statistics import KernelStatistics
+from .._large.budget import Budget, check_max_pairs
+from .._large.label_stream import LabelStream
+from .._large.nearby import nearby_positions
+from .._large.reader import Reader
+from .._large.reference import require_distance_kernels
+from .._large.scales import Scales
 from .._checks import flag, one_of, positive_number
 from .._design_labels import DesignLabels
-from .._engine.runtime import open_runtime
+from .._engine.runtime import Runtime, open_runtime
 from .._features import embed
 from .._input import Samples
 from .._result import KernelTestResult
 from .._seed import Seed
 from .._types import Floats, Rng
-from .permutation import Permutations, Resampling, permutation_pvalue, resample
-from .priors import make_prior
+from .permutation import Permutations, Resampling, permutation_pvalue, resample, warn_if_dependent
+from .priors import Prior, make_prior
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FuseResult(KernelTestResult):
-    """Adds `kernel_weights`, the posterior over the kernels, and `lam`, the λ that was used."""
+    """Adds `kernel_weights`, the posterior over the kernels; `lam`, the λ that was used; and `max_pairs`,
+    the budget that was kept to, or None for the full test."""
 
     kernel_weights: Floats
     lam: float
+    max_pairs: int | None = None
+
+    def _details(self) -> dict[str, str]:
+        budget = {} if self.max_pairs is None else {"budget": f"{self.max_pairs:,} pairs, not all of them"}
+        return super()._details() | budget
 
     def _leading_kernel(self) -> int:
         return int(np.argmax(self.kernel_weights))
@@ -55,12 +70,37 @@ def _choose_lam(lam: float | str | None, normalize: bool, pairs: int) -> float:
 
 
 def _norms(run: Resampling, pairs: int) -> Floats:
-    if run.plan.is_plain:
+    if run.plan.is_plain and isinstance(run.statistics, KernelStatistics):
         return np.sqrt(run.statistics.sums_of_squares() / pairs)
     # Under a design the sum of squares no longer follows the null deviation: it counts pairs that no
-    # labelling parts, and overlooks that a cluster's pairs move together.
+    # labelling parts, and overlooks that a cluster's pairs move together. Within a budget it would favour
+    # the blocks, whose kernels are 0 on most pairs.
     deviations = np.hypot.reduce(run.estimates.values, axis=1) / math.sqrt(run.plan.labellings.count)
     return np.where(deviations > run.estimates.tolerance, deviations * math.sqrt(pairs), 0)
+
+
+def _resample_within(
+    budget: Budget, samples: Samples, plan: Permutations, prior: Prior, runtime: Runtime
+) -> Resampling:
+    """The bank twice: over all rows by features, then within blocks with its families' grids shrunk."""
+    require_distance_kernels(prior.bank, "A budget", "Leave out max_pairs, or use nystrom_test.")
+    if not prior.is_fixed:
+        raise ValueError("A continuous prior needs the full test. Leave out max_pairs, or prior.")
+    reader = Reader.of(samples)
+    plan = plan.rearranged(nearby_positions(reader, plan.order, budget.block_rows, runtime))
+    labels, banks = LabelStream(plan.labellings, reader.rows, runtime.runner), (prior.bank, prior.bank.with_rule(wide_grid))
+    scales = Scales.of(reader, plan.order, banks, budget, plan, labels, runtime)
+    warn_if_dependent(samples, plan)
+    return Resampling(plan, scales, scales.estimates)
+
+
+def _announce_if_long(samples: Samples, plan: Permutations, bank: Bank, runtime: Runtime) -> None:
+    seconds = costs.distance_seconds(samples.rows, samples.columns, bank, plan.labellings.count)
+    if not (runtime.device.startswith("cuda") or samples.device is not None):
+        runtime.announce(
+            seconds[1] if runtime.engine == "gram" else min(seconds),
+            "For less work pass max_pairs='auto', or for more machines executor=.",
+        )
 
 
 def mmd_fuse(
@@ -76,6 +116,7 @@ def mmd_fuse(
     normalize: bool = True,
     lam: float | str | None = None,
     prior: Any = None,
+    max_pairs: float | str | None = None,
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -83,6 +124,7 @@ def mmd_fuse(
     device: str = "auto",
     engine: str = "auto",
     n_threads: int | None = None,
+    executor: Any = None,
 ) -> FuseResult:
     """MMD-FUSE: a permutation test of a soft maximum of MMD² over a bank of kernels.
 
@@ -117,6 +159,11 @@ def mmd_fuse(
         whole range of each family's grid, and a distribution is one over the bandwidth; `n_bandwidths` is
         then the number of quadrature nodes. "gamma" takes the best Gamma mixture of Gaussian kernels, which
         is a rational quadratic kernel, less its divergence from a Gamma prior.
+    max_pairs : number or "auto", optional
+        A budget of work, in pairs of rows. If there are more pairs, the bank is used twice: on all the rows
+        through Nyström features, and within blocks of nearby rows with narrower bandwidths. The level stays
+        exact, the time is linear in the budget, and memory-mapped arrays are read in batches. "auto" is the
+        budget that `compare` uses. By default the test is the full one.
     n_resamples : int
         The number of random permutations. If there are no more labellings than this, all are used.
     alpha : float
@@ -129,11 +176,14 @@ def mmd_fuse(
         "count" bins the distances, and is far faster for banks. The level is exact with either.
     n_threads : int, optional
         By default OpenMP's limit, capped by the container's CPU quota.
+    executor : Dask Client or concurrent.futures.Executor, optional
+        Runs the full test's passes over the pairs as jobs. `n_threads` is then per job, and by default 1.
 
     Returns
     -------
     TestResult
-        `statistic` is λ·FUSE. It also has `kernels`, `kernel_statistics`, `kernel_weights` and `lam`.
+        `statistic` is λ·FUSE. It also has `kernels`, `kernel_statistics`, `kernel_weights`, `lam` and
+        `max_pairs`.
         With `strata` or `groups`, each kernel's statistic measures the difference beyond what the strata's
         proportions explain, and is centred on its mean over the labellings.
 
@@ -149,18 +199,26 @@ def mmd_fuse(
     True
     """
     chosen = make_prior(prior, kernels, bandwidths, n_bandwidths)
-    size = len(chosen.bank.templates)
-    normalize = flag(normalize, "normalize")
-    with open_runtime("MMD-FUSE", device, engine, n_threads, progress) as runtime:
+    normalize, limit = flag(normalize, "normalize"), check_max_pairs(max_pairs)
+    with open_runtime("MMD-FUSE", device, engine, n_threads, progress, executor) as runtime:
         seed = Seed.from_rng(rng)
-        samples = Samples.of_two(*((x, y) if features is None else embed(features, x, y, seed, runtime)))
+        x, y = (x, y) if features is None else embed(features, x, y, seed, runtime)
+        samples = Samples.of_two(x, y, is_streamed=limit is not None)
+        budget = Budget.of(limit, samples.rows, runtime)
         plan = Permutations.of(samples.sizes, n_resamples, alpha, seed.value, strata, groups)
         pairs = plan.smaller_size * (plan.smaller_size - 1)
         lam = _choose_lam(lam, normalize, pairs)
-        run = resample(samples, plan, chosen.bank, runtime)
+        if budget is None:
+            samples = Samples.of_two(x, y) if samples.is_streamed else samples
+            _announce_if_long(samples, plan, chosen.bank, runtime)
+            run = resample(samples, plan, chosen.bank, runtime)
+        else:
+            run = _resample_within(budget, samples, plan, chosen, runtime)
+        size = len(run.statistics.kernels)
         norms = _norms(run, pairs) if normalize else np.ones(size)
 
     weights = chosen.weigh(run.statistics.kernels)
+    weights = weights if budget is None else np.tile(weights / 2, 2)
     used = np.full(size, True) if chosen.is_maximised else weights > 0
     combine = _penalised_maximum if chosen.is_maximised else _log_mean_exp
     with np.errstate(all="ignore"):
@@ -178,5 +236,6 @@ def mmd_fuse(
         method=plan.title("MMD-FUSE"),
         kernel_weights=posterior / posterior.sum(),
         lam=lam,
+        max_pairs=None if budget is None else budget.max_pairs,
         **run.result_fields(fused, pvalue),
     )

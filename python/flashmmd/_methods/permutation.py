@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .._design_labellings import EnumeratedDesignLabellings, design_labellings
 from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates, KernelStatistics
 from .._input import Samples
-from .._kernels import Precomputed
+from .._kernels import Kernel, Precomputed
 from .._seed import Seed, Stream
 from .._types import Floats, Ints, Rng
 
@@ -170,12 +170,25 @@ class Permutations:
         }
 
 
+class Origin(Protocol):
+    """What a result says about where its statistics came from."""
+
+    @property
+    def kernels(self) -> tuple[Kernel, ...]: ...
+
+    @property
+    def device(self) -> str: ...
+
+    @property
+    def engine(self) -> str: ...
+
+
 @dataclass(frozen=True)
 class Resampling:
     """A bank's statistics under the observed labelling (column 0) and the resampled ones."""
 
     plan: Permutations
-    statistics: KernelStatistics
+    statistics: Origin
     estimates: Estimates
 
     def result_fields(self, test_statistics: Floats, pvalue: float) -> dict[str, Any]:

@@ -28,6 +28,7 @@ class Prior:
     weigh: Callable[[Sequence[Kernel]], Floats]
     # The kernels are posteriors' means, of which the best is taken, and `weigh` gives minus their divergence.
     is_maximised: bool = False
+    is_fixed: bool = False  # the weights do not depend on the bandwidths
 
 
 def make_prior(
@@ -37,7 +38,7 @@ def make_prior(
         bank = make_bank(kernels, Grid(fuse_grid, _CONVERSIONS), bandwidths, n_bandwidths)
         size = len(bank.templates)
         weights = given_weights(np.ones(size) if prior is None else prior, "prior", size)
-        return Prior(bank, lambda _: weights)
+        return Prior(bank, lambda _: weights, is_fixed=True)
     if bandwidths is not None:
         raise ValueError("A continuous prior chooses the bandwidths. Leave out bandwidths, or prior.")
     nodes = None if n_bandwidths is None else whole_number(n_bandwidths, "n_bandwidths", 2, MOST_KERNELS)

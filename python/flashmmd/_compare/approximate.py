@@ -1,0 +1,79 @@
+"""Explanations that stay within a budget of pairs. They may read the labels, as they test nothing."""
+
+import numpy as np
+
+from .._engine.frame import SAMPLE_ROWS, Extent, Frame, distance_frame, subtract
+from .._engine.points import Points
+from .._engine.runtime import Runtime
+from .._explain.effect import EffectSize, pooled_effect_size
+from .._input import Samples, row_chunks
+from .._kernels import Kernel
+from .._large.blocks import block_row_sums
+from .._large.label_stream import batch_rows
+from .._large.nearby import nearby_positions, reader_of
+from .._large.reader import Reader
+from .._seed import Seed, Stream
+from .._types import Array, Bools, Floats, Ints
+from .rows import PooledRows
+
+EFFECT_ROWS = 10_000  # of each sample
+_MOST_BOXES, _MOST_BOX_VALUES = 128, 8192
+
+
+def _centres(space: Array, in_x: Bools, origin: Array, boxes: int, runtime: Runtime) -> tuple[Floats, Floats]:
+    """Each sample's mean in each box, from `origin`; and the share of either sample that it stands for."""
+    box_rows = 1 << (-(-len(space) // boxes) - 1).bit_length()
+    reader = reader_of(space)
+    shuffle = Seed(0).generator(Stream.ROW_ORDER).permutation(len(space))
+    order = shuffle[nearby_positions(reader, shuffle, box_rows, runtime)]
+    centres, counts = [], []
+    for start in range(0, len(space), box_rows):
+        box = np.sort(order[start : start + box_rows])
+        for side, own in enumerate((box[in_x[box]], box[~in_x[box]])):
+            parts = (subtract(space[own[c]], origin) / len(own) for c in row_chunks(len(own), space.shape[1]))
+            if len(own):
+                centres.append(np.sum([part.sum(axis=0) for part in parts], axis=0))
+                counts.append(len(own) * np.eye(2)[side])
+    return np.array(centres), np.ascontiguousarray((np.array(counts) / np.sum(counts, axis=0)).T)
+
+
+def approximate_row_means(
+    space: Array, in_x: Bools, kernel: Kernel, block_rows: int | None, runtime: Runtime
+) -> Floats:
+    """As `row_means`, of rows in nearby order: over a row's own block, or without one over boxes' centres."""
+    rows, columns = space.shape
+    extent = Extent.of(space, np.linspace(0, rows - 1, min(rows, SAMPLE_ROWS)).astype(np.int64))
+    frame = distance_frame(extent, True, getattr(kernel, "bandwidth", np.inf))
+    sizes, means = np.array([[np.count_nonzero(in_x)], [np.count_nonzero(~in_x)]]), np.empty((2, rows))
+    if block_rows is None:
+        boxes = min(_MOST_BOXES, max(16, _MOST_BOX_VALUES // columns))
+        centres, shares = _centres(space, in_x, frame.origin, boxes, runtime)
+        others = Points.of(centres, Frame(np.zeros(columns), frame.unit, frame.is_float32, frame.typical_gap))
+    size = max(batch_rows(columns, 1), block_rows or 0)
+    for start in range(0, rows, size):
+        own = slice(start, start + size)
+        points = Points.of(space[own], frame)
+        specs = points.specs([kernel])
+        if block_rows is None:
+            arguments = points.panels, points.rows, others.panels, others.rows, specs, shares
+            means[:, own] = runtime.runner.kernel_sums(*arguments, False, False)[0][0]
+        else:
+            weights = np.array([in_x[own], ~in_x[own]]) / sizes
+            means[:, own] = block_row_sums(points, block_rows, specs, weights, runtime)[0]
+    return means
+
+
+def subset_effect_size(rows: PooledRows, seed: Seed, runtime: Runtime, clusters: Ints | None) -> EffectSize:
+    """From a random subset of each sample, which leaves it unbiased and widens its interval."""
+    rng, start, subsets = seed.generator(Stream.SPLIT), 0, []
+    for size in rows.table.sizes:
+        own = start + rng.choice(size, min(size, EFFECT_ROWS), replace=False)
+        if clusters is not None and (clusters[own] == clusters[own[0]]).all():  # it takes two clusters
+            own[-1] = start + np.argmax(clusters[start : start + size] != clusters[own[0]])
+        subsets.append(np.sort(own))
+        start += size
+    chosen = np.concatenate(subsets)
+    sizes = tuple(map(len, subsets))
+    return pooled_effect_size(
+        rows.standardised(chosen), sizes, runtime, None if clusters is None else clusters[chosen]
+    )
