@@ -96,3 +96,17 @@ class Runner:
         near: tuple[int, int, int, int] | None,
         /,
     ) -> PairCounts: ...
+    def landmark_codes(
+        self,
+        panels: Array,
+        rows: int,
+        landmarks: Array,
+        landmark_rows: int,
+        kernels: Sequence[KernelSpec],
+        codings: Sequence[tuple[float, float, int]],
+        /,
+    ) -> NDArray[np.uint16]: ...
+    def wave_codes(
+        self, panels: Array, rows: int, frequencies: Array, frequency_rows: int, turns: Sequence[float], /
+    ) -> NDArray[np.uint16]: ...
+    def add_marked_sums(self, codes: NDArray[np.uint16], words: Words, totals: Ints) -> None: ...

@@ -6,12 +6,11 @@ from .._engine.frame import SAMPLE_ROWS, Extent, Frame, distance_frame, subtract
 from .._engine.points import Points
 from .._engine.runtime import Runtime
 from .._explain.effect import EffectSize, pooled_effect_size
-from .._input import Samples, row_chunks
+from .._input import row_chunks
 from .._kernels import Kernel
 from .._large.blocks import block_row_sums
 from .._large.label_stream import batch_rows
 from .._large.nearby import nearby_positions, reader_of
-from .._large.reader import Reader
 from .._seed import Seed, Stream
 from .._types import Array, Bools, Floats, Ints
 from .rows import PooledRows

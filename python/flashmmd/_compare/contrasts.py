@@ -2,16 +2,16 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from .._large.label_stream import BLOCK_ROWS, LabelStream, batch_rows
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._engine import costs
 from .._engine.runtime import Runtime
+from .._large.label_stream import BLOCK_ROWS, LabelStream, batch_rows
 from .._machine import require_memory
 from .._methods.permutation import Permutations
-from .._types import Array, Floats, Words
+from .._types import Array, Floats
 
 MOST_CELLS = 256
 _CHUNK_CELLS, _CHUNK_CONTRASTS = 1 << 19, 1 << 18
@@ -35,7 +35,10 @@ class Contrasts:
 
     @classmethod
     def of(cls, plan: Permutations, runtime: Runtime) -> "Contrasts":
-        require_memory(plan.labellings.count * (len(plan.order[:BLOCK_ROWS]) / 8 + 32 * MOST_CELLS), "Use fewer resamples.")
+        require_memory(
+            plan.labellings.count * (len(plan.order[:BLOCK_ROWS]) / 8 + 32 * MOST_CELLS),
+            "Use fewer resamples.",
+        )
         return cls(LabelStream(plan.labellings, len(plan.order), runtime.runner), plan, runtime)
 
     @property
@@ -68,9 +71,14 @@ class Contrasts:
         scores *= np.where(variance > _NO_VARIANCE, 1 / np.sqrt(np.maximum(variance, _NO_VARIANCE)), 0)
         sums, size = np.zeros((*scores.shape[:2], self.labellings)), batch_rows(1, self.labellings)
         for start in range(0, rows, size):
-            own, words = np.ascontiguousarray(cells[:, start : start + size]), self.labels.words(start, start + size)
+            own, words = (
+                np.ascontiguousarray(cells[:, start : start + size]),
+                self.labels.words(start, start + size),
+            )
             for span in itertools.starmap(slice, costs.labelling_chunks(self.labellings)):
-                sums[..., span] += self.runtime.runner.score_sums(own, scores, np.ascontiguousarray(words[:, span]))
+                sums[..., span] += self.runtime.runner.score_sums(
+                    own, scores, np.ascontiguousarray(words[:, span])
+                )
         return (sums if self.plan.is_plain else _restandardised(sums)).astype(np.float32)
 
     def of_shared(self, cells: Array, scores: Floats) -> Array:
@@ -79,7 +87,7 @@ class Contrasts:
         return self.of_scores(cells, repeated, cell_shares(cells, scores.shape[1]))
 
     def of_values(self, variables: int, values: Callable[[slice], Array]) -> Array:
-        """A contrast in each variable's mean, with its outliers pulled in. `values` gives (variables, rows)."""
+        """A contrast in each variable's mean, with its outliers pulled in. `values` makes their rows."""
         cells = self.cells(variables, lambda own: _linear_cells(values(own)))
         return self.of_shared(cells, np.arange(_LINEAR_CELLS, dtype=np.float64)[None])[:, 0]
 

@@ -1,36 +1,28 @@
 """Runs every view on the shuffled rows."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from .._engine import costs
 from .._engine.runtime import Runtime
-from .._labels import Labellings
+from .._large.budget import Budget
+from .._large.label_stream import batch_rows
+from .._large.nearby import nearby_positions, reader_of
 from .._machine import require_memory
 from .._methods.permutation import Permutations
-from .._types import Array, Ints
+from .._scratch import scratch_array
+from .._types import Array, Floats, Ints
 from .columns import ColumnTests, level_cells
 from .contrasts import Contrasts
 from .findings import ColumnFinding
-from .kernel_views import KernelView, bank_of
 from .pairs import CLASSES, MOST_CORRELATED, MOST_CROSSED, pairs_view
-from .ranks import RankSpace, midranks
+from .passes import BudgetedPasses, FullPasses
+from .ranks import RankSpace, midranks, transposed
 from .row_views import isolation_view, means_view
 from .rows import PooledRows
 from .views import View
-from .passes import BudgetedPasses, FullPasses
-from .ranks import transposed
-from .witnesses import clearest
-from .._types import Floats
-from .._large.budget import Budget
-from .._large.label_stream import batch_rows
-from .._large.nearby import nearby_positions
-from .._large.nearby import reader_of
-from .._scratch import scratch_array
 from .whitening import WhitenedSpace
-from .witnesses import FOCUSED, Witness
+from .witnesses import FOCUSED, Witness, clearest
 
 _NEIGHBOURS, _FEWEST_NEIGHBOURS = 1024, 100  # the rows among which each row seeks its own
 _MOST_FOCUSED = 0.75  # of the features
@@ -71,7 +63,11 @@ class AllViews:
                 isolation_view(whitened, whitening.components, drawn, contrasts),
             ]
         views.append(pairs_view(*_pair_variables(rows, ranks, components, plan), contrasts))
-        passes = FullPasses(plan, runtime) if budget is None else BudgetedPasses(plan, budget, contrasts.labels, runtime)
+        passes = (
+            FullPasses(plan, runtime)
+            if budget is None
+            else BudgetedPasses(plan, budget, contrasts.labels, runtime)
+        )
         del contrasts, column_tests
 
         kernel_views, further = passes.over(spaces)

@@ -8,10 +8,10 @@ import numpy as np
 from .._bank import Bank, Grid, make_bank
 from .._distances import wide_grid
 from .._engine.runtime import Runtime
+from .._engine.statistics import Estimates
 from .._input import Samples
 from .._kernels import Gaussian, Kernel, Laplace
 from .._methods.permutation import Origin, Permutations
-from .._engine.statistics import Estimates
 from .._types import Array, Floats
 from .calibration import Standardised
 from .views import Statistic, View
@@ -23,9 +23,7 @@ _ROUNDING_MARGIN = 1e3  # a kernel must vary by this many times its rounding
 
 
 def bank_of(families: Sequence[str], size: int = _BANDWIDTHS) -> Bank:
-    return replace(
-        make_bank(families, Grid(wide_grid, {Laplace: 0.8}), n_bandwidths=size), is_loose=True
-    )
+    return replace(make_bank(families, Grid(wide_grid, {Laplace: 0.8}), n_bandwidths=size), is_loose=True)
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,12 @@ class KernelView:
 
     @classmethod
     def of_estimates(
-        cls, name: str, kernels: tuple[Kernel, ...], estimates: Estimates, origin: Origin, is_nearby: bool = False
+        cls,
+        name: str,
+        kernels: tuple[Kernel, ...],
+        estimates: Estimates,
+        origin: Origin,
+        is_nearby: bool = False,
     ) -> "KernelView":
         found = Standardised.of(estimates.values, _ROUNDING_MARGIN * estimates.tolerance)
         spread = np.ptp(estimates.values, axis=1)

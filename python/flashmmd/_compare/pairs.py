@@ -1,13 +1,13 @@
 """The view of how two variables vary together."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from .._types import Array, Ints
-from collections.abc import Callable
 from .._input import row_chunks
 from .._scratch import scratch_array
+from .._types import Array, Ints
 from .calibration import log_mean_exp, normal_scores
 from .contrasts import Contrasts
 from .ranks import normal_scores_of
@@ -33,7 +33,9 @@ def _correlations(ranks: Array, contrasts: Contrasts) -> list[Statistic]:
     first, second = np.triu_indices(len(scores), 1)
     best, total = np.full(contrasts.labellings, -np.inf), np.zeros(contrasts.labellings)
     for chunk in contrasts.chunks(len(first), 1):
-        z = contrasts.of_values(len(first[chunk]), _combined(np.multiply, scores, first[chunk], second[chunk]))
+        z = contrasts.of_values(
+            len(first[chunk]), _combined(np.multiply, scores, first[chunk], second[chunk])
+        )
         best = np.logaddexp(best, log_mean_exp(normal_scores(np.abs(z))) + math.log(len(z) / len(first) / 2))
         total += np.square(z).sum(axis=0)
     together = statistics_of({"all correlations": total})

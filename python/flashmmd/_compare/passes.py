@@ -95,8 +95,12 @@ class BudgetedPasses:
         """Also the boxes, which are the same in every space."""
         blocks, count = NearPairs(self.budget.block_rows, 0, 0), self.plan.labellings.count
         # The features take about as long as the blocks.
-        seconds = [2 * blocks.seconds(*space.shape, len(_FAMILIES[name]), count) for name, space in spaces.items()]
-        found, boxes = [], {}
+        seconds = [
+            2 * blocks.seconds(len(space), space.shape[1], len(_FAMILIES[name]), count)
+            for name, space in spaces.items()
+        ]
+        found: list[KernelView] = []
+        boxes: dict[str, Floats] = {}
         for index, (name, space) in enumerate(spaces.items()):
             self.runtime.progress.reserve(sum(seconds[index + 1 :]) + seconds[-1])
             scales = self._scales(space, _FAMILIES[name], self.plan, self.labels, with_cells=index == 0)
@@ -117,7 +121,12 @@ class BudgetedPasses:
         return means
 
     def _scales(
-        self, space: Array, families: tuple[str, ...], plan: Permutations, labels: LabelStream, with_cells: bool
+        self,
+        space: Array,
+        families: tuple[str, ...],
+        plan: Permutations,
+        labels: LabelStream,
+        with_cells: bool,
     ) -> Scales:
         banks = bank_of(families, _COARSE_BANDWIDTHS).with_rule(_coarse_grid), bank_of(families)
         return Scales.of(reader_of(space), None, banks, self.budget, plan, labels, self.runtime, with_cells)

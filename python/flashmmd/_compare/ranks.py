@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._input import row_chunks
-from .._types import Array, Bools, Floats, Ints
 from .._scratch import scratch_array
+from .._types import Array, Bools, Floats, Ints
 from .contrasts import Contrasts, cell_shares
 
 DEGREES = 4
@@ -123,7 +123,8 @@ class RankContrasts:
     @classmethod
     def of(cls, ranks: Array, contrasts: Contrasts, is_missing: Bools | None = None) -> "RankContrasts":
         cells = contrasts.cells(
-            len(ranks), lambda own: np.clip((normal_scores_of(ranks[own]) / (2 * _REACH) + 0.5) * _CELLS, 0, _CELLS - 1)
+            len(ranks),
+            lambda own: np.clip((normal_scores_of(ranks[own]) / (2 * _REACH) + 0.5) * _CELLS, 0, _CELLS - 1),
         )
         if is_missing is not None:
             cells[is_missing] = _CELLS

@@ -60,7 +60,9 @@ def fuse(views: Sequence[View], labellings: int) -> tuple[Floats, tuple[ViewFind
 
     Views of one name are parts of one view.
     """
-    merged = (View(name, [s for view in views if view.name == name for s in view.statistics]) for name in VIEWS)
+    merged = (
+        View(name, [s for view in views if view.name == name for s in view.statistics]) for name in VIEWS
+    )
     views = [view for view in merged if view.statistics]
     if not views:
         return np.zeros(labellings), ()

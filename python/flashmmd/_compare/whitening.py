@@ -31,7 +31,9 @@ class WhitenedSpace:
     axes: Floats
 
     @classmethod
-    def fit(cls, features: Array, shuffle: Ints, is_measurement: Bools, runtime: Runtime) -> "WhitenedSpace | None":
+    def fit(
+        cls, features: Array, shuffle: Ints, is_measurement: Bools, runtime: Runtime
+    ) -> "WhitenedSpace | None":
         """None if no measurement varies."""
         measured = np.flatnonzero(is_measurement)
         sample = features[shuffle[: min(_FIT_ROWS, max(512, _FIT_VALUES // max(len(measured), 1)))]]

@@ -36,7 +36,9 @@ class Witness:
     focus: Ints  # the features of the columns that differ
 
     @classmethod
-    def of(cls, best: KernelView, rows: PooledRows, whitening: WhitenedSpace | None, focus: Ints) -> "Witness":
+    def of(
+        cls, best: KernelView, rows: PooledRows, whitening: WhitenedSpace | None, focus: Ints
+    ) -> "Witness":
         z = best.standardised.z[:, 0]
         return cls(best.name, best.kernels[int(z.argmax())], bool(z.max() > _CLEAR_Z), rows, whitening, focus)
 

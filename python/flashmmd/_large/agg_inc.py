@@ -20,6 +20,7 @@ from .._labels import Labellings
 from .._methods.aggregation import AGG_GRID, AggResult, aggregate, read_weights
 from .._methods.permutation import Permutations, warn_if_dependent
 from .._types import Ints, Rng
+from .feature_sums import smallest_bandwidth
 from .label_stream import BLOCK_ROWS, LabelStream, batch_rows
 from .near_sums import NearPairs, NearSums
 from .reader import Reader
@@ -50,7 +51,7 @@ def _band_estimates(
     runtime: Runtime,
 ) -> Estimates:
     """Rows 2i and 2i + 1 of `order` are a pair, which each labelling splits."""
-    frame = reference.frame(min(getattr(kernel, "bandwidth", None) or np.inf for kernel in kernels))
+    frame = reference.frame(smallest_bandwidth(kernels))
     points, sample = Points.of(reference.rows, frame), np.arange(min(SAMPLE_ROWS, len(reference.rows)))
     measures = sorted({kernel._measure for kernel in kernels})
     pilots = {measure: CpuBackend(runtime).pilot(points, measure, sample) for measure in measures}

@@ -14,6 +14,7 @@ from .._engine.statistics import Estimates
 from .._kernels import Kernel, Measure
 from .._labels import Labellings
 from .._types import Array, Floats, Ints, KernelSpec, Words
+from .feature_sums import smallest_bandwidth
 from .near_sums import NearPairs, NearSums
 from .reader import Reader
 from .reference import Reference
@@ -66,6 +67,17 @@ def block_row_sums(
     return sums
 
 
+def _marked_sums(scores: Floats, words: Words, runtime: Runtime) -> tuple[Floats, Floats]:
+    """Of (kernels, rows), rounded to two bytes: over each labelling's marked rows, and over all rows."""
+    lowest = scores.min(axis=1, keepdims=True)
+    step = np.maximum(np.ptp(scores, axis=1, keepdims=True), 1e-300) / 0xFFFF
+    codes = np.rint((scores - lowest) / step).astype(np.uint16)
+    digits = np.vstack([codes >> 8, codes & 0xFF]).astype(np.uint8)
+    by_digit = np.vstack([lowest + step * 256 * np.arange(256), step * np.arange(256)])
+    sums = runtime.runner.score_sums(digits, by_digit[:, None], words)[:, 0]
+    return np.add(*np.split(sums, 2)), (lowest + step * codes).sum(axis=1, keepdims=True)
+
+
 class BlockSums:
     """What the pairs within blocks contribute to MMD². A family's grid follows those pairs' distances."""
 
@@ -86,7 +98,7 @@ class BlockSums:
             reader, order, block_rows, exact, bank.distances, runtime
         )
         self.kernels = bank.kernels({m: SortedDistances(len(order), own) for m, own in pilot.items()})
-        frame = reference.frame(min(getattr(kernel, "bandwidth", None) or np.inf for kernel in self.kernels))
+        frame = reference.frame(smallest_bandwidth(self.kernels))
         binnings = {measure: _binning(own / frame.unit) for measure, own in pilot.items()}
         self._rows, self._marked, self._runtime = len(order), labellings.marked(), runtime
         self._pairs, count_both = NearPairs(block_rows, 0, 0), bool((2 * self._marked != len(order)).any())
@@ -104,10 +116,9 @@ class BlockSums:
             return
         for own, specs in self._near.groups(points).values():
             scores = block_row_sums(points, self._pairs.unit, specs, excess[None], self._runtime)[:, 0]
-            sizes = np.maximum(np.abs(scores).max(axis=1, keepdims=True), 1e-300)
-            narrow = np.ascontiguousarray((scores / sizes).T, np.float32)
-            self._marked_scores[own] += sizes * self._runtime.runner.marked_sums(narrow, words)
-            self._all_scores[own] += scores.sum(axis=1, keepdims=True)
+            marked, everything = _marked_sums(scores, words, self._runtime)
+            self._marked_scores[own] += marked
+            self._all_scores[own] += everything
 
     def estimates(self) -> Estimates:
         """Twice the sum of k w_i w_j, with w = 1 / m on marked rows and -1 / n on the others."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._engine.runtime import Runtime
+from .feature_sums import BLOCK_FEATURES
 
 # "auto" takes every pair up to this many rows. Beyond them, it takes the larger of the two budgets.
 _MOST_ROWS_IN_FULL, _LEAST_AUTO_PAIRS, _AUTO_PAIRS_PER_ROW = 32_768, 10**8, 192
@@ -30,7 +31,7 @@ def check_max_pairs(max_pairs: Any) -> int | str | None:
         raise TypeError(f"max_pairs must be a number, 'auto', or None for all pairs, not {max_pairs!r}.")
     if not float(max_pairs) >= 1:
         raise ValueError(f"max_pairs must be at least 1, not {max_pairs}. Pass None for all pairs.")
-    return None if math.isinf(max_pairs) else math.floor(max_pairs)
+    return None if math.isinf(max_pairs) else int(float(max_pairs))
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ class Budget:
         per_row = max_pairs / rows
         for_blocks = max(_BLOCK_SHARE * per_row, per_row - _MOST_LANDMARKS)
         block_rows = 1 << (int(2 * for_blocks + 1).bit_length() - 1)
-        return cls(max_pairs, block_rows, min(_MOST_LANDMARKS, int(per_row - (block_rows - 1) / 2)))
+        landmarks = min(_MOST_LANDMARKS, int(per_row - (block_rows - 1) / 2))
+        return cls(max_pairs, block_rows, landmarks // BLOCK_FEATURES * BLOCK_FEATURES or landmarks)
 
     def __str__(self) -> str:
         return (

@@ -53,7 +53,15 @@ class Scales:
         coarse_kernels = reference.kernels(banks[0], runtime)
         landmarks = min(budget.landmarks, len(reference.rows))
         features = NystromSums(reference, coarse_kernels, landmarks, labellings.count, runtime)
-        blocks = BlockSums(reader, np.arange(rows) if order is None else order, reference, banks[1], budget.block_rows, labellings, runtime)
+        blocks = BlockSums(
+            reader,
+            np.arange(rows) if order is None else order,
+            reference,
+            banks[1],
+            budget.block_rows,
+            labellings,
+            runtime,
+        )
         cells = CellSums(rows, budget.block_rows, size, labellings.marked(), runtime)
         counting = NearPairs(budget.block_rows, 0, 0).seconds(
             rows, reader.columns, len(banks[1].distances), labellings.count
@@ -68,7 +76,8 @@ class Scales:
             words = labels.words(start, start + size)
             own = None if chances is None else chances[start : start + size]
             excess = None if own is None else own - mean_chance
-            features.add(batch, words, own)
+            with runtime.step(features.seconds(len(batch))):
+                features.add(batch, words, own)
             blocks.add(batch, words, excess)
             if with_cells:
                 cells.add(len(batch), words, excess)

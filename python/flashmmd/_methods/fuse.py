@@ -8,20 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._bank import Bank, KernelsLike
+from .._checks import flag, one_of, positive_number
+from .._design_labels import DesignLabels
 from .._distances import wide_grid
 from .._engine import costs
+from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import KernelStatistics
+from .._features import embed
+from .._input import Samples
 from .._large.budget import Budget, check_max_pairs
 from .._large.label_stream import LabelStream
 from .._large.nearby import nearby_positions
 from .._large.reader import Reader
 from .._large.reference import require_distance_kernels
 from .._large.scales import Scales
-from .._checks import flag, one_of, positive_number
-from .._design_labels import DesignLabels
-from .._engine.runtime import Runtime, open_runtime
-from .._features import embed
-from .._input import Samples
 from .._result import KernelTestResult
 from .._seed import Seed
 from .._types import Floats, Rng
@@ -88,7 +88,10 @@ def _resample_within(
         raise ValueError("A continuous prior needs the full test. Leave out max_pairs, or prior.")
     reader = Reader.of(samples)
     plan = plan.rearranged(nearby_positions(reader, plan.order, budget.block_rows, runtime))
-    labels, banks = LabelStream(plan.labellings, reader.rows, runtime.runner), (prior.bank, prior.bank.with_rule(wide_grid))
+    labels, banks = (
+        LabelStream(plan.labellings, reader.rows, runtime.runner),
+        (prior.bank, prior.bank.with_rule(wide_grid)),
+    )
     scales = Scales.of(reader, plan.order, banks, budget, plan, labels, runtime)
     warn_if_dependent(samples, plan)
     return Resampling(plan, scales, scales.estimates)
