@@ -6,23 +6,30 @@
 #include "cpu/binned_kernels.hpp"
 #include "cpu/count.hpp"
 #include "cpu/gram.hpp"
+#include "cpu/labellings.hpp"
 
 namespace flashmmd::bindings {
 namespace {
 
 using namespace cpu;
 
+void require_divide(int64_t divide, int64_t rows) {
+  require(divide >= 0 && divide < rows && divide % kStripColumns == 0, "the divide is out of range");
+}
+
 py::tuple gram(const Runner& runner, const py::array& panels, int64_t rows, const KernelTuples& tuples,
-               const Array<uint64_t>& words) {
+               const Array<uint64_t>& words, int64_t divide) {
   const PointsView points = points_of(panels, rows);
   const LabelsView labels = labels_of(words, rows);
   const auto kernels = to_bank(tuples);
-  return collect_sums(int64_t(kernels.size()), labels.count,
-                      [&](const PairSums& out) { gram_sums(runner.context, points, kernels, labels, out); });
+  require_divide(divide, rows);
+  return collect_sums(int64_t(kernels.size()), labels.count, [&](const PairSums& out) {
+    gram_sums(runner.context, points, kernels, labels, divide, out);
+  });
 }
 
 py::tuple gram_of_matrix(const Runner& runner, const py::array& values, const Array<int64_t>& index,
-                         const Array<uint64_t>& words) {
+                         const Array<uint64_t>& words, int64_t divide) {
   require(values.ndim() == 2 && values.shape(0) == values.shape(1), "the matrix must be square");
   require(all_below(index, values.shape(0)), "an index lies outside the matrix");
   const MatrixView matrix{static_cast<const char*>(values.data()),
@@ -32,8 +39,9 @@ py::tuple gram_of_matrix(const Runner& runner, const py::array& values, const Ar
                           index.data(),
                           index.size()};
   const LabelsView labels = labels_of(words, matrix.rows);
+  require_divide(divide, matrix.rows);
   return collect_sums(1, labels.count,
-                      [&](const PairSums& out) { gram_sums(runner.context, matrix, labels, out); });
+                      [&](const PairSums& out) { gram_sums(runner.context, matrix, labels, divide, out); });
 }
 
 using BinningTuples = std::map<int, std::tuple<SlotMap, std::vector<uint32_t>>>;
@@ -85,6 +93,63 @@ Array<double> weigh(const PairCounts& counts, const Runner& runner, int distance
   return sums;
 }
 
+// As [tally][bin][line][position], which `weigh_lines` reads.
+template <class Count>
+py::array lines_as(const PairCounts& counts, Measure distance) {
+  const int64_t bins = counts.bins(distance), lines = ceil_div(counts.labellings(), kLineBits);
+  Array<Count> all(Shape{counts.tallies(), bins, lines, kLineBits});
+  Count* out = all.mutable_data();
+  without_gil([&] {
+    alignas(kLineBytes) uint64_t line[kLineBits];
+    for (int64_t i = 0; i < counts.tallies() * bins * lines; ++i) {
+      counts.read_line(distance, Tally(i / lines / bins), int(i / lines % bins), i % lines, line);
+      std::copy_n(line, kLineBits, out + i * kLineBits);
+    }
+  });
+  return all;
+}
+
+// In 32 bits where the caller knows that they suffice.
+py::array lines_of(const PairCounts& counts, int distance, bool is_narrow) {
+  return (is_narrow ? lines_as<uint32_t> : lines_as<uint64_t>)(counts, to_measure(distance));
+}
+
+Array<double> weigh_lines(const Runner& runner, const Array<uint64_t>& lines, int64_t labellings,
+                          const Array<double>& table) {
+  require(lines.ndim() == 3 && labellings > 0 && lines.shape(1) == ceil_div(labellings, kLineBits) &&
+              lines.shape(2) == kLineBits,
+          "the counts do not match the labellings");
+  const int64_t bins = lines.shape(0), per_bin = lines.shape(1);
+  require(table.ndim() == 2 && table.shape(1) == bins && bins <= UINT16_MAX,
+          "the table does not match the bins");
+  const int64_t kernels = table.shape(0);
+  Array<double> sums({kernels, labellings});
+  double* out = sums.mutable_data();
+  const auto read = [&](int bin, int64_t line, uint64_t* counts) {
+    std::copy_n(lines.data() + (bin * per_bin + line) * kLineBits, kLineBits, counts);
+  };
+  without_gil([&] { weigh_counts(runner.context, read, int(bins), labellings, table.data(), kernels, out); });
+  return sums;
+}
+
+// A job's labels: the permutations from number `first` on, of the blocks from `first_block` on.
+Array<uint64_t> job_labels(const Runner& runner, uint64_t key, int64_t first, int64_t first_block,
+                           int64_t rows, const Array<uint16_t>& marks) {
+  require(rows > 0 && rows <= kMostRows && first_block >= 0 && marks.ndim() == 2 &&
+              marks.shape(0) == ceil_div(rows, kLabelBlockRows),
+          "the marks do not match the rows");
+  const int64_t count = marks.shape(1);
+  require(first >= 0 && count > 0 && count <= UINT32_MAX - first, "labellings out of range");
+  for (int64_t i = 0; i < marks.size(); ++i) {
+    require(marks.data()[i] <= label_block_rows(rows, i / count), "more rows are marked than exist");
+  }
+  Array<uint64_t> words({ceil_div(rows, kWordRows), count});
+  uint64_t* out = words.mutable_data();
+  without_gil(
+      [&] { draw_blocks(runner.context, {key, first, count}, first_block, rows, marks.data(), out); });
+  return words;
+}
+
 py::tuple histogram(const PairCounts& counts, int distance) {
   const SlotHistogram& slots = counts.histogram(to_measure(distance));
   const auto size = py::ssize_t(slots.pairs.size());
@@ -132,6 +197,9 @@ py::tuple binned(const Runner& runner, const KernelTuples& tuples, const Array<d
 void bind_engines(py::module_& module, RunnerClass& runner) {
   py::class_<SlotMap>(module, "SlotMap")
       .def(py::init(&cover))
+      .def(py::pickle(
+          [](const SlotMap& map) { return std::tuple(map.factor, map.low, map.high - 1); },
+          [](const std::tuple<double, uint32_t, uint32_t>& state) { return std::apply(to_slot_map, state); }))
       .def_readonly("factor", &SlotMap::factor)
       .def_property_readonly("fine_keys",
                              [](const SlotMap& map) { return py::make_tuple(map.low, map.high - 1); })
@@ -142,11 +210,16 @@ void bind_engines(py::module_& module, RunnerClass& runner) {
       .def("first_keys",
            py::vectorize([](SlotMap* map, int64_t slot) { return map->first_key(uint32_t(slot)); }));
 
-  py::class_<PairCounts>(module, "PairCounts").def("histogram", histogram).def("weigh", weigh);
+  py::class_<PairCounts>(module, "PairCounts")
+      .def("histogram", histogram)
+      .def("weigh", weigh)
+      .def("lines", lines_of);
 
   runner.def("bin_kernels", binned)
-      .def("gram", gram)
-      .def("gram_of_matrix", gram_of_matrix)
+      .def("gram", gram, py::arg(), py::arg(), py::arg(), py::arg(), py::arg("divide") = 0)
+      .def("gram_of_matrix", gram_of_matrix, py::arg(), py::arg(), py::arg(), py::arg("divide") = 0)
+      .def("weigh_lines", weigh_lines)
+      .def("job_labels", job_labels)
       .def("count", count);
 }
 

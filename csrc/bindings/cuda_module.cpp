@@ -69,6 +69,14 @@ LabelsView labels_of(const Runner& runner, const DeviceArray& words, int64_t row
   return labels;
 }
 
+// (part, parts)
+using ShareTuple = std::pair<int64_t, int64_t>;
+
+Share to_share(const ShareTuple& tuple) {
+  require(tuple.first >= 0 && tuple.first < tuple.second, "the share is out of range");
+  return {tuple.first, tuple.second};
+}
+
 // Producers want the array's device to be current, and make our stream wait for their pending work.
 BorrowedTensor borrow(const Runner& runner, const py::function& export_to_stream) {
   const DeviceScope scope(runner.session.device());
@@ -201,12 +209,14 @@ Array<double> landmarks(const Runner& runner, const DeviceArray& panels, int64_t
 }
 
 py::tuple slots(const Runner& runner, const DeviceArray& panels, int64_t rows, int measure, double factor,
-                uint32_t first, uint32_t last) {
+                uint32_t first, uint32_t last, const ShareTuple& share) {
   const PointsView view = points_of(runner, panels, rows);
   const SlotMap map = to_slot_map(factor, first, last);
   Array<uint64_t> counts(map.size()), low_bits(map.size());
   uint64_t *count_data = counts.mutable_data(), *low_data = low_bits.mutable_data();
-  runner.run([&] { slot_histogram(runner.session, view, to_distance(measure), map, count_data, low_data); });
+  runner.run([&] {
+    slot_histogram(runner.session, view, to_distance(measure), map, to_share(share), count_data, low_data);
+  });
   return py::make_tuple(counts, low_bits);
 }
 
@@ -221,18 +231,18 @@ Array<uint64_t> digits(const Runner& runner, const DeviceArray& panels, int64_t 
 }
 
 py::tuple gram(const Runner& runner, const DeviceArray& panels, int64_t rows, const KernelTuples& tuples,
-               const DeviceArray& words) {
+               const DeviceArray& words, const ShareTuple& share) {
   const PointsView view = points_of(runner, panels, rows);
   const LabelsView labels = labels_of(runner, words, rows);
   const auto kernels = to_bank(tuples);
   return collect_sums(int64_t(kernels.size()), labels.count, [&](const PairSums& out) {
     const DeviceScope scope(runner.session.device());
-    gram_sums(runner.session, view, kernels, labels, out);
+    gram_sums(runner.session, view, kernels, labels, to_share(share), out);
   });
 }
 
 py::tuple gram_of_matrix(const Runner& runner, const DeviceArray& values, const Array<int64_t>& index,
-                         const DeviceArray& words) {
+                         const DeviceArray& words, const ShareTuple& share) {
   const RowsView square = rows_of(runner, values);
   require(square.rows == square.columns && all_below(index, square.rows), "an index lies outside the matrix");
   const int64_t rows = index.size(), size = values.dtype.itemsize();
@@ -246,13 +256,14 @@ py::tuple gram_of_matrix(const Runner& runner, const DeviceArray& values, const 
                             size,
                             device_index.data(),
                             rows};
-    gram_sums(runner.session, matrix, labels, out);
+    gram_sums(runner.session, matrix, labels, to_share(share), out);
   });
 }
 
 // A rounding is (centre, gain, limb).
 py::tuple planes(const Runner& runner, const DeviceArray& panels, int64_t rows, const KernelTuples& tuples,
-                 const std::vector<std::tuple<float, float, int>>& roundings, const DeviceArray& words) {
+                 const std::vector<std::tuple<float, float, int>>& roundings, const DeviceArray& words,
+                 const ShareTuple& share) {
   const PointsView view = points_of(runner, panels, rows);
   const LabelsView labels = labels_of(runner, words, rows);
   const auto kernels = to_bank(tuples);
@@ -265,7 +276,7 @@ py::tuple planes(const Runner& runner, const DeviceArray& panels, int64_t rows, 
   const auto count = int64_t(all.size());
   Array<int64_t> both({count, labels.count}), either({count, labels.count + 1});
   const PlaneSums out{both.mutable_data(), either.mutable_data()};
-  runner.run([&] { plane_sums(runner.session, view, all, labels, out); });
+  runner.run([&] { plane_sums(runner.session, view, all, labels, to_share(share), out); });
   return py::make_tuple(both, either);
 }
 
@@ -287,6 +298,8 @@ PYBIND11_MODULE(_cuda, module) {
       .def(py::init<const Runner&, std::vector<int64_t>, py::dtype>())
       .def_readonly("shape", &DeviceArray::shape);
 
+  const py::arg next;
+  const py::arg_v share = py::arg("share") = ShareTuple{0, 1};
   py::class_<Runner>(module, "Runner", py::module_local())
       .def(py::init<int, py::object>())
       .def_property_readonly("device", [](const Runner& runner) { return runner.session.device(); })
@@ -302,11 +315,11 @@ PYBIND11_MODULE(_cuda, module) {
       .def("given_labels", given_labels)
       .def("pair_measures", pairs)
       .def("landmark_measures", landmarks)
-      .def("slot_histogram", slots)
+      .def("slot_histogram", slots, next, next, next, next, next, next, share)
       .def("digit_histogram", digits)
-      .def("gram", gram)
-      .def("gram_of_matrix", gram_of_matrix)
-      .def("plane_sums", planes);
+      .def("gram", gram, next, next, next, next, share)
+      .def("gram_of_matrix", gram_of_matrix, next, next, next, share)
+      .def("plane_sums", planes, next, next, next, next, next, share);
 }
 
 }  // namespace flashmmd::bindings

@@ -33,4 +33,12 @@ struct TileGrid {
   }
 };
 
+// One of `parts` nearly equal ranges of tiles or strips.
+struct Share {
+  int64_t part = 0, parts = 1;
+
+  int64_t first(int64_t total) const { return total / parts * part + smaller(part, total % parts); }
+  int64_t size(int64_t total) const { return total / parts + (part < total % parts); }
+};
+
 }  // namespace flashmmd

@@ -33,7 +33,8 @@ std::vector<Tile> near_tiles(const TileGrid& grid, const NearPairs& near) {
   std::vector<Tile> tiles;
   for (int64_t row = 0; row < std::min(grid.rows, near.leading_rows); row += grid.edge) {
     const int64_t end = std::min(grid.rows, near.partners_end(row + grid.extent(row) - 1));
-    for (int64_t column = row; column < end; column += grid.edge) tiles.push_back({row, column});
+    const int64_t start = near.first_partner(row) / grid.edge * grid.edge;
+    for (int64_t column = start; column < end; column += grid.edge) tiles.push_back({row, column});
   }
   return tiles;
 }
@@ -250,31 +251,45 @@ int PairCounts::bins(Measure distance) const { return totals(distance).bins; }
 
 const SlotHistogram& PairCounts::histogram(Measure distance) const { return totals(distance).histogram; }
 
-void PairCounts::weigh(const Context& context, Measure distance, Tally tally, const double* table,
-                       int64_t kernels, double* out) const {
+void PairCounts::read_line(Measure distance, Tally tally, int bin, int64_t line, uint64_t* counts) const {
   const Totals& counted = totals(distance);
-  parallel_for(context, ceil_div(labellings_, kLineBits), [&](int64_t line, int) {
-    const int counter = int(line) * tallies_ + int(tally);
+  const int counter = int(line) * tallies_ + int(tally);
+  if (counted.spilled[bin]) {
+    std::copy_n(&counted.spilled[bin][counter * kLineBits], kLineBits, counts);
+  } else {
+    std::fill_n(counts, kLineBits, 0);
+  }
+  for (const auto& own : counted.by_thread) own->add_counts_to(bin, counter, counts);
+}
+
+void weigh_counts(const Context& context, const LineReader& read_line, int bins, int64_t labellings,
+                  const double* table, int64_t kernels, double* out) {
+  parallel_for(context, ceil_div(labellings, kLineBits), [&](int64_t line, int) {
     const Buffer<uint64_t> counts(kBinGroup * kLineBits);
     const Buffer<double> weights(kernels * kBinGroup), sums(kernels * kWeighedStride);
-    for (int first = 0; first < counted.bins; first += kBinGroup) {
-      std::fill_n(counts.data(), kBinGroup * kLineBits, 0);
-      for (int g = 0; g < std::min(kBinGroup, counted.bins - first); ++g) {
-        const int bin = first + g;
-        if (counted.spilled[bin]) {
-          std::copy_n(&counted.spilled[bin][counter * kLineBits], kLineBits, &counts[g * kLineBits]);
-        }
-        for (const auto& own : counted.by_thread) own->add_counts_to(bin, counter, &counts[g * kLineBits]);
-        for (int64_t k = 0; k < kernels; ++k) weights[k * kBinGroup + g] = table[k * counted.bins + bin];
+    for (int first = 0; first < bins; first += kBinGroup) {
+      const int group = std::min(kBinGroup, bins - first);
+      std::fill_n(counts.data() + group * kLineBits, (kBinGroup - group) * kLineBits, 0);
+      for (int g = 0; g < group; ++g) {
+        read_line(first + g, line, &counts[g * kLineBits]);
+        for (int64_t k = 0; k < kernels; ++k) weights[k * kBinGroup + g] = table[k * bins + first + g];
       }
       context.routines.weigh_counts(counts.data(), weights.data(), kernels, sums.data());
     }
     for (int position = 0; position < kLineBits; ++position) {
       const int64_t b = line * kLineBits + labelling_at(position);
-      if (b >= labellings_) continue;
-      for (int64_t k = 0; k < kernels; ++k) out[k * labellings_ + b] = sums[k * kWeighedStride + position];
+      if (b >= labellings) continue;
+      for (int64_t k = 0; k < kernels; ++k) out[k * labellings + b] = sums[k * kWeighedStride + position];
     }
   });
+}
+
+void PairCounts::weigh(const Context& context, Measure distance, Tally tally, const double* table,
+                       int64_t kernels, double* out) const {
+  const auto read = [&](int bin, int64_t line, uint64_t* counts) {
+    read_line(distance, tally, bin, line, counts);
+  };
+  weigh_counts(context, read, bins(distance), labellings_, table, kernels, out);
 }
 
 }  // namespace flashmmd::cpu

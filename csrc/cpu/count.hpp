@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -28,6 +29,13 @@ struct SlotHistogram {
 
 enum class Tally : int { split, both };
 
+// Writes one bin's counts for a line of kLineBits labellings, in the order of labelling_at.
+using LineReader = std::function<void(int bin, int64_t line, uint64_t* counts)>;
+
+// out[kernel][labelling] = the sum over bins of table[kernel][bin] * count.
+void weigh_counts(const Context& context, const LineReader& read_line, int bins, int64_t labellings,
+                  const double* table, int64_t kernels, double* out);
+
 // Everything here is an integer, so nothing depends on the tiles or the threads.
 class PairCounts {
  public:
@@ -42,7 +50,8 @@ class PairCounts {
   int bins(Measure distance) const;
   const SlotHistogram& histogram(Measure distance) const;
 
-  // out[kernel][labelling] = the sum over bins of table[kernel][bin] * count.
+  // As LineReader and weigh_counts.
+  void read_line(Measure distance, Tally tally, int bin, int64_t line, uint64_t* counts) const;
   void weigh(const Context& context, Measure distance, Tally tally, const double* table, int64_t kernels,
              double* out) const;
 

@@ -16,16 +16,22 @@ using StripSource = std::function<void(const Strip&, double* scratch, const Stri
 struct Plan {
   TileGrid grid;
   int64_t tiles_per_item;
+  int64_t leading;  // tiles per side before the divide
+
+  int64_t tiles() const { return leading ? leading * (grid.per_side() - leading) : grid.size(); }
+  Tile tile(int64_t index) const {
+    return leading ? Tile{index % leading * grid.edge, (leading + index / leading) * grid.edge} : grid[index];
+  }
 };
 
-Plan plan_items(int64_t rows, int64_t dims, int64_t kernels, int64_t labellings) {
+Plan plan_items(int64_t rows, int64_t dims, int64_t kernels, int64_t labellings, int64_t divide) {
   constexpr double kLongestTile = 50e-3, kShortestItem = 1e-3;
   constexpr int kWideEdge = 256;
   const double pair_seconds =
       1e-9 * (0.15 * double(dims) + double(kernels) * (3 + 0.013 * double(labellings)));
   const bool wide = rows > 8 * kWideEdge && kWideEdge * kWideEdge * pair_seconds < kLongestTile;
   const int edge = wide ? kWideEdge : kStripRows;
-  return {{rows, edge}, 1 + int64_t(kShortestItem / (edge * edge * pair_seconds))};
+  return {{rows, edge}, 1 + int64_t(kShortestItem / (edge * edge * pair_seconds)), divide / edge};
 }
 
 struct Workspace {
@@ -33,9 +39,10 @@ struct Workspace {
 };
 
 void sum_tiles(const Context& context, int64_t rows, int64_t dims, const StripSource& source,
-               const std::vector<KernelSpec>& kernels, const LabelsView& labels, const PairSums& out) {
+               const std::vector<KernelSpec>& kernels, const LabelsView& labels, int64_t divide,
+               const PairSums& out) {
   const auto kernel_count = int64_t(kernels.size());
-  const Plan plan = plan_items(rows, dims, kernel_count, labels.count);
+  const Plan plan = plan_items(rows, dims, kernel_count, labels.count, divide);
   const int64_t per_kernel = 2 * labels.count + 2, size = kernel_count * per_kernel;
   std::vector<Workspace> workspaces(context.threads);
   const Buffer<CompensatedSum> totals(size);
@@ -48,9 +55,9 @@ void sum_tiles(const Context& context, int64_t rows, int64_t dims, const StripSo
     std::fill_n(own.sums.data(), size, 0.0);
     StripOutputs<double> measures{};
     measures.of[int(kernels[0].measure)] = own.measures.data();
-    const int64_t end = std::min(plan.grid.size(), (item + 1) * plan.tiles_per_item);
+    const int64_t end = std::min(plan.tiles(), (item + 1) * plan.tiles_per_item);
     for (int64_t tile = item * plan.tiles_per_item; tile < end; ++tile) {
-      for_each_strip(plan.grid, plan.grid[tile], [&](const Strip& strip) {
+      for_each_strip(plan.grid, plan.tile(tile), [&](const Strip& strip) {
         source(strip, own.scratch.data(), measures);
         for (int64_t k = 0; k < kernel_count; ++k) {
           double* sums = &own.sums[k * per_kernel];
@@ -59,7 +66,7 @@ void sum_tiles(const Context& context, int64_t rows, int64_t dims, const StripSo
       });
     }
   };
-  parallel_for_ordered(context, ceil_div(plan.grid.size(), plan.tiles_per_item), sum_item,
+  parallel_for_ordered(context, ceil_div(plan.tiles(), plan.tiles_per_item), sum_item,
                        [&](int64_t, int worker) {
                          for (int64_t i = 0; i < size; ++i) totals[i].add(workspaces[worker].sums[i]);
                        });
@@ -80,20 +87,20 @@ void gather_strip(const MatrixView& matrix, const Strip& strip, double* out) {
 }  // namespace
 
 void gram_sums(const Context& context, const PointsView& points, const std::vector<KernelSpec>& kernels,
-               const LabelsView& labels, const PairSums& out) {
+               const LabelsView& labels, int64_t divide, const PairSums& out) {
   const auto source = [&](const Strip& strip, double* scratch, const StripOutputs<double>& measures) {
     context.routines.measure(points, points, strip, scratch, measures);
   };
-  sum_tiles(context, points.rows, points.dims, source, kernels, labels, out);
+  sum_tiles(context, points.rows, points.dims, source, kernels, labels, divide, out);
 }
 
-void gram_sums(const Context& context, const MatrixView& matrix, const LabelsView& labels,
+void gram_sums(const Context& context, const MatrixView& matrix, const LabelsView& labels, int64_t divide,
                const PairSums& out) {
   const auto source = [&](const Strip& strip, double*, const StripOutputs<double>& measures) {
     (matrix.is_float32 ? gather_strip<float> : gather_strip<double>)(matrix, strip,
                                                                      measures.of[int(Measure::dot)]);
   };
-  sum_tiles(context, matrix.rows, 1, source, {kIdentityKernel}, labels, out);
+  sum_tiles(context, matrix.rows, 1, source, {kIdentityKernel}, labels, divide, out);
 }
 
 }  // namespace flashmmd::cpu

@@ -9,12 +9,13 @@
 
 namespace flashmmd::cpu {
 
-// The kernels all read one measure.
+// The kernels all read one measure. A `divide` other than 0 is a multiple of kStripColumns, and keeps only
+// the pairs i < divide <= j.
 void gram_sums(const Context& context, const PointsView& points, const std::vector<KernelSpec>& kernels,
-               const LabelsView& labels, const PairSums& out);
+               const LabelsView& labels, int64_t divide, const PairSums& out);
 
 // For the one kernel whose values a matrix holds.
-void gram_sums(const Context& context, const MatrixView& matrix, const LabelsView& labels,
+void gram_sums(const Context& context, const MatrixView& matrix, const LabelsView& labels, int64_t divide,
                const PairSums& out);
 
 }  // namespace flashmmd::cpu

@@ -95,14 +95,15 @@ __global__ void __launch_bounds__(kBlockThreads)
 
 template <class Real, class Coder>
 void histogram(const Session& session, const PointsView& points, Measure measure, Coder coder,
-               uint32_t window, int64_t cells, uint64_t* pairs, uint64_t* sums) {
+               uint32_t window, int64_t cells, const Share& share, uint64_t* pairs, uint64_t* sums) {
   constexpr int64_t kTermsPerLaunch = int64_t(1) << 35, kLeastStrips = 256;
   const DeviceVector<Tally> device_pairs(session, cells), device_sums(session, cells);
   const int64_t per_launch = std::max(kLeastStrips, kTermsPerLaunch / kStripPairs / (points.dims + 64));
-  in_short_launches(session, StripGrid{points.rows}.size(), per_launch, [&](int64_t first, int64_t count) {
+  const int64_t all = StripGrid{points.rows}.size(), start = share.first(all);
+  in_short_launches(session, share.size(all), per_launch, [&](int64_t first, int64_t count) {
     const int64_t blocks = std::max(ceil_div(count, kBlockStrips), std::min(count, kLeastStrips));
-    launch(session, blocks, histogram_kernel<Real, Coder>, points, measure, coder, window, first, count,
-           device_pairs.data(), device_sums.data());
+    launch(session, blocks, histogram_kernel<Real, Coder>, points, measure, coder, window, start + first,
+           count, device_pairs.data(), device_sums.data());
   });
   session.download(pairs, device_pairs.data(), cells * sizeof(Tally));
   if (sums) session.download(sums, device_sums.data(), cells * sizeof(Tally));
@@ -129,19 +130,20 @@ void landmark_measures(const Session& session, const PointsView& points, Measure
 }
 
 void slot_histogram(const Session& session, const PointsView& points, Measure measure, const SlotMap& map,
-                    uint64_t* pairs, uint64_t* low_bits) {
+                    const Share& share, uint64_t* pairs, uint64_t* low_bits) {
   const uint32_t middle = (map.slot(map.low) + map.slot(map.high)) / 2;
   const uint32_t window = middle - std::min<uint32_t>(middle, kWindowCells / 2);
   (points.is_float32 ? histogram<float, SlotCoder>
                      : histogram<double, SlotCoder>)(session, points, measure, SlotCoder{map}, window,
-                                                     map.size(), pairs, low_bits);
-  pairs[0] =
-      uint64_t(points.rows * (points.rows - 1) / 2) - std::accumulate(pairs, pairs + map.size(), uint64_t(0));
+                                                     map.size(), share, pairs, low_bits);
+  const auto all_pairs = uint64_t(share.part == 0 ? points.rows * (points.rows - 1) / 2 : 0);
+  pairs[0] = all_pairs - std::accumulate(pairs, pairs + map.size(), uint64_t(0));
 }
 
 void digit_histogram(const Session& session, const PointsView& points, Measure measure, uint64_t prefix,
                      int shift, uint64_t* pairs) {
-  histogram<double>(session, points, measure, DigitCoder{prefix, shift}, 0, kWindowCells, pairs, nullptr);
+  histogram<double>(session, points, measure, DigitCoder{prefix, shift}, 0, kWindowCells, Share{}, pairs,
+                    nullptr);
 }
 
 }  // namespace flashmmd::cuda

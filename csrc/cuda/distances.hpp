@@ -5,6 +5,7 @@
 #include "core/kernels.hpp"
 #include "core/points.hpp"
 #include "core/slots.hpp"
+#include "core/tiles.hpp"
 #include "cuda/session.hpp"
 
 namespace flashmmd::cuda {
@@ -18,8 +19,9 @@ void landmark_measures(const Session& session, const PointsView& points, Measure
                        const int64_t* landmarks, int64_t count, double* out);
 
 // For each of map.size() slots, the number of pairs i < j and the sum of their keys' low 16 bits.
+// The shares add up modulo 2^64, as slot 0 is had by subtraction.
 void slot_histogram(const Session& session, const PointsView& points, Measure measure, const SlotMap& map,
-                    uint64_t* pairs, uint64_t* low_bits);
+                    const Share& share, uint64_t* pairs, uint64_t* low_bits);
 
 constexpr int kDigitBits = 12;
 

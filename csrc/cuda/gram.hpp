@@ -1,5 +1,5 @@
 // The two gram engines. Points, matrices, their indices and labels are on the device; results are on the
-// host.
+// host. The results of the shares of the strips add up to those of all pairs.
 #pragma once
 
 #include <vector>
@@ -8,14 +8,15 @@
 #include "core/labels.hpp"
 #include "core/pair_sums.hpp"
 #include "core/points.hpp"
+#include "core/tiles.hpp"
 #include "cuda/session.hpp"
 
 namespace flashmmd::cuda {
 
 // Float64 throughout, summed in a fixed order. The kernels all read one measure.
 void gram_sums(const Session& session, const PointsView& points, const std::vector<KernelSpec>& kernels,
-               const LabelsView& labels, const PairSums& out);
-void gram_sums(const Session& session, const MatrixView& matrix, const LabelsView& labels,
+               const LabelsView& labels, const Share& share, const PairSums& out);
+void gram_sums(const Session& session, const MatrixView& matrix, const LabelsView& labels, const Share& share,
                const PairSums& out);
 
 // Half precision holds every integer up to this.
@@ -41,6 +42,6 @@ struct PlaneSums {
 // On tensor cores. Every sum is of integers small enough to be exact, so ties stay ties and no result depends
 // on the order of the additions. The planes all read one distance.
 void plane_sums(const Session& session, const PointsView& points, const std::vector<Plane>& planes,
-                const LabelsView& labels, const PlaneSums& out);
+                const LabelsView& labels, const Share& share, const PlaneSums& out);
 
 }  // namespace flashmmd::cuda

@@ -162,10 +162,11 @@ __global__ void collect_kernel(int64_t items, int blocks, double* block_sums, Co
 
 template <class Source>
 void sum_strips(const Session& session, const Source& source, const std::vector<KernelSpec>& kernels,
-                const LabelsView& labels, const PairSums& out) {
+                const LabelsView& labels, const Share& share, const PairSums& out) {
   constexpr int64_t kTermsPerBlock = 1 << 14;  // per pair, in one launch
   const auto kernel_count = int64_t(kernels.size());
-  const int64_t per_kernel = 2 * labels.count + 2, strips = StripGrid{source.rows()}.size();
+  const int64_t per_kernel = 2 * labels.count + 2, all = StripGrid{source.rows()}.size();
+  const int64_t start = share.first(all), strips = share.size(all);
   const int64_t group = std::clamp<int64_t>(kMostBlockSums / per_kernel, 1, kernel_count);
   const int64_t per_launch = kBlocks * ceil_div(kTermsPerBlock, source.dims() + group * (labels.count + 40));
   const DeviceVector<KernelSpec> device_kernels(session, kernel_count, kernels.data());
@@ -178,7 +179,7 @@ void sum_strips(const Session& session, const Source& source, const std::vector<
       const int64_t size = std::min(group, kernel_count - k);
       if (k > 0) session.report((double(first) + double(count * k) / double(kernel_count)) / double(strips));
       launch(session, blocks, gram_kernel<Source>, source, device_kernels.data() + k, int(size), labels,
-             first, int(count), block_sums.data());
+             start + first, int(count), block_sums.data());
       launch_items(session, size * per_kernel, collect_kernel, blocks, block_sums.data(),
                    running.data() + k * per_kernel);
     }
@@ -191,13 +192,13 @@ void sum_strips(const Session& session, const Source& source, const std::vector<
 }  // namespace
 
 void gram_sums(const Session& session, const PointsView& points, const std::vector<KernelSpec>& kernels,
-               const LabelsView& labels, const PairSums& out) {
-  sum_strips(session, PointSource{points, kernels[0].measure}, kernels, labels, out);
+               const LabelsView& labels, const Share& share, const PairSums& out) {
+  sum_strips(session, PointSource{points, kernels[0].measure}, kernels, labels, share, out);
 }
 
-void gram_sums(const Session& session, const MatrixView& matrix, const LabelsView& labels,
+void gram_sums(const Session& session, const MatrixView& matrix, const LabelsView& labels, const Share& share,
                const PairSums& out) {
-  sum_strips(session, MatrixSource{matrix}, {kIdentityKernel}, labels, out);
+  sum_strips(session, MatrixSource{matrix}, {kIdentityKernel}, labels, share, out);
 }
 
 }  // namespace flashmmd::cuda

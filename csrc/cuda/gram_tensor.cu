@@ -212,10 +212,11 @@ __global__ void either_kernel(int64_t items, const Tally* row_sums, int64_t rows
 }  // namespace
 
 void plane_sums(const Session& session, const PointsView& points, const std::vector<Plane>& planes,
-                const LabelsView& labels, const PlaneSums& out) {
+                const LabelsView& labels, const Share& share, const PlaneSums& out) {
   // In tensor-core multiply-adds, of which a coordinate's term costs about 50.
   constexpr int64_t kWorkPerLaunch = int64_t(1) << 41, kLeastStrips = 512;
-  const int64_t strips = StripGrid{points.rows}.size(), total = int64_t(planes.size());
+  const int64_t all = StripGrid{points.rows}.size(), total = int64_t(planes.size());
+  const int64_t start = share.first(all), strips = share.size(all);
   for (int64_t done = 0; done < total; done += kPlanesPerPass) {
     const int count = int(std::min<int64_t>(kPlanesPerPass, total - done));
     const int64_t size = count * labels.count;
@@ -227,7 +228,7 @@ void plane_sums(const Session& session, const PointsView& points, const std::vec
     for (int64_t first = 0; first < strips; first += per_launch) {
       const int64_t blocks = std::min(per_launch, strips - first);
       launch(session, blocks, points.is_float32 ? planes_kernel<float> : planes_kernel<double>, points,
-             device_planes.data(), count, labels, first, both.data(), row_sums.data());
+             device_planes.data(), count, labels, start + first, both.data(), row_sums.data());
       session.report((double(done) + count * double(first + blocks) / double(strips)) / double(total));
     }
     launch_items(session, ceil_div(points.rows, kLabelBlockRows) * (size + count), either_kernel,

@@ -54,16 +54,30 @@ class Runner:
         self, panels: DeviceArray, rows: int, measure: int, landmarks: Ints, /
     ) -> Floats: ...
     def slot_histogram(
-        self, panels: DeviceArray, rows: int, measure: int, factor: float, first_key: int, last_key: int, /
+        self,
+        panels: DeviceArray,
+        rows: int,
+        measure: int,
+        factor: float,
+        first_key: int,
+        last_key: int,
+        /,
+        share: tuple[int, int] = ...,
     ) -> tuple[Words, Words]: ...
     def digit_histogram(
         self, panels: DeviceArray, rows: int, measure: int, prefix: int, shift: int, /
     ) -> Words: ...
     def gram(
-        self, panels: DeviceArray, rows: int, kernels: Sequence[KernelSpec], labels: DeviceArray, /
+        self,
+        panels: DeviceArray,
+        rows: int,
+        kernels: Sequence[KernelSpec],
+        labels: DeviceArray,
+        /,
+        share: tuple[int, int] = ...,
     ) -> tuple[Floats, Floats, Floats]: ...
     def gram_of_matrix(
-        self, matrix: DeviceArray, index: Ints, labels: DeviceArray, /
+        self, matrix: DeviceArray, index: Ints, labels: DeviceArray, /, share: tuple[int, int] = ...
     ) -> tuple[Floats, Floats, Floats]: ...
     def plane_sums(
         self,
@@ -73,4 +87,5 @@ class Runner:
         roundings: Sequence[tuple[float, float, int]],
         labels: DeviceArray,
         /,
+        share: tuple[int, int] = ...,
     ) -> tuple[Ints, Ints]: ...

@@ -36,6 +36,16 @@ def availability() -> tuple[int, str]:
     return devices, reason
 
 
+def require_module() -> None:
+    """For planning the work of other processes' GPUs, which takes no device."""
+    try:
+        native()
+    except ImportError:
+        raise RuntimeError(
+            f"The workers' GPUs are not usable from here: {availability()[1]}. Pass device='cpu'."
+        ) from None
+
+
 def open_runner(device: int, report: Callable[[float], None] | None = None) -> _cuda.Runner:
     devices, reason = availability()
     if device >= devices:

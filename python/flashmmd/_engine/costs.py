@@ -34,10 +34,12 @@ def distance_seconds(rows: int, columns: int, bank: Bank, labellings: int) -> tu
     return (counting, gram_seconds(rows, columns, kernels, labellings)) if kernels else (0.0, 0.0)
 
 
-def require_workspace(rows: int, kernels: int, labellings: int, threads: int) -> None:
+def require_workspace(
+    rows: int, kernels: int, labellings: int, threads: int, holds_labels: bool = True
+) -> None:
     chunk = min(labellings, LABELLING_CHUNK)
     statistics = 6 * 8 * kernels * labellings  # the sums, and the tests' temporaries
-    labels = 2 * rows * chunk / 8
+    labels = 2 * rows * chunk / 8 if holds_labels else 0
     per_thread = min(16e6, 16 * rows**2) + 16 * kernels * chunk
     require_memory(
         statistics + labels + threads * per_thread, "Use fewer resamples, kernels, rows or threads."

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from .._bank import Bank
 from .._distances import PooledDistances
 from .._kernels import Kernel, Measure
 from .._labels import Labellings
-from .._types import Ints, Words
+from .._types import Floats, Ints, Words
 from . import costs
 from .bins import MOST_BINS, BinnedKernels, BinPlanner
 from .histogram import Histogram, Pilot
@@ -19,6 +20,14 @@ from .runtime import Runtime
 from .sums import PairSums
 
 _MOST_COUNTS = 10_000_000  # in one pass; 8 bytes each
+
+
+class Counts(Protocol):
+    """As PairCounts in csrc/cpu/count.hpp."""
+
+    def histogram(self, measure: int, /) -> tuple[Words, Words]: ...
+
+    def weigh(self, runner: _cpu.Runner, measure: int, both: bool, table: Floats, /) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -32,14 +41,24 @@ class Counter:
     def seconds(self, labellings: int) -> float:
         return costs.count_seconds(self.points.rows, self.points.columns, len(self.pilots), labellings)
 
+    def binnings(self, bins: Mapping[Measure, Ints]) -> dict[int, tuple[_cpu.SlotMap, list[int]]]:
+        return {int(m): (pilot.histogram.slot_map, bins[m].tolist()) for m, pilot in self.pilots.items()}
+
+    def single_bins(self) -> dict[Measure, Ints]:
+        return {m: np.zeros(1, np.int64) for m in self.pilots}
+
+    def count_chunk(
+        self, bins: Mapping[Measure, Ints], labellings: Labellings, start: int, stop: int, count_both: bool
+    ) -> Counts:
+        return self.count(bins, labellings.words(self.runtime.runner, start, stop), count_both)
+
     def count(self, bins: Mapping[Measure, Ints], words: Words, count_both: bool) -> _cpu.PairCounts:
-        binnings = {int(m): (pilot.histogram.slot_map, bins[m].tolist()) for m, pilot in self.pilots.items()}
         with self.runtime.step(self.seconds(words.shape[1])):
             return self.runtime.runner.count(
-                self.points.panels, self.points.rows, binnings, words, count_both, None
+                self.points.panels, self.points.rows, self.binnings(bins), words, count_both, None
             )
 
-    def histograms(self, counts: _cpu.PairCounts) -> dict[Measure, Histogram]:
+    def histograms(self, counts: Counts) -> dict[Measure, Histogram]:
         return {
             m: Histogram.from_counts(pilot.histogram.slot_map, *counts.histogram(m))
             for m, pilot in self.pilots.items()
@@ -48,7 +67,7 @@ class Counter:
     def survey(self) -> dict[Measure, Histogram]:
         """The histograms alone."""
         no_labels = np.zeros((-(-self.points.rows // 64), 0), np.uint64)
-        return self.histograms(self.count({m: np.zeros(1, np.int64) for m in self.pilots}, no_labels, False))
+        return self.histograms(self.count(self.single_bins(), no_labels, False))
 
     def distances(self, histograms: Mapping[Measure, Histogram]) -> dict[Measure, PooledDistances]:
         return {
@@ -76,8 +95,8 @@ def count_sums(
         runtime.progress.expect(sum(counter.seconds(stop - start) for start, stop in spans))
         return spans
 
-    def count(start: int, stop: int) -> _cpu.PairCounts:
-        return counter.count(bins, labellings.words(runtime.runner, start, stop), count_both)
+    def count(start: int, stop: int) -> Counts:
+        return counter.count_chunk(bins, labellings, start, stop, count_both)
 
     if points.rows * (points.rows - 1) // 2 < MOST_BINS:
         bins = {m: np.union1d([0], found.slots) for m, found in counter.survey().items()}  # a bin per slot

@@ -44,17 +44,21 @@ class HostRows:
 @dataclass(frozen=True)
 class CpuBackend:
     runtime: Runtime
-    name = "cpu"
     fast_engine = "count"
+
+    @property
+    def name(self) -> str:
+        return "cpu"
 
     def load(self, samples: Samples, order: Ints | None) -> Rows:
         return HostRows(samples.pooled(order))
 
-    def labels(self, labellings: Labellings, start: int, stop: int) -> Words:
+    def labels(self, labellings: Labellings, start: int, stop: int) -> Any:
+        return self.labels_on_host(labellings, start, stop)
+
+    def labels_on_host(self, labellings: Labellings, start: int, stop: int) -> Words:
         words: Words = labellings.words(self.runtime.runner, start, stop)
         return words
-
-    labels_on_host = labels
 
     def pair_measures(self, points: Points, measure: Measure, first: Ints, second: Ints) -> Floats:
         found = np.empty(len(first))
@@ -70,7 +74,7 @@ class CpuBackend:
         return Pilot.of(points, sample, lambda rows: self._between(points.subset(rows), points, measure))
 
     def survey(self, points: Points, pilots: dict[Measure, Pilot]) -> dict[Measure, Histogram]:
-        return Counter(points, pilots, self.runtime).survey()
+        return self.counter(points, pilots).survey()
 
     def exact_distances(self, points: Points, measure: Measure) -> PooledDistances:
         distances, filled = np.empty(points.rows * (points.rows - 1) // 2), 0
@@ -83,10 +87,10 @@ class CpuBackend:
         distances *= points.frame.unit
         return SortedDistances(points.rows, distances[np.searchsorted(distances, 0, side="right") :])
 
-    def gram(self, points: Points, specs: list[KernelSpec], labels: Words) -> NativeSums:
+    def gram(self, points: Points, specs: list[KernelSpec], labels: Any) -> NativeSums:
         return self.runtime.runner.gram(points.panels, points.rows, specs, labels)
 
-    def gram_of_matrix(self, matrix: Array, index: Ints, labels: Words) -> NativeSums:
+    def gram_of_matrix(self, matrix: Array, index: Ints, labels: Any) -> NativeSums:
         return self.runtime.runner.gram_of_matrix(matrix, index, labels)
 
     def goes_fast(self, samples: Samples, rows: Rows, bank: Bank, labellings: int, is_test: bool) -> bool:
@@ -99,7 +103,10 @@ class CpuBackend:
         self, points: Points, bank: Bank, labellings: Labellings, sample: Ints, is_test: bool, sums: PairSums
     ) -> tuple[tuple[Kernel, ...], list[int]]:
         pilots = {measure: self.pilot(points, measure, sample) for measure in bank.distances}
-        return count_sums(Counter(points, pilots, self.runtime), bank, labellings, sums)
+        return count_sums(self.counter(points, pilots), bank, labellings, sums)
+
+    def counter(self, points: Points, pilots: dict[Measure, Pilot]) -> Counter:
+        return Counter(points, pilots, self.runtime)
 
     def _between(self, a: Points, b: Points, measure: Measure) -> Floats:
         return self.runtime.runner.cross_measures(a.panels, a.rows, b.panels, b.rows, measure)

@@ -35,7 +35,22 @@ def _cuda_backend(runtime: Runtime, device: int) -> Backend:
     return CudaBackend(runtime, runner)
 
 
+def _cluster_backend(runtime: Runtime) -> Backend:
+    from .cluster.backend import ClusterBackend
+
+    assert runtime.workers is not None
+    if not runtime.device.startswith("cuda"):
+        return ClusterBackend(runtime, runtime.workers)
+    from .cluster.gpu_backend import GpuClusterBackend
+
+    _gpu.require_module()
+    index = runtime.device.partition(":")[2]
+    return GpuClusterBackend(runtime, runtime.workers, int(index) if index else None)
+
+
 def choose_backend(runtime: Runtime, samples: Samples, bank: Bank, labellings: int, is_test: bool) -> Backend:
+    if runtime.workers is not None:
+        return _cluster_backend(runtime)
     if runtime.device.startswith("cuda"):
         index = runtime.device.partition(":")[2]
         if index and samples.device not in (None, int(index)):

@@ -15,7 +15,7 @@ PANEL_ROWS = 16
 _LINE_BYTES = 64
 
 
-def _aligned_empty(shape: tuple[int, int, int], dtype: type[np.floating]) -> Array:
+def aligned_empty(shape: tuple[int, int, int], dtype: type[np.floating]) -> Array:
     size = shape[0] * shape[1] * shape[2] * np.dtype(dtype).itemsize
     raw = np.empty(size + _LINE_BYTES, np.uint8)
     start = -raw.ctypes.data % _LINE_BYTES
@@ -32,7 +32,7 @@ class Points:
     def of(cls, rows: Array, frame: Frame) -> "Points":
         count, columns = rows.shape
         shape = (-(-count // PANEL_ROWS), columns, PANEL_ROWS)
-        panels = _aligned_empty(shape, np.float32 if frame.is_float32 else np.float64)
+        panels = aligned_empty(shape, np.float32 if frame.is_float32 else np.float64)
         for chunk in row_chunks(count, columns, multiple=PANEL_ROWS):
             block = subtract(rows[chunk], frame.origin)
             block *= 1 / frame.unit

@@ -1,15 +1,19 @@
 """Where and how one call runs."""
 
+from __future__ import annotations
+
 import contextlib
 import re
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _cpu, _machine
 from .._checks import one_of, whole_number
 from .._progress import Progress
+
+if TYPE_CHECKING:
+    from .cluster.workers import Workers
 
 _MOST_THREADS = 4096
 _LONG_SECONDS = 60
@@ -22,8 +26,8 @@ class Runtime:
     threads: int
     runner: _cpu.Runner
     progress: Progress
-    executor: Any = None  # takes the engines' passes over all pairs
-    job_threads: int = 1
+    executor: Any = None  # as given
+    workers: Workers[Any] | None = None  # the executor's, which take the engines' passes over all pairs
 
     @contextlib.contextmanager
     def step(self, work: float) -> Iterator[None]:
@@ -46,21 +50,6 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.0f} seconds"
 
 
-def is_dask_client(executor: Any) -> bool:
-    distributed = sys.modules.get("distributed")
-    return distributed is not None and isinstance(executor, distributed.Client)
-
-
-def _require_executor(executor: Any) -> None:
-    if isinstance(executor, type) or not callable(getattr(executor, "submit", None)):
-        raise TypeError(
-            f"executor must be a Dask Client or a concurrent.futures.Executor, not {executor!r}. "
-            "For a Dask cluster, pass Client(cluster)."
-        )
-    if is_dask_client(executor) and executor.asynchronous:
-        raise TypeError("executor is an asynchronous Dask Client. Pass one made without asynchronous=True.")
-
-
 @contextlib.contextmanager
 def open_runtime(
     title: str, device: str, engine: str, n_threads: int | None, progress: bool | None, executor: Any = None
@@ -70,10 +59,15 @@ def open_runtime(
     engine = one_of(engine, "engine", ("auto", "gram", "count"))
     if engine == "count" and device.startswith("cuda"):
         raise ValueError("The count engine runs on the CPU only. Leave out engine, or pass device='cpu'.")
-    if executor is not None:
-        _require_executor(executor)
     threads = _machine.default_threads() if n_threads is None else n_threads
     threads = whole_number(threads, "n_threads", 1, _MOST_THREADS)
-    with contextlib.closing(Progress(title, progress)) as bar:
+    with contextlib.ExitStack() as stack:
+        bar, workers = stack.enter_context(contextlib.closing(Progress(title, progress))), None
+        if executor is not None:
+            from .cluster.executors import open_workers
+
+            workers = stack.enter_context(
+                open_workers(executor, 1 if n_threads is None else threads, bar.report)
+            )
         runner = _cpu.Runner(_machine.instruction_set(), threads, bar.report)
-        yield Runtime(device, engine, threads, runner, bar, executor, 1 if n_threads is None else threads)
+        yield Runtime(device, engine, threads, runner, bar, executor, workers)

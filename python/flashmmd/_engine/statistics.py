@@ -8,7 +8,7 @@ import numpy as np
 from .._bank import Bank
 from .._input import Samples, row_chunks
 from .._kernels import DISTANCES, Kernel, Linear, Measure, Precomputed
-from .._labels import Labellings, unpack
+from .._labels import Labellings, RandomLabellings, unpack
 from .._types import Floats, Ints
 from . import costs
 from .backend import Rows
@@ -71,7 +71,8 @@ class KernelStatistics:
             raise TypeError(
                 "A Precomputed kernel takes row indices, not masks. Pass numpy.flatnonzero(mask)."
             )
-        costs.require_workspace(samples.rows, len(templates), labellings.count, runtime.threads)
+        holds_labels = runtime.workers is None or not isinstance(labellings, RandomLabellings)
+        costs.require_workspace(samples.rows, len(templates), labellings.count, runtime.threads, holds_labels)
         backend = self._backend = choose_backend(runtime, samples, bank, labellings.count, is_test)
         self._size, self._bank, self._labellings = samples.rows, bank, labellings
         self._rows = backend.load(samples, random_order if is_test else None)

@@ -1,5 +1,7 @@
 """MMDAgg, with one exact p-value."""
 
+from typing import Any
+
 from numpy.typing import ArrayLike
 
 from .._bank import KernelsLike, make_bank
@@ -27,6 +29,7 @@ def mmd_agg(
     device: str = "auto",
     engine: str = "auto",
     n_threads: int | None = None,
+    executor: Any = None,
 ) -> AggResult:
     """MMDAgg: one MMD test per kernel, combined by their smallest weighted p-value.
 
@@ -38,7 +41,7 @@ def mmd_agg(
         How each family's share is spread over its bandwidths, from small to large; or one weight per kernel.
     resampling : {"permutation", "wild"}
         The wild bootstrap needs equal sample sizes. It pairs the rows at random and swaps within pairs.
-    n_resamples, alpha, rng, progress, device, engine, n_threads
+    n_resamples, alpha, rng, progress, device, engine, n_threads, executor
         As for `mmd_fuse`.
 
     Returns
@@ -54,7 +57,7 @@ def mmd_agg(
     bank = make_bank(kernels, AGG_GRID, bandwidths, n_bandwidths)
     wild = one_of(resampling, "resampling", ("permutation", "wild")) == "wild"
     chosen = read_weights(weights, len(bank.templates))
-    with open_runtime("MMDAgg", device, engine, n_threads, progress) as runtime:
+    with open_runtime("MMDAgg", device, engine, n_threads, progress, executor) as runtime:
         samples = Samples.of_two(x, y)
         plan = Permutations.of(samples.sizes, n_resamples, alpha, rng, wild=wild)
         run = resample(samples, plan, bank, runtime)

@@ -1,5 +1,7 @@
 """The energy test."""
 
+from typing import Any
+
 from numpy.typing import ArrayLike
 
 from .._bank import given_bank
@@ -25,6 +27,7 @@ def energy_test(
     device: str = "auto",
     engine: str = "auto",
     n_threads: int | None = None,
+    executor: Any = None,
 ) -> KernelTestResult:
     """Permutation test of the energy distance, which has no bandwidth.
 
@@ -35,7 +38,7 @@ def energy_test(
     power : float
         Of the Euclidean distance, above 0 and at most 2. Small powers suit heavy tails, and 2 sees only
         a difference in means.
-    n_resamples, alpha, rng, progress, device, engine, n_threads
+    n_resamples, alpha, rng, progress, device, engine, n_threads, executor
         As for `mmd_fuse`.
 
     Returns
@@ -49,7 +52,7 @@ def energy_test(
     Székely and Rizzo, Testing for equal distributions in high dimension, InterStat 2004.
     """
     bank = given_bank(Energy(power))
-    with open_runtime("Energy test", device, engine, n_threads, progress) as runtime:
+    with open_runtime("Energy test", device, engine, n_threads, progress, executor) as runtime:
         samples = Samples.of_two(x, y)
         plan = Permutations.of(samples.sizes, n_resamples, alpha, rng)
         statistics, unbiased = plan.estimates(samples, bank, runtime)

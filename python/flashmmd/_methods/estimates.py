@@ -1,7 +1,7 @@
 """MMD² itself, for one labelling or many."""
 
 from collections.abc import Iterable
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,6 +45,7 @@ def mmd2(
     device: str = ...,
     engine: str = ...,
     n_threads: int | None = ...,
+    executor: Any = ...,
 ) -> float: ...
 @overload
 def mmd2(
@@ -57,6 +58,7 @@ def mmd2(
     device: str = ...,
     engine: str = ...,
     n_threads: int | None = ...,
+    executor: Any = ...,
 ) -> Floats: ...
 def mmd2(
     x: ArrayLike,
@@ -68,6 +70,7 @@ def mmd2(
     device: str = "auto",
     engine: str = "auto",
     n_threads: int | None = None,
+    executor: Any = None,
 ) -> float | Floats:
     """The squared maximum mean discrepancy between two samples.
 
@@ -79,7 +82,7 @@ def mmd2(
     unbiased : bool
         The unbiased estimate leaves out each row's kernel with itself, and is often negative when the
         samples are alike. The biased one keeps those terms.
-    progress, device, n_threads
+    progress, device, n_threads, executor
         As for `mmd_fuse`.
     engine : {"auto", "gram", "count"}
         This function never bins distances, so each of these runs the gram engine.
@@ -91,7 +94,7 @@ def mmd2(
     samples = Samples.of_two(x, y)
     observed = GivenLabellings.of(np.arange(samples.rows)[None] < samples.sizes[0])
     with open_runtime(
-        "MMD²", device, "gram" if engine == "count" else engine, n_threads, progress
+        "MMD²", device, "gram" if engine == "count" else engine, n_threads, progress, executor
     ) as runtime:
         values = _estimate(samples, observed, kernel, unbiased, Seed(0), runtime)[:, 0]
     return float(values[0]) if isinstance(kernel, Kernel) else values
@@ -108,6 +111,7 @@ def permuted_mmd2(
     device: str = "auto",
     engine: str = "auto",
     n_threads: int | None = None,
+    executor: Any = None,
 ) -> Floats:
     """MMD² for each kernel under each labelling of pooled rows: the engine, for other libraries.
 
@@ -122,7 +126,7 @@ def permuted_mmd2(
         As for `mmd2`.
     rng : None, int or numpy.random.Generator
         Picks the rows from which the count engine plans its bins.
-    progress, device, n_threads
+    progress, device, n_threads, executor
         As for `mmd_fuse`.
     engine : {"auto", "gram", "count"}
         Distances are binned only with "count".
@@ -133,5 +137,5 @@ def permuted_mmd2(
     """
     samples = Samples.of_pooled(z)
     labellings, seed = as_labellings(labels, samples.rows), Seed.from_rng(rng)
-    with open_runtime("MMD²", device, engine, n_threads, progress) as runtime:
+    with open_runtime("MMD²", device, engine, n_threads, progress, executor) as runtime:
         return _estimate(samples, labellings, kernels, unbiased, seed, runtime)

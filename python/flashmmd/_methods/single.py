@@ -35,6 +35,7 @@ def mmd_test(
     device: str = "auto",
     engine: str = "auto",
     n_threads: int | None = None,
+    executor: Any = None,
 ) -> KernelTestResult:
     """Permutation test of the unbiased MMD² for one kernel.
 
@@ -47,7 +48,7 @@ def mmd_test(
     null : {"permutation", "spectral"}
         "spectral" draws `n_resamples` values from the statistic's limiting law, so its level is only
         asymptotic. It takes neither `strata` nor `groups`.
-    features, strata, groups, n_resamples, alpha, rng, progress, device, engine, n_threads
+    features, strata, groups, n_resamples, alpha, rng, progress, device, engine, n_threads, executor
         As for `mmd_fuse`.
 
     Returns
@@ -67,7 +68,7 @@ def mmd_test(
     is_spectral = one_of(null, "null", ("permutation", "spectral")) == "spectral"
     if is_spectral and (strata is not None or groups is not None):
         raise ValueError("The spectral null needs independent rows. With strata or groups, leave out null.")
-    with open_runtime("MMD test", device, engine, n_threads, progress) as runtime:
+    with open_runtime("MMD test", device, engine, n_threads, progress, executor) as runtime:
         seed = Seed.from_rng(rng)
         samples = Samples.of_two(*((x, y) if features is None else embed(features, x, y, seed, runtime)))
         plan = Permutations.of(samples.sizes, n_resamples, alpha, seed.value, strata, groups)

@@ -1,5 +1,7 @@
 """The CLIP maximum mean discrepancy."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -19,6 +21,7 @@ def cmmd(
     progress: bool | None = None,
     device: str = "auto",
     n_threads: int | None = None,
+    executor: Any = None,
 ) -> Score:
     """CMMD as commonly computed: 1000 times the biased MMD² for `Gaussian(10)` on unit-length embeddings.
 
@@ -31,8 +34,8 @@ def cmmd(
         Embeddings, one row per image. The sample sizes may differ.
     standard_error : bool
         Whether to estimate it, which always runs on the CPU.
-    progress, device, n_threads
-        As for `mmd_fuse`.
+    progress, device, n_threads, executor
+        As for `mmd_fuse`. An executor computes the value only, so pass `standard_error=False` with it.
 
     Returns
     -------
@@ -58,6 +61,7 @@ def cmmd(
         progress=progress,
         device=device,
         n_threads=n_threads,
+        executor=executor,
     )
 
 

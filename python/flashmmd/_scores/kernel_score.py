@@ -1,5 +1,7 @@
 """MMD² on all rows, with its standard error."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -26,12 +28,20 @@ def kernel_score(
     progress: bool | None,
     device: str,
     n_threads: int | None,
+    executor: Any,
 ) -> Score:
     """`factor` times MMD²."""
+    if flag(standard_error, "standard_error") and executor is not None:
+        raise ValueError(
+            "The standard error takes a pass over all pairs in this process, so an executor would save "
+            "nothing. Pass standard_error=False, or leave out executor."
+        )
     samples, value, error = Samples.of_two(x, y), None, None
     # The sums behind the standard error run on the CPU, and give the value as well.
-    if not flag(standard_error, "standard_error") or device not in ("auto", "cpu"):
-        value = mmd2(x, y, kernel, unbiased, progress=progress, device=device, n_threads=n_threads)
+    if not standard_error or device not in ("auto", "cpu"):
+        value = mmd2(
+            x, y, kernel, unbiased, progress=progress, device=device, n_threads=n_threads, executor=executor
+        )
     if standard_error:
         with open_runtime(name, "cpu", "gram", n_threads, progress) as runtime:
             estimate, error = _estimate_and_error(samples, kernel, unbiased, runtime)

@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +33,7 @@ def kid(
     progress: bool | None = None,
     device: str = "auto",
     n_threads: int | None = None,
+    executor: Any = None,
 ) -> Score:
     """Kernel inception distance: the unbiased MMD² for the kernel (x·y / d + 1)³ on d-dimensional embeddings.
 
@@ -48,8 +50,8 @@ def kid(
         Whether to estimate it, which always runs on the CPU. A mean over subsets has none.
     rng : None, int or numpy.random.Generator
         Draws the subsets.
-    progress, device, n_threads
-        As for `mmd_fuse`.
+    progress, device, n_threads, executor
+        As for `mmd_fuse`. An executor computes the value only, so pass `standard_error=False` with it.
 
     Returns
     -------
@@ -74,6 +76,11 @@ def kid(
             progress=progress,
             device=device,
             n_threads=n_threads,
+            executor=executor,
+        )
+    if executor is not None:
+        raise ValueError(
+            "Subsets are too small to share out. Leave out executor, or n_subsets and subset_size."
         )
     count = whole_number(_SUBSETS if n_subsets is None else n_subsets, "n_subsets", 1, _MOST_SUBSETS)
     size = whole_number(_SUBSET_SIZE if subset_size is None else subset_size, "subset_size", 2, MOST_ROWS)

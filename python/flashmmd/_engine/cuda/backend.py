@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from ... import _cpu
 from ..._bank import Bank
 from ..._distances import PooledDistances
 from ..._input import Samples
@@ -15,14 +16,14 @@ from ..._labels import Labellings
 from ..._machine import require_memory
 from ..._types import Array, Floats, Ints, KernelSpec, Words
 from .. import costs
-from ..backend import NativeSums, Rows
+from ..backend import Backend, NativeSums, Rows
 from ..bins import BinPlanner
 from ..gram import MOST_ROWS_FOR_EXACT_QUANTILES
 from ..histogram import Histogram, Pilot
 from ..points import Points
 from ..runtime import Runtime
 from ..sums import PairSums
-from .planes import RoundedKernel, round_kernels, rounded_sums
+from .planes import RoundedKernel, Rounding, round_kernels, rounded_sums
 from .quantiles import SelectedDistances
 from .rows import DeviceRows, UploadedRows
 
@@ -34,66 +35,45 @@ _FEWEST_LABELLINGS, _FEWEST_ROWS = 8, 40
 FEWEST_ROWS_FOR_ONE_LIMB = 4096
 
 
-@dataclass(frozen=True)
-class CudaBackend:
-    runtime: Runtime
-    runner: _cuda.Runner
+class _Passes(Backend, Protocol):
+    def slot_histogram(
+        self, points: Points, measure: Measure, slot_map: _cpu.SlotMap
+    ) -> tuple[Words, Words]: ...
+
+    def plane_sums(
+        self, points: Points, specs: list[KernelSpec], roundings: list[Rounding], labels: Any
+    ) -> tuple[Ints, Ints]: ...
+
+
+class TensorCores:
+    """The fast path, for a backend that makes its two passes on one GPU or on many."""
+
     fast_engine = "gram"
 
-    @property
-    def name(self) -> str:
-        return f"cuda:{self.runner.device}"
-
-    def load(self, samples: Samples, order: Ints | None) -> Rows:
-        if samples.device is None:
-            return UploadedRows(samples.pooled(order), self.runner)
-        return DeviceRows.of(samples, order, self.runner)
-
-    def labels(self, labellings: Labellings, start: int, stop: int) -> _cuda.DeviceArray:
-        words = labellings.words(self.runner, start, stop)
-        return self.runner.upload(np.ascontiguousarray(words)) if isinstance(words, np.ndarray) else words
-
-    def labels_on_host(self, labellings: Labellings, start: int, stop: int) -> Words:
-        return self.runner.download(self.labels(labellings, start, stop))
-
-    def pair_measures(self, points: Points, measure: Measure, first: Ints, second: Ints) -> Floats:
-        return self.runner.pair_measures(points.panels, points.rows, measure, first, second)
-
-    def pilot(self, points: Points, measure: Measure, sample: Ints) -> Pilot:
-        return Pilot.of(
-            points,
-            sample,
-            lambda rows: self.runner.landmark_measures(points.panels, points.rows, measure, rows),
-        )
-
-    def survey(self, points: Points, pilots: dict[Measure, Pilot]) -> dict[Measure, Histogram]:
+    def survey(self: _Passes, points: Points, pilots: dict[Measure, Pilot]) -> dict[Measure, Histogram]:
         histograms = {}
         for measure, pilot in pilots.items():
             slot_map = pilot.histogram.slot_map
             with self.runtime.step(costs.gram_seconds(points.rows, points.columns, 0, 0)):
-                counts = self.runner.slot_histogram(
-                    points.panels, points.rows, measure, slot_map.factor, *slot_map.fine_keys
-                )
+                counts = self.slot_histogram(points, measure, slot_map)
             histograms[measure] = Histogram.from_counts(slot_map, *counts)
         return histograms
 
-    def exact_distances(self, points: Points, measure: Measure) -> PooledDistances:
-        return SelectedDistances(points, measure, self.runner)
-
-    def gram(self, points: Points, specs: list[KernelSpec], labels: _cuda.DeviceArray) -> NativeSums:
-        return self.runner.gram(points.panels, points.rows, specs, labels)
-
-    def gram_of_matrix(self, matrix: Array, index: Ints, labels: _cuda.DeviceArray) -> NativeSums:
-        require_memory(0 if matrix.flags.c_contiguous else matrix.nbytes, "Pass a C-contiguous matrix.")
-        return self.runner.gram_of_matrix(self.runner.upload(np.ascontiguousarray(matrix)), index, labels)
-
-    def goes_fast(self, samples: Samples, rows: Rows, bank: Bank, labellings: int, is_test: bool) -> bool:
+    def goes_fast(
+        self: _Passes, samples: Samples, rows: Rows, bank: Bank, labellings: int, is_test: bool
+    ) -> bool:
         may_narrow = rows.dtype == np.float32 or (is_test and self.runtime.engine == "auto")
         is_large = labellings >= _FEWEST_LABELLINGS and samples.rows >= _FEWEST_ROWS
         return bool(may_narrow and bank.distances and is_large)
 
     def fast_sums(
-        self, points: Points, bank: Bank, labellings: Labellings, sample: Ints, is_test: bool, sums: PairSums
+        self: _Passes,
+        points: Points,
+        bank: Bank,
+        labellings: Labellings,
+        sample: Ints,
+        is_test: bool,
+        sums: PairSums,
     ) -> tuple[tuple[Kernel, ...], list[int]]:
         def seconds(kernels: int, count: int) -> float:
             return costs.gram_seconds(points.rows, points.columns, kernels, count)
@@ -125,8 +105,60 @@ class CudaBackend:
             for group in groups:
                 with self.runtime.step(seconds(len(group), stop - start)):
                     found = rounded_sums(
-                        list(group.values()), points, labels, marked[start:stop], self.runner
+                        list(group.values()), points, labels, marked[start:stop], self.plane_sums
                     )
                 rows = list(group)
                 sums.split[rows, start:stop], sums.both[rows, start:stop], sums.total[rows] = found
         return kernels, [k for group in groups for k in group]
+
+
+@dataclass(frozen=True)
+class CudaBackend(TensorCores):
+    runtime: Runtime
+    runner: _cuda.Runner
+
+    @property
+    def name(self) -> str:
+        return f"cuda:{self.runner.device}"
+
+    def load(self, samples: Samples, order: Ints | None) -> Rows:
+        if samples.device is None:
+            return UploadedRows(samples.pooled(order), self.runner)
+        return DeviceRows.of(samples, order, self.runner)
+
+    def labels(self, labellings: Labellings, start: int, stop: int) -> _cuda.DeviceArray:
+        words = labellings.words(self.runner, start, stop)
+        return self.runner.upload(np.ascontiguousarray(words)) if isinstance(words, np.ndarray) else words
+
+    def labels_on_host(self, labellings: Labellings, start: int, stop: int) -> Words:
+        return self.runner.download(self.labels(labellings, start, stop))
+
+    def pair_measures(self, points: Points, measure: Measure, first: Ints, second: Ints) -> Floats:
+        return self.runner.pair_measures(points.panels, points.rows, measure, first, second)
+
+    def pilot(self, points: Points, measure: Measure, sample: Ints) -> Pilot:
+        return Pilot.of(
+            points,
+            sample,
+            lambda rows: self.runner.landmark_measures(points.panels, points.rows, measure, rows),
+        )
+
+    def slot_histogram(self, points: Points, measure: Measure, slot_map: _cpu.SlotMap) -> tuple[Words, Words]:
+        return self.runner.slot_histogram(
+            points.panels, points.rows, measure, slot_map.factor, *slot_map.fine_keys
+        )
+
+    def plane_sums(
+        self, points: Points, specs: list[KernelSpec], roundings: list[Rounding], labels: _cuda.DeviceArray
+    ) -> tuple[Ints, Ints]:
+        return self.runner.plane_sums(points.panels, points.rows, specs, roundings, labels)
+
+    def exact_distances(self, points: Points, measure: Measure) -> PooledDistances:
+        return SelectedDistances(points, measure, self.runner)
+
+    def gram(self, points: Points, specs: list[KernelSpec], labels: _cuda.DeviceArray) -> NativeSums:
+        return self.runner.gram(points.panels, points.rows, specs, labels)
+
+    def gram_of_matrix(self, matrix: Array, index: Ints, labels: _cuda.DeviceArray) -> NativeSums:
+        require_memory(0 if matrix.flags.c_contiguous else matrix.nbytes, "Pass a C-contiguous matrix.")
+        return self.runner.gram_of_matrix(self.runner.upload(np.ascontiguousarray(matrix)), index, labels)

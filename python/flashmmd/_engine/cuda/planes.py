@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import enum
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +16,7 @@ from ..bins import ALLOWED_ERROR, BinPlanner
 from ..histogram import Histogram, slot_starts
 from ..points import Points
 
-if TYPE_CHECKING:
-    from ... import _cuda
+Rounding = tuple[float, float, int]  # a plane's centre, gain and limb
 
 _FLOAT32_NOISE = 5e-7  # of a kernel evaluated in float32, relative to its value
 _FLOAT32_RANGE = (1e-18, 1e18)
@@ -81,15 +81,15 @@ def round_kernels(
 def rounded_sums(
     kernels: list[RoundedKernel],
     points: Points,
-    labels: _cuda.DeviceArray,
+    labels: Any,
     marked: Ints,
-    runner: _cuda.Runner,
+    plane_sums: Callable[[Points, list[KernelSpec], list[Rounding], Any], tuple[Ints, Ints]],
 ) -> tuple[Floats, Floats, Floats]:
     """Each kernel's sums over split pairs, over pairs with both rows marked, and over all pairs."""
     planes = [(kernel, limb) for kernel in kernels for limb in kernel.limbs]
     specs = [kernel.spec for kernel, _ in planes]
     roundings = [(kernel.centre, kernel.gain, int(limb)) for kernel, limb in planes]
-    both, either = runner.plane_sums(points.panels, points.rows, specs, roundings, labels)
+    both, either = plane_sums(points, specs, roundings, labels)
 
     steps = np.array(
         [[(_gpu.native().LIMB_LIMIT if limb == Limb.HIGH else 1) / kernel.gain] for kernel, limb in planes]

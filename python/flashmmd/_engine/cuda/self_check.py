@@ -39,7 +39,13 @@ def _disagreement(device: int) -> str | None:
             return "float64 sums"
 
         rounded = RoundedKernel.of(specs[0], 0, 1, limbs)
-        found = rounded_sums([rounded], on_device, device_labels, labellings.marked(), gpu)
+        found = rounded_sums(
+            [rounded],
+            on_device,
+            device_labels,
+            labellings.marked(),
+            lambda p, *rest: gpu.plane_sums(p.panels, p.rows, *rest),
+        )
         if any(_differs(a, b, tolerance) for a, b in zip(found, (split, both, moments[:, 0]), strict=True)):
             return "tensor-core sums"
 

@@ -1,0 +1,97 @@
+"""The CPUs of an executor's workers as a Backend. Whatever is not a pass over all pairs stays here."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ... import _cpu
+from ..._kernels import Measure
+from ..._labels import Labellings
+from ..._types import Array, Floats, Ints, KernelSpec, Words
+from .. import costs
+from ..backend import NativeSums
+from ..count import Counter, Counts
+from ..cpu import CpuBackend
+from ..histogram import Histogram, Pilot
+from ..points import Points
+from . import blocks, cpu_jobs
+from .labels import HeldLabels, JobLabels, LabelChunks
+from .totals import Result
+from .workers import Job, Workers
+
+
+@dataclass(frozen=True)
+class _AddedCounts:
+    """The sum of the jobs' PairCounts."""
+
+    arrays: Mapping[int, Result]  # by distance, as from cpu_jobs.count
+    labellings: int
+
+    def histogram(self, measure: int, /) -> tuple[Words, Words]:
+        return self.arrays[measure][0], self.arrays[measure][1]
+
+    def weigh(self, runner: _cpu.Runner, measure: int, both: bool, table: Floats, /) -> Floats:
+        return runner.weigh_lines(self.arrays[measure][2][int(both)], self.labellings, table)
+
+
+@dataclass(frozen=True)
+class _ClusterCounter(Counter):
+    workers: Workers[Any]
+    chunks: LabelChunks
+
+    def count_chunk(
+        self, bins: Mapping[Measure, Ints], labellings: Labellings, start: int, stop: int, count_both: bool
+    ) -> Counts:
+        return self._count(bins, self.chunks.chunk(labellings, start, stop), count_both)
+
+    def survey(self) -> dict[Measure, Histogram]:
+        return self.histograms(self._count(self.single_bins(), HeldLabels.none(self.points.rows), False))
+
+    def _count(self, bins: Mapping[Measure, Ints], labels: JobLabels, count_both: bool) -> Counts:
+        binnings, seconds = self.binnings(bins), self.seconds(labels.count)
+        job = functools.partial(cpu_jobs.count, binnings=binnings, count_both=count_both)
+        parts = blocks.blocks(self.points.rows, blocks.job_count(seconds, self.workers.slots()))
+        with self.runtime.step(seconds):
+            total = self.workers.total(job, parts, labels, [self.points.panels], is_exact=True)
+        each = cpu_jobs.ARRAYS_PER_DISTANCE
+        return _AddedCounts(
+            {m: total[k * each : (k + 1) * each] for k, m in enumerate(binnings)}, labels.count
+        )
+
+
+@dataclass(frozen=True)
+class ClusterBackend(CpuBackend):
+    workers: Workers[Any]
+
+    def labels(self, labellings: Labellings, start: int, stop: int) -> JobLabels:
+        return self._chunks.chunk(labellings, start, stop)
+
+    def gram(self, points: Points, specs: list[KernelSpec], labels: JobLabels) -> NativeSums:
+        seconds = costs.gram_seconds(points.rows, points.columns, len(specs), labels.count)
+        parts = self._parts(points.rows, seconds)
+        return self._sums(self._gram_job(points.rows, specs), parts, labels, [points.panels])
+
+    def gram_of_matrix(self, matrix: Array, index: Ints, labels: JobLabels) -> NativeSums:
+        parts = self._parts(len(index), costs.gram_seconds(len(index), 1, 1, labels.count))
+        return self._sums(self._matrix_job(), parts, labels, [matrix, index])
+
+    def counter(self, points: Points, pilots: dict[Measure, Pilot]) -> Counter:
+        return _ClusterCounter(points, pilots, self.runtime, self.workers, self._chunks)
+
+    @functools.cached_property
+    def _chunks(self) -> LabelChunks:
+        return LabelChunks(self.runtime.runner)
+
+    def _parts(self, rows: int, seconds: float) -> Sequence[Any]:
+        return blocks.blocks(rows, blocks.job_count(seconds))
+
+    def _gram_job(self, rows: int, specs: list[KernelSpec]) -> Job:
+        return functools.partial(cpu_jobs.gram, specs=specs)
+
+    def _matrix_job(self) -> Job:
+        return cpu_jobs.gram_of_matrix
+
+    def _sums(self, job: Job, parts: Sequence[Any], labels: JobLabels, arrays: list[Array]) -> NativeSums:
+        split, both, moments = self.workers.total(job, parts, labels, arrays, is_exact=False)
+        return split, both, moments

@@ -1,0 +1,63 @@
+"""The GPUs of an executor's workers as a Backend. The calling process needs no GPU of its own."""
+
+import functools
+from dataclasses import dataclass
+
+from ... import _cpu
+from ..._kernels import Measure
+from ..._types import Ints, KernelSpec, Words
+from .. import costs
+from ..cuda.backend import TensorCores
+from ..cuda.planes import Rounding
+from ..points import Points
+from . import blocks, gpu_jobs
+from .backend import ClusterBackend
+from .labels import HeldLabels, JobLabels
+from .workers import Job
+
+_CORES_PER_GPU = 1000  # at the gram engine's work, roughly
+
+
+@dataclass(frozen=True)
+class GpuClusterBackend(TensorCores, ClusterBackend):
+    device: int | None  # on each worker; without one, each job picks
+
+    @property
+    def name(self) -> str:
+        return self.runtime.device
+
+    def slot_histogram(self, points: Points, measure: Measure, slot_map: _cpu.SlotMap) -> tuple[Words, Words]:
+        job = functools.partial(
+            gpu_jobs.slot_histogram,
+            device=self.device,
+            rows=points.rows,
+            measure=int(measure),
+            slot_map=slot_map,
+        )
+        parts = self._parts(points.rows, costs.gram_seconds(points.rows, points.columns, 1, 0))
+        pairs, low_bits = self.workers.total(
+            job, parts, HeldLabels.none(points.rows), [points.panels], is_exact=True
+        )
+        return pairs, low_bits
+
+    def plane_sums(
+        self, points: Points, specs: list[KernelSpec], roundings: list[Rounding], labels: JobLabels
+    ) -> tuple[Ints, Ints]:
+        job = functools.partial(
+            gpu_jobs.plane_sums, device=self.device, rows=points.rows, specs=specs, roundings=roundings
+        )
+        parts = self._parts(
+            points.rows, costs.gram_seconds(points.rows, points.columns, len(specs), labels.count)
+        )
+        both, either = self.workers.total(job, parts, labels, [points.panels], is_exact=True)
+        return both, either
+
+    def _parts(self, rows: int, seconds: float) -> list[gpu_jobs.Share]:
+        jobs = blocks.job_count(seconds / _CORES_PER_GPU)
+        return [(part, jobs) for part in range(jobs)]
+
+    def _gram_job(self, rows: int, specs: list[KernelSpec]) -> Job:
+        return functools.partial(gpu_jobs.gram, device=self.device, rows=rows, specs=specs)
+
+    def _matrix_job(self) -> Job:
+        return functools.partial(gpu_jobs.gram_of_matrix, device=self.device)
