@@ -13,20 +13,67 @@ FLASHMMD_INLINE void store_codes(const int32_t* wide, uint16_t* codes) {
   for (int f = 0; f < kBlockFeatures; ++f) codes[f] = uint16_t(wide[f]);
 }
 
-inline void code_kernel(const KernelCoder& coder, const double* measures, int stride, int rows,
-                        uint16_t* codes) {
-  const double lowest = coder.lowest, gain = coder.gain;
-  with_formula<Math>(coder.kernel, [&](auto formula) {
+// As Math, in float32 and to a few millionths: a code has only ten bits.
+struct CoarseMath {
+  using Value = Floats;
+  using Scalar = float;
+
+  static FLASHMMD_INLINE Value exp(Value x) {
+    constexpr float kRounder = 0x1.8p23f;  // adding it leaves the nearest integer in the low bits
+    x = x > -80.0f ? x : Value{} - 80.0f;
+    const Value shifted = x * 1.442695f + kRounder, r = x - (shifted - kRounder) * 0.6931472f;
+    const Value series = 1.0f + r * (1.0f + r * (0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120)))));
+    return Value(Vector<uint32_t>(series) + (Vector<uint32_t>(shifted) << 23));
+  }
+
+  static FLASHMMD_INLINE Value log1p(Value x) {
+    for (int lane = 0; lane < kLanes<float>; ++lane) x[lane] = __builtin_log1pf(x[lane]);
+    return x;
+  }
+
+  static FLASHMMD_INLINE Value pow(Value x, float power) {
+    for (int lane = 0; lane < kLanes<float>; ++lane) x[lane] = __builtin_powf(x[lane], power);
+    return x;
+  }
+
+  static FLASHMMD_INLINE Value sqrt(Value x) { return square_root(x); }
+  static FLASHMMD_INLINE Value min(Value x, float limit) { return x < limit ? x : Value{} + limit; }
+};
+
+template <class M>
+void code_kernel_with(const KernelCoder& coder, const double* measures, int stride, int rows,
+                      uint16_t* codes) {
+  using S = typename M::Scalar;
+  using V = typename M::Value;
+  const S gain = S(coder.gain), offset = S(0.5 - coder.lowest * coder.gain);
+  // Only the scaled measure need fit into float32.
+  KernelSpec unscaled = coder.kernel;
+  const double scale = unscaled.scale;
+  unscaled.scale = 1;
+  with_formula<M>(unscaled, [&](auto formula) {
     for (int r = 0; r < rows; ++r) {
+      S scaled[kBlockFeatures];
       int32_t wide[kBlockFeatures];
-      for (int f = 0; f < kBlockFeatures; f += kLanes<double>) {
-        Doubles level = (formula(load<Doubles>(measures + r * stride + f)) - lowest) * gain + 0.5;
-        level = Math::min(level > 0.0 ? level : Doubles{}, kLargestCode);  // NaN becomes 0
-        store(wide + f, __builtin_convertvector(level, Vector<int32_t, kLanes<double>>));
+      for (int f = 0; f < kBlockFeatures; ++f) scaled[f] = S(measures[r * stride + f] * scale);
+      for (int f = 0; f < kBlockFeatures; f += kLanes<S>) {
+        V level = formula(load<V>(scaled + f)) * gain + offset;
+        level = M::min(level > S(0) ? level : V{}, kLargestCode);  // NaN becomes 0
+        store(wide + f, __builtin_convertvector(level, Vector<int32_t, kLanes<S>>));
       }
       store_codes(wide, codes + r * kBlockFeatures);
     }
   });
+}
+
+inline void code_kernel(const KernelCoder& coder, const double* measures, int stride, int rows,
+                        uint16_t* codes) {
+  const KernelSpec& kernel = coder.kernel;
+  const bool peaks_at_one = kernel.formula != Formula::energy && kernel.formula != Formula::polynomial;
+  const bool is_tame =
+      kernel.formula != Formula::rational_quadratic || (kernel.shape > 0.1 && kernel.shape < 1e6);
+  const bool fits_float32 = peaks_at_one && is_tame && coder.gain < 0x1p20;
+  (fits_float32 ? code_kernel_with<CoarseMath> : code_kernel_with<Math>)(coder, measures, stride, rows,
+                                                                         codes);
 }
 
 // The code of a cosine, to 1e-5. The angle is in units of 2^-32 turns, so it wraps by itself.

@@ -15,17 +15,18 @@ from .._engine.points import Points
 from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates
 from .._kernels import Kernel, ScaledKernel
-from .._labels import pack
+from .._labels import pack, unpack
 from .._machine import require_memory
 from .._types import Array, Floats, Ints, Words
+from .cheap import Bins
 from .label_stream import BLOCK_ROWS
 
 BLOCK_FEATURES, LARGEST_CODE = 32, 1023  # as in csrc/cpu/feature_routines.hpp
-_WORD_ROWS = 64
+WORD_ROWS = 64
 _CODES_AT_ONCE = 1 << 23
 _CHANCE_BITS = 52
 _ROUNDING = 64 * np.finfo(np.float64).eps
-_CODE_SECONDS, _SUM_SECONDS, _COLUMN_SECONDS = 1.2e-9, 2.2e-12, 4e-11
+_CODE_SECONDS, _SUM_SECONDS, _COLUMN_SECONDS = 1e-9, 3.3e-12, 4e-11
 
 
 class KernelFeatures(Protocol):
@@ -68,13 +69,17 @@ def _chance_planes(chances: Floats) -> Words:
     return np.hstack([pack((digits >> bit & 1).astype(np.bool_)[None]) for bit in range(_CHANCE_BITS + 1)])
 
 
+def _mean_gaps(marked_sums: Floats, total: Floats, marked: Floats | float, rows: int) -> Floats:
+    return np.asarray(marked_sums / marked - (total - marked_sums) / (rows - marked))
+
+
 def _null_mean(values: Floats) -> float:
     """With the largest lowered to the next, so that a real difference does not shift all the others."""
     return float(np.minimum(values, np.sort(values)[-2:][0]).mean())
 
 
-def centred_estimate(features: KernelFeatures, gaps: Floats, scales: Floats) -> tuple[Floats, float]:
-    """MMD² and its tolerance, from each labelling's difference of mean codes and its 1/m + 1/n."""
+def _centred_estimate(features: KernelFeatures, gaps: Floats, scales: Floats | float) -> tuple[Floats, float]:
+    """MMD² and its tolerance, from each labelling's difference of mean codes and its 1/m + 1/n, or any multiple."""
     embedded = features.embed(gaps)
     squares = np.einsum("bf,bf->b", embedded, embedded)
     # Each gap is a difference of means of codes, and so is rounded relative to those.
@@ -83,10 +88,16 @@ def centred_estimate(features: KernelFeatures, gaps: Floats, scales: Floats) -> 
     return squares - scales * _null_mean(squares / scales), float(tolerance)
 
 
+def _gathered(found: list[tuple[Floats, float]]) -> Estimates:
+    values, tolerances = zip(*found, strict=True)
+    return Estimates(np.array(values), np.array(tolerances))
+
+
 class FeatureSums:
     """The sums of each kernel's codes over the marked rows of every labelling."""
 
-    def __init__(self, maps: Sequence[FeatureMap], labellings: int, runtime: Runtime) -> None:
+    def __init__(self, maps: Sequence[FeatureMap], size: int, labellings: int, runtime: Runtime) -> None:
+        self.size = size  # features per kernel, at most
         self._maps, self._labellings, self._runtime = maps, labellings, runtime
         widest = max(features.blocks for each in maps for features in each.kernels.values())
         require_memory(
@@ -120,12 +131,12 @@ class FeatureSums:
                 points = Points.of(rows, each.anchors.frame)
             step = BLOCK_ROWS * max(1, _CODES_AT_ONCE // (len(totals) * BLOCK_FEATURES * BLOCK_ROWS))
             for start in range(0, len(rows), step):
-                marks = words[start // _WORD_ROWS : (start + step) // _WORD_ROWS]
+                marks = words[start // WORD_ROWS : (start + step) // WORD_ROWS]
                 runner.add_marked_sums(each.codes(points.span(start, start + step), runner), marks, totals)
         self._rows += len(rows)
         self._chances += 0.0 if chances is None else float(chances.sum())
 
-    def by_kernel(self) -> Iterator[tuple[KernelFeatures, Floats]]:
+    def _by_kernel(self) -> Iterator[tuple[KernelFeatures, Floats]]:
         """In the order of the bank, with the sums as (columns, features). Float64 holds them exactly."""
         found = {}
         for each, totals in zip(self._maps, self._totals, strict=True):
@@ -138,15 +149,24 @@ class FeatureSums:
 
     def estimates(self, marked: Ints) -> Estimates:
         """The squared distance of the mean difference from its null mean, less the null mean of that."""
-        count, rows = self._labellings, self._rows
+        count, rows, found = self._labellings, self._rows, []
         m = np.broadcast_to(marked.astype(np.float64), count)
-        found = []
-        for features, sums in self.by_kernel():
-            total = sums[count]
-            gaps = sums[:count] / m[:, None] - (total - sums[:count]) / (rows - m)[:, None]
+        for features, sums in self._by_kernel():
+            gaps = _mean_gaps(sums[:count], sums[count], m[:, None], rows)
             if len(digits := sums[count + 1 :]):
                 expected = np.ldexp(digits, np.arange(-_CHANCE_BITS, 1)[:, None]).sum(axis=0)
-                gaps -= expected / self._chances - (total - expected) / (rows - self._chances)
-            found.append(centred_estimate(features, gaps, 1 / m + 1 / (rows - m)))
-        values, tolerances = zip(*found, strict=True)
-        return Estimates(np.array(values), np.array(tolerances))
+                gaps -= _mean_gaps(expected, sums[count], self._chances, rows)
+            found.append(_centred_estimate(features, gaps, 1 / m + 1 / (rows - m)))
+        return _gathered(found)
+
+    def binned_estimates(self, bins: Bins) -> Estimates:
+        """Under the labellings of the bins, if what was added marked the rows of each bin in turn."""
+        widest = BLOCK_FEATURES * max(map(_blocks, self._maps))
+        require_memory(bins.words.shape[1] * (9 * bins.count + 32 * widest), "Use fewer resamples.")
+        marks = unpack(bins.words, bins.count).astype(np.float64)
+        rows, m, found = bins.count * bins.size, bins.size * float(marks[0].sum()), []
+        for features, sums in self._by_kernel():
+            by_bin = sums[: bins.count]
+            gaps = _mean_gaps(marks @ by_bin, by_bin.sum(axis=0), m, rows)
+            found.append(_centred_estimate(features, gaps, 1.0))
+        return _gathered(found)

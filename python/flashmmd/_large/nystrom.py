@@ -14,12 +14,12 @@ from .._engine.frame import Frame, centred_frame, identity_frame
 from .._engine.points import Points
 from .._engine.runtime import Runtime
 from .._kernels import DISTANCES, Energy, Kernel, Linear, Measure, ScaledKernel
-from .._types import Array, Floats, KernelSpec
+from .._types import Array, Bools, Floats, KernelSpec
 from .feature_sums import BLOCK_FEATURES, LARGEST_CODE, FeatureSums, KernelFeatures, smallest_bandwidth
 from .reference import Reference
 
 _PILOT_ROWS = 512
-_FENCE = 16  # in ranges of the middle 80% of an unbounded kernel's values
+_BULK, _FAR = 0.8, 64  # a far row's kernel values are this many times those of that share of the rows
 _LANDMARKS_PER_DIRECTION = 3
 _NARROWEST_RANGE = 1e-12  # of a kernel that peaks at 1
 
@@ -33,41 +33,42 @@ def _first_distinct(rows: Array, count: int) -> Array:
     return rows[list(found.values())]
 
 
+def _ordinary_rows(kernel: Kernel, pilot: Floats) -> Bools:
+    """Under an unbounded kernel, one far row would leave a single code for all the others."""
+    if isinstance(kernel, ScaledKernel):
+        return np.full(len(pilot), True)
+    with np.errstate(all="ignore"):
+        sizes = np.quantile(np.abs(pilot - np.median(np.nan_to_num(pilot))), _BULK, axis=1, method="lower")
+        limit = _FAR * np.sort(sizes)[int(_BULK * (len(sizes) - 1))]
+    return np.asarray(~(sizes > (limit or np.inf)))
+
+
 def _coded_range(kernel: Kernel, values: Floats) -> tuple[float, float]:
     """That of a pilot's values, with room for rarer ones. Whatever lies beyond it is clipped."""
+    low, high = float(values.min()), float(values.max())
     if isinstance(kernel, ScaledKernel):
-        fall = 1 - float(values.min())
-        return (max(0.0, 1 - 2 * fall) if fall > _NARROWEST_RANGE else 0.0), 1.0
-    with np.errstate(all="ignore"):
-        low, high = np.quantile(values, [0.1, 0.9], method="nearest")
-        fence = _FENCE * (high - low) or np.inf
-        low, high = max(values.min(), low - fence), min(values.max(), high + fence)
-        room = (high - low) / 2 or max(abs(high), 1.0)
-        if not 1e-290 < room < 1e290:
-            raise ValueError(f"{kernel} overflows or underflows on these rows. Rescale the data.")
-    return float(low - room), (0.0 if isinstance(kernel, Energy) else float(high + room))
+        return (max(0.0, 2 * low - 1) if 1 - low > _NARROWEST_RANGE else 0.0), 1.0
+    room = (high - low) / 4 or max(abs(high), 1.0)
+    if not 1e-290 < room < 1e290:
+        raise ValueError(f"{kernel} overflows or underflows on these rows. Rescale the data.")
+    return low - room, (0.0 if isinstance(kernel, Energy) else high + room)
 
 
-def _whitener(kernel: Kernel, matrix: Floats) -> Floats:
-    """From the landmarks' matrix in units of one code, to (landmarks, directions)."""
+def _whitener(kernel: Kernel, matrix: Floats, step: float, is_kept: Bools) -> Floats:
+    """From the codes of the first len(is_kept) landmarks, to directions."""
     from scipy.linalg import eigh
 
-    # An unbounded kernel's far landmark has only clipped codes, and would swamp the other eigenvalues.
-    with np.errstate(all="ignore"):
-        is_near = np.abs(np.median(matrix - np.median(matrix), axis=1)) <= LARGEST_CODE
-    kept = np.flatnonzero(is_near & np.isfinite(matrix.diagonal()))
-    if not len(kept):
-        return np.zeros((len(matrix), 0))
-    near = matrix[np.ix_(kept, kept)]
+    kept = np.flatnonzero(is_kept)
+    near = matrix[np.ix_(kept, kept)] / step
     if isinstance(kernel, Energy):  # positive only on weights that sum to 0
         near = near - near.mean(axis=0) - near.mean(axis=1, keepdims=True) + near.mean()
     values, vectors = eigh(near, driver="ev")  # the other drivers wake BLAS threads, which spin against ours
     # At this eigenvalue, the rounding of the codes varies as much as the direction itself.
     noise = np.sqrt(len(kept) / 12)
     used = values > noise / 4
-    whitener = np.zeros((len(matrix), np.count_nonzero(used)))
+    whitener = np.zeros((len(is_kept), np.count_nonzero(used)))
     whitener[kept] = vectors[:, used] / np.sqrt(np.maximum(values[used], noise**2 / values[used]))
-    return whitener
+    return np.asarray(whitener * np.sqrt(step))
 
 
 @dataclass(frozen=True)
@@ -77,17 +78,20 @@ class _Whitened:
     whitener: Floats  # (the first landmarks, directions)
 
     @classmethod
-    def of(cls, kernel: Kernel, matrix: Floats, pilot: Floats) -> "_Whitened":
-        low, high = _coded_range(kernel, pilot)
+    def of(cls, kernel: Kernel, pilot: Floats) -> "_Whitened":
+        """`pilot` has the kernel between some rows, the landmarks first, and the landmarks."""
+        ordinary = _ordinary_rows(kernel, pilot)
+        is_kept = ordinary[: pilot.shape[1]]
+        if not is_kept.any():
+            return cls(0.0, 1.0, np.zeros((1, 0)))
+        low, high = _coded_range(kernel, pilot[np.ix_(ordinary, is_kept)])
         step = (high - low) / LARGEST_CODE
-        with np.errstate(over="ignore"):
-            matrix = matrix / step
-        whitener = _whitener(kernel, matrix)
+        whitener = _whitener(kernel, pilot, step, is_kept)
         # A wide kernel has few directions, which a few landmarks span.
         enough = BLOCK_FEATURES * (1 + _LANDMARKS_PER_DIRECTION * whitener.shape[1] // BLOCK_FEATURES)
-        if enough < len(matrix):
-            whitener = _whitener(kernel, matrix[:enough, :enough])
-        return cls(low, step, whitener * np.sqrt(step))
+        if enough < len(is_kept) and is_kept[:enough].any():
+            whitener = _whitener(kernel, pilot, step, is_kept[:enough])
+        return cls(low, step, whitener)
 
     @property
     def blocks(self) -> int:
@@ -119,7 +123,7 @@ class _LandmarkMap:
         whitened = {}
         for (position, kernel), spec in zip(kernels.items(), specs, strict=True):
             values = runner.evaluate([spec], measures.ravel()).reshape(-1, count)
-            whitened[position] = _Whitened.of(kernel, values[:count], values)
+            whitened[position] = _Whitened.of(kernel, values)
         codings = [(each.lowest, 1 / each.step, each.blocks) for each in whitened.values()]
         padded = np.arange(BLOCK_FEATURES * max(each.blocks for each in whitened.values())) % count
         return cls(own.subset(padded), dict(whitened), specs, codings)
@@ -151,5 +155,4 @@ class NystromSums(FeatureSums):
             for_products = centred_frame if is_linear else identity_frame
             frame = for_distances if measure in DISTANCES else for_products(reference.extent)
             maps.append(_LandmarkMap.of(group, chosen, reference.rows[-_PILOT_ROWS:], frame, runtime.runner))
-        self.landmarks = len(chosen)
-        super().__init__(maps, labellings, runtime)
+        super().__init__(maps, len(chosen), labellings, runtime)

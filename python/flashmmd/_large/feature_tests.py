@@ -1,0 +1,313 @@
+"""The Nyström and random-Fourier-feature tests."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _labels
+from .._bank import Bank, Grid, KernelsLike, make_bank
+from .._checks import warn, whole_number
+from .._compare.calibration import TIE, Standardised, log_mean_exp
+from .._distances import PooledDistances
+from .._engine.runtime import Runtime, open_runtime
+from .._engine.statistics import Estimates
+from .._input import Samples
+from .._kernels import Kernel
+from .._methods.permutation import Permutations, permutation_pvalue, warn_if_dependent
+from .._result import KernelTestResult
+from .._seed import Seed, Stream
+from .._types import Floats, Ints, Rng, Words
+from .cheap import BinnedResult, Bins
+from .feature_sums import BLOCK_FEATURES, WORD_ROWS, FeatureSums
+from .fourier import FourierSums, spectral_family
+from .label_stream import LabelStream, batch_rows
+from .nystrom import NystromSums
+from .reader import Reader
+from .reference import Reference, refuse_precomputed
+
+_DEFAULT_BANDWIDTHS = 4
+_MOST_LANDMARKS, _MOST_FOURIER_FEATURES = 4096, 1 << 20
+_SMALLEST_BANDWIDTH = 1e-307
+
+# From the reference, the kernels, the features per kernel, the labellings, the runtime and the seed.
+_MakeSums = Callable[[Reference, tuple[Kernel, ...], int, int, Runtime, Seed], FeatureSums]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FeatureResult(KernelTestResult):
+    """Adds `n_features`, the most that a kernel had, and `kernel_weights`, each one's share of the evidence."""
+
+    n_features: int
+    kernel_weights: Floats
+
+    def _leading_kernel(self) -> int:
+        return int(np.argmax(self.kernel_weights))
+
+    def _details(self) -> dict[str, str]:
+        return {**super()._details(), "features": f"{self.n_features:,} per kernel"}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BinnedFeatureResult(BinnedResult, FeatureResult):
+    """Of a test on features that permutes bins."""
+
+
+def _grid(distances: PooledDistances, size: int) -> Floats:
+    """Geometric, from half the 1% quantile of the positive distances to their 90% quantile."""
+    pairs = distances.positive_pairs
+    low, high = (distances.at(pairs // 100), distances.at(pairs * 9 // 10)) if pairs else (1.0, 1.0)
+    return np.geomspace(max(low / 2, _SMALLEST_BANDWIDTH), max(high, _SMALLEST_BANDWIDTH), size)
+
+
+def _bank(kernels: KernelsLike, bandwidths: ArrayLike | None, n_bandwidths: int | None) -> Bank:
+    bank = make_bank(kernels, Grid(_grid, {}), bandwidths, n_bandwidths)
+    if n_bandwidths is not None:
+        return bank
+    return Bank(
+        tuple(e if isinstance(e, Kernel) else replace(e, size=_DEFAULT_BANDWIDTHS) for e in bank.entries)
+    )
+
+
+def _default_features(rows: int) -> int:
+    """A block more for each hundredfold in rows, so that the time stays near linear."""
+    return BLOCK_FEATURES * max(3, math.ceil((math.log10(rows) + 1) / 2))
+
+
+def _in_stored_order(plan: Permutations) -> Permutations:
+    """A row's features ignore its position, so the rows need no shuffle."""
+    order, (m, _) = np.arange(len(plan.order)), plan.sample_sizes
+    n_resamples = plan.labellings.count - (not plan.enumerated)
+    return replace(plan, order=order, labellings=_labels.permutations(order < m, n_resamples, plan.seed))
+
+
+def _bin_marks(bins: Bins, rows: int) -> Callable[[int, int], Words]:
+    """As `LabelStream.words`, with one labelling that marks each bin."""
+    bin_of_row = np.full(-(-rows // WORD_ROWS) * WORD_ROWS, bins.count, np.int32)
+    bin_of_row[bins.order.reshape(bins.count, -1)] = np.arange(bins.count)[:, None]
+
+    def marks(start: int, stop: int) -> Words:
+        by_word: Ints = bin_of_row[start:stop].astype(np.int64).reshape(-1, WORD_ROWS)
+        words, each = np.zeros((len(by_word), bins.count + 1), np.uint64), np.arange(len(by_word))
+        for bit in range(WORD_ROWS):
+            words[each, by_word[:, bit]] |= np.uint64(1 << bit)
+        return words[:, :-1]
+
+    return marks
+
+
+def _add_rows(
+    sums: FeatureSums, reader: Reader, marks: Callable[[int, int], Words], count: int, runtime: Runtime
+) -> None:
+    size = batch_rows(reader.columns, count)
+    runtime.progress.expect(sums.seconds(reader.rows))
+    for start, rows in zip(range(0, reader.rows, size), reader.batches(size), strict=True):
+        with runtime.step(sums.seconds(len(rows))):
+            sums.add(rows, marks(start, start + size))
+
+
+def _fuse(estimates: Estimates, reference: Reference) -> tuple[Floats, Floats]:
+    """Each labelling's statistic, and each kernel's share of the observed one."""
+    standardised = Standardised.of(estimates.values, estimates.tolerance)
+    # With all rows equal but one, the statistic really is constant.
+    rows_vary = np.count_nonzero(reference.extent.gaps) > 2 and estimates.values.shape[1] >= 20
+    if rows_vary and not standardised.varies.any():
+        warn(
+            "The features do not vary on these rows, so the test cannot see a difference. Bring the "
+            "bandwidths nearer to the distances between rows."
+        )
+    scores = standardised.scores()
+    weights = np.exp(scores[:, 0] - scores[:, 0].max())
+    return log_mean_exp(scores), weights / weights.sum()
+
+
+def _test(
+    method: str,
+    make_sums: _MakeSums,
+    x: Any,
+    y: Any,
+    bank: Bank,
+    n_features: int | None,
+    n_bins: int | None,
+    n_resamples: int,
+    alpha: float,
+    rng: Rng,
+    progress: bool | None,
+    n_threads: int | None,
+) -> FeatureResult:
+    with open_runtime(method, "cpu", "auto", n_threads, progress) as runtime:
+        seed, samples = Seed.from_rng(rng), Samples.of_two(x, y, is_streamed=True)
+        bins = None if n_bins is None else Bins.of(samples.sizes, n_bins, n_resamples, alpha, seed)
+        if bins is None:
+            plan = _in_stored_order(Permutations.of(samples.sizes, n_resamples, alpha, seed.value))
+            count = plan.labellings.count
+            marks: Callable[[int, int], Words] = LabelStream(
+                plan.labellings, samples.rows, runtime.runner
+            ).words
+        else:
+            plan, count, marks = bins.plan, bins.count, _bin_marks(bins, samples.rows)
+        reader = Reader.of(samples)
+        reference = Reference.of(reader, seed)
+        kernels = reference.kernels(bank, runtime)
+        sums = make_sums(
+            reference, kernels, n_features or _default_features(reader.rows), count, runtime, seed
+        )
+        _add_rows(sums, reader, marks, count, runtime)
+        estimates = sums.estimates(plan.labellings.marked()) if bins is None else sums.binned_estimates(bins)
+        warn_if_dependent(samples, plan)
+
+    fused, weights = _fuse(estimates, reference)
+    return (FeatureResult if bins is None else BinnedFeatureResult)(
+        method=method,
+        device="cpu",
+        engine="features",
+        kernels=kernels,
+        kernel_statistics=estimates.values[:, 0].copy(),
+        kernel_weights=weights,
+        n_features=sums.size,
+        **(bins or plan).result_fields(fused, permutation_pvalue(fused, fused[0] - TIE)),
+    )
+
+
+def nystrom_test(
+    x: Any,
+    y: Any,
+    kernels: KernelsLike = None,
+    *,
+    bandwidths: ArrayLike | None = None,
+    n_bandwidths: int | None = None,
+    n_features: int | None = None,
+    n_bins: int | None = None,
+    n_resamples: int = 2000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+    n_threads: int | None = None,
+) -> FeatureResult:
+    """A near-linear permutation test on Nyström features, fused over a bank of kernels.
+
+    The features of a row are its kernel values at landmarks drawn from the pooled rows. Their number affects
+    the power, never the level.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The samples, one row per observation. They are read in batches, so a `numpy.memmap` may exceed memory.
+    kernels : str, kernel or a list of them, optional
+        Family names, each of which gets a geometric grid of bandwidths, and kernel objects other than
+        `Precomputed`. Default ``["laplace", "gaussian"]``.
+    bandwidths : array_like, optional
+        Bandwidths for each named family, in place of the grid.
+    n_bandwidths : int, optional
+        The size of each family's grid. Default 4; with 1, it is the median distance.
+    n_features : int, optional
+        The number of landmarks, at most 4,096. Default 96 up to 100,000 pooled rows, and 32 more for each
+        further factor of 100. There are never more than distinct rows.
+    n_bins : int, optional
+        Permute about this many bins of rows, of both samples together, in place of single rows. That is
+        several times faster and slightly less powerful, and may leave a few rows over; the result says so.
+    n_resamples : int
+        The number of random permutations. If there are no more labellings than this, all are used.
+    alpha : float
+        The level of the test.
+    rng : None, int or numpy.random.Generator
+    progress : bool, optional
+        By default a bar appears after a second, in a terminal or notebook.
+    n_threads : int, optional
+        By default OpenMP's limit, capped by the container's CPU quota.
+
+    Returns
+    -------
+    TestResult
+        `statistic` is minus the log of the harmonic mean of the kernels' approximate p-values. It also has
+        `kernels`, `kernel_statistics`, `kernel_weights` and `n_features`; with bins, `n_bins`, `bin_size` and
+        `left_over`.
+
+    References
+    ----------
+    Chatalic, Letizia, Schreuder and Rosasco, arXiv:2502.13570.
+
+    Domingo-Enrich, Dwivedi and Mackey, Cheap Permutation Testing, arXiv:2502.07672.
+
+    Examples
+    --------
+    >>> import numpy as np, flashmmd
+    >>> rng = np.random.default_rng(0)
+    >>> flashmmd.nystrom_test(rng.normal(size=(900, 3)), 1.3 * rng.normal(size=(800, 3)), rng=0).reject
+    True
+    """
+    bank = _bank(kernels, bandwidths, n_bandwidths)
+    refuse_precomputed(bank, "nystrom_test")
+    if n_features is not None:
+        n_features = whole_number(n_features, "n_features", 1, _MOST_LANDMARKS)
+    return _test(
+        "Nyström test",
+        lambda reference, kernels, size, count, runtime, _: NystromSums(
+            reference, kernels, size, count, runtime
+        ),
+        *(x, y, bank, n_features, n_bins, n_resamples, alpha, rng, progress, n_threads),
+    )
+
+
+def rff_test(
+    x: Any,
+    y: Any,
+    kernels: KernelsLike = None,
+    *,
+    bandwidths: ArrayLike | None = None,
+    n_bandwidths: int | None = None,
+    n_features: int | None = None,
+    n_bins: int | None = None,
+    n_resamples: int = 2000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+    n_threads: int | None = None,
+) -> FeatureResult:
+    """A near-linear permutation test on random Fourier features, fused over a bank of kernels.
+
+    Parameters
+    ----------
+    x, y, bandwidths, n_bandwidths, n_bins, n_resamples, alpha, rng, progress, n_threads
+        As in `nystrom_test`.
+    kernels : str, kernel or a list of them, optional
+        Of the families Gaussian, Laplace, IMQ, rational quadratic, and Matérn on "l2". Default
+        ``["laplace", "gaussian"]``.
+    n_features : int, optional
+        Per kernel: a cosine and a sine for each frequency, so it is rounded up to an even number. Default 96
+        up to 100,000 pooled rows, and 32 more for each further factor of 100.
+
+    Returns
+    -------
+    TestResult
+        As from `nystrom_test`.
+
+    References
+    ----------
+    Zhao and Meng, FastMMD, arXiv:1405.2664.
+
+    Choi and Kim, arXiv:2407.08976.
+
+    Examples
+    --------
+    >>> import numpy as np, flashmmd
+    >>> rng = np.random.default_rng(0)
+    >>> flashmmd.rff_test(rng.normal(size=(900, 3)), 1.3 * rng.normal(size=(800, 3)), rng=0).reject
+    True
+    """
+    bank = _bank(kernels, bandwidths, n_bandwidths)
+    refuse_precomputed(bank, "rff_test")
+    for template in bank.templates:
+        spectral_family(template)
+    if n_features is not None:
+        n_features = whole_number(n_features, "n_features", 1, _MOST_FOURIER_FEATURES)
+    return _test(
+        "Random Fourier feature test",
+        lambda reference, kernels, size, count, runtime, seed: FourierSums(
+            reference, kernels, size, count, runtime, seed.generator(Stream.PROBES)
+        ),
+        *(x, y, bank, n_features, n_bins, n_resamples, alpha, rng, progress, n_threads),
+    )
