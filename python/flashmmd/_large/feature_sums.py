@@ -79,7 +79,7 @@ def _null_mean(values: Floats) -> float:
 
 
 def _centred_estimate(features: KernelFeatures, gaps: Floats, scales: Floats | float) -> tuple[Floats, float]:
-    """MMD² and its tolerance, from each labelling's difference of mean codes and its 1/m + 1/n, or any multiple."""
+    """MMD² and its tolerance, from differences of mean codes. `scales` is in proportion to 1/m + 1/n."""
     embedded = features.embed(gaps)
     squares = np.einsum("bf,bf->b", embedded, embedded)
     # Each gap is a difference of means of codes, and so is rounded relative to those.

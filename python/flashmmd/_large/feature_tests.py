@@ -39,7 +39,7 @@ _MakeSums = Callable[[Reference, tuple[Kernel, ...], int, int, Runtime, Seed], F
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FeatureResult(KernelTestResult):
-    """Adds `n_features`, the most that a kernel had, and `kernel_weights`, each one's share of the evidence."""
+    """Adds `n_features`, the most that a kernel had, and `kernel_weights`, their shares of the evidence."""
 
     n_features: int
     kernel_weights: Floats
