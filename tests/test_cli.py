@@ -295,3 +295,31 @@ def test_way_out_of_a_type_clash_is_an_option(tmp_path, capsys):
         pandas.DataFrame({"v": cells}).to_parquet(path)
     assert main(["compare", *paths]) == 2
     assert capsys.readouterr().err.endswith("leave it out with --drop 'v'.\n")
+
+
+@pytest.mark.parametrize("method", ["ctt", "actt", "mmd_agg_inc", "nystrom_test", "rff_test"])
+def test_near_linear_methods(compare, method):
+    expected = getattr(fm, method)(np.load("a.npy"), np.load("b.npy"), n_resamples=199, rng=0).to_dict()
+    assert compare("a.npy", "b.npy", "--method", method, "--json").json.items() >= expected.items()
+    assert compare("a.csv", "b.csv", "--method", method.replace("_", "-")).status == 0
+    assert "runs only on the CPU" in compare("a.npy", "b.npy", "--method", method, "--device", "cuda").err
+    assert "takes no --max-pairs" in compare("a.npy", "b.npy", "--method", method, "--max-pairs", "all").err
+
+
+@pytest.mark.parametrize("method", ["compare", "mmd_fuse"])
+def test_max_pairs(compare, method):
+    x, y = np.random.default_rng(0).normal(size=(2, 600, 2))
+    np.save("x.npy", x)
+    np.save("y.npy", y)
+    statistics = set()
+    for text, value in (("1e5", 100_000), ("all", None)):
+        result = compare("x.npy", "y.npy", "--method", method, "--max-pairs", text, "--json").json
+        expected = getattr(fm, method)(x, y, max_pairs=value, n_resamples=199, rng=0)
+        assert result["statistic"] == expected.statistic
+        statistics.add(result["statistic"])
+    assert len(statistics) == 2
+
+
+@pytest.mark.parametrize("text", ["0", "1.5", "nan", "inf", "many"])
+def test_max_pairs_must_be_a_count(compare, text):
+    assert "such as 1e9, or 'all'" in compare("a.npy", "b.npy", "--max-pairs", text).err

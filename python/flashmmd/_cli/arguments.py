@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+import contextlib
 from typing import Any, NoReturn
 
 from .._files.request import Request, listed
@@ -50,6 +51,15 @@ def _at_least(least: int, text: str) -> int:
     return int(text)
 
 
+def _pairs(text: str) -> int | None:
+    if text.lower() == "all":
+        return None
+    with contextlib.suppress(ValueError):
+        if (number := float(text)) >= 1 and number.is_integer():
+            return int(number)
+    raise argparse.ArgumentTypeError(f"must be a whole number such as 1e9, or 'all', not {text!r}")
+
+
 def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE FILE [options]\n       %(prog)s FILE --by COLUMN [--values A B] [options]"
     parser.description = (
@@ -87,7 +97,14 @@ def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
         "--resamples",
         type=lambda text: _at_least(1, text),
         metavar="N",
-        help="the number of permutations (default: 2000; 4000 for mmd_agg)",
+        help="the number of permutations (default: the method's own, 2000 for compare)",
+    )
+    add(
+        "--max-pairs",
+        type=_pairs,
+        default=argparse.SUPPRESS,
+        metavar="N",
+        help="a budget of pairs of rows for compare or mmd_fuse, such as 1e9; 'all' is the full test",
     )
     add("--seed", type=lambda text: _at_least(0, text), metavar="N", help="repeat an earlier run")
     add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")

@@ -5,23 +5,20 @@ import json
 import os
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 from .._checks import significance_level
 from .._compare.result import CompareResult
 from .._files.load import load
 from .._result import TestResult
 from .arguments import request_of
-from .methods import run_comparison, run_kernel_test
+from .methods import METHODS, run_comparison, run_kernel_test, takes
 from .terminal import complain
 
 
 def run_compare(options: argparse.Namespace) -> int:
     request = request_of(options)
-    settings = {"alpha": significance_level(options.alpha), "rng": options.seed, "device": options.device}
-    if options.resamples is not None:
-        settings["n_resamples"] = options.resamples
-    if options.method == "mmd_agg" and (options.strata or options.groups):
-        raise ValueError("mmd_agg takes neither --strata nor --groups. Choose another --method.")
+    settings = _settings(options)
     if options.report is not None:
         if options.method != "compare":
             raise ValueError(f"--report needs --method compare, as {options.method} explains nothing.")
@@ -56,6 +53,25 @@ def run_compare(options: argparse.Namespace) -> int:
         result.to_html(options.report)
         complain(f"wrote the report to {options.report}")
     return int(options.fail_on_difference and result.reject)
+
+
+def _settings(options: argparse.Namespace) -> dict[str, Any]:
+    method = options.method
+    settings = {"alpha": significance_level(options.alpha), "rng": options.seed}
+    if options.resamples is not None:
+        settings["n_resamples"] = options.resamples
+    if (options.strata or options.groups) and not takes(method, "groups"):
+        raise ValueError(f"{method} takes neither --strata nor --groups. Choose another --method.")
+    if takes(method, "device"):
+        settings["device"] = options.device
+    elif options.device not in ("auto", "cpu"):
+        raise ValueError(f"{method} runs only on the CPU. Leave out --device, or choose another --method.")
+    if "max_pairs" in options:
+        if not takes(method, "max_pairs"):
+            able = " or ".join(name for name in METHODS if takes(name, "max_pairs"))
+            raise ValueError(f"{method} takes no --max-pairs. Leave it out, or use --method {able}.")
+        settings["max_pairs"] = options.max_pairs
+    return settings
 
 
 def _require_writable(path: str, inputs: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """Running each `--method` on loaded samples."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,8 @@ from .._compare.result import CompareResult
 from .._compare.run import compare
 from .._files.request import Loaded
 from .._input import Samples, released_chunks
+from .._large.agg_inc import mmd_agg_inc
+from .._large.feature_tests import nystrom_test, rff_test
 from .._methods.agg import mmd_agg
 from .._methods.fuse import mmd_fuse
 from .._methods.single import mmd_test
@@ -26,8 +29,15 @@ _KERNEL_TESTS: dict[str, Callable[..., TestResult]] = {
     "mmd_fuse": mmd_fuse,
     "mmd_agg": mmd_agg,
     "mmd_test": mmd_test,
+    "mmd_agg_inc": mmd_agg_inc,
+    "nystrom_test": nystrom_test,
+    "rff_test": rff_test,
 }
 METHODS = ("compare", *_KERNEL_TESTS)
+
+
+def takes(method: str, argument: str) -> bool:
+    return argument in inspect.signature(_KERNEL_TESTS.get(method, compare)).parameters
 
 
 def run_comparison(loaded: Loaded, settings: dict[str, Any]) -> CompareResult:

@@ -30,7 +30,7 @@ _REFUSED = {
 _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
 _Format: TypeAlias = Literal["text", "parquet", "npy", "npz"]
 _LARGE_BYTES, _BLOCK_BYTES, _START_BYTES = 1 << 25, 1 << 24, 1 << 16
-_TEXT_COPIES = 5  # bytes of memory for each one of text, at the least
+_TEXT_COPIES = 8  # about the bytes of memory that parsing takes for each one of text
 _STREAMED = "Only .npy and Parquet files, not gzipped, can be larger than memory. Save it as one of those."
 
 

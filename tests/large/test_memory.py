@@ -1,0 +1,112 @@
+"""Files several times larger than the heap that the process is allowed."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+
+import flashmmd as fm
+from flashmmd._cli import main
+
+pytestmark = [pytest.mark.process, pytest.mark.skipif(sys.platform != "linux", reason="uses /proc")]
+NEAR_LINEAR = ["ctt", "actt", "mmd_agg_inc", "nystrom_test", "rff_test"]
+
+# Unlike the address space, the data segment leaves out shared maps of files.
+CAP = """
+        import json, re, resource
+        def kilobytes(field):
+            return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+        resource.setrlimit(resource.RLIMIT_DATA, (1024 * kilobytes("VmData") + {room},) * 2)
+"""
+
+
+def save(folder, rows, columns):
+    """x.npy and y.npy, of unequal sizes."""
+    rng, paths = np.random.default_rng(0), [str(folder / f"{name}.npy") for name in "xy"]
+    block = rng.standard_normal((1000, columns))
+    for path, count in zip(paths, (rows, rows * 3 // 4), strict=True):
+        sample = np.lib.format.open_memmap(path, "w+", np.float64, (count, columns))
+        for start in range(0, count, len(block)):
+            part = sample[start : start + len(block)]
+            np.add(block[: len(part)], rng.standard_normal(columns) / 100, out=part)
+            part[:, :4] = rng.standard_normal((len(part), 4))
+    return paths
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """About 700 MB, and a quarter of that as room."""
+    folder = tmp_path_factory.mktemp("large")
+    yield save(folder, 200_000, 256), 175 << 20
+    for path in folder.iterdir():
+        path.unlink()
+
+
+def test_reading_keeps_neither_heap_nor_pages(tmp_path, run_python):
+    paths = save(tmp_path, 40_000, 256)  # 143 MB
+    order = np.random.default_rng(1).permutation(70_000)
+    done = run_python(f"""
+        from flashmmd._input import Samples
+        from flashmmd._large.reader import Reader
+        {CAP.format(room=32 << 20)}
+        before = kilobytes("VmHWM")
+        reader = Reader.of(Samples.of_two(*(np.load(p, mmap_mode="r") for p in {paths}), is_streamed=True))
+        firsts = [
+            [float(batch[0, 0]) for batch in reader.batches(500, order)]
+            for order in (None, np.random.default_rng(1).permutation(70_000))
+        ]
+        print(json.dumps([firsts, kilobytes("VmHWM") - before]))
+    """)
+    firsts, growth = json.loads(done.stdout)
+    column = np.concatenate([np.load(path, mmap_mode="r")[:, 0] for path in paths])
+    assert firsts == [column[::500].tolist(), column[order[::500]].tolist()]
+    assert growth < 60_000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NEAR_LINEAR)
+def test_near_linear_test_on_mapped_files(name, large, run_python):
+    paths, room = large
+    done = run_python(f"""
+        {CAP.format(room=room)}
+        x, y = (np.load(path, mmap_mode="r") for path in {paths})
+        print(json.dumps(fm.{name}(x, y, n_resamples=99, rng=0, n_threads=1).to_dict()))
+    """)
+    assert json.loads(done.stdout) == getattr(fm, name)(*map(np.load, paths), n_resamples=99, rng=0).to_dict()
+
+
+def as_parquet(paths, layout):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    pytest.importorskip("pandas")
+    samples = [np.load(path) for path in paths]
+    if layout == "vectors":
+        tables = [pa.table({"v": pa.FixedSizeListArray.from_arrays(s.ravel(), s.shape[1])}) for s in samples]
+    else:
+        tables = [pa.table({f"c{i}": column for i, column in enumerate(s.T)}) for s in samples]
+    if layout == "split":
+        arms = np.repeat(["old", "new"], list(map(len, samples)))
+        tables = [pa.concat_tables(tables).append_column("arm", pa.array(arms))]
+    for table, path in zip(tables, paths, strict=False):
+        pq.write_table(table, f"{path}.parquet", compression="none", use_dictionary=False)
+    return [f"{path}.parquet" for path in paths[: len(tables)]] + ["--by", "arm"] * (layout == "split")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", ["npy", "npy without a column", "columns", "vectors", "split"])
+def test_command_on_large_files(layout, large, run_python, capsys):
+    paths, room = large
+    files = paths + ["--drop", "7"] * (layout != "npy") if "npy" in layout else as_parquet(paths, layout)
+    arguments = ["compare", *files, "--method", "nystrom_test", "--resamples", "99", "--seed", "0", "--json"]
+    # The libraries' own data and their threads' stacks are not what is being measured.
+    done = run_python(
+        f"""
+        from flashmmd._cli import main
+        {"" if "npy" in layout else "import pandas, flashmmd._files.tables"}
+        {CAP.format(room=room)}
+        raise SystemExit(main({arguments}))
+        """,
+        OMP_NUM_THREADS="1",
+    )
+    assert main(arguments) == 0
+    assert json.loads(done.stdout) == json.loads(capsys.readouterr().out)
