@@ -46,7 +46,8 @@ FLASHMMD_SHARED int coin_bias(int64_t marked, int64_t rows) {
 }
 
 // Up to 64 coins that each come up with probability bias / kBiasSteps.
-FLASHMMD_SHARED uint64_t toss(RandomStream& random, int bias, int coins) {
+template <class Random>
+FLASHMMD_SHARED uint64_t toss(Random& random, int bias, int coins) {
   uint64_t word = bias == kBiasSteps ? ~uint64_t(0) : 0;
   for (int digit = bias & -bias; digit != 0 && digit < kBiasSteps; digit *= 2) {
     word = bias & digit ? word | random.next64() : word & random.next64();
@@ -61,6 +62,7 @@ FLASHMMD_SHARED int label_block_rows(int64_t rows, int64_t block) {
 }
 
 // Writes to counts[block * stride] how many of a labelling's `marked` rows lie in each block.
+template <class Words = ScalarWords>
 FLASHMMD_SHARED void draw_block_counts(uint64_t key, uint32_t labelling, int64_t rows, int64_t marked,
                                        int* counts, int64_t stride) {
   using namespace label_detail;
@@ -68,7 +70,7 @@ FLASHMMD_SHARED void draw_block_counts(uint64_t key, uint32_t labelling, int64_t
     counts[0] = int(marked);
     return;
   }
-  RandomStream random(key, 0, labelling, kBlockCounts);
+  Draws<Words> random(key, 0, labelling, kBlockCounts);
   const int bias = coin_bias(marked, rows);
   int64_t surplus = -marked;
   for (int64_t block = 0; block * kLabelBlockRows < rows; ++block) {
@@ -91,23 +93,25 @@ FLASHMMD_SHARED void draw_block_counts(uint64_t key, uint32_t labelling, int64_t
 }
 
 // Marks `marked` of a block's `rows`, in words[0], words[stride], ...
+template <class Words = ScalarWords>
 FLASHMMD_SHARED void draw_block(uint64_t key, uint32_t labelling, uint32_t block, int rows, int marked,
                                 uint64_t* words, int64_t stride) {
   using namespace label_detail;
-  RandomStream random(key, block, labelling, kBlockRows);
+  Draws<Words> random(key, block, labelling, kBlockRows);
   const int bias = coin_bias(marked, rows);
   int surplus = -marked;
   for (int w = 0; w * kWordRows < rows; ++w) {
     words[w * stride] = toss(random, bias, rows - w * kWordRows);
     surplus += count_bits(words[w * stride]);
   }
-  while (surplus != 0) {
+  const bool has_too_many = surplus > 0;
+  for (int flips = has_too_many ? surplus : -surplus; flips > 0;) {
     const uint32_t row = random.below(uint32_t(rows));
     uint64_t& word = words[row / kWordRows * stride];
     const bool is_marked = word >> row % kWordRows & 1;
-    const bool flip = is_marked == (surplus > 0);
+    const bool flip = is_marked == has_too_many;
     word ^= uint64_t(flip) << row % kWordRows;
-    surplus += flip ? (is_marked ? -1 : 1) : 0;
+    flips -= flip;
   }
 }
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "cpu/transpose.hpp"
-
 namespace flashmmd::cpu {
 namespace {
 
@@ -19,14 +17,15 @@ LabelRows::LabelRows(const Context& context, const TileGrid& grid, const LabelsV
       words_(grid.per_side() * bands() * (edge_ + 1) * row_words()) {
   parallel_for(context, ceil_div(grid.rows, kWordRows), [&](int64_t item, int) {
     const int64_t row = item * kWordRows;
-    for (int word = 0; word * 64 < labels.count; ++word) {
-      uint64_t square[kWordRows] = {};
-      const int64_t first = word * 64;
-      std::copy_n(labels.words + item * labels.count + first, std::min<int64_t>(64, labels.count - first),
-                  square);
-      transpose_bits<64>(square);
-      uint64_t* to = tile(row, word / row_words()) + row % edge_ * row_words() + word % row_words();
-      for (int r = 0; r < kWordRows; ++r) to[r * row_words()] = square[r];
+    for (int line = 0; line < lines_; ++line) {
+      const uint64_t* from = labels.words + item * labels.count + line * kLineBits;
+      uint64_t padded[kLineBits];
+      if (const int64_t left = labels.count - line * kLineBits; left < kLineBits) {
+        std::fill(std::copy_n(from, left, padded), padded + kLineBits, 0);
+        from = padded;
+      }
+      uint64_t* to = tile(row, line / band_lines_) + row % edge_ * row_words();
+      context.routines.transpose_line(from, to + line % band_lines_ * kLineBytes / 8, row_words());
     }
   });
 }

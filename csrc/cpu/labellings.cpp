@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/labels.hpp"
+#include "cpu/routines.hpp"
 #include "cpu/transpose.hpp"
 
 namespace flashmmd::cpu {
@@ -27,7 +28,7 @@ void share_marks(const Context& context, const LabellingRange& range, int64_t ro
   for_each_labelling(context, range, [&](int64_t begin, int64_t end) {
     std::vector<int> counts(blocks);
     for (int64_t b = begin; b < end; ++b) {
-      draw_block_counts(range.key, uint32_t(range.first + b), rows, marked, counts.data(), 1);
+      context.routines.share_marks(range.key, uint32_t(range.first + b), rows, marked, counts.data());
       for (int64_t block = 0; block < blocks; ++block)
         marks[block * range.count + b] = uint16_t(counts[block]);
     }
@@ -41,8 +42,8 @@ void draw_blocks(const Context& context, const LabellingRange& range, int64_t fi
       const int block_rows = label_block_rows(rows, block);
       for (int64_t b = begin; b < end; ++b) {
         uint64_t drawn[kLabelBlockWords];
-        draw_block(range.key, uint32_t(range.first + b), uint32_t(first_block + block), block_rows,
-                   marks[block * range.count + b], drawn, 1);
+        context.routines.mark_block(range.key, uint32_t(range.first + b), uint32_t(first_block + block),
+                                    block_rows, marks[block * range.count + b], drawn);
         for (int w = 0; w * kWordRows < block_rows; ++w) {
           words[(block * kLabelBlockWords + w) * range.count + b] = drawn[w];
         }

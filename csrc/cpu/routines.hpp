@@ -117,6 +117,11 @@ struct Routines {
   void (*add_weighted)(const double* values, const double* weights, int count, double* sums);
   // Writes kWalkLabellings norms.
   void (*walk_gaps)(const GapWalk& walk, double* norms);
+  // draw_block_counts and draw_block of core/labels.hpp.
+  void (*share_marks)(uint64_t key, uint32_t labelling, int64_t rows, int64_t marked, int* counts);
+  void (*mark_block)(uint64_t key, uint32_t labelling, uint32_t block, int rows, int marked, uint64_t* words);
+  // From a word for each of kLineBits labellings to a line for each of kWordRows rows, `stride` words apart.
+  void (*transpose_line)(const uint64_t* by_labelling, uint64_t* by_row, int stride);
   FeatureRoutines features;
   ThinningRoutines thinning;
 };

@@ -12,9 +12,10 @@ namespace {
 
 constexpr int kTileRows = kQueuePairs;
 constexpr int64_t kRowsPerRound = kCounterLimit / kTileRows * kTileRows;
+constexpr int64_t kCachedBytes = 4 << 20, kMostTogether = 4;
 static_assert((kTileRows + 1) * kMostBandLines * kLineBytes / 8 <= UINT16_MAX, "PairOffsets would overflow");
 
-// One thread's work, a variable at a time.
+// The counts of one variable at a time.
 class CellCounter {
  public:
   CellCounter(const Routines& routines, const ScoredCells& scored, const LabelRows& labels)
@@ -29,18 +30,17 @@ class CellCounter {
         weights_(scored.scores * kBinGroup),
         sums_(scored.scores * kWeighedStride) {}
 
-  void sum(int64_t variable, int64_t labellings, double* out) {
-    std::fill_n(out, scored_.scores * labellings, 0.0);
-    for (int64_t start = 0; start < scored_.rows; start += kRowsPerRound) {
-      for (int64_t row = start; row < std::min(scored_.rows, start + kRowsPerRound); row += kTileRows) {
-        count_tile(scored_.cell_of_row + variable * scored_.rows, row);
-      }
-      for (int line = 0; line < labels_.lines(); ++line) {
-        weigh_line(scored_.score_of_cell + variable * scored_.scores * scored_.cells, line, labellings, out);
-      }
-      for (int64_t cell = 0; cell < scored_.cells; ++cell) {
-        if (std::exchange(held_[cell], 0)) std::fill_n(counter(cell, 0), labels_.lines() * kCounterWords, 0);
-      }
+  // A round has at most kRowsPerRound rows, and ends with `weigh`.
+  void count(int64_t variable, int64_t first_row) {
+    count_tile(scored_.cell_of_row + variable * scored_.rows, first_row);
+  }
+
+  void weigh(int64_t variable, int64_t labellings, double* out) {
+    for (int line = 0; line < labels_.lines(); ++line) {
+      weigh_line(scored_.score_of_cell + variable * scored_.scores * scored_.cells, line, labellings, out);
+    }
+    for (int64_t cell = 0; cell < scored_.cells; ++cell) {
+      if (std::exchange(held_[cell], 0)) std::fill_n(counter(cell, 0), labels_.lines() * kCounterWords, 0);
     }
   }
 
@@ -106,11 +106,23 @@ class CellCounter {
 
 void score_sums(const Context& context, const ScoredCells& scored, const LabelsView& labels, double* out) {
   const LabelRows label_rows(context, {scored.rows, kTileRows}, labels);
-  std::vector<std::unique_ptr<CellCounter>> counters(context.threads);
-  parallel_for(context, scored.variables, [&](int64_t variable, int worker) {
+  // Labels that outgrow the cache are read once for several variables.
+  const int64_t most = scored.rows * label_rows.lines() * kLineBytes > kCachedBytes ? kMostTogether : 1;
+  const int64_t together =
+      ceil_div(scored.variables, round_up(ceil_div(scored.variables, most), context.threads));
+  const int64_t size = scored.scores * labels.count;
+  std::fill_n(out, scored.variables * size, 0.0);
+  std::vector<std::vector<CellCounter>> counters(context.threads);
+  parallel_for(context, ceil_div(scored.variables, together), [&](int64_t item, int worker) {
     auto& own = counters[worker];
-    if (!own) own = std::make_unique<CellCounter>(context.routines, scored, label_rows);
-    own->sum(variable, labels.count, out + variable * scored.scores * labels.count);
+    while (int64_t(own.size()) < together) own.emplace_back(context.routines, scored, label_rows);
+    const int64_t first = item * together, count = std::min(together, scored.variables - first);
+    for (int64_t start = 0; start < scored.rows; start += kRowsPerRound) {
+      for (int64_t row = start; row < std::min(scored.rows, start + kRowsPerRound); row += kTileRows) {
+        for (int64_t v = 0; v < count; ++v) own[v].count(first + v, row);
+      }
+      for (int64_t v = 0; v < count; ++v) own[v].weigh(first + v, labels.count, out + (first + v) * size);
+    }
   });
 }
 

@@ -81,6 +81,19 @@ FLASHMMD_INLINE Floats square_root(Floats x) { return _mm_sqrt_ps(x); }
 FLASHMMD_INLINE Doubles square_root(Doubles x) { return _mm_sqrt_pd(x); }
 #endif
 
+// The 64-bit products of the lanes' low halves.
+FLASHMMD_INLINE Bits multiply_low(Bits a, Bits b) {
+#if !defined(__x86_64__) || defined(FLASHMMD_EMULATE_AVX512)
+  return (a & 0xFFFFFFFFu) * (b & 0xFFFFFFFFu);
+#elif FLASHMMD_VECTOR_BYTES == 64
+  return Bits(_mm512_maskz_mul_epu32(0xFF, __m512i(a), __m512i(b)));
+#elif FLASHMMD_VECTOR_BYTES == 32
+  return Bits(_mm256_mul_epu32(__m256i(a), __m256i(b)));
+#else
+  return Bits(_mm_mul_epu32(__m128i(a), __m128i(b)));
+#endif
+}
+
 // Function::of(a, b, c), bit by bit: one instruction where there is ternary logic.
 template <class Function>
 FLASHMMD_INLINE Bits bitwise(Bits a, Bits b, Bits c) {

@@ -15,7 +15,7 @@ from .._types import Array, Floats
 
 MOST_CELLS = 256
 _CHUNK_CELLS, _CHUNK_CONTRASTS = 1 << 19, 1 << 18
-_STREAMED_BYTES = 1 << 27
+_STREAMED_BYTES, _STREAMED_CONTRASTS = 1 << 27, 1 << 21
 _LINEAR_CELLS, _LINEAR_REACH = 16, 4.0  # the reach is in standard deviations
 _NO_VARIANCE = 1e-18
 
@@ -49,8 +49,13 @@ class Contrasts:
         """Variables few enough for their cells and contrasts to stay small."""
         rows = len(self.plan.order)
         # Streamed labels are drawn anew for each chunk, so those chunks are as large as memory allows.
-        most = _CHUNK_CELLS if rows <= batch_rows(1, self.labellings) else _STREAMED_BYTES // value_bytes
-        step = max(2, min(most // rows, _CHUNK_CONTRASTS // (scores * self.labellings)))
+        is_streamed = rows > batch_rows(1, self.labellings)
+        cells, contrasts = (
+            (_STREAMED_BYTES // value_bytes, _STREAMED_CONTRASTS)
+            if is_streamed
+            else (_CHUNK_CELLS, _CHUNK_CONTRASTS)
+        )
+        step = max(2, min(cells // rows, contrasts // (scores * self.labellings)))
         return (slice(start, min(start + step, variables)) for start in range(0, variables, step))
 
     def cells(self, variables: int, make: Callable[[slice], Array]) -> Array:
