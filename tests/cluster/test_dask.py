@@ -69,6 +69,7 @@ def times_computed(cluster, kind):
 
 
 def test_identical_with_one_copy_per_worker(cluster, client, local):
+    client.run(lambda dask_worker: dask_worker.transfer_incoming_log.clear())
     assert_identical(fm.mmd_agg(X, Y, executor=client, **OPTIONS), local)
     assert list(times_computed(cluster, "data").values()) == [1, 1]  # the rows and the labels
     received = client.run(

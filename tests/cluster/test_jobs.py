@@ -67,7 +67,7 @@ def test_job_counts():
 @pytest.mark.parametrize(
     ("test", "x", "y", "options"),
     [
-        (fm.mmd_agg, X, Y, {}),
+        (fm.mmd_fuse, X, Y, {}),
         (fm.mmd_agg, X, Y, {"resampling": "wild", "n_resamples": 4200}),
         (fm.mmd_agg, X[:5], Y[:4], {}),
         (fm.mmd_test, X[:2], Z[:1100], {"n_resamples": 70}),
@@ -84,6 +84,15 @@ def test_count_engine_is_identical(pool, test, x, y, options):
     found = test(x, y, executor=pool, **options)
     assert found.engine == "count"
     assert_identical(found, test(x, y, **options))
+
+
+def test_compare_is_identical(pool, monkeypatch):
+    jobs, submit = [], pool.submit
+    monkeypatch.setattr(pool, "submit", lambda *job: jobs.append(job) or submit(*job))
+    assert_identical(
+        *(fm.compare(X, Y, n_resamples=99, rng=1, device="cpu", executor=e) for e in (pool, None))
+    )
+    assert jobs
 
 
 def test_each_instruction_set(pool, isa):

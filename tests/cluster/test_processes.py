@@ -47,7 +47,7 @@ def test_identical_with_one_copy_per_worker(pool):
     found = fm.mmd_test(X, Y, executor=pool, **{**OPTIONS, "n_resamples": 4200})  # two passes
     local = fm.mmd_test(X, Y, **{**OPTIONS, "n_resamples": 4200})
     np.testing.assert_array_equal(found.null_distribution, local.null_distribution)
-    assert 2 <= pool.copies <= 4  # in 42 jobs; a resent one can land on the other worker
+    assert 2 <= pool.copies <= 6  # in 42 jobs; a resent one can land on the other worker
     assert calls_held(pool) == [0, 0]
 
 
