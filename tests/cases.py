@@ -108,3 +108,19 @@ def higgs(folder):
 
 
 REAL = {"wine": wine, "MAGIC": magic, "MNIST v GAN": mnist_and_gan}
+
+
+def ripple(rng, n, amplitude):
+    """Uniform on the unit square, against the density 1 + amplitude sin(40 pi u) sin(40 pi v)."""
+    y = rng.random((n, 2))
+    # Shifting v by half a period turns a trough into a crest.
+    is_moved = rng.random(n) < -amplitude * np.prod(np.sin(40 * np.pi * y), axis=1)
+    y[is_moved, 1] = (y[is_moved, 1] + 1 / 40) % 1
+    return rng.random((n, 2)), y
+
+
+def shift(rng, n, size):
+    """Ten normal columns, of which one is shifted."""
+    x, y = rng.normal(size=(n, 10)), rng.normal(size=(n, 10))
+    y[:, 3] += size
+    return x, y

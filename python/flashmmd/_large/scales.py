@@ -82,6 +82,8 @@ class Scales:
             if with_cells:
                 cells.add(len(batch), words, excess)
         coarse, fine = features.estimates(labellings.marked()), blocks.estimates()
+        if np.array_equal(*reader.extremes()):  # blocks and boxes of equal rows are mere chance
+            fine, with_cells = Estimates(np.zeros_like(fine.values), fine.tolerance), False
         if not plan.is_plain:
             coarse, fine = (
                 Estimates(own.values - own.values.mean(axis=1, keepdims=True), own.tolerance)

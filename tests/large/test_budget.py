@@ -1,0 +1,148 @@
+"""`max_pairs=` on mmd_fuse and compare."""
+
+import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import cases
+import flashmmd as fm
+from flashmmd._large import budget, label_stream
+
+BOTH = pytest.mark.parametrize("test", [fm.mmd_fuse, fm.compare])
+
+
+def normal(m, n, columns=2):
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(m, columns)), rng.normal(size=(n, columns))
+
+
+@BOTH
+def test_a_budget_that_covers_every_pair_is_the_full_test(test):
+    x, y = normal(60, 40)
+    full = test(x, y, max_pairs=None, rng=0)
+    for limit in (4950, 1e9, np.inf, "auto"):
+        result = test(x, y, max_pairs=limit, rng=0)
+        assert result.max_pairs is None
+        assert np.array_equal(result.null_distribution, full.null_distribution)
+    assert test(x, y, max_pairs=4949, rng=0).max_pairs == 4949
+
+
+@pytest.mark.parametrize("per_row", [4, 5.5, 25, 192, 1000, 1e5])
+def test_the_plan_keeps_to_the_budget_and_uses_most_of_it(per_row):
+    runtime = type("Runtime", (), {"executor": None, "device": "auto", "engine": "auto"})
+    plan = budget.Budget.of(int(per_row * 10**6), 10**6, runtime)
+    assert plan.landmarks > 0
+    assert per_row / 2 <= (plan.block_rows - 1) / 2 + plan.landmarks <= per_row
+
+
+@BOTH
+def test_bad_budgets_are_refused(test):
+    x, y = normal(100, 100)
+    for limit, error, message in [
+        (10, ValueError, "at least 800"),
+        (np.nan, ValueError, "at least 1"),
+        ("all", TypeError, "None for all pairs"),
+        (True, TypeError, "must be a number"),
+    ]:
+        with pytest.raises(error, match=message):
+            test(x, y, max_pairs=limit)
+    with ThreadPoolExecutor(1) as pool:
+        for option in ({"engine": "gram"}, {"executor": pool}):
+            with pytest.raises(ValueError, match="is for the full test"):
+                test(x, y, max_pairs=1000, **option)
+
+
+def test_fuse_refuses_what_a_budget_cannot_serve():
+    x, y = normal(100, 100)
+    with pytest.raises(ValueError, match="continuous prior"):
+        fm.mmd_fuse(x, y, prior="gamma", max_pairs=1000)
+    with pytest.raises(ValueError, match="functions of a distance"):
+        fm.mmd_fuse(x, y, fm.Polynomial(), max_pairs=1000)
+
+
+def test_compare_moves_to_a_budget_and_says_so(monkeypatch):
+    monkeypatch.setattr(budget, "_MOST_ROWS_IN_FULL", 1000)
+    monkeypatch.setattr(budget, "_LEAST_AUTO_PAIRS", 0)
+    x, y = normal(1500, 1000, 4)
+    y[:, 2] += 0.4
+    result = fm.compare(x, y, n_resamples=199, rng=0)
+    assert result.max_pairs == 192 * 2500
+    assert "480,000 pairs" in str(result)
+    assert "480,000 pairs" in result.to_html()
+    assert [column.name for column in result.columns if column.differs] == ["2"]
+    assert json.loads(json.dumps(pickle.loads(pickle.dumps(result)).to_dict()))["max_pairs"] == 480_000
+    assert np.corrcoef(result.witness(), result.witness(np.vstack([x, y])))[0, 1] > 0.9
+    assert x[result.typical_rows[0], 2].max() < 0 < y[result.typical_rows[1], 2].min()
+    assert fm.compare(x[:600], y[:600], engine="gram", n_resamples=19, rng=0).max_pairs is None
+    assert fm.mmd_fuse(x, y, n_resamples=19, rng=0).max_pairs is None
+
+
+@BOTH
+def test_blocks_see_a_ripple_that_a_subsample_of_equal_cost_misses(test):
+    x, y = cases.ripple(np.random.default_rng(0), 12_000, 1.0)
+    result = test(x, y, max_pairs=10**6, n_resamples=199, rng=0)
+    assert result.pvalue == 1 / 200
+    assert test(x[:700], y[:700], n_resamples=199, rng=0).pvalue > 0.02
+    if test is fm.compare:
+        excess = np.prod(np.sin(40 * np.pi * np.vstack([x, y])), axis=1)
+        assert np.corrcoef(result.witness(), excess)[0, 1] < -0.3
+
+
+@BOTH
+def test_batches_threads_and_units_change_nothing(test, monkeypatch):
+    x, y = normal(5000, 4500)
+    run = partial(test, max_pairs=2e5, n_resamples=99, rng=0)
+    whole = run(x, y, n_threads=1)
+    assert np.array_equal(run(x, y, n_threads=3).null_distribution, whole.null_distribution)
+    assert abs(run(x * 2.0**-70, y * 2.0**-70).pvalue - whole.pvalue) <= 0.02
+    monkeypatch.setattr(label_stream, "_BATCH_ROWS", label_stream.BLOCK_ROWS)
+    assert np.corrcoef(run(x, y).null_distribution, whole.null_distribution)[0, 1] > 0.99
+
+
+@BOTH
+def test_degenerate_rows(test):
+    assert test(np.ones((90, 20)), np.ones((70, 20)), max_pairs=2000, rng=0).pvalue == 1
+    x, y = normal(200, 200)
+    x[0] = 1e30
+    assert test(x, y + 1, max_pairs=10**4, n_resamples=99, rng=0).pvalue == 0.01
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("test", "null"),
+    [(fm.mmd_fuse, null) for null in ("sorted", "tied", "unequal", "strata", "groups")]
+    + [(fm.compare, null) for null in ("sorted", "mixed table")]
+    + [(fm.mmd_agg_inc, null) for null in ("sorted", "tied")],
+)
+def test_null_pvalues_are_uniform(test, null):
+    rng = np.random.default_rng(0)
+    options = {"n_diagonals": 5} if test is fm.mmd_agg_inc else {"max_pairs": 1000}
+    options |= {"n_bandwidths": 3} if test is fm.mmd_fuse else {}
+    draws = (cases.COMPARE_NULLS[null](rng, 40) for _ in range(50))
+    pvalues = [test(x, y, n_resamples=39, rng=rng, **options, **design).pvalue for x, y, design in draws]
+    grid = np.arange(1, 41) / 40
+    excess = np.mean(np.array(pvalues)[:, None] <= grid + 1e-12, axis=0) - grid
+    bound = stats.kstwo(50).ppf(0.999)
+    assert excess.max() < bound
+    assert null == "tied" or excess.min() > -bound
+
+
+def test_blocks_and_landmarks_ignore_the_labels():
+    """Move the boundary between the samples, so that the same rows carry other labels."""
+    z = np.random.default_rng(2).lognormal(size=(800, 4))
+    first, second = (fm.mmd_fuse(z[:m], z[m:], max_pairs=3e4, n_resamples=199, rng=5) for m in (300, 500))
+    assert first.kernels == second.kernels
+    assert np.corrcoef(first.null_distribution, second.null_distribution)[0, 1] > 0.99
+
+
+def test_the_full_test_says_when_it_will_be_long(monkeypatch, capsys):
+    monkeypatch.setattr("flashmmd._engine.runtime._LONG_SECONDS", 0)
+    fm.mmd_fuse(*normal(50, 50), progress=True)
+    assert "max_pairs" in capsys.readouterr().err
+    fm.mmd_fuse(*normal(50, 50))
+    assert not capsys.readouterr().err
