@@ -7,6 +7,5 @@ from flashmmd._large.feature_tests import nystrom_test, rff_test
 TESTS = {
     "Nystrom": partial(nystrom_test, n_resamples=499),
     "RFF": partial(rff_test, n_resamples=499),
-    "Nystrom, 32 bins": partial(nystrom_test, n_bins=32, n_resamples=499),
     "RFF, 32 bins": partial(rff_test, n_bins=32, n_resamples=499),
 }

@@ -29,8 +29,8 @@ def test_finds_a_shift_whatever_the_threads(test, n_bins):
     one, three = (test(x, y, n_bins=n_bins, n_resamples=199, rng=0, n_threads=n) for n in (1, 3))
     assert one.pvalue <= 0.01
     assert one.to_dict() == three.to_dict() == pickle.loads(pickle.dumps(one)).to_dict()
-    assert json.loads(json.dumps(one.to_dict(), allow_nan=False))["n_features"] == 96
-    assert len(one.kernels) == 8
+    assert json.loads(json.dumps(one.to_dict(), allow_nan=False))["n_features"] == 128
+    assert len(one.kernels) == 6
     assert ("bins" in str(one)) == (n_bins is not None)
 
 

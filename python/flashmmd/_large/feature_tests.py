@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _labels
 from .._bank import Bank, Grid, KernelsLike, make_bank
 from .._checks import warn, whole_number
 from .._compare.calibration import TIE, Standardised, log_mean_exp
@@ -29,7 +28,7 @@ from .nystrom import NystromSums
 from .reader import Reader
 from .reference import Reference, refuse_precomputed
 
-_DEFAULT_BANDWIDTHS = 4
+_DEFAULT_FAMILY, _DEFAULT_BANDWIDTHS = "gaussian", 6
 _MOST_LANDMARKS, _MOST_FOURIER_FEATURES = 4096, 1 << 20
 _SMALLEST_BANDWIDTH = 1e-307
 
@@ -64,7 +63,9 @@ def _grid(distances: PooledDistances, size: int) -> Floats:
 
 
 def _bank(kernels: KernelsLike, bandwidths: ArrayLike | None, n_bandwidths: int | None) -> Bank:
-    bank = make_bank(kernels, Grid(_grid, {}), bandwidths, n_bandwidths)
+    bank = make_bank(
+        _DEFAULT_FAMILY if kernels is None else kernels, Grid(_grid, {}), bandwidths, n_bandwidths
+    )
     if n_bandwidths is not None:
         return bank
     return Bank(
@@ -74,14 +75,14 @@ def _bank(kernels: KernelsLike, bandwidths: ArrayLike | None, n_bandwidths: int 
 
 def _default_features(rows: int) -> int:
     """A block more for each hundredfold in rows, so that the time stays near linear."""
-    return BLOCK_FEATURES * max(3, math.ceil((math.log10(rows) + 1) / 2))
+    return BLOCK_FEATURES * max(4, math.ceil((math.log10(rows) + 3) / 2))
 
 
 def _in_stored_order(plan: Permutations) -> Permutations:
     """A row's features ignore its position, so the rows need no shuffle."""
-    order, (m, _) = np.arange(len(plan.order)), plan.sample_sizes
-    n_resamples = plan.labellings.count - (not plan.enumerated)
-    return replace(plan, order=order, labellings=_labels.permutations(order < m, n_resamples, plan.seed))
+    positions = np.empty_like(plan.order)
+    positions[plan.order] = np.arange(len(positions))
+    return plan.rearranged(positions)
 
 
 def _bin_marks(bins: Bins, rows: int) -> Callable[[int, int], Words]:
@@ -198,13 +199,13 @@ def nystrom_test(
         The samples, one row per observation. They are read in batches, so a `numpy.memmap` may exceed memory.
     kernels : str, kernel or a list of them, optional
         Family names, each of which gets a geometric grid of bandwidths, and kernel objects other than
-        `Precomputed`. Default ``["laplace", "gaussian"]``.
+        `Precomputed`. Default "gaussian".
     bandwidths : array_like, optional
         Bandwidths for each named family, in place of the grid.
     n_bandwidths : int, optional
-        The size of each family's grid. Default 4; with 1, it is the median distance.
+        The size of each family's grid. Default 6; with 1, it is the median distance.
     n_features : int, optional
-        The number of landmarks, at most 4,096. Default 96 up to 100,000 pooled rows, and 32 more for each
+        The number of landmarks, at most 4,096. Default 128 up to 100,000 pooled rows, and 32 more for each
         further factor of 100. There are never more than distinct rows.
     n_bins : int, optional
         Permute about this many bins of rows, of both samples together, in place of single rows. That is
@@ -224,7 +225,7 @@ def nystrom_test(
     TestResult
         `statistic` is minus the log of the harmonic mean of the kernels' approximate p-values. It also has
         `kernels`, `kernel_statistics`, `kernel_weights` and `n_features`; with bins, `n_bins`, `bin_size` and
-        `left_over`.
+        `left_over`. A kernel's statistic is its features' biased MMD², less its mean over the labellings.
 
     References
     ----------
@@ -274,10 +275,9 @@ def rff_test(
     x, y, bandwidths, n_bandwidths, n_bins, n_resamples, alpha, rng, progress, n_threads
         As in `nystrom_test`.
     kernels : str, kernel or a list of them, optional
-        Of the families Gaussian, Laplace, IMQ, rational quadratic, and Matérn on "l2". Default
-        ``["laplace", "gaussian"]``.
+        Of the families Gaussian, Laplace, IMQ, rational quadratic, and Matérn on "l2". Default "gaussian".
     n_features : int, optional
-        Per kernel: a cosine and a sine for each frequency, so it is rounded up to an even number. Default 96
+        Per kernel: a cosine and a sine for each frequency, so it is rounded up to an even number. Default 128
         up to 100,000 pooled rows, and 32 more for each further factor of 100.
 
     Returns
