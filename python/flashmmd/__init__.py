@@ -19,6 +19,7 @@ from ._kernels import (
 )
 from ._labels import LabelPlan
 from ._large.agg_inc import mmd_agg_inc
+from ._large.feature_tests import nystrom_test, rff_test
 from ._learned.ard import mmd_ard
 from ._learned.automl import automl_test
 from ._learned.bandwidth import mmd_optimized, mmd_split
@@ -73,8 +74,10 @@ __all__ = [
     "mmd_optimized",
     "mmd_split",
     "mmd_test",
+    "nystrom_test",
     "permuted_mmd2",
     "power",
+    "rff_test",
     "scf_test",
     "show_config",
     "witness",

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from .._engine.frame import subtract
+from .._methods.calibration import TIE, Standardised, log_mean_exp, observed_pvalues
 from .._tables.summary import describe
 from .._tables.table import Column
 from .._types import Array, Bools, Floats, Ints
-from .calibration import TIE, Standardised, log_mean_exp, observed_pvalues
 from .contrasts import MOST_CELLS, Contrasts
 from .findings import ColumnFinding
 from .ranks import DEGREES, RankContrasts, midranks, transposed

@@ -11,9 +11,9 @@ from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates
 from .._input import Samples
 from .._kernels import Gaussian, Kernel, Laplace
+from .._methods.calibration import Standardised
 from .._methods.permutation import Origin, Permutations
 from .._types import Array, Floats
-from .calibration import Standardised
 from .views import Statistic, View
 
 _BANDWIDTHS = 11

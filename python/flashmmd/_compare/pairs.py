@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from .._input import row_chunks
+from .._methods.calibration import log_mean_exp, normal_scores
 from .._scratch import scratch_array
 from .._types import Array, Ints
-from .calibration import log_mean_exp, normal_scores
 from .contrasts import Contrasts
 from .ranks import normal_scores_of
 from .views import Statistic, View, scored_squares, statistics_of

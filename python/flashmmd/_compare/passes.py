@@ -23,7 +23,7 @@ from .kernel_views import KernelView, bank_of
 from .views import View, statistics_of
 
 _FAMILIES = {"distances": ("laplace", "gaussian"), "ranks": ("laplace",), "whitened": ("gaussian",)}
-_COARSE_BANDWIDTHS = 4  # each costs a feature per landmark
+_COARSE_BANDWIDTHS = 4  # of one family, as each costs a feature per landmark
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class BudgetedPasses:
         labels: LabelStream,
         with_cells: bool,
     ) -> Scales:
-        banks = bank_of(families, _COARSE_BANDWIDTHS).with_rule(_coarse_grid), bank_of(families)
+        banks = bank_of(families[-1:], _COARSE_BANDWIDTHS).with_rule(_coarse_grid), bank_of(families)
         return Scales.of(reader_of(space), None, banks, self.budget, plan, labels, self.runtime, with_cells)
 
 

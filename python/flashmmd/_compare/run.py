@@ -14,11 +14,11 @@ from .._explain.effect import pooled_effect_size
 from .._explain.witness import typical_rows
 from .._features import Embedding
 from .._large.budget import Budget, check_max_pairs
+from .._methods.calibration import TIE
 from .._methods.permutation import Permutations, permutation_pvalue
 from .._tables.giveaways import giveaways
 from .._types import Rng
 from .approximate import EFFECT_ROWS, subset_effect_size
-from .calibration import TIE
 from .embedded import EmbeddedResult
 from .evidence import AllViews
 from .result import CompareResult

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._methods.calibration import Standardised, log_mean_exp, observed_pvalues, rank_scores
 from .._types import Array, Floats
-from .calibration import Standardised, log_mean_exp, observed_pvalues, rank_scores
 from .findings import Evidence, ViewFinding
 
 # Each view's weight, and what it sees.

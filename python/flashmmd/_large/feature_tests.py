@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from .._bank import Bank, Grid, KernelsLike, make_bank
 from .._checks import warn, whole_number
-from .._compare.calibration import TIE, Standardised, log_mean_exp
 from .._distances import PooledDistances
 from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import Estimates
 from .._input import Samples
 from .._kernels import Kernel
+from .._methods.calibration import TIE, Standardised, log_mean_exp
 from .._methods.permutation import Permutations, permutation_pvalue, warn_if_dependent
 from .._result import KernelTestResult
 from .._seed import Seed, Stream
