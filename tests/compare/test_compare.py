@@ -10,8 +10,8 @@ from scipy import stats
 
 import cases
 import flashmmd as fm
-from flashmmd._compare.calibration import Standardised
 from flashmmd._compare.ranks import midranks
+from flashmmd._methods.calibration import Standardised
 
 QUICK = {"n_resamples": 199, "rng": 0}
 
