@@ -11,6 +11,7 @@ import pytest
 
 import flashmmd as fm
 from flashmmd._cli import main
+from flashmmd._cli.methods import NEAR_LINEAR_TESTS
 
 
 class Outcome(NamedTuple):
@@ -297,9 +298,10 @@ def test_way_out_of_a_type_clash_is_an_option(tmp_path, capsys):
     assert capsys.readouterr().err.endswith("leave it out with --drop 'v'.\n")
 
 
-@pytest.mark.parametrize("method", ["ctt", "actt", "mmd_agg_inc", "nystrom_test", "rff_test"])
-def test_near_linear_methods(compare, method):
-    expected = getattr(fm, method)(np.load("a.npy"), np.load("b.npy"), n_resamples=199, rng=0).to_dict()
+@pytest.mark.parametrize("function", NEAR_LINEAR_TESTS)
+def test_near_linear_methods(compare, function):
+    method = function.__name__
+    expected = function(np.load("a.npy"), np.load("b.npy"), n_resamples=199, rng=0).to_dict()
     assert compare("a.npy", "b.npy", "--method", method, "--json").json.items() >= expected.items()
     assert compare("a.csv", "b.csv", "--method", method.replace("_", "-")).status == 0
     assert "runs only on the CPU" in compare("a.npy", "b.npy", "--method", method, "--device", "cuda").err

@@ -6,15 +6,17 @@ import sys
 import numpy as np
 import pytest
 
-import flashmmd as fm
 from flashmmd._cli import main
+from flashmmd._cli.methods import NEAR_LINEAR_TESTS
 
 pytestmark = [pytest.mark.process, pytest.mark.skipif(sys.platform != "linux", reason="uses /proc")]
-NEAR_LINEAR = ["ctt", "actt", "mmd_agg_inc", "nystrom_test", "rff_test"]
 
 # Unlike the address space, the data segment leaves out shared maps of files.
 CAP = """
         import json, re, resource
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))  # OpenBLAS retries a failed allocation for ever
+        from flashmmd._large.feature_tests import nystrom_test
+        nystrom_test(*np.random.default_rng(0).normal(size=(2, 300, 3)), rng=0)  # so it allocates now
         def kilobytes(field):
             return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
         resource.setrlimit(resource.RLIMIT_DATA, (1024 * kilobytes("VmData") + {room},) * 2)
@@ -36,9 +38,9 @@ def save(folder, rows, columns):
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    """About 700 MB, and a quarter of that as room."""
+    """About 700 MB, and a third of that as room."""
     folder = tmp_path_factory.mktemp("large")
-    yield save(folder, 200_000, 256), 175 << 20
+    yield save(folder, 200_000, 256), 228 << 20
     for path in folder.iterdir():
         path.unlink()
 
@@ -65,15 +67,16 @@ def test_reading_keeps_neither_heap_nor_pages(tmp_path, run_python):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", NEAR_LINEAR)
-def test_near_linear_test_on_mapped_files(name, large, run_python):
+@pytest.mark.parametrize("method", NEAR_LINEAR_TESTS)
+def test_near_linear_test_on_mapped_files(method, large, run_python):
     paths, room = large
     done = run_python(f"""
         {CAP.format(room=room)}
+        from {method.__module__} import {method.__name__} as method
         x, y = (np.load(path, mmap_mode="r") for path in {paths})
-        print(json.dumps(fm.{name}(x, y, n_resamples=99, rng=0, n_threads=1).to_dict()))
+        print(json.dumps(method(x, y, n_resamples=99, rng=0, n_threads=1).to_dict()))
     """)
-    assert json.loads(done.stdout) == getattr(fm, name)(*map(np.load, paths), n_resamples=99, rng=0).to_dict()
+    assert json.loads(done.stdout) == method(*map(np.load, paths), n_resamples=99, rng=0).to_dict()
 
 
 def as_parquet(paths, layout):

@@ -25,13 +25,9 @@ from .._tables.matching import match_names, select
 from .._tables.pooling import is_table, pool_tables, pooled_labels
 from .._types import Array
 
+NEAR_LINEAR_TESTS: tuple[Callable[..., TestResult], ...] = (mmd_agg_inc, nystrom_test, rff_test)
 _KERNEL_TESTS: dict[str, Callable[..., TestResult]] = {
-    "mmd_fuse": mmd_fuse,
-    "mmd_agg": mmd_agg,
-    "mmd_test": mmd_test,
-    "mmd_agg_inc": mmd_agg_inc,
-    "nystrom_test": nystrom_test,
-    "rff_test": rff_test,
+    test.__name__: test for test in (mmd_fuse, mmd_agg, mmd_test, *NEAR_LINEAR_TESTS)
 }
 METHODS = ("compare", *_KERNEL_TESTS)
 
