@@ -26,9 +26,8 @@ from .._tables.pooling import is_table, pool_tables, pooled_labels
 from .._types import Array
 
 NEAR_LINEAR_TESTS: tuple[Callable[..., TestResult], ...] = (mmd_agg_inc, nystrom_test, rff_test)
-_KERNEL_TESTS: dict[str, Callable[..., TestResult]] = {
-    test.__name__: test for test in (mmd_fuse, mmd_agg, mmd_test, *NEAR_LINEAR_TESTS)
-}
+_FULL_TESTS: tuple[Callable[..., TestResult], ...] = (mmd_fuse, mmd_agg, mmd_test)
+_KERNEL_TESTS = {test.__name__: test for test in _FULL_TESTS + NEAR_LINEAR_TESTS}
 METHODS = ("compare", *_KERNEL_TESTS)
 
 
