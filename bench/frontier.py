@@ -22,7 +22,7 @@ import flashmmd as fm
 import oracle
 
 ROWS, TRIALS, RESAMPLES, ALPHA = 100_000, 40, 399, 0.05
-SHIFT, AMPLITUDE = 0.015, 0.27
+SHIFT, AMPLITUDE = 0.015, 0.2
 PROBLEMS = {"shift": partial(cases.shift, size=SHIFT), "ripple": partial(cases.ripple, amplitude=AMPLITUDE)}
 TITLES = {"shift": f"shift of {SHIFT} in one of ten columns", "ripple": f"ripple of amplitude {AMPLITUDE}"}
 FULL = "full mmd_fuse"
