@@ -1,0 +1,252 @@
+"""Compress Then Test: thin each bin of rows to a coreset, and permute the bins."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._bank import Bank, Grid, KernelsLike, make_bank
+from .._checks import whole_number
+from .._distances import median_grid
+from .._engine.frame import Frame, centred_frame, distance_frame, identity_frame
+from .._engine.points import Points
+from .._engine.runtime import Runtime, open_runtime
+from .._engine.statistics import Estimates
+from .._input import Samples
+from .._kernels import Kernel, Linear, Measure, RationalQuadratic, ScaledKernel
+from .._machine import require_memory
+from .._methods.aggregation import AGG_GRID, aggregate, read_weights
+from .._methods.permutation import permutation_pvalue, warn_if_dependent
+from .._seed import Seed, Stream
+from .._types import Array, Floats, Rng
+from .bin_sums import bin_sums
+from .cheap import BinnedAggResult, BinnedKernelResult, Bins
+from .compress import Compression
+from .label_stream import batch_rows
+from .reader import Reader
+from .reference import Reference, refuse_precomputed
+
+_MOST_COMPRESSION = 16  # from which no bin is large enough to be halved
+# Over typical distances. A kernel wider than this varies too little for float32.
+_WIDEST_FLOAT32_BANDWIDTH = 32
+_SUM_ROUNDING = 2.0**-46  # of a native sum, relative to its terms
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CttResult(BinnedKernelResult):
+    """Adds `coreset_size`: the rows that stood for each bin."""
+
+    coreset_size: int
+
+    def _details(self) -> dict[str, str]:
+        details = super()._details()
+        if self.coreset_size < self.bin_size:
+            details["bins"] += f", compressed to {self.coreset_size:,}"
+        return details
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ActtResult(CttResult, BinnedAggResult):
+    """With the fields of both `ctt` and `mmd_agg`."""
+
+
+def _frame(reference: Reference, kernels: tuple[Kernel, ...]) -> Frame:
+    """One for the whole bank, since thinning adds its kernels up."""
+    extent = reference.extent
+    if products := [kernel for kernel in kernels if kernel._measure == Measure.DOT]:
+        # A shift leaves Linear's MMD² as it is, so it need not lose digits to an offset.
+        return (centred_frame if all(isinstance(k, Linear) for k in products) else identity_frame)(extent)
+    smallest = min((k.bandwidth for k in kernels if isinstance(k, ScaledKernel)), default=np.inf)
+    frame = reference.frame(smallest)
+
+    def suits_float32(kernel: Kernel) -> bool:
+        if not isinstance(kernel, ScaledKernel) or (
+            isinstance(kernel, RationalQuadratic) and kernel.alpha != 1
+        ):
+            return False
+        distance = frame.unit * len(extent.median) ** (1 if kernel._measure == Measure.L1 else 0.5)
+        return bool(kernel.bandwidth <= _WIDEST_FLOAT32_BANDWIDTH * distance)
+
+    return frame if all(map(suits_float32, kernels)) else distance_frame(extent, False, smallest)
+
+
+def _diagonal_sums(rows: Array, kernels: tuple[Kernel, ...], frame: Frame, runtime: Runtime) -> Floats:
+    """Of k(z, z) over these rows, for each kernel."""
+    points = Points.of(rows, frame)
+    squares = np.einsum("pkr,pkr->pr", points.panels, points.panels, dtype=np.float64).ravel()[: points.rows]
+    return np.array(
+        [
+            runtime.runner.evaluate(
+                [spec], squares if kernel._measure == Measure.DOT else np.zeros_like(squares)
+            ).sum()
+            for kernel, spec in zip(kernels, points.specs(kernels), strict=True)
+        ]
+    )
+
+
+def _grams(
+    reader: Reader, bins: Bins, plan: Compression, kernels: tuple[Kernel, ...], frame: Frame, runtime: Runtime
+) -> Floats:
+    """The sums between bins over distinct rows, or their estimates from the coresets."""
+    batch, kept = batch_rows(reader.columns, 1), bins.count * plan.coreset_size
+    require_memory(16 * len(kernels) * bins.count**2, "Use fewer kernels or bins.")
+    runtime.progress.expect(plan.pairs + kept**2 / 2)
+    if not plan.levels:
+        return bin_sums(reader.take, bins.order.reshape(bins.count, -1), kernels, frame, batch, runtime)
+    require_memory(4 * kept * reader.columns * max(8, reader.dtype.itemsize), "Use a lower compression.")
+    key = bins.plan.seed.key(Stream.THINNING)
+    coresets = plan.coresets(reader.batches(batch, bins.order), kernels, frame, key, runtime)
+    members = np.arange(kept).reshape(bins.count, -1)
+    grams = bin_sums(coresets.__getitem__, members, kernels, frame, batch, runtime)
+    # A row of a coreset stands for `weight` rows, so its pair with itself stands for pairs of distinct ones.
+    weight = bins.size / plan.coreset_size
+    grams *= weight**2
+    for number, rows in enumerate(np.split(coresets, bins.count)):
+        grams[:, number, number] += weight * (weight - 1) * _diagonal_sums(rows, kernels, frame, runtime)
+    return grams
+
+
+def _compress_then_permute(
+    x: ArrayLike,
+    y: ArrayLike,
+    bank: Bank,
+    compression: int | None,
+    n_bins: int,
+    n_resamples: int,
+    alpha: float,
+    rng: Rng,
+    runtime: Runtime,
+) -> tuple[Bins, Estimates, dict[str, Any]]:
+    """The last item has the fields that both results take."""
+    g = None if compression is None else whole_number(compression, "compression", 0, _MOST_COMPRESSION)
+    samples, seed = Samples.of_two(x, y, is_streamed=True), Seed.from_rng(rng)
+    bins, reader = Bins.of(samples.sizes, n_bins, n_resamples, alpha, seed), Reader.of(samples)
+    warn_if_dependent(samples, bins.plan)
+    reference = Reference.of(reader, seed)
+    kernels = reference.kernels(bank, runtime)
+    plan, frame = Compression.of(bins.count, bins.size, g), _frame(reference, kernels)
+    with np.errstate(over="ignore", invalid="ignore"):
+        grams = _grams(reader, bins, plan, kernels, frame, runtime)
+        largest = np.array([np.abs(gram).max() for gram in grams])
+        overflowed = np.flatnonzero(~np.isfinite(8 * bins.count**2 * largest))
+    if overflowed.size:
+        raise ValueError(f"{kernels[overflowed[0]]} overflows on these rows. Rescale the data.")
+    estimates = bins.estimates(grams, frame.is_float32, _SUM_ROUNDING * largest / bins.size**2)
+    fields = {
+        "device": "cpu",
+        "engine": "thinning" if plan.levels else "gram",
+        "kernels": kernels,
+        "kernel_statistics": estimates.values[:, 0].copy(),
+        "coreset_size": plan.coreset_size,
+    }
+    return bins, estimates, fields
+
+
+def ctt(
+    x: ArrayLike,
+    y: ArrayLike,
+    kernel: Kernel | str | None = None,
+    *,
+    compression: int | None = 4,
+    n_bins: int = 32,
+    n_resamples: int = 10_000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+    n_threads: int | None = None,
+) -> CttResult:
+    """Compress Then Test: an MMD test with one kernel and an exact level, in near-linear time.
+
+    Both samples are shuffled and cut into bins of one size. Kernel thinning compresses each bin to a coreset,
+    and whole bins are permuted.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The samples, one row per observation. A `numpy.memmap` is read a batch at a time.
+    kernel : kernel or str, optional
+        As for `mmd_test`, but not `Precomputed`. The median distance is that of a random subset of the rows.
+    compression : int or None
+        The paper's g: a bin of b rows keeps about ``2**g * sqrt(b)``. One more takes three to four times as
+        long, and comes closer to the full test. None keeps every row: the cheap permutation test, which is
+        quadratic.
+    n_bins : int
+        For both samples together, from 4 to 1024. There are more where that leaves fewer rows over, or where
+        one sample is far smaller than the other.
+    n_resamples, alpha, rng, progress, n_threads
+        As for `mmd_fuse`.
+
+    Returns
+    -------
+    TestResult
+        `statistic` is the unbiased MMD² of the binned rows, as estimated from the coresets. It also has
+        `kernels`, `kernel_statistics`, `n_bins`, `bin_size`, `coreset_size` and `left_over`: the numbers of
+        rows of x and of y that were in no bin.
+
+    References
+    ----------
+    Domingo-Enrich, Dwivedi and Mackey, Compress Then Test, AISTATS 2023; and Cheap Permutation Testing,
+    arXiv:2502.07672.
+    """
+    chosen = "gaussian" if kernel is None else kernel
+    bank = make_bank(chosen, Grid(median_grid, {}), n_bandwidths=1 if isinstance(chosen, str) else None)
+    if len(bank.templates) > 1:
+        raise ValueError("ctt takes one kernel or family name. For a list, use actt.")
+    refuse_precomputed(bank, "ctt")
+    with open_runtime("CTT", "cpu", "auto", n_threads, progress) as runtime:
+        bins, estimates, fields = _compress_then_permute(
+            x, y, bank, compression, n_bins, n_resamples, alpha, rng, runtime
+        )
+    values = estimates.values[0]
+    pvalue = permutation_pvalue(values, values[0] - estimates.tolerance[0])
+    method = "Cheap permutation MMD test" if compression is None else "CTT"
+    return CttResult(method=method, **fields, **bins.result_fields(values, pvalue))
+
+
+def actt(
+    x: ArrayLike,
+    y: ArrayLike,
+    kernels: KernelsLike = None,
+    *,
+    bandwidths: ArrayLike | None = None,
+    n_bandwidths: int | None = None,
+    weights: str | ArrayLike = "uniform",
+    compression: int | None = 4,
+    n_bins: int = 32,
+    n_resamples: int = 10_000,
+    alpha: float = 0.05,
+    rng: Rng = None,
+    progress: bool | None = None,
+    n_threads: int | None = None,
+) -> ActtResult:
+    """Aggregated CTT: compress once with the sum of the kernels, then combine one test per kernel.
+
+    Parameters
+    ----------
+    x, y, compression, n_bins
+        As for `ctt`.
+    kernels, bandwidths, n_bandwidths, weights
+        As for `mmd_agg`, but not `Precomputed`. The grid is read from a random subset of the rows.
+    n_resamples, alpha, rng, progress, n_threads
+        As for `mmd_fuse`.
+
+    Returns
+    -------
+    TestResult
+        With the statistic and fields of `mmd_agg`, and `n_bins`, `bin_size`, `coreset_size` and `left_over`.
+
+    References
+    ----------
+    Domingo-Enrich, Dwivedi and Mackey, Compress Then Test, AISTATS 2023.
+    """
+    bank = make_bank(kernels, AGG_GRID, bandwidths, n_bandwidths)
+    refuse_precomputed(bank, "actt")
+    chosen = read_weights(weights, len(bank.templates))
+    with open_runtime("ACTT", "cpu", "auto", n_threads, progress) as runtime:
+        bins, estimates, fields = _compress_then_permute(
+            x, y, bank, compression, n_bins, n_resamples, alpha, rng, runtime
+        )
+    statistics, pvalue, by_kernel = aggregate(estimates, fields["kernels"], chosen)
+    method = "Cheap permutation MMDAgg" if compression is None else "ACTT"
+    return ActtResult(method=method, **fields, **by_kernel, **bins.result_fields(statistics, pvalue))
