@@ -19,6 +19,7 @@ from ._kernels import (
 )
 from ._labels import LabelPlan
 from ._large.agg_inc import mmd_agg_inc
+from ._large.ctt import actt, ctt
 from ._large.feature_tests import nystrom_test, rff_test
 from ._learned.ard import mmd_ard
 from ._learned.automl import automl_test
@@ -52,10 +53,12 @@ __all__ = [
     "RationalQuadratic",
     "TestResult",
     "__version__",
+    "actt",
     "automl_test",
     "c2st",
     "cmmd",
     "compare",
+    "ctt",
     "datasets",
     "distance_test",
     "effect_size",

@@ -115,3 +115,26 @@ class Runner:
         self, panels: Array, rows: int, frequencies: Array, frequency_rows: int, turns: Sequence[float], /
     ) -> NDArray[np.uint16]: ...
     def add_marked_sums(self, codes: NDArray[np.uint16], words: Words, totals: Ints) -> None: ...
+    def halve(
+        self,
+        panels: Array,
+        rows: int,
+        kernels: Sequence[KernelSpec],
+        starts: Ints,
+        halves: Ints,
+        failure_rate: float,
+        key: int,
+        level: int,
+        first: int,
+        /,
+    ) -> Ints: ...
+    def bin_sums(
+        self,
+        a: Array,
+        a_size: int,
+        b: Array,
+        b_size: int,
+        above_diagonal: bool,
+        kernels: Sequence[KernelSpec],
+        /,
+    ) -> Floats: ...

@@ -14,9 +14,9 @@ def bins_of(sizes, n_bins=32, n_resamples=99, alpha=0.5):
     return Bins.of(sizes, n_bins, n_resamples, alpha, Seed(0))
 
 
-@given(st.integers(2, 100_000), st.floats(1, 1000), st.booleans())
+@given(st.integers(2, 20_000), st.floats(1, 1000), st.booleans())
 def test_few_rows_are_left_over_at_any_ratio(smaller, ratio, swapped):
-    sizes = (smaller, max(smaller, min(int(smaller * ratio), 200_000)))[:: -1 if swapped else 1]
+    sizes = (smaller, max(smaller, min(int(smaller * ratio), 50_000)))[:: -1 if swapped else 1]
     bins = bins_of(sizes)
     assert len(np.unique(bins.order)) == bins.size * bins.count == sum(sizes) - sum(bins.left_over)
     assert np.count_nonzero(bins.order < sizes[0]) == sizes[0] - bins.left_over[0]

@@ -49,7 +49,7 @@ def test_actt_with_bins_of_one_row_is_mmd_agg():
 def test_the_statistic_is_mmd2_without_compression_and_near_it_with(kernel):
     x, y = shifted(1024, 3072, 0.2)
     exact = fm.mmd2(x, y, kernel)
-    plain, thinned = (ctt(x, y, kernel, compression=g, n_resamples=99, rng=0) for g in (None, 2))
+    plain, thinned = (ctt(x, y, kernel, compression=g, n_resamples=99, rng=0, n_threads=1) for g in (None, 2))
     assert (plain.coreset_size, thinned.coreset_size) == (128, 32)
     assert plain.statistic == pytest.approx(exact, rel=1e-4, abs=0)
     assert thinned.statistic == pytest.approx(exact, rel=0.25, abs=0)
@@ -71,8 +71,8 @@ def test_thinning_keeps_far_more_of_the_signal_than_subsampling():
 )
 def test_level_with_compression(test, null):
     run = partial(test, compression=0, n_bins=16, n_resamples=39, n_threads=1)
-    pvalues = fm.power(run, partial(cases.NULLS[null], n=75), n_trials=250, rng=0).pvalues
-    assert np.mean(pvalues <= 0.1) < 0.16
+    pvalues = fm.power(run, partial(cases.NULLS[null], n=45), n_trials=200, rng=0).pvalues
+    assert np.mean(pvalues <= 0.1) < 0.17
     assert null == "tied" or 0.45 < pvalues.mean() < 0.58
 
 

@@ -154,7 +154,7 @@ def test_compress_at_any_size_keeps_bins_apart_and_ignores_batches_and_threads(s
         assert len(np.intersect1d(rows, coreset)) == plan.coreset_size
     for level in range(plan.levels):
         assert plan.calls(level)[1].sum() == 3 * (size >> level + 1)
-    assert np.array_equal(compressed(z, plan, 7, threads=2), found)
+    assert np.array_equal(compressed(z, plan, size // 2 + 1, threads=2), found)
 
 
 @pytest.mark.parametrize("is_float32", [False, True])
@@ -163,7 +163,7 @@ def test_sums_between_bins(isa, count, size, batch, is_float32):
     rng = np.random.default_rng(0)
     kernels = MIXED if size > 100 else (*cases.PRODUCT_KERNELS, *cases.DISTANCE_KERNELS)
     z, members = rng.normal(size=(count * size, 3)), rng.permutation(count * size).reshape(count, size)
-    with running(2) as runtime:
+    with running() as runtime:
         found = bin_sums(z.__getitem__, members, kernels, plain_frame(z, is_float32), batch, runtime)
     for kernel, sums in zip(kernels, found, strict=True):
         k = oracle.gram(z[members.ravel()], kernel) * (1 - np.eye(len(z)))

@@ -121,8 +121,11 @@ void sum_of_kernels(const PointsView& points, int64_t row, int64_t columns, cons
 FLASHMMD_INLINE Doubles widened_sum(Doubles values) { return values; }
 FLASHMMD_INLINE Doubles widened_sum(Floats values) {
   const auto wide = __builtin_convertvector(values, Vector<double, kLanes<float>>);
-  const auto* halves = reinterpret_cast<const char*>(&wide);
-  return load<Doubles>(halves) + load<Doubles>(halves + kVectorBytes);
+  Doubles low{}, high{};  // lane by lane, which unlike a copy stays in registers
+  FLASHMMD_UNROLL
+  for (int lane = 0; lane < kLanes<double>; ++lane)
+    low[lane] = wide[lane], high[lane] = wide[kLanes<double> + lane];
+  return low + high;
 }
 
 template <class T>

@@ -13,6 +13,7 @@ from .._compare.run import compare
 from .._files.request import Loaded
 from .._input import Samples, released_chunks
 from .._large.agg_inc import mmd_agg_inc
+from .._large.ctt import actt, ctt
 from .._large.feature_tests import nystrom_test, rff_test
 from .._methods.agg import mmd_agg
 from .._methods.fuse import mmd_fuse
@@ -25,7 +26,7 @@ from .._tables.matching import match_names, select
 from .._tables.pooling import is_table, pool_tables, pooled_labels
 from .._types import Array
 
-NEAR_LINEAR_TESTS: tuple[Callable[..., TestResult], ...] = (mmd_agg_inc, nystrom_test, rff_test)
+NEAR_LINEAR_TESTS: tuple[Callable[..., TestResult], ...] = (ctt, actt, mmd_agg_inc, nystrom_test, rff_test)
 _FULL_TESTS: tuple[Callable[..., TestResult], ...] = (mmd_fuse, mmd_agg, mmd_test)
 _KERNEL_TESTS = {test.__name__: test for test in _FULL_TESTS + NEAR_LINEAR_TESTS}
 METHODS = ("compare", *_KERNEL_TESTS)

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from .. import _cpu, _labels, _machine
-from .._checks import significance_level, warn, whole_number
+from .._checks import significance_level, whole_number
 from .._engine.statistics import Estimates
 from .._engine.sums import float32_tolerance
 from .._input import row_chunks
 from .._methods.aggregation import AggResult
-from .._methods.permutation import Permutations
+from .._methods.permutation import Permutations, warn_if_powerless
 from .._result import KernelTestResult, TestResult
 from .._seed import Seed, Stream
 from .._types import Floats, Ints, Words
@@ -69,23 +69,6 @@ def _layout(sizes: tuple[int, ...], n_bins: int) -> tuple[int, list[int]]:
     return int(candidates[best]), counts if sizes[0] == smaller else counts[::-1]
 
 
-def _warn_if_powerless(plan: Permutations, counts: list[int], size: int) -> None:
-    count, alpha = plan.labellings.count, plan.alpha
-    # With as many bins on each side, a labelling ties with its mirror image.
-    smallest = (2 if plan.enumerated and counts[0] == counts[1] else 1) / count
-    if smallest <= alpha:
-        return
-    if plan.enumerated:
-        cause = f"These {'bins' if size > 1 else 'samples'} allow only {count} labellings"
-        remedy = "Raise n_bins." if size > 1 and sum(counts) < _MOST_BINS else "Use more rows."
-    else:
-        cause, remedy = (
-            f"With n_resamples={count - 1}",
-            f"Use at least {np.ceil(1 / alpha) - 1:.0f} resamples.",
-        )
-    warn(f"{cause}, the p-value cannot fall below {smallest:.3g}, so never to alpha={alpha:g}. {remedy}")
-
-
 @dataclass(frozen=True)
 class Bins:
     order: Ints  # positions in x stacked on y, bin after bin; the bins of x come first
@@ -105,7 +88,8 @@ class Bins:
         labellings = _labels.permutations(np.arange(count) < counts[0], n_resamples, seed)
         enumerated = isinstance(labellings, _labels.EnumeratedLabellings)
         plan = Permutations(np.arange(count), labellings, seed, alpha, enumerated, (m, n), None, None)
-        _warn_if_powerless(plan, counts, size)
+        scarcity = ("bins", "Raise n_bins.") if size > 1 and count < _MOST_BINS else None
+        warn_if_powerless(labellings.count, enumerated, tuple(counts), None, alpha, scarcity)
         words = labellings.words(_cpu.Runner(_machine.instruction_set(), 1, None), 0, labellings.count)
         # Without a shuffle, the bins of sorted rows would not be exchangeable.
         rng = seed.generator(Stream.ROW_ORDER)

@@ -23,6 +23,7 @@ from .._types import Array, Floats, Rng
 from .bin_sums import bin_sums
 from .cheap import BinnedAggResult, BinnedKernelResult, Bins
 from .compress import Compression
+from .feature_sums import smallest_bandwidth
 from .label_stream import batch_rows
 from .reader import Reader
 from .reference import Reference, refuse_precomputed
@@ -31,6 +32,7 @@ _MOST_COMPRESSION = 16  # from which no bin is large enough to be halved
 # Over typical distances. A kernel wider than this varies too little for float32.
 _WIDEST_FLOAT32_BANDWIDTH = 32
 _SUM_ROUNDING = 2.0**-46  # of a native sum, relative to its terms
+_KERNEL_SECONDS, _COLUMN_SECONDS = 6e-10, 5e-11  # per pair of rows, roughly, in float32
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,7 +59,7 @@ def _frame(reference: Reference, kernels: tuple[Kernel, ...]) -> Frame:
     if products := [kernel for kernel in kernels if kernel._measure == Measure.DOT]:
         # A shift leaves Linear's MMD² as it is, so it need not lose digits to an offset.
         return (centred_frame if all(isinstance(k, Linear) for k in products) else identity_frame)(extent)
-    smallest = min((k.bandwidth for k in kernels if isinstance(k, ScaledKernel)), default=np.inf)
+    smallest = smallest_bandwidth(kernels)
     frame = reference.frame(smallest)
 
     def suits_float32(kernel: Kernel) -> bool:
@@ -91,7 +93,10 @@ def _grams(
     """The sums between bins over distinct rows, or their estimates from the coresets."""
     batch, kept = batch_rows(reader.columns, 1), bins.count * plan.coreset_size
     require_memory(16 * len(kernels) * bins.count**2, "Use fewer kernels or bins.")
-    runtime.progress.expect(plan.pairs + kept**2 / 2)
+    pairs = plan.pairs + kept**2 / 2
+    runtime.progress.expect(pairs)
+    seconds = pairs * (_KERNEL_SECONDS * len(kernels) + _COLUMN_SECONDS * reader.columns)
+    runtime.announce(seconds * (1 if frame.is_float32 else 2), "A lower compression is quicker.")
     if not plan.levels:
         return bin_sums(reader.take, bins.order.reshape(bins.count, -1), kernels, frame, batch, runtime)
     require_memory(4 * kept * reader.columns * max(8, reader.dtype.itemsize), "Use a lower compression.")

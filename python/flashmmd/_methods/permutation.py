@@ -30,9 +30,15 @@ def permutation_pvalue(statistics: Floats, least_observed: float) -> float:
     return (1 + np.count_nonzero(statistics[1:] >= least_observed)) / len(statistics)
 
 
-def _warn_if_powerless(
-    count: int, enumerated: bool, sizes: tuple[int, ...], design: Design | None, alpha: float
+def warn_if_powerless(
+    count: int,
+    enumerated: bool,
+    sizes: tuple[int, ...],
+    design: Design | None,
+    alpha: float,
+    scarcity: tuple[str, str] | None = None,
 ) -> None:
+    """`scarcity` names what is permuted, if not rows, and how to get more of it."""
     # With equal sizes, a labelling ties with its mirror image.
     balanced = sizes[0] == sizes[1] if design is None else design.has_mirror_images
     smallest = (2 if enumerated and balanced else 1) / count
@@ -42,7 +48,8 @@ def _warn_if_powerless(
         cause = f"These {'groups' if design.has_groups else 'strata'} allow only {count} labellings"
         remedy = "Use more groups." if design.has_groups else "Use more rows, or wider strata."
     elif enumerated:
-        cause, remedy = f"These samples allow only {count} labellings", "Use more rows."
+        units, remedy = scarcity or ("samples", "Use more rows.")
+        cause = f"These {units} allow only {count} labellings"
     else:
         cause, remedy = (
             f"With n_resamples={count - 1}",
@@ -98,7 +105,7 @@ class Permutations:
             labellings = _labels.permutations(in_first, n_resamples, seed)
         enumerated = isinstance(labellings, _labels.EnumeratedLabellings | EnumeratedDesignLabellings)
         if is_used:
-            _warn_if_powerless(labellings.count, enumerated, sizes, design, alpha)
+            warn_if_powerless(labellings.count, enumerated, sizes, design, alpha)
         return cls(order, labellings, seed, alpha, enumerated, (m, n), design, pairs)
 
     @classmethod
@@ -111,7 +118,7 @@ class Permutations:
         pairs, in_first = np.arange(2 * size).reshape(size, 2), order < sizes[0]
         labellings = _labels.pair_swaps(in_first, pairs, n_resamples, seed)
         enumerated = isinstance(labellings, _labels.EnumeratedLabellings)
-        _warn_if_powerless(labellings.count, enumerated, (size, size), None, alpha)
+        warn_if_powerless(labellings.count, enumerated, (size, size), None, alpha)
         return cls(order, labellings, seed, alpha, enumerated, tuple(sizes), None, pairs)
 
     def rearranged(self, positions: Ints) -> "Permutations":
