@@ -38,7 +38,7 @@ FAMILIES = {
     "mmd_fuse, max_pairs": [partial(fm.mmd_fuse, max_pairs=pairs) for pairs in (10**7, "auto")],
     "mmd_fuse, subsample": [partial(on_subsample, rows) for rows in (3000, 10_000)],
     "ctt": [fm.ctt],
-    "actt": [fm.actt],
+    "actt, compression=3": [partial(fm.actt, compression=3)],
     "mmd_agg_inc": [fm.mmd_agg_inc],
     "nystrom_test": [fm.nystrom_test],
     "rff_test": [fm.rff_test],

@@ -14,7 +14,7 @@ import entries
 import flashmmd as fm
 
 ALPHA, ROWS, TRIALS, RESAMPLES = 0.05, 60, 1000, 99
-NULLS = ("continuous", "tied", "unequal")
+NULLS = ("continuous", "tied", "unequal", "sorted")
 
 
 def main(names: list[str]) -> int:

@@ -1,12 +1,13 @@
 """Power on the MMD-FUSE paper's synthetic problems, against its published rates.
 
 python bench/published.py curves [PICTURE]      MMD-FUSE, MMDAgg and MMD-Median, 200 repetitions
-python bench/published.py table [NAME ...]      any tests at three settings, 50 repetitions
+python bench/published.py table [NAME ...]      any tests at three settings, 50 repetitions or $TRIALS
 
 Each exits 1 if a rate is more than 3.5 combined standard errors below the published one.
 """
 
 import json
+import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -76,16 +77,16 @@ def shortfall(found: float, published: float, trials: int) -> float:
 
 
 def table(*names: str) -> int:
-    worst = 0.0
+    worst, trials = 0.0, int(os.environ.get("TRIALS", 50))
     common.print_header("test", *(EXPERIMENTS[experiment][0] for experiment in TABLE))
     for name in entries.find(names):
         cells = []
         for experiment, value in TABLE.items():
-            found = measure(name, experiment, value, 50)
+            found = measure(name, experiment, value, trials)
             cells.append(f"{found:.2f}")
             if curve := PUBLISHED[experiment].get(name):
                 published = curve[PUBLISHED[experiment]["x"].index(value)]
-                worst = max(worst, below := shortfall(found, published, 50))
+                worst = max(worst, below := shortfall(found, published, trials))
                 cells[-1] += f" ({published:.2f})" + " MISS" * (below > LARGEST_SHORTFALL)
         common.print_row(name, *cells)
     return int(worst > LARGEST_SHORTFALL)

@@ -40,7 +40,7 @@ def test_bins_of_one_row_give_the_full_test(x, y, kernel, statistic, pvalue):
 
 def test_actt_with_bins_of_one_row_is_mmd_agg():
     x, y = shifted(5, 7, 1)
-    found, full = actt(x, y, weights="centred", rng=0), fm.mmd_agg(x, y, weights="centred", rng=0)
+    found, full = actt(x, y, weights="centred", rng=0), fm.mmd_agg(x, y, "gaussian", weights="centred", rng=0)
     assert found.kernel_statistics == pytest.approx(full.kernel_statistics, abs=1e-12)
     assert found.kernel_adjusted_pvalues == pytest.approx(full.kernel_adjusted_pvalues)
 

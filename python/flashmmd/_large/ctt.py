@@ -171,7 +171,8 @@ def ctt(
     x, y : array_like
         The samples, one row per observation. A `numpy.memmap` is read a batch at a time.
     kernel : kernel or str, optional
-        As for `mmd_test`, but not `Precomputed`. The median distance is that of a random subset of the rows.
+        As for `mmd_test`, but not `Precomputed`. The median distance h is that of a random subset of the
+        rows, and the default kernel is the paper's exp(-r² / h²).
     compression : int or None
         The paper's g: a bin of b rows keeps about ``2**g * sqrt(b)``. One more takes three to four times as
         long, and comes closer to the full test. None keeps every row: the cheap permutation test, which is
@@ -195,7 +196,9 @@ def ctt(
     arXiv:2502.07672.
     """
     chosen = "gaussian" if kernel is None else kernel
-    bank = make_bank(chosen, Grid(median_grid, {}), n_bandwidths=1 if isinstance(chosen, str) else None)
+    bank = make_bank(
+        chosen, Grid(median_grid, AGG_GRID.conversions), n_bandwidths=1 if isinstance(chosen, str) else None
+    )
     if len(bank.templates) > 1:
         raise ValueError("ctt takes one kernel or family name. For a list, use actt.")
     refuse_precomputed(bank, "ctt")
@@ -232,7 +235,8 @@ def actt(
     x, y, compression, n_bins
         As for `ctt`.
     kernels, bandwidths, n_bandwidths, weights
-        As for `mmd_agg`, but not `Precomputed`. The grid is read from a random subset of the rows.
+        As for `mmd_agg`, but not `Precomputed`, and by default the Gaussian family alone. The grid is read
+        from a random subset of the rows.
     n_resamples, alpha, rng, progress, n_threads
         As for `mmd_fuse`.
 
@@ -245,7 +249,7 @@ def actt(
     ----------
     Domingo-Enrich, Dwivedi and Mackey, Compress Then Test, AISTATS 2023.
     """
-    bank = make_bank(kernels, AGG_GRID, bandwidths, n_bandwidths)
+    bank = make_bank("gaussian" if kernels is None else kernels, AGG_GRID, bandwidths, n_bandwidths)
     refuse_precomputed(bank, "actt")
     chosen = read_weights(weights, len(bank.templates))
     with open_runtime("ACTT", "cpu", "auto", n_threads, progress) as runtime:
