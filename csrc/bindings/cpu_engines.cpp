@@ -6,7 +6,6 @@
 #include "cpu/binned_kernels.hpp"
 #include "cpu/count.hpp"
 #include "cpu/gram.hpp"
-#include "cpu/labellings.hpp"
 
 namespace flashmmd::bindings {
 namespace {
@@ -132,24 +131,6 @@ Array<double> weigh_lines(const Runner& runner, const Array<uint64_t>& lines, in
   return sums;
 }
 
-// A job's labels: the permutations from number `first` on, of the blocks from `first_block` on.
-Array<uint64_t> job_labels(const Runner& runner, uint64_t key, int64_t first, int64_t first_block,
-                           int64_t rows, const Array<uint16_t>& marks) {
-  require(rows > 0 && rows <= kMostRows && first_block >= 0 && marks.ndim() == 2 &&
-              marks.shape(0) == ceil_div(rows, kLabelBlockRows),
-          "the marks do not match the rows");
-  const int64_t count = marks.shape(1);
-  require(first >= 0 && count > 0 && count <= UINT32_MAX - first, "labellings out of range");
-  for (int64_t i = 0; i < marks.size(); ++i) {
-    require(marks.data()[i] <= label_block_rows(rows, i / count), "more rows are marked than exist");
-  }
-  Array<uint64_t> words({ceil_div(rows, kWordRows), count});
-  uint64_t* out = words.mutable_data();
-  without_gil(
-      [&] { draw_blocks(runner.context, {key, first, count}, first_block, rows, marks.data(), out); });
-  return words;
-}
-
 py::tuple histogram(const PairCounts& counts, int distance) {
   const SlotHistogram& slots = counts.histogram(to_measure(distance));
   const auto size = py::ssize_t(slots.pairs.size());
@@ -219,7 +200,6 @@ void bind_engines(py::module_& module, RunnerClass& runner) {
       .def("gram", gram, py::arg(), py::arg(), py::arg(), py::arg(), py::arg("divide") = 0)
       .def("gram_of_matrix", gram_of_matrix, py::arg(), py::arg(), py::arg(), py::arg("divide") = 0)
       .def("weigh_lines", weigh_lines)
-      .def("job_labels", job_labels)
       .def("count", count);
 }
 

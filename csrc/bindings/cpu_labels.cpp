@@ -54,20 +54,22 @@ Array<uint16_t> marks_by_block(const Runner& runner, uint64_t key, int64_t count
   return marks;
 }
 
-// `rows`, `observed` and `marks` describe the blocks from `first_block` on.
-Array<uint64_t> labels_of_blocks(const Runner& runner, uint64_t key, int64_t first_block, int64_t rows,
-                                 const Array<uint64_t>& observed, const Array<uint16_t>& marks) {
-  require(marks.ndim() == 2 && marks.shape(0) == ceil_div(rows, kLabelBlockRows) && first_block >= 0,
+// The permutations from number `first` on, of the blocks from `first_block` on.
+Array<uint64_t> labels_of_blocks(const Runner& runner, uint64_t key, int64_t first, int64_t first_block,
+                                 int64_t rows, const Array<uint16_t>& marks) {
+  require(rows > 0 && rows <= kMostRows && first_block >= 0 && marks.ndim() == 2 &&
+              marks.shape(0) == ceil_div(rows, kLabelBlockRows),
           "the marks do not match the rows");
-  const RandomLabels request = to_random_labels(key, 0, marks.shape(1), rows, observed, std::nullopt);
-  for (int64_t block = 0; block < marks.shape(0); ++block) {
-    require(*std::max_element(marks.data(block), marks.data(block) + marks.shape(1)) <=
-                label_block_rows(rows, block),
-            "more rows are marked than exist");
+  const int64_t count = marks.shape(1);
+  require(first >= 0 && count > 0 && count <= UINT32_MAX - first, "labellings out of range");
+  for (int64_t i = 0; i < marks.size(); ++i) {
+    require(marks.data()[i] <= label_block_rows(rows, i / count), "more rows are marked than exist");
   }
-  return draw_labels(request, rows, [&](uint64_t* out) {
-    draw_blocks(runner.context, request.range, first_block, rows, marks.data(), out);
-  });
+  Array<uint64_t> words({ceil_div(rows, kWordRows), count});
+  uint64_t* out = words.mutable_data();
+  without_gil(
+      [&] { draw_blocks(runner.context, {key, first, count}, first_block, rows, marks.data(), out); });
+  return words;
 }
 
 }  // namespace

@@ -27,13 +27,13 @@ if TYPE_CHECKING:
     Runner = _cpu.Runner | _cuda.Runner
 
 MOST_RESAMPLES = 10**9
-_WORD_ROWS = 64
+WORD_ROWS, BLOCK_ROWS = 64, 4096  # as in csrc/core/labels.hpp
 
 
 def pack(marks: Array) -> Words:
     """From (labellings, rows) booleans to the native layout, (rows / 64, labellings) words."""
     labellings, rows = marks.shape
-    packed = np.zeros((labellings, -(-rows // _WORD_ROWS) * 8), np.uint8)
+    packed = np.zeros((labellings, -(-rows // WORD_ROWS) * 8), np.uint8)
     packed[:, : -(-rows // 8)] = np.packbits(marks, axis=1, bitorder="little")
     return np.ascontiguousarray(packed.view("<u8").T)
 

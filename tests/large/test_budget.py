@@ -25,7 +25,7 @@ def normal(m, n, columns=2):
 def test_a_budget_that_covers_every_pair_is_the_full_test(test):
     x, y = normal(60, 40)
     full = test(x, y, max_pairs=None, rng=0)
-    for limit in (4950, 1e9, np.inf, "auto"):
+    for limit in (4950, 1e9, 10**400, np.inf, "auto"):
         result = test(x, y, max_pairs=limit, rng=0)
         assert result.max_pairs is None
         assert np.array_equal(result.null_distribution, full.null_distribution)
@@ -100,7 +100,7 @@ def test_batches_threads_and_units_change_nothing(test, monkeypatch):
     whole = run(x, y, n_threads=1)
     assert np.array_equal(run(x, y, n_threads=3).null_distribution, whole.null_distribution)
     assert abs(run(x * 2.0**-70, y * 2.0**-70).pvalue - whole.pvalue) <= 0.02
-    monkeypatch.setattr(label_stream, "_BATCH_ROWS", label_stream.BLOCK_ROWS)
+    monkeypatch.setattr(label_stream, "_BATCH_ROWS", 4096)
     assert np.corrcoef(run(x, y).null_distribution, whole.null_distribution)[0, 1] > 0.99
 
 
@@ -146,3 +146,18 @@ def test_the_full_test_says_when_it_will_be_long(monkeypatch, capsys):
     assert "max_pairs" in capsys.readouterr().err
     fm.mmd_fuse(*normal(50, 50))
     assert not capsys.readouterr().err
+
+
+def test_typical_rows_see_a_difference_in_spread_of_wide_rows():
+    x, y = normal(2000, 2000, 50)
+    result = fm.compare(x, 1.06 * y, max_pairs=4e5, n_resamples=99, rng=0)
+    for rows, typical, (low, high) in zip((x, y), result.typical_rows, [(0, 0.15), (0.85, 1)], strict=True):
+        quantiles = stats.rankdata(np.linalg.norm(rows, axis=1))[typical[:5]] / 2000
+        assert low <= quantiles.min() <= quantiles.max() <= high
+
+
+@pytest.mark.parametrize("test", [fm.ctt, fm.actt, fm.mmd_agg_inc, partial(fm.mmd_fuse, max_pairs=1e4)])
+def test_warns_when_the_kernel_is_blind(test):
+    x, y = normal(200, 200, 3)
+    with pytest.warns(UserWarning, match="vary too little"):
+        test(x, y + 1, fm.Gaussian(1e-6), n_resamples=99, rng=0)

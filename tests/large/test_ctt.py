@@ -45,7 +45,7 @@ def test_actt_with_bins_of_one_row_is_mmd_agg():
     assert found.kernel_adjusted_pvalues == pytest.approx(full.kernel_adjusted_pvalues)
 
 
-@pytest.mark.parametrize("kernel", [fm.Laplace(2), fm.Gaussian(1e5), fm.Energy(), fm.Polynomial()])
+@pytest.mark.parametrize("kernel", [fm.Laplace(2), fm.Gaussian(1e3), fm.Energy(), fm.Polynomial()])
 def test_the_statistic_is_mmd2_without_compression_and_near_it_with(kernel):
     x, y = shifted(1024, 3072, 0.2)
     exact = fm.mmd2(x, y, kernel)

@@ -26,7 +26,7 @@ def runtime(isa):
 
 @pytest.fixture
 def short_batches(monkeypatch):
-    monkeypatch.setattr(label_stream, "_BATCH_ROWS", label_stream.BLOCK_ROWS)
+    monkeypatch.setattr(label_stream, "_BATCH_ROWS", 4096)
 
 
 @pytest.mark.parametrize("swaps", [False, True])
@@ -35,7 +35,7 @@ def test_streamed_labels_equal_whole_ones(runtime, short_batches, swaps):
     seats = np.arange(rows, dtype=np.uint32) if swaps else None
     labellings = RandomLabellings(np.arange(rows) % (2 if swaps else 3) == 0, 70, 5, seats)
     stream = LabelStream(labellings, rows, runtime.runner)
-    assert stream._random is not None
+    assert not stream.is_held
     pieces = [stream.words(0, 4096), stream.words(4096, 12_288)]
     assert np.array_equal(np.vstack(pieces), labellings.words(runtime.runner, 0, 70))
 

@@ -1,5 +1,7 @@
 """Explanations that stay within a budget of pairs. They may read the labels, as they test nothing."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from .._engine.frame import SAMPLE_ROWS, Extent, Frame, distance_frame, subtract
@@ -7,7 +9,7 @@ from .._engine.points import Points
 from .._engine.runtime import Runtime
 from .._explain.effect import EffectSize, pooled_effect_size
 from .._input import row_chunks
-from .._kernels import Kernel
+from .._kernels import Kernel, Measure
 from .._large.blocks import block_row_sums
 from .._large.label_stream import batch_rows
 from .._large.nearby import nearby_positions, reader_of
@@ -16,22 +18,39 @@ from .._types import Array, Bools, Floats, Ints
 from .rows import PooledRows
 
 EFFECT_ROWS = 10_000  # of each sample
-_MOST_BOXES, _MOST_BOX_VALUES = 128, 8192
+_FEWEST_BOXES, _MOST_BOXES, _MOST_BOX_VALUES = 16, 128, 8192
 
 
-def _centres(space: Array, in_x: Bools, origin: Array, boxes: int, runtime: Runtime) -> tuple[Floats, Floats]:
-    """Each sample's mean in each box, from `origin`; and the share of either sample that it stands for."""
+def _summary(space: Array, rows: Ints, frame: Frame, measure: Measure) -> Floats:
+    """The rows' mean in the frame, and one more coordinate: what their spread adds to a distance."""
+
+    def parts() -> Iterator[Floats]:
+        return (
+            subtract(space[rows[c]], frame.origin) / frame.unit for c in row_chunks(len(rows), space.shape[1])
+        )
+
+    centre = np.sum([part.sum(axis=0) for part in parts()], axis=0) / len(rows)
+    if measure == Measure.L1:  # two normal values lie √2 times as far apart as one lies from their mean
+        spread = (np.sqrt(2) - 1) * sum(np.abs(part - centre).sum() for part in parts()) / len(rows)
+    else:
+        spread = np.sqrt(sum(np.square(part - centre).sum() for part in parts()) / len(rows))
+    return np.append(centre, spread)
+
+
+def _centres(
+    space: Array, in_x: Bools, frame: Frame, measure: Measure, runtime: Runtime
+) -> tuple[Floats, Floats]:
+    """A summary of each sample's rows in each box; and the share of either sample that it stands for."""
+    boxes = min(_MOST_BOXES, max(_FEWEST_BOXES, _MOST_BOX_VALUES // space.shape[1]))
     box_rows = 1 << (-(-len(space) // boxes) - 1).bit_length()
-    reader = reader_of(space)
     shuffle = Seed(0).generator(Stream.ROW_ORDER).permutation(len(space))
-    order = shuffle[nearby_positions(reader, shuffle, box_rows, runtime)]
+    order = shuffle[nearby_positions(reader_of(space), shuffle, box_rows, runtime)]
     centres, counts = [], []
     for start in range(0, len(space), box_rows):
         box = np.sort(order[start : start + box_rows])
         for side, own in enumerate((box[in_x[box]], box[~in_x[box]])):
-            parts = (subtract(space[own[c]], origin) / len(own) for c in row_chunks(len(own), space.shape[1]))
             if len(own):
-                centres.append(np.sum([part.sum(axis=0) for part in parts], axis=0))
+                centres.append(_summary(space, own, frame, measure))
                 counts.append(len(own) * np.eye(2)[side])
     return np.array(centres), np.ascontiguousarray((np.array(counts) / np.sum(counts, axis=0)).T)
 
@@ -45,16 +64,22 @@ def approximate_row_means(
     frame = distance_frame(extent, True, getattr(kernel, "bandwidth", np.inf))
     sizes, means = np.array([[np.count_nonzero(in_x)], [np.count_nonzero(~in_x)]]), np.empty((2, rows))
     if block_rows is None:
-        boxes = min(_MOST_BOXES, max(16, _MOST_BOX_VALUES // columns))
-        centres, shares = _centres(space, in_x, frame.origin, boxes, runtime)
-        others = Points.of(centres, Frame(np.zeros(columns), frame.unit, frame.is_float32, frame.typical_gap))
+        centres, shares = _centres(space, in_x, frame, kernel._measure, runtime)
+        others = Points.of(centres, Frame(np.zeros(columns + 1), 1.0, frame.is_float32, 1.0))
     size = max(batch_rows(columns, 1), block_rows or 0)
     for start in range(0, rows, size):
         own = slice(start, start + size)
         points = Points.of(space[own], frame)
         specs = points.specs([kernel])
         if block_rows is None:
-            arguments = points.panels, points.rows, others.panels, others.rows, specs, shares
+            arguments = (
+                np.pad(points.panels, [(0, 0), (0, 1), (0, 0)]),
+                points.rows,
+                others.panels,
+                others.rows,
+                specs,
+                shares,
+            )
             means[:, own] = runtime.runner.kernel_sums(*arguments, False, False)[0][0]
         else:
             weights = np.array([in_x[own], ~in_x[own]]) / sizes

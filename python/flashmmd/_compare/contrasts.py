@@ -8,7 +8,8 @@ import numpy as np
 
 from .._engine import costs
 from .._engine.runtime import Runtime
-from .._large.label_stream import BLOCK_ROWS, LabelStream, batch_rows
+from .._labels import BLOCK_ROWS
+from .._large.label_stream import LabelStream, batch_rows
 from .._machine import require_memory
 from .._methods.permutation import Permutations
 from .._types import Array, Floats

@@ -33,6 +33,13 @@ class Estimates:
     values: Floats  # (kernels, labellings)
     tolerance: Floats  # per kernel: values closer than this are tied
 
+    def is_blind(self, extent: Extent) -> bool:
+        """Whether rounding hides every kernel's variation between labellings, though the rows vary."""
+        some = self.values[:, :256]
+        hidden = self.tolerance >= _NEGLIGIBLE_ROUNDING * np.ptp(some, axis=1) / 4
+        # With all rows equal but one, the unbiased statistic really is constant.
+        return bool(hidden.all() and some.shape[1] >= 20 and np.count_nonzero(extent.gaps) > 2)
+
 
 def _require_distances(kernels: list[Kernel]) -> None:
     for kernel in kernels:
@@ -142,11 +149,7 @@ class KernelStatistics:
         return 2 * squares
 
     def is_blind(self, estimates: Estimates) -> bool:
-        """Whether rounding hides every kernel's variation between labellings, though the rows vary."""
-        some = estimates.values[:, :256]
-        hidden = estimates.tolerance >= _NEGLIGIBLE_ROUNDING * np.ptp(some, axis=1) / 4
-        # With all rows equal but one, the unbiased statistic really is constant.
-        return bool(hidden.all() and some.shape[1] >= 20 and np.count_nonzero(self._extent.gaps) > 2)
+        return estimates.is_blind(self._extent)
 
     def is_too_coarse(self, centred: Estimates) -> bool:
         """Whether a design, such as closely matched pairs, narrows the null beyond a fast path's accuracy."""

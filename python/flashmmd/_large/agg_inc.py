@@ -16,12 +16,12 @@ from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import Estimates
 from .._input import MOST_ROWS, Samples
 from .._kernels import Kernel
-from .._labels import Labellings
+from .._labels import BLOCK_ROWS, Labellings
 from .._methods.aggregation import AGG_GRID, AggResult, aggregate, read_weights
-from .._methods.permutation import Permutations, warn_if_dependent
+from .._methods.permutation import Permutations, warn_if_blind, warn_if_dependent
 from .._types import Ints, Rng
 from .feature_sums import smallest_bandwidth
-from .label_stream import BLOCK_ROWS, LabelStream, batch_rows
+from .label_stream import LabelStream, batch_rows
 from .near_sums import NearPairs, NearSums
 from .reader import Reader
 from .reference import Reference, require_distance_kernels
@@ -130,6 +130,7 @@ def mmd_agg_inc(
         size, reference = min(samples.sizes), Reference.of(reader, plan.seed)
         found, diagonals = reference.kernels(bank, runtime), min(n_diagonals, size - 1)
         estimates = _band_estimates(reader, plan.order, reference, found, diagonals, plan.labellings, runtime)
+    warn_if_blind(estimates.is_blind(reference.extent))
     warn_if_dependent(samples, plan)
     statistics, pvalue, fields = aggregate(estimates, found, chosen)
     return AggIncResult(

@@ -1,6 +1,5 @@
 """`max_pairs=`: how a budget of pairs is shared out."""
 
-import math
 import numbers
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ from .feature_sums import BLOCK_FEATURES
 
 # "auto" takes every pair up to this many rows. Beyond them, it takes the larger of the two budgets.
 _MOST_ROWS_IN_FULL, _LEAST_AUTO_PAIRS, _AUTO_PAIRS_PER_ROW = 32_768, 10**8, 192
-_LEAST_PAIRS_PER_ROW = 4
+_LEAST_PAIRS_PER_ROW, _ALL_PAIRS = 4, 2**62
 _BLOCK_SHARE, _MOST_LANDMARKS = 2 / 3, 256
 
 
@@ -29,9 +28,12 @@ def check_max_pairs(max_pairs: Any) -> int | str | None:
         return max_pairs
     if isinstance(max_pairs, bool) or not isinstance(max_pairs, numbers.Real):
         raise TypeError(f"max_pairs must be a number, 'auto', or None for all pairs, not {max_pairs!r}.")
-    if not float(max_pairs) >= 1:
+    number: Any = max_pairs
+    if number > _ALL_PAIRS:
+        return None
+    if not number >= 1:
         raise ValueError(f"max_pairs must be at least 1, not {max_pairs}. Pass None for all pairs.")
-    return None if math.isinf(max_pairs) else int(float(max_pairs))
+    return int(number)
 
 
 @dataclass(frozen=True)

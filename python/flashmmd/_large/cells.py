@@ -3,9 +3,9 @@
 import numpy as np
 
 from .._engine.runtime import Runtime
+from .._labels import WORD_ROWS
 from .._types import Floats, Ints, Words
 
-_WORD_ROWS = 64
 _FEWEST_CELLS = 4
 
 
@@ -21,14 +21,14 @@ class CellSums:
 
     def __init__(self, rows: int, smallest: int, batch_rows: int, marked: Ints, runtime: Runtime) -> None:
         """The sizes are powers of two."""
-        self._smallest, self._batch_rows, self._runtime = max(smallest, _WORD_ROWS), batch_rows, runtime
+        self._smallest, self._batch_rows, self._runtime = max(smallest, WORD_ROWS), batch_rows, runtime
         self._rows, self._share = rows, marked / rows
         self._squares: dict[int, Floats] = {}
         self._batches: list[Floats] = []
 
     def add(self, rows: int, words: Words, excess: Floats | None) -> None:
         starts = np.arange(0, rows, self._smallest)
-        surplus = self._runtime.runner.cell_marks(words, self._smallest // _WORD_ROWS)
+        surplus = self._runtime.runner.cell_marks(words, self._smallest // WORD_ROWS)
         surplus -= np.diff(starts, append=rows)[:, None] * self._share
         if excess is not None:
             surplus -= np.add.reduceat(excess, starts)[:, None]

@@ -17,7 +17,7 @@ from .._input import Samples
 from .._kernels import Kernel, Linear, Measure, RationalQuadratic, ScaledKernel
 from .._machine import require_memory
 from .._methods.aggregation import AGG_GRID, aggregate, read_weights
-from .._methods.permutation import permutation_pvalue, warn_if_dependent
+from .._methods.permutation import permutation_pvalue, warn_if_blind, warn_if_dependent
 from .._seed import Seed, Stream
 from .._types import Array, Floats, Rng
 from .bin_sums import bin_sums
@@ -138,6 +138,7 @@ def _compress_then_permute(
     if overflowed.size:
         raise ValueError(f"{kernels[overflowed[0]]} overflows on these rows. Rescale the data.")
     estimates = bins.estimates(grams, frame.is_float32, _SUM_ROUNDING * largest / bins.size**2)
+    warn_if_blind(estimates.is_blind(reference.extent))
     fields = {
         "device": "cpu",
         "engine": "thinning" if plan.levels else "gram",

@@ -15,14 +15,12 @@ from .._engine.points import Points
 from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates
 from .._kernels import Kernel, ScaledKernel
-from .._labels import pack, unpack
+from .._labels import BLOCK_ROWS, WORD_ROWS, pack, unpack
 from .._machine import require_memory
 from .._types import Array, Floats, Ints, Words
 from .cheap import Bins
-from .label_stream import BLOCK_ROWS
 
 BLOCK_FEATURES, LARGEST_CODE = 32, 1023  # as in csrc/cpu/feature_routines.hpp
-WORD_ROWS = 64
 _CODES_AT_ONCE = 1 << 23
 _CHANCE_BITS = 52
 _ROUNDING = 64 * np.finfo(np.float64).eps

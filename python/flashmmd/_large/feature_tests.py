@@ -15,13 +15,14 @@ from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import Estimates
 from .._input import Samples
 from .._kernels import Kernel
+from .._labels import WORD_ROWS
 from .._methods.calibration import TIE, Standardised, log_mean_exp
 from .._methods.permutation import Permutations, permutation_pvalue, warn_if_dependent
 from .._result import KernelTestResult
 from .._seed import Seed, Stream
 from .._types import Floats, Ints, Rng, Words
 from .cheap import BinnedResult, Bins
-from .feature_sums import BLOCK_FEATURES, WORD_ROWS, FeatureSums
+from .feature_sums import BLOCK_FEATURES, FeatureSums
 from .fourier import FourierSums, spectral_family
 from .label_stream import LabelStream, batch_rows
 from .nystrom import NystromSums

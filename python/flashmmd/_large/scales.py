@@ -7,6 +7,7 @@ import numpy as np
 
 from .._bank import Bank
 from .._engine import costs
+from .._engine.frame import Extent
 from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates
 from .._kernels import Kernel
@@ -29,6 +30,7 @@ class Scales:
     fine_kernels: tuple[Kernel, ...]
     fine: Estimates  # from the pairs within blocks
     cells: dict[int, Floats]  # by rows per box
+    extent: Extent
     device: ClassVar[str] = "cpu"
     engine: ClassVar[str] = "count+features"
 
@@ -89,7 +91,14 @@ class Scales:
                 Estimates(own.values - own.values.mean(axis=1, keepdims=True), own.tolerance)
                 for own in (coarse, fine)
             )
-        return cls(coarse_kernels, coarse, blocks.kernels, fine, cells.statistics() if with_cells else {})
+        return cls(
+            coarse_kernels,
+            coarse,
+            blocks.kernels,
+            fine,
+            cells.statistics() if with_cells else {},
+            reference.extent,
+        )
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:

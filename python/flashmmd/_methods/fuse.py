@@ -25,7 +25,14 @@ from .._large.scales import Scales
 from .._result import KernelTestResult
 from .._seed import Seed
 from .._types import Floats, Rng
-from .permutation import Permutations, Resampling, permutation_pvalue, resample, warn_if_dependent
+from .permutation import (
+    Permutations,
+    Resampling,
+    permutation_pvalue,
+    resample,
+    warn_if_blind,
+    warn_if_dependent,
+)
 from .priors import Prior, make_prior
 
 
@@ -93,6 +100,7 @@ def _resample_within(
         (prior.bank, prior.bank.with_rule(wide_grid)),
     )
     scales = Scales.of(reader, plan.order, banks, budget, plan, labels, runtime)
+    warn_if_blind(scales.estimates.is_blind(scales.extent))
     warn_if_dependent(samples, plan)
     return Resampling(plan, scales, scales.estimates)
 

@@ -212,13 +212,17 @@ class Resampling:
 def resample(samples: Samples, plan: Permutations, bank: Bank, runtime: Runtime) -> Resampling:
     """`plan.estimates`, with warnings about the rows."""
     statistics, estimates = plan.estimates(samples, bank, runtime)
-    if statistics.is_blind(estimates):
+    warn_if_blind(statistics.is_blind(estimates))
+    warn_if_dependent(samples, plan, bank)
+    return Resampling(plan, statistics, estimates)
+
+
+def warn_if_blind(is_blind: bool) -> None:
+    if is_blind:
         warn(
             "The kernels vary too little on these rows to rise above rounding, so the p-value may be too "
             "large. Bring the bandwidths nearer to the distances between rows, or remove a large offset."
         )
-    warn_if_dependent(samples, plan, bank)
-    return Resampling(plan, statistics, estimates)
 
 
 def warn_if_dependent(samples: Samples, plan: Permutations, bank: Bank | None = None) -> None:

@@ -15,8 +15,8 @@ from ..count import Counter, Counts
 from ..cpu import CpuBackend
 from ..histogram import Histogram, Pilot
 from ..points import Points
+from ..span_labels import HeldLabels, JobLabels, LabelChunks
 from . import blocks, cpu_jobs
-from .labels import HeldLabels, JobLabels, LabelChunks
 from .totals import Result
 from .workers import Job, Workers
 

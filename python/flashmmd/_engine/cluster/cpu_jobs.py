@@ -7,8 +7,8 @@ import numpy as np
 from ... import _cpu
 from ..._types import Array, Ints, KernelSpec, Words
 from ..points import PANEL_ROWS, aligned_empty
+from ..span_labels import JobLabels
 from .blocks import Block
-from .labels import JobLabels
 from .setting import Setting
 from .totals import Result
 

@@ -10,9 +10,9 @@ from .. import costs
 from ..cuda.backend import TensorCores
 from ..cuda.planes import Rounding
 from ..points import Points
+from ..span_labels import HeldLabels, JobLabels
 from . import blocks, gpu_jobs
 from .backend import ClusterBackend
-from .labels import HeldLabels, JobLabels
 from .workers import Job
 
 _CORES_PER_GPU = 1000  # at the gram engine's work, roughly

@@ -15,7 +15,7 @@ from ... import _cpu, _gpu
 from ..._types import Array, Ints, KernelSpec
 from ..cuda.planes import Rounding
 from ..cuda.self_check import require_agreement
-from .labels import JobLabels
+from ..span_labels import JobLabels
 from .setting import Setting
 from .totals import Result
 

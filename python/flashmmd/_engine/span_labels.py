@@ -8,19 +8,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import _cpu
-from ..._labels import Labellings, RandomLabellings, pack
-from ..._types import Words
+from .. import _cpu
+from .._labels import BLOCK_ROWS, WORD_ROWS, Labellings, RandomLabellings, pack
+from .._types import Words
 
 if TYPE_CHECKING:
-    from ... import _cuda
-
-_WORD_ROWS = 64
-_BLOCK_ROWS = 4096  # kLabelBlockRows in csrc/core/labels.hpp
+    from .. import _cuda
 
 
 def _words_of(span: range) -> slice:
-    return slice(span.start // _WORD_ROWS, -(-span.stop // _WORD_ROWS))
+    return slice(span.start // WORD_ROWS, -(-span.stop // WORD_ROWS))
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class HeldLabels:
 
     @classmethod
     def none(cls, rows: int) -> HeldLabels:
-        return cls(np.zeros((-(-rows // _WORD_ROWS), 0), np.uint64))
+        return cls(np.zeros((-(-rows // WORD_ROWS), 0), np.uint64))
 
     @property
     def count(self) -> int:
@@ -63,9 +60,11 @@ class SeededLabels:
             seats = self.seats[span.start : span.stop].copy()
             return runner.random_labels(self.key, self.first, self.count, len(span), observed, seats)
         assert self.marks is not None
-        block, end = span.start // _BLOCK_ROWS, -(-span.stop // _BLOCK_ROWS)
-        start, stop = block * _BLOCK_ROWS, min(end * _BLOCK_ROWS, self.rows)
-        words = runner.job_labels(self.key, self.first, block, stop - start, self.marks[block:end].copy())
+        block, end = span.start // BLOCK_ROWS, -(-span.stop // BLOCK_ROWS)
+        start, stop = block * BLOCK_ROWS, min(end * BLOCK_ROWS, self.rows)
+        words = runner.labels_of_blocks(
+            self.key, self.first, block, stop - start, self.marks[block:end].copy()
+        )
         words = words[_words_of(range(span.start - start, span.stop - start))]
         if self.first == 0:
             words[:, :1] = observed
