@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 
+import flashmmd as fm
 from flashmmd._cli import main
 from flashmmd._cli.methods import NEAR_LINEAR_TESTS
 
@@ -67,16 +68,18 @@ def test_reading_keeps_neither_heap_nor_pages(tmp_path, run_python):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", NEAR_LINEAR_TESTS)
+@pytest.mark.parametrize("method", [*NEAR_LINEAR_TESTS, fm.mmd_fuse])
 def test_near_linear_test_on_mapped_files(method, large, run_python):
     paths, room = large
+    # Coresets must fit in memory, and by default these wide ones would not.
+    own = {fm.ctt: {"compression": 1}, fm.actt: {"compression": 1}, fm.mmd_fuse: {"max_pairs": 1e7}}
+    options = {"n_resamples": 99, "rng": 0, **own.get(method, {})}
     done = run_python(f"""
         {CAP.format(room=room)}
-        from {method.__module__} import {method.__name__} as method
         x, y = (np.load(path, mmap_mode="r") for path in {paths})
-        print(json.dumps(method(x, y, n_resamples=99, rng=0, n_threads=1).to_dict()))
+        print(json.dumps(fm.{method.__name__}(x, y, n_threads=1, **{options}).to_dict()))
     """)
-    assert json.loads(done.stdout) == method(*map(np.load, paths), n_resamples=99, rng=0).to_dict()
+    assert json.loads(done.stdout) == method(*map(np.load, paths), **options).to_dict()
 
 
 def as_parquet(paths, layout):

@@ -63,7 +63,9 @@ class Compression:
                 calls = starts, halves, self.failure_rate, key, level, first
                 with runtime.step(_work(halves)):
                     kept = runtime.runner.halve(points.panels, points.rows, points.specs(kernels), *calls)
-                yield rows[kept]
+                rows = rows[kept]
+                del points  # every level waits here at once
+                yield rows
 
         for level in range(self.levels):
             batches = halved(level, batches)
@@ -88,6 +90,14 @@ def _whole_calls(
         if ready < len(starts):
             ready -= (ready - done) % threads  # whole rounds leave no thread idle
         if ready > done:
-            rows, end = np.concatenate(held), int(stops[ready - 1])
-            yield rows[: end - offset], starts[done:ready] - offset, halves[done:ready], done
-            held, done, offset = [rows[end - offset :].copy()], ready, end
+            end = int(stops[ready - 1])
+            calls = starts[done:ready] - offset, halves[done:ready], done
+            size, done, offset = end - offset, ready, end
+            yield _first_rows(held, size), *calls
+
+
+def _first_rows(held: list[Array], count: int) -> Array:
+    """Takes them out of the list."""
+    rows = np.concatenate(held)
+    held[:] = [rows[count:].copy()]
+    return rows[:count]

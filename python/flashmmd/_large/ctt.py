@@ -101,7 +101,7 @@ def _grams(
         return bin_sums(reader.take, bins.order.reshape(bins.count, -1), kernels, frame, batch, runtime)
     require_memory(4 * kept * reader.columns * max(8, reader.dtype.itemsize), "Use a lower compression.")
     key = bins.plan.seed.key(Stream.THINNING)
-    coresets = plan.coresets(reader.batches(batch, bins.order), kernels, frame, key, runtime)
+    coresets = plan.coresets(reader.batches(batch // 2, bins.order), kernels, frame, key, runtime)
     members = np.arange(kept).reshape(bins.count, -1)
     grams = bin_sums(coresets.__getitem__, members, kernels, frame, batch, runtime)
     # A row of a coreset stands for `weight` rows, so its pair with itself stands for pairs of distinct ones.
