@@ -39,5 +39,6 @@ void bind_engines(py::module_& module, RunnerClass& runner);
 void bind_neighbours(RunnerClass& runner);
 void bind_features(RunnerClass& runner);
 void bind_thinning(RunnerClass& runner);
+void bind_gradient(RunnerClass& runner);
 
 }  // namespace flashmmd::bindings

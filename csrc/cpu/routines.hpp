@@ -9,6 +9,7 @@
 #include "core/points.hpp"
 #include "core/slots.hpp"
 #include "cpu/feature_routines.hpp"
+#include "cpu/gradient_routines.hpp"
 #include "cpu/thinning_routines.hpp"
 
 namespace flashmmd::cpu {
@@ -124,6 +125,7 @@ struct Routines {
   void (*transpose_line)(const uint64_t* by_labelling, uint64_t* by_row, int stride);
   FeatureRoutines features;
   ThinningRoutines thinning;
+  GradientRoutines gradient;
 };
 
 }  // namespace flashmmd::cpu

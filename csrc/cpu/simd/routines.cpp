@@ -4,6 +4,7 @@
 #include "cpu/simd/counters.hpp"
 #include "cpu/simd/feature_routines.hpp"
 #include "cpu/simd/gap_walk.hpp"
+#include "cpu/simd/gradient_routines.hpp"
 #include "cpu/simd/labels.hpp"
 #include "cpu/simd/measures.hpp"
 #include "cpu/simd/subset_sums.hpp"
@@ -13,8 +14,9 @@
 namespace flashmmd::cpu::FLASHMMD_ISA {
 
 extern const Routines routines;
-const Routines routines = {kBandLines,  measure,    measure_slots,  evaluate,         add_strip,
-                           add_pairs,   unslice,    weigh_counts,   add_weighted,     walk_gaps,
-                           share_marks, mark_block, transpose_line, kFeatureRoutines, kThinningRoutines};
+const Routines routines = {kBandLines,     measure,          measure_slots,     evaluate,
+                           add_strip,      add_pairs,        unslice,           weigh_counts,
+                           add_weighted,   walk_gaps,        share_marks,       mark_block,
+                           transpose_line, kFeatureRoutines, kThinningRoutines, kGradientRoutines};
 
 }  // namespace flashmmd::cpu::FLASHMMD_ISA

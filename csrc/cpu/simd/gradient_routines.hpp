@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cpu/routines.hpp"
+
+namespace flashmmd::cpu::FLASHMMD_ISA {
+
+constexpr GradientRoutines kGradientRoutines{};
+
+}  // namespace flashmmd::cpu::FLASHMMD_ISA
