@@ -34,6 +34,7 @@ from ._methods.estimates import mmd2, permuted_mmd2
 from ._methods.fuse import mmd_fuse
 from ._methods.heller import heller_test
 from ._methods.single import mmd_test
+from ._own_kernels import BlockKernel, DistanceKernel
 from ._power import power
 from ._result import TestResult
 from ._scores.cmmd import cmmd
@@ -42,6 +43,8 @@ from ._scores.kid import kid
 
 __all__ = [
     "IMQ",
+    "BlockKernel",
+    "DistanceKernel",
     "Energy",
     "Gaussian",
     "LabelPlan",

@@ -22,9 +22,11 @@ from ._kernels import (
     RationalQuadratic,
     ScaledKernel,
 )
+from ._own_kernels import DistanceKernel, OwnKernel
 from ._types import Floats
 
 KernelsLike: TypeAlias = str | Kernel | Iterable[str | Kernel] | None
+Scalable: TypeAlias = ScaledKernel | DistanceKernel
 
 MOST_KERNELS = 10_000
 _DEFAULT_FAMILIES = ("laplace", "gaussian")
@@ -52,7 +54,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class _Family:
-    template: ScaledKernel
+    template: Scalable
     grid: Grid
     size: int
     is_median: bool = True  # if there is only one
@@ -63,7 +65,7 @@ class _Family:
         return _with_bandwidths(self.template, (conversion * rule(distances, self.size)).tolist())
 
 
-def _with_bandwidths(template: ScaledKernel, bandwidths: list[float]) -> list[Kernel]:
+def _with_bandwidths(template: Scalable, bandwidths: list[float]) -> list[Kernel]:
     return [dataclasses.replace(template, bandwidth=bandwidth) for bandwidth in bandwidths]
 
 
@@ -93,6 +95,10 @@ class Bank:
         ]
 
     @property
+    def own_kernels(self) -> list[OwnKernel]:
+        return [kernel for kernel in self.templates if isinstance(kernel, OwnKernel)]
+
+    @property
     def distances(self) -> list[Measure]:
         """Those that the kernels read."""
         return sorted({kernel._measure for kernel in self.templates} & set(DISTANCES))
@@ -105,7 +111,8 @@ class Bank:
     @property
     def smallest_given_bandwidth(self) -> float:
         return min(
-            (entry.bandwidth for entry in self.entries if isinstance(entry, ScaledKernel)), default=np.inf
+            (entry.bandwidth or np.inf for entry in self.entries if isinstance(entry, Scalable)),
+            default=np.inf,
         )
 
     def with_rule(self, rule: Callable[[PooledDistances, int], Floats]) -> "Bank":
@@ -132,11 +139,19 @@ def _listed(kernels: object) -> list[object]:
     return list(kernels) if isinstance(kernels, Iterable) and not isinstance(kernels, str) else [kernels]
 
 
+def is_family(item: object) -> bool:
+    """Whether its bandwidths are to come from the data."""
+    return isinstance(item, str) or (isinstance(item, DistanceKernel) and item.bandwidth is None)
+
+
 def _require_kernel(item: object, expected: str) -> Kernel:
+    if isinstance(item, Kernel) and is_family(item):
+        raise ValueError(f"{item} needs a bandwidth here. Only the tests choose one from the data.")
     if isinstance(item, type) and issubclass(item, Kernel):
         raise TypeError(f"{item.__name__} is a class. Pass an instance of it, such as {item.__name__}(...).")
     if not isinstance(item, Kernel):
-        raise TypeError(f"Expected {expected}, not {item!r}.")
+        remedy = " Wrap a function in flashmmd.DistanceKernel or flashmmd.BlockKernel." * callable(item)
+        raise TypeError(f"Expected {expected}, not {item!r}.{remedy}")
     return item
 
 
@@ -150,7 +165,10 @@ def family_bank(templates: Iterable[ScaledKernel], grid: Grid, size: int) -> Ban
     return Bank(tuple(_Family(template, grid, size) for template in templates))
 
 
-def _templates(name: str) -> list[ScaledKernel]:
+def _templates(name: object) -> list[Scalable]:
+    if isinstance(name, DistanceKernel):
+        return [name]
+    assert isinstance(name, str)
     if name.lower() == "all":
         return [_FAMILIES[family] for family in _ALL_FAMILIES]
     if name.lower() not in _FAMILIES:
@@ -165,7 +183,7 @@ def make_bank(
     items = _listed(_DEFAULT_FAMILIES if kernels is None else kernels)
     if bandwidths is not None and n_bandwidths is not None:
         raise ValueError("Pass bandwidths or n_bandwidths, not both.")
-    if (bandwidths is not None or n_bandwidths is not None) and not any(isinstance(i, str) for i in items):
+    if (bandwidths is not None or n_bandwidths is not None) and not any(map(is_family, items)):
         raise ValueError("bandwidths and n_bandwidths apply to family names, but kernels has none.")
     size = (
         _DEFAULT_BANDWIDTHS
@@ -178,7 +196,7 @@ def make_bank(
 
     entries: list[Kernel | _Family] = []
     for item in items:
-        if not isinstance(item, str):
+        if not is_family(item):
             entries.append(_require_kernel(item, "a family name or a kernel such as flashmmd.Gaussian(1.0)"))
             continue
         for template in _templates(item):

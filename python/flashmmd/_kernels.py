@@ -24,6 +24,7 @@ class Measure(enum.IntEnum):
     L2 = 1
     DOT = 2
     MATRIX = 3
+    BLOCK = 4
 
 
 DISTANCES = (Measure.L1, Measure.L2)
@@ -35,6 +36,10 @@ class _Formula(enum.IntEnum):
     RATIONAL_QUADRATIC = 2
     ENERGY = 3
     POLYNOMIAL = 4
+
+
+# For values that are already the kernel's.
+IDENTITY_SPEC: KernelSpec = (_Formula.POLYNOMIAL, Measure.DOT, 1.0, 1.0, 0.0)
 
 
 @dataclass(frozen=True)

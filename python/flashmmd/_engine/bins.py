@@ -8,11 +8,13 @@ in a statistic, over the statistic's null deviation, is at most the root of
 Everything here reads the pooled distances only, so it is label-blind.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from .. import _cpu
+from .._kernels import IDENTITY_SPEC
 from .._types import Bools, Floats, Ints, KernelSpec
 from .histogram import Histogram, Pilot, slot_starts
 
@@ -74,7 +76,7 @@ def _within_reach(costs: Floats) -> Floats:
 class BinPlanner:
     """For the kernels of one distance. Bins are given by the first slot of each."""
 
-    specs: list[KernelSpec]
+    specs: Sequence[KernelSpec | Callable[[Floats], Floats]]  # a function takes distances in the frame
     pilot: Pilot
     runner: _cpu.Runner
 
@@ -102,12 +104,43 @@ class BinPlanner:
     def bin_kernels(self, histogram: Histogram, bins: Ints) -> BinnedKernels:
         slots = np.array([histogram.pairs, histogram.means, histogram.lowest, histogram.highest])
         bin_of_slot = np.searchsorted(bins, histogram.slots, side="right") - 1
-        table, sums = self.runner.bin_kernels(
-            self.specs, slots, bin_of_slot, len(bins), self.pilot.cells, self.pilot.histogram.means
+        pilot, table, sums = (
+            self.pilot.histogram.means,
+            np.empty((len(self.specs), len(bins))),
+            np.empty((len(self.specs), 4)),
         )
+
+        def binned(specs: list[KernelSpec], slots: Floats, pilot: Floats) -> tuple[Floats, Floats]:
+            return self.runner.bin_kernels(specs, slots, bin_of_slot, len(bins), self.pilot.cells, pilot)
+
+        if native := self._native:
+            table[list(native)], sums[list(native)] = binned(self.native_specs, slots, pilot)
+        for k, function in enumerate(self.specs):
+            if callable(function):
+                values = np.vstack([slots[0], function(slots[1:])])
+                table[[k]], sums[[k]] = binned(
+                    [IDENTITY_SPEC], values, np.nan_to_num(function(pilot), posinf=0, neginf=0)
+                )
         total, squares, noise, signal = sums.T
         slack = _HEAVY_TAIL_SLACK if _tail_length(histogram) > _HEAVY_TAIL else 1
         return BinnedKernels(table, total, squares, noise, signal * slack**2)
+
+    @property
+    def _native(self) -> dict[int, KernelSpec]:
+        return {k: spec for k, spec in enumerate(self.specs) if not callable(spec)}
+
+    @property
+    def native_specs(self) -> list[KernelSpec]:
+        """All of them, where no kernel is a Python function."""
+        return list(self._native.values())
+
+    def _evaluate(self, distances: Floats) -> Floats:
+        values, native = np.empty((len(self.specs), len(distances))), self._native
+        values[list(native)] = self.runner.evaluate(self.native_specs, distances)
+        for k, function in enumerate(self.specs):
+            if callable(function):
+                values[k] = np.nan_to_num(function(distances), posinf=0, neginf=0)
+        return values
 
     def _piece_costs(self, histogram: Histogram) -> tuple[Ints, Floats, Floats]:
         """Cut the slots into pieces. Returns their edges; noise / signal if each piece were one bin, for
@@ -120,7 +153,7 @@ class BinPlanner:
         pairs = np.bincount(pieces, histogram.pairs * (histogram.slots > 0), len(edges) - 1)
         pairs = np.convolve(pairs, _SMOOTHING, mode="same")
 
-        steps = np.abs(np.diff(self.runner.evaluate(self.specs, slot_starts(histogram.slot_map, edges))))
+        steps = np.abs(np.diff(self._evaluate(slot_starts(histogram.slot_map, edges))))
         signal = self.bin_kernels(histogram, np.zeros(1, np.int64)).signal
         shares = np.fmax.reduce(steps / steps.sum(axis=1, keepdims=True), axis=0, initial=0)
         return edges, _within_reach(pairs * steps**2 / (12 * signal[:, None])), shares / _WIDEST_SHARE

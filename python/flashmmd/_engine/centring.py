@@ -8,6 +8,7 @@ import numpy as np
 
 from .._input import row_chunks
 from .._types import Floats
+from .function_source import FunctionSource
 from .gram import MatrixSource, PointSource
 from .runtime import Runtime
 
@@ -20,21 +21,21 @@ def null_weights(chances: Floats) -> Floats | None:
     return np.asarray(chances / chances.sum() - (1 - chances) / (1 - chances).sum())
 
 
-def _matrix_sums(source: MatrixSource, weights: Floats) -> Floats:
+def _matrix_sums(source: MatrixSource | FunctionSource, weights: Floats) -> Floats:
     index = source.index
     sums = np.empty((1, len(weights), len(index)))
     for chunk in row_chunks(len(index), len(index)):
-        block = source.matrix[np.ix_(index[chunk], index)].astype(np.float64)
+        block = source.block(index[chunk], index)
         np.fill_diagonal(block[:, chunk], 0)
         sums[0, :, chunk] = np.einsum("wj,ij->wi", weights, block)
     return sums
 
 
-def null_scores(source: PointSource | MatrixSource, w0: Floats, runtime: Runtime) -> Floats:
+def null_scores(source: PointSource | MatrixSource | FunctionSource, w0: Floats, runtime: Runtime) -> Floats:
     """K w0 for each kernel of a source on the host, as (kernels, rows)."""
     rows = len(w0)
     weights = np.stack([w0, np.ones(rows)])
-    if isinstance(source, MatrixSource):
+    if not isinstance(source, PointSource):
         sums = _matrix_sums(source, weights)
     else:
         panels = source.points.panels

@@ -1,5 +1,6 @@
 """Runs the count engine."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -11,6 +12,7 @@ from .._bank import Bank
 from .._distances import PooledDistances
 from .._kernels import Kernel, Measure
 from .._labels import Labellings
+from .._own_kernels import DistanceKernel
 from .._types import Floats, Ints, Words
 from . import costs
 from .bins import MOST_BINS, BinnedKernels, BinPlanner
@@ -75,7 +77,13 @@ class Counter:
         }
 
     def planner(self, kernels: Sequence[Kernel], measure: Measure) -> BinPlanner:
-        specs = self.points.specs([kernel for kernel in kernels if kernel._measure == measure])
+        specs = [
+            functools.partial(kernel._at, unit=self.points.frame.unit)
+            if isinstance(kernel, DistanceKernel)
+            else self.points.specs([kernel])[0]
+            for kernel in kernels
+            if kernel._measure == measure
+        ]
         return BinPlanner(specs, self.pilots[measure], self.runtime.runner)
 
 

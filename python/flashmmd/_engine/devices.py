@@ -49,6 +49,8 @@ def _cluster_backend(runtime: Runtime) -> Backend:
 
 
 def choose_backend(runtime: Runtime, samples: Samples, bank: Bank, labellings: int, is_test: bool) -> Backend:
+    if (own := bank.own_kernels) and runtime.device.startswith("cuda"):
+        raise ValueError(f"{own[0]} is Python code, which cannot run in the CUDA engine. Leave out device.")
     if runtime.workers is not None:
         return _cluster_backend(runtime)
     if runtime.device.startswith("cuda"):
@@ -60,7 +62,7 @@ def choose_backend(runtime: Runtime, samples: Samples, bank: Bank, labellings: i
             )
         return _cuda_backend(runtime, int(index or samples.device or 0))
 
-    if runtime.device == "auto" and runtime.engine != "count":
+    if runtime.device == "auto" and runtime.engine != "count" and not own:
         may_count = is_test and runtime.engine == "auto"
         if samples.device is not None or (
             _is_worth_a_gpu(samples, bank, labellings, may_count) and _gpu.availability()[0]

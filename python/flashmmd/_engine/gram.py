@@ -60,6 +60,12 @@ class MatrixSource:
             raise ValueError(f"Row index {outside[0]} lies outside the {size} by {size} Precomputed matrix.")
         return cls(kernel.gram, rows[:, 0].astype(np.int64))
 
+    def block(self, first: Ints, second: Ints) -> Floats:
+        return np.asarray(self.matrix[np.ix_(first, second)], np.float64)
+
+    def paired(self, first: Ints, second: Ints) -> Floats:
+        return np.asarray(self.matrix[np.minimum(first, second), np.maximum(first, second)], np.float64)
+
     def seconds(self, labellings: int) -> float:
         return costs.gram_seconds(len(self.index), 1, 1, labellings)
 
@@ -67,8 +73,7 @@ class MatrixSource:
         return backend.gram_of_matrix(self.matrix, self.index, labels)
 
     def values(self, backend: Backend, first: Ints, second: Ints) -> Floats:
-        i, j = self.index[first], self.index[second]
-        return np.asarray(self.matrix[None, np.minimum(i, j), np.maximum(i, j)], np.float64)
+        return self.paired(self.index[first], self.index[second])[None]
 
 
 def gram_sums(

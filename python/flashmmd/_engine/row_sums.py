@@ -9,10 +9,12 @@ import numpy as np
 from .._input import row_chunks
 from .._kernels import DISTANCES, Energy, Kernel, Linear, Precomputed, ScaledKernel
 from .._machine import require_memory
+from .._own_kernels import BlockKernel, DistanceKernel
 from .._seed import Seed, Stream
 from .._types import Array, Floats, Ints
 from . import costs
 from .frame import SAMPLE_ROWS, Extent, Frame, centred_frame, distance_frame, identity_frame
+from .function_source import FunctionSource
 from .gram import MatrixSource
 from .points import PANEL_ROWS, Points
 from .runtime import Runtime
@@ -56,11 +58,15 @@ def kernel_rows(
     """
     if isinstance(kernel, Precomputed):
         return _MatrixRows(MatrixSource.of(rows, kernel), runtime)
+    if isinstance(kernel, BlockKernel):
+        return _MatrixRows(FunctionSource(kernel, rows, np.arange(len(rows)), runtime.runner), runtime)
     # Two copies in the native layout, and the sums and kernel values held per row.
     require_memory(len(rows) * (16 * rows.shape[1] + 1024), "Use fewer rows or columns.")
     extent = Extent.of(rows, fixed_order(data_rows or len(rows))[:SAMPLE_ROWS])
     frame = _frame(extent, kernel, may_narrow or rows.dtype == np.float32)
     points = Points.of(rows, frame)
+    if isinstance(kernel, DistanceKernel):
+        return _MatrixRows(FunctionSource(kernel, points, np.arange(len(rows)), runtime.runner), runtime)
     is_moved = isinstance(kernel, Linear) and data_rows is not None
     return _PointRows(
         Points.of(rows, identity_frame(extent)) if is_moved else points, points, kernel, runtime
@@ -146,7 +152,7 @@ class _PointRows:
 
 @dataclass(frozen=True)
 class _MatrixRows:
-    source: MatrixSource
+    source: MatrixSource | FunctionSource
     runtime: Runtime
 
     def __len__(self) -> int:
@@ -174,13 +180,13 @@ class _MatrixRows:
             if with_squares:
                 squares[:, chunk] = np.einsum("wj,ij,ij->wi", weights, values, values)
         if not (np.isfinite(sums).all() and np.isfinite(squares).all()):
-            raise ValueError("Sums of the Precomputed kernel overflow. Rescale its matrix.")
+            raise ValueError("Sums of the kernel overflow. Rescale its values.")
         return sums, squares
 
     def matrix(self, others: KernelRows) -> Floats:
         assert isinstance(others, _MatrixRows)
         with self.runtime.step(self.seconds(len(self) * len(others))):
-            return np.asarray(self.source.matrix[np.ix_(self.source.index, others.source.index)], np.float64)
+            return self.source.block(self.source.index, others.source.index)
 
     def diagonal(self) -> Floats:
-        return np.asarray(self.source.matrix[self.source.index, self.source.index], np.float64)
+        return self.source.paired(self.source.index, self.source.index)

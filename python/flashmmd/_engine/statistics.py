@@ -2,20 +2,24 @@
 
 import functools
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from .._bank import Bank
+from .._checks import warn
 from .._input import Samples, row_chunks
 from .._kernels import DISTANCES, Kernel, Linear, Measure, Precomputed
 from .._labels import Labellings, RandomLabellings, unpack
+from .._own_kernels import BlockKernel, OwnKernel
 from .._types import Floats, Ints
 from . import costs
 from .backend import Rows
 from .centring import null_scores, null_weights
-from .cpu import HostRows
+from .cpu import CpuBackend, HostRows
 from .devices import choose_backend
 from .frame import SAMPLE_ROWS, Extent, centred_frame, distance_frame, identity_frame
+from .function_source import FunctionSource
 from .gram import MOST_ROWS_FOR_EXACT_QUANTILES, MatrixSource, PointSource, gram_sums
 from .points import Points
 from .runtime import Runtime
@@ -26,6 +30,8 @@ _NEGLIGIBLE_ROUNDING = 0.01
 # A fast path errs by under 1% of the plain null deviation, so by about a tenth of one this narrow.
 _NARROWEST_FAST_NULL = 1 / 16
 _DEVIATION_ROWS = 48
+
+AnySource: TypeAlias = PointSource | MatrixSource | FunctionSource
 
 
 @dataclass(frozen=True)
@@ -96,7 +102,14 @@ class KernelStatistics:
             self.kernels = self._choose_bandwidths()
         self._fast = done
         rest = sorted(set(range(len(templates))) - set(done))
-        gram_sums(self._sources(rest), labellings, backend, self._sums)
+        own = [k for k in rest if isinstance(templates[k], OwnKernel)]
+        gram_sums(self._sources(sorted(set(rest) - set(own))), labellings, backend, self._sums)
+        if own:
+            if runtime.workers is not None:
+                warn(
+                    f"{self.kernels[own[0]]} needs the gram engine, so it runs here and not on the executor."
+                )
+            gram_sums(self._sources(own), labellings, CpuBackend(runtime), self._sums)
         self._narrowed = done  # the kernels whose distances were rounded to float32
         if bank.distances and self._distance_points.frame.is_float32:
             self._narrowed = [k for k, kernel in enumerate(templates) if kernel._measure in DISTANCES]
@@ -187,17 +200,19 @@ class KernelStatistics:
             distance_frame(self._extent, may_narrow, self._bank.smallest_given_bandwidth)
         )
 
-    def _sources(
-        self, positions: list[int], rows: Rows | None = None
-    ) -> list[tuple[PointSource | MatrixSource, list[int]]]:
+    def _sources(self, positions: list[int], rows: Rows | None = None) -> list[tuple[AnySource, list[int]]]:
         """On the backend's device, unless `rows` has the same rows elsewhere."""
         rows = rows or self._rows
-        sources: list[tuple[PointSource | MatrixSource, list[int]]] = []
+        sources: list[tuple[AnySource, list[int]]] = []
         groups: dict[tuple[Measure, bool], list[int]] = {}
         for k in positions:
             kernel = self.kernels[k]
             if isinstance(kernel, Precomputed):
                 sources.append((MatrixSource.of(rows.on_host(), kernel), [k]))
+            elif isinstance(kernel, OwnKernel):
+                read = rows.on_host() if isinstance(kernel, BlockKernel) else self._distance_points
+                source = FunctionSource(kernel, read, np.arange(self._size), self._backend.runtime.runner)
+                sources.append((source, [k]))
             else:
                 groups.setdefault((kernel._measure, isinstance(kernel, Linear)), []).append(k)
         for (measure, is_linear), group in groups.items():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._bank import Bank, Grid, make_bank
+from .._bank import Bank, Grid, is_family, make_bank
 from .._distances import PooledDistances, median_grid
 from .._engine.cpu import CpuBackend
 from .._engine.frame import SAMPLE_ROWS, Extent, distance_frame
@@ -17,7 +17,7 @@ from .._types import Array
 
 def one_kernel(kernel: Kernel | str | None, caller: str, samples: Samples) -> Bank:
     chosen = "gaussian" if kernel is None else kernel
-    bank = make_bank(chosen, Grid(median_grid, {}), n_bandwidths=1 if isinstance(chosen, str) else None)
+    bank = make_bank(chosen, Grid(median_grid, {}), n_bandwidths=1 if is_family(chosen) else None)
     if len(bank.templates) > 1:
         raise ValueError(f"{caller} takes one kernel or family name. Call it once for each.")
     if isinstance(bank.templates[0], Precomputed) and samples.has_booleans:

@@ -26,7 +26,7 @@ from .compress import Compression
 from .feature_sums import smallest_bandwidth
 from .label_stream import batch_rows
 from .reader import Reader
-from .reference import Reference, refuse_precomputed
+from .reference import Reference, require_built_in
 
 _MOST_COMPRESSION = 16  # from which no bin is large enough to be halved
 # Over typical distances. A kernel wider than this varies too little for float32.
@@ -202,7 +202,7 @@ def ctt(
     )
     if len(bank.templates) > 1:
         raise ValueError("ctt takes one kernel or family name. For a list, use actt.")
-    refuse_precomputed(bank, "ctt")
+    require_built_in(bank, "ctt")
     with open_runtime("CTT", "cpu", "auto", n_threads, progress) as runtime:
         bins, estimates, fields = _compress_then_permute(
             x, y, bank, compression, n_bins, n_resamples, alpha, rng, runtime
@@ -251,7 +251,7 @@ def actt(
     Domingo-Enrich, Dwivedi and Mackey, Compress Then Test, AISTATS 2023.
     """
     bank = make_bank("gaussian" if kernels is None else kernels, AGG_GRID, bandwidths, n_bandwidths)
-    refuse_precomputed(bank, "actt")
+    require_built_in(bank, "actt")
     chosen = read_weights(weights, len(bank.templates))
     with open_runtime("ACTT", "cpu", "auto", n_threads, progress) as runtime:
         bins, estimates, fields = _compress_then_permute(

@@ -27,7 +27,7 @@ from .fourier import FourierSums, spectral_family
 from .label_stream import LabelStream, batch_rows
 from .nystrom import NystromSums
 from .reader import Reader
-from .reference import Reference, refuse_precomputed
+from .reference import Reference, require_built_in
 
 _DEFAULT_FAMILY, _DEFAULT_BANDWIDTHS = "gaussian", 6
 _MOST_LANDMARKS, _MOST_FOURIER_FEATURES = 4096, 1 << 20
@@ -242,7 +242,7 @@ def nystrom_test(
     True
     """
     bank = _bank(kernels, bandwidths, n_bandwidths)
-    refuse_precomputed(bank, "nystrom_test")
+    require_built_in(bank, "nystrom_test")
     if n_features is not None:
         n_features = whole_number(n_features, "n_features", 1, _MOST_LANDMARKS)
     return _test(
@@ -300,7 +300,7 @@ def rff_test(
     True
     """
     bank = _bank(kernels, bandwidths, n_bandwidths)
-    refuse_precomputed(bank, "rff_test")
+    require_built_in(bank, "rff_test")
     for template in bank.templates:
         spectral_family(template)
     if n_features is not None:

@@ -17,7 +17,11 @@ from .reader import Reader
 _REFERENCE_ROWS, _QUANTILE_ROWS = 4096, 1024
 
 
-def refuse_precomputed(bank: Bank, name: str) -> None:
+def require_built_in(bank: Bank, name: str) -> None:
+    if own := bank.own_kernels:
+        raise TypeError(
+            f"{name} evaluates kernels in native code, so it cannot use {own[0]}. Use the full test."
+        )
     if isinstance(bank.templates[0], Precomputed):
         raise ValueError(
             f"{name} cannot use a Precomputed kernel, whose matrix is quadratic already. Use the full test."
@@ -25,7 +29,7 @@ def refuse_precomputed(bank: Bank, name: str) -> None:
 
 
 def require_distance_kernels(bank: Bank, name: str, remedy: str) -> None:
-    refuse_precomputed(bank, name)
+    require_built_in(bank, name)
     for kernel in bank.templates:
         if kernel._measure not in DISTANCES:
             raise ValueError(f"{name} takes kernels that are functions of a distance, not {kernel}. {remedy}")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._bank import Grid, make_bank
+from .._bank import Grid, is_family, make_bank
 from .._checks import one_of
 from .._design_labels import DesignLabels
 from .._distances import median_grid
@@ -62,7 +62,7 @@ def mmd_test(
     Gretton, Borgwardt, Rasch, Schölkopf and Smola, A Kernel Two-Sample Test, JMLR 2012.
     """
     chosen = "gaussian" if kernel is None else kernel
-    bank = make_bank(chosen, _GRID, n_bandwidths=1 if isinstance(chosen, str) else None)
+    bank = make_bank(chosen, _GRID, n_bandwidths=1 if is_family(chosen) else None)
     if len(bank.templates) > 1:
         raise ValueError("mmd_test takes one kernel or family name. For a list, use mmd_fuse or mmd_agg.")
     is_spectral = one_of(null, "null", ("permutation", "spectral")) == "spectral"

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._bank import Scalable
 from .._input import as_numbers
-from .._kernels import Kernel, ScaledKernel
+from .._kernels import Kernel
 from .._types import Floats
 
 # From the ranks 1..L of a family's bandwidths, and L.
@@ -35,9 +36,9 @@ def named_weights(weighting: str, kernels: Sequence[Kernel]) -> Floats:
     """Kernels that differ only in bandwidth form a family, and each family gets an equal share."""
     families: dict[Kernel, list[tuple[float, int]]] = {}
     for position, kernel in enumerate(kernels):
-        if isinstance(kernel, ScaledKernel):
+        if isinstance(kernel, Scalable):
             families.setdefault(dataclasses.replace(kernel, bandwidth=1), []).append(
-                (kernel.bandwidth, position)
+                (kernel.bandwidth or 0.0, position)
             )
         else:
             families.setdefault(kernel, []).append((0.0, position))

@@ -59,10 +59,10 @@ def round_kernels(
     allow_one_limb = allow_one_limb and positive.max(initial=0) <= _LARGEST_SLOT_SHARE * positive.sum()
     # Kernels of a distance are monotone, so the ends of the histogram bound their values.
     ends = slot_starts(histogram.slot_map, np.array([histogram.slots[0], histogram.slots[-1] + 1]))
-    bounds = np.sort(planner.runner.evaluate(planner.specs, ends), axis=1).tolist()
+    bounds = np.sort(planner.runner.evaluate(planner.native_specs, ends), axis=1).tolist()
 
     def fewest_limbs(k: int) -> RoundedKernel | None:
-        spec, (lowest, highest) = planner.specs[k], bounds[k]
+        spec, (lowest, highest) = planner.native_specs[k], bounds[k]
         if not all(
             _FLOAT32_RANGE[0] < size < _FLOAT32_RANGE[1] for size in (spec[2], highest - lowest, spec[3] or 1)
         ):
@@ -75,7 +75,7 @@ def round_kernels(
                 return rounded
         return None
 
-    return [fewest_limbs(k) for k in range(len(planner.specs))], exact.squares
+    return [fewest_limbs(k) for k in range(len(planner.native_specs))], exact.squares
 
 
 def rounded_sums(
