@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -9,9 +10,10 @@ import pytest
 import flashmmd as fm
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = {
     f"{page.name}:{number}": code
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in PAGES
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 }
 
@@ -28,3 +30,19 @@ def test_docstrings():
         for example in doctest.DocTestFinder().find(getattr(fm, name), name, globs={}):
             runner.run(example)
     assert (runner.failures, runner.tries > 0) == (0, True)
+
+
+def test_api_reference_is_current_and_whole():
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert page == runpy.run_path(str(ROOT / "docs" / "make_api.py"))["reference"](), "run docs/make_api.py"
+    assert [name for name in fm.__all__ if f"### `{name}`" not in page] == ["__version__", "datasets"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from .._turns import own_turn
+
 
 @contextlib.contextmanager
 def seeded_globals(seed: int) -> Iterator[None]:
     """The global generators of Python, NumPy and PyTorch, which the caller's code may draw from."""
-    with contextlib.ExitStack() as stack:
+    with own_turn(), contextlib.ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
         random.seed(seed)

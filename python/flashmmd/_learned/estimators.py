@@ -10,6 +10,7 @@ import numpy as np
 from .._engine.runtime import Runtime
 from .._extras import require
 from .._input import row_chunks
+from .._turns import own_turn
 from .._types import Array, Floats, Ints
 from .standardise import Standardiser
 
@@ -39,14 +40,15 @@ def draw_seed(rng: np.random.Generator) -> int:
 @contextlib.contextmanager
 def borrowed_generators(rng: np.random.Generator) -> Iterator[None]:
     """For other people's code that draws from the global generators: seeded inside, restored afterwards."""
-    python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)  # noqa: NPY002
-    try:
-        random.seed(draw_seed(rng))
-        np.random.seed(draw_seed(rng))  # noqa: NPY002
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
+    with own_turn():
+        python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)  # noqa: NPY002
+        try:
+            random.seed(draw_seed(rng))
+            np.random.seed(draw_seed(rng))  # noqa: NPY002
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002
 
 
 def labelled_rows(x: Array, y: Array, rng: np.random.Generator) -> tuple[Array, Ints]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._engine.runtime import Runtime
 from .._extras import require
+from .._turns import own_turn
 from .._types import Array, Floats, Ints
 from .estimators import (
     after_standardising,
@@ -37,21 +38,22 @@ _LOGGERS = ("flaml", "flaml.automl.logger", "flaml.tune.logger", "flaml.tune.tun
 @contextlib.contextmanager
 def _silenced() -> Iterator[None]:
     """FLAML sets log levels, handlers, warning filters and environment variables, on import and in fits."""
-    loggers = [logging.getLogger(name) for name in _LOGGERS]
-    before = [(logger.level, logger.handlers[:], logger.propagate, logger.disabled) for logger in loggers]
-    variables = set(os.environ)
-    try:
-        for logger in loggers:
-            logger.disabled = True
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        for name in set(os.environ) - variables:
-            del os.environ[name]
-        for logger, (level, handlers, propagate, disabled) in zip(loggers, before, strict=True):
-            logger.setLevel(level)
-            logger.handlers, logger.propagate, logger.disabled = handlers, propagate, disabled
+    with own_turn():
+        loggers = [logging.getLogger(name) for name in _LOGGERS]
+        before = [(logger.level, logger.handlers[:], logger.propagate, logger.disabled) for logger in loggers]
+        variables = set(os.environ)
+        try:
+            for logger in loggers:
+                logger.disabled = True
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                yield
+        finally:
+            for name in set(os.environ) - variables:
+                del os.environ[name]
+            for logger, (level, handlers, propagate, disabled) in zip(loggers, before, strict=True):
+                logger.setLevel(level)
+                logger.handlers, logger.propagate, logger.disabled = handlers, propagate, disabled
 
 
 def _neighbours_learner() -> type:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._engine.runtime import Runtime
+from .._turns import own_turn
 from .._types import Array, Ints
 from .estimators import after_standardising, draw_seed, sklearn_module, weighted_correlation
 from .standardise import Standardiser
@@ -69,7 +70,7 @@ def train_perceptron(rows: Array, labels: Ints, rng: np.random.Generator, runtim
 
 def _partial_fit(network: Any, inputs: Array, labels: Ints) -> None:
     # scikit-learn turns Ctrl-C into a warning and carries on.
-    with warnings.catch_warnings():
+    with own_turn(), warnings.catch_warnings():
         warnings.filterwarnings("error", "Training interrupted")
         try:
             network.partial_fit(inputs, labels, classes=[0, 1])
