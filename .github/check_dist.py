@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 MOST_BYTES = 30_000_000
-BUILD_INPUTS = ("python", "csrc", "CMakeLists.txt", "pyproject.toml", "README.md", "LICENSE")
+BUILD_INPUTS = ("python", "csrc", "cmake", "CMakeLists.txt", "pyproject.toml", "README.md", "LICENSE")
 
 
 def tracked(*paths: str) -> set[str]:
