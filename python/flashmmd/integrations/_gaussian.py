@@ -1,0 +1,50 @@
+"""The Gaussian MMD test as alibi-detect and Evidently define it, with a label-blind bandwidth."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._bank import Bank, Grid, make_bank
+from .._distances import median_grid
+from .._engine.runtime import Runtime
+from .._input import Samples
+from .._kernels import Gaussian
+from .._methods.permutation import Permutations, permutation_pvalue, resample
+from .._types import Floats
+
+# Both hosts write the kernel as exp(-distance² / median²).
+_GRID = Grid(median_grid, {Gaussian: math.sqrt(0.5)})
+
+
+def gaussian_bank(bandwidths: Any) -> Bank:
+    """One kernel for each bandwidth, or for None one from the pooled median."""
+    return make_bank("gaussian", _GRID, bandwidths, 1 if bandwidths is None else None)
+
+
+@dataclass(frozen=True)
+class MeanMMD:
+    """The unbiased MMD² of the mean of a bank's kernels."""
+
+    values: Floats  # by labelling; 0 is the observed one
+    tolerance: float
+
+    @classmethod
+    def of(cls, samples: Samples, plan: Permutations, bank: Bank, runtime: Runtime) -> "MeanMMD":
+        estimates = resample(samples, plan, bank, runtime).estimates
+        return cls(estimates.values.mean(axis=0), float(estimates.tolerance.mean()))
+
+    @property
+    def statistic(self) -> float:
+        return float(self.values[0])
+
+    @property
+    def pvalue(self) -> float:
+        return float(permutation_pvalue(self.values, self.statistic - self.tolerance))
+
+    def critical_value(self, alpha: float) -> float:
+        """The statistic exceeds it exactly when the p-value is below `alpha`."""
+        count = len(self.values)
+        rank = np.count_nonzero(np.arange(1, count + 1) / count < alpha)
+        return float(np.sort(self.values[1:])[-rank] + self.tolerance) if rank else math.inf

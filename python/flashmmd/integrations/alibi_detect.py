@@ -1,0 +1,90 @@
+"""A drift detector for alibi-detect."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from .._checks import real_number, whole_number
+from .._engine.runtime import open_runtime
+from .._input import Samples
+from .._labels import MOST_RESAMPLES
+from .._methods.permutation import Permutations
+from .._types import Rng
+from ._gaussian import MeanMMD, gaussian_bank
+from ._host import importing
+
+with importing("alibi_detect", "alibi-detect>=0.13"):
+    from alibi_detect.cd.base import BaseMMDDrift
+
+__all__ = ["MMDDrift"]
+
+
+class MMDDrift(BaseMMDDrift):  # type: ignore[misc]
+    """Stands in for ``alibi_detect.cd.MMDDrift``, with an exact level and no deep-learning back end.
+
+    `predict` is alibi-detect's own. It reports drift when the p-value is strictly below `p_val`.
+
+    Parameters
+    ----------
+    x_ref : array_like
+        The reference rows, or whatever `preprocess_fn` takes.
+    p_val : float
+        The level.
+    sigma : float or array_like, optional
+        The Gaussian kernel's bandwidth, or several whose kernels are averaged. By default, the median
+        distance within the reference and the batch pooled, over √2.
+    n_permutations : int
+    x_ref_preprocessed, preprocess_at_init, update_x_ref, preprocess_fn, input_shape, data_type
+        As in alibi-detect.
+    rng, device, engine, n_threads
+        As for `flashmmd.mmd_fuse`.
+
+    References
+    ----------
+    Gretton, Borgwardt, Rasch, Schölkopf and Smola, A Kernel Two-Sample Test, JMLR 2012.
+    """
+
+    def __init__(
+        self,
+        x_ref: Any,
+        *,
+        p_val: float = 0.05,
+        x_ref_preprocessed: bool = False,
+        preprocess_at_init: bool = True,
+        update_x_ref: dict[str, int] | None = None,
+        preprocess_fn: Callable[[Any], Any] | None = None,
+        sigma: ArrayLike | None = None,
+        n_permutations: int = 1000,
+        input_shape: tuple[int, ...] | None = None,
+        data_type: str | None = None,
+        rng: Rng = None,
+        device: str = "auto",
+        engine: str = "auto",
+        n_threads: int | None = None,
+    ) -> None:
+        if not 0 < real_number(p_val, "p_val") < 1:
+            raise ValueError(f"p_val must lie strictly between 0 and 1 (0.05 means 5%), not {p_val}.")
+        self._bank, self._rng, self._placement = gaussian_bank(sigma), rng, (device, engine, n_threads)
+        super().__init__(
+            x_ref,
+            p_val=p_val,
+            x_ref_preprocessed=x_ref_preprocessed,
+            preprocess_at_init=preprocess_at_init,
+            update_x_ref=update_x_ref,
+            preprocess_fn=preprocess_fn,
+            configure_kernel_from_x_ref=False,
+            n_permutations=whole_number(n_permutations, "n_permutations", 1, MOST_RESAMPLES),
+            input_shape=input_shape,
+            data_type=data_type,
+        )
+        self.meta["backend"] = "flashmmd"
+
+    def score(self, x: Any) -> tuple[float, float, float]:
+        """The p-value of the batch `x`, its unbiased MMD², and the MMD² above which it counts as drift."""
+        samples = Samples.of_two(*self.preprocess(x))
+        # `predict` compares strictly, so a p-value that can only reach p_val deserves the warning too.
+        plan = Permutations.of(samples.sizes, self.n_permutations, self.p_val * (1 - 1e-12), self._rng)
+        with open_runtime("MMD drift", *self._placement, None) as runtime:
+            found = MeanMMD.of(samples, plan, self._bank, runtime)
+        return found.pvalue, found.statistic, found.critical_value(self.p_val)

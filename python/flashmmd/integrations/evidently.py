@@ -1,0 +1,160 @@
+"""Drift tests for Evidently's columns and embeddings."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._checks import one_of, positive_number, real_number, whole_number
+from .._compare.run import compare
+from .._engine.runtime import open_runtime
+from .._input import Samples
+from .._labels import MOST_RESAMPLES
+from .._methods.permutation import Permutations
+from ._gaussian import MeanMMD, gaussian_bank
+from ._host import importing
+
+with importing("evidently", "evidently>=0.7.23"):
+    from evidently.legacy.calculations.stattests.registry import StatTest, register_stattest
+    from evidently.legacy.core import ColumnType
+    from evidently.legacy.metrics.data_drift.embedding_drift_methods import DriftMethod
+
+__all__ = ["column_test", "embedding_test"]
+
+
+@dataclass(frozen=True)
+class _Test:
+    """Its options are plain values, as Evidently stores them in reports."""
+
+    method: str = "compare"
+    bandwidth: float | None = None
+    n_resamples: int = 2000
+    rng: int = 0
+
+    @classmethod
+    def of(cls, method: str, bandwidth: float | None, n_resamples: int, rng: int) -> "_Test":
+        if one_of(method, "method", ("compare", "mmd")) == "compare" and bandwidth is not None:
+            raise ValueError("compare chooses its own bandwidths. Leave out bandwidth, or pass method='mmd'.")
+        return cls(
+            method,
+            None if bandwidth is None else positive_number(bandwidth, "bandwidth"),
+            whole_number(n_resamples, "n_resamples", 1, MOST_RESAMPLES),
+            whole_number(rng, "rng", 0, 2**63 - 1),
+        )
+
+    @property
+    def name(self) -> str:
+        """Differs whenever the options do, so that one test never replaces another in the registry."""
+        default = _Test()
+        options = [f"{k}={v}" for k, v in dataclasses.asdict(self).items() if v != getattr(default, k)]
+        return f"flashmmd({', '.join(options)})" if options else "flashmmd"
+
+    def run(self, reference: Any, current: Any, threshold: float) -> tuple[float, float]:
+        """The statistic and its p-value."""
+        _check_threshold(threshold)
+        if self.method == "compare":
+            names = ("reference", "current")
+            result = compare(
+                reference, current, names=names, n_resamples=self.n_resamples, alpha=threshold, rng=self.rng
+            )
+            return result.statistic, result.pvalue
+        samples = Samples.of_two(reference, current)
+        plan = Permutations.of(samples.sizes, self.n_resamples, threshold, self.rng)
+        with open_runtime("MMD drift", "auto", "auto", None, None) as runtime:
+            found = MeanMMD.of(samples, plan, gaussian_bank(self.bandwidth), runtime)
+        return found.statistic, found.pvalue
+
+    def on_column(self, reference: Any, current: Any, kind: Any, threshold: float) -> tuple[float, bool]:
+        if kind == ColumnType.Categorical:  # even where the categories are numbers
+            reference, current = reference.astype("category"), current.astype("category")
+        name = "column" if reference.name is None else reference.name
+        _, pvalue = self.run(reference.to_frame(name), current.to_frame(name), threshold)
+        return pvalue, pvalue <= threshold
+
+
+def _check_threshold(threshold: float) -> float:
+    if not 0 < real_number(threshold, "threshold") < 1:
+        raise ValueError(f"threshold is the level, so must lie between 0 and 1, not {threshold}.")
+    return float(threshold)
+
+
+def column_test(
+    method: str = "compare", *, bandwidth: float | None = None, n_resamples: int = 2000, rng: int = 0
+) -> str:
+    """Register a drift test for columns with Evidently, and return the name to pass as its `method`.
+
+    The drift score is the p-value. There is drift at or below Evidently's `threshold`, by default 0.05.
+
+    Parameters
+    ----------
+    method : {"compare", "mmd"}
+        `flashmmd.compare`, for numerical and categorical columns; or one Gaussian kernel, as in Evidently's
+        "empirical_mmd", for numerical columns.
+    bandwidth : float, optional
+        Of that kernel. By default the median distance within both samples pooled, over √2.
+    n_resamples : int
+    rng : int
+        The seed. A report may test one column several times, and its parts must agree.
+
+    Returns
+    -------
+    str
+
+    References
+    ----------
+    Gretton, Borgwardt, Rasch, Schölkopf and Smola, A Kernel Two-Sample Test, JMLR 2012.
+    """
+    test = _Test.of(method, bandwidth, n_resamples, rng)
+    kinds = [ColumnType.Numerical, *([ColumnType.Categorical] if method == "compare" else [])]
+    register_stattest(StatTest(test.name, f"{test.name} p_value", kinds, 0.05), test.on_column)
+    return test.name
+
+
+class _EmbeddingTest(DriftMethod):  # type: ignore[misc]
+    class Config:
+        type_alias = "flashmmd:drift_method:EmbeddingTest"
+
+    method: str
+    bandwidth: float | None
+    n_resamples: int
+    rng: int
+    threshold: float
+
+    def __call__(self, current_emb: Any, reference_emb: Any) -> tuple[float, bool, str]:
+        test = _Test.of(self.method, self.bandwidth, self.n_resamples, self.rng)
+        # As arrays, the coordinates are taken to share their units.
+        statistic, pvalue = test.run(np.asarray(reference_emb), np.asarray(current_emb), self.threshold)
+        return max(statistic, 0.0) if self.method == "mmd" else pvalue, pvalue <= self.threshold, test.name
+
+
+def embedding_test(
+    method: str = "compare",
+    *,
+    threshold: float = 0.05,
+    bandwidth: float | None = None,
+    n_resamples: int = 2000,
+    rng: int = 0,
+) -> Any:
+    """A `drift_method` for Evidently's `EmbeddingsDrift`.
+
+    Parameters
+    ----------
+    method : {"compare", "mmd"}
+        `flashmmd.compare`, whose drift score is the p-value; or one Gaussian kernel, whose drift score is
+        that of Evidently's `MMDDriftMethod`: the unbiased MMD², or 0 if that is negative.
+    threshold : float
+        With either method, there is drift when the p-value is at most this.
+    bandwidth, n_resamples, rng
+        As for `column_test`.
+
+    Returns
+    -------
+    An Evidently DriftMethod
+
+    References
+    ----------
+    Gretton, Borgwardt, Rasch, Schölkopf and Smola, A Kernel Two-Sample Test, JMLR 2012.
+    """
+    options = dataclasses.asdict(_Test.of(method, bandwidth, n_resamples, rng))
+    return _EmbeddingTest(threshold=_check_threshold(threshold), **options)

@@ -1,0 +1,208 @@
+"""Two-sample tests for hyppo.
+
+hyppo states them as the U-centred dependence between the rows and their labels. For two samples, that is
+the unbiased MMD² times a factor that no labelling changes, so only the reported statistic needs converting.
+"""
+
+import abc
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _kernels
+from .._bank import Grid, family_bank
+from .._checks import flag, one_of, positive_number, whole_number
+from .._distances import PooledDistances, median_grid
+from .._engine.row_sums import kernel_rows
+from .._engine.runtime import Runtime, open_runtime
+from .._input import Samples
+from .._labels import MOST_RESAMPLES
+from .._methods.permutation import Permutations
+from .._methods.single import mmd_test
+from .._seed import Seed
+from .._types import Floats, Rng
+from ._host import importing
+
+with importing("hyppo", "hyppo>=0.5"):
+    from hyppo.ksample.base import KSampleTest, KSampleTestOutput
+
+__all__ = ["MMD", "Energy"]
+
+# A centred sum of squares below this share of the plain one is rounding error.
+_LEAST_VARIATION = 1e-13
+
+
+def _distinct_pairs_median(distances: PooledDistances, size: int) -> Floats:
+    """Over pairs i < j, as hyppo takes it. In place of 0 comes our own median, which follows the units."""
+    pairs = distances.rows * (distances.rows - 1) // 2
+    zeros = pairs - distances.positive_pairs
+    if pairs // 2 < zeros:
+        return median_grid(distances, size)
+    middle = ((pairs - 1) // 2, pairs // 2)
+    return np.full(size, sum(distances.at(rank - zeros) for rank in middle if rank >= zeros) / 2)
+
+
+_MEDIAN_BANK = family_bank([_kernels.Gaussian(1)], Grid(median_grid, {}), 1).with_rule(_distinct_pairs_median)
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """Of one kernel over the pairs i != j, in float64 and without bins."""
+
+    sizes: tuple[int, ...]
+    by_sample: Floats  # (2, rows): each row's sum over x, and over y
+    squares: float
+
+    @classmethod
+    def of(cls, samples: Samples, kernel: _kernels.Kernel, runtime: Runtime, with_squares: bool) -> "_Sums":
+        rows = kernel_rows(samples.pooled(), kernel, runtime)
+        membership = np.repeat(np.eye(2), samples.sizes, axis=1)
+        sums, squares = rows.sums(rows, membership, leave_out_own=True, with_squares=with_squares)
+        return cls(samples.sizes, sums, float(squares.sum()))
+
+    @property
+    def mmd2(self) -> float:
+        (m, n), (with_x, with_y) = self.sizes, self.by_sample
+        within = with_x[:m].sum() / (m * (m - 1)) + with_y[m:].sum() / (n * (n - 1))
+        return float(within - 2 * with_y[:m].sum() / (m * n))
+
+    @property
+    def weight(self) -> float:
+        """MMD² over minus the U-centred kernel's sum across the samples."""
+        m, n = self.sizes
+        return 1 / (m * (m - 1)) + 1 / (n * (n - 1)) + 2 / (m * n)
+
+    @property
+    def balance(self) -> float:
+        return 2 * (math.prod(self.sizes) / sum(self.sizes) ** 2) ** 2
+
+    @property
+    def centred_squares(self) -> float:
+        rows, totals = sum(self.sizes), self.by_sample.sum(axis=0)
+        return float(self.squares - (2 * np.sum(totals**2) - totals.sum() ** 2 / (rows - 1)) / (rows - 2))
+
+
+def _samples(x: ArrayLike, y: ArrayLike) -> Samples:
+    """Checked, and widened from float32 as hyppo does: centring the sum of squares costs digits."""
+    parts = (np.asarray(part) for part in Samples.of_two(x, y).parts.values())
+    return Samples.of_two(
+        *(p.astype(np.promote_types(p.dtype, "f8")) if p.dtype.kind == "f" else p for p in parts)
+    )
+
+
+def _seed(random_state: Rng | np.random.RandomState) -> Seed:
+    if isinstance(random_state, np.random.RandomState):
+        return Seed(int(random_state.randint(2**53, dtype=np.int64)))
+    return Seed.from_rng(random_state)
+
+
+class _TwoSampleTest(KSampleTest):  # type: ignore[misc]
+    @abc.abstractmethod
+    def _measure(self, samples: Samples, seed: Seed, runtime: Runtime) -> tuple[_kernels.Kernel, float]:
+        """The kernel for these rows, and hyppo's statistic."""
+
+    def _observe(self, samples: Samples, seed: Seed, n_threads: int | None) -> _kernels.Kernel:
+        with open_runtime(type(self).__name__, "cpu", "gram", n_threads, None) as runtime:
+            kernel, self.stat = self._measure(samples, seed, runtime)
+        self.pvalue: float | None = None
+        return kernel
+
+    def statistic(self, x: ArrayLike, y: ArrayLike) -> float:
+        """The statistic of hyppo's class of the same name, with ``bias=False``."""
+        self._observe(_samples(x, y), Seed(0), None)
+        return self.stat
+
+    def test(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        reps: int = 1000,
+        workers: int = 1,
+        auto: bool = True,
+        random_state: Rng | np.random.RandomState = None,
+    ) -> Any:
+        """The statistic and its permutation p-value.
+
+        Parameters
+        ----------
+        x, y : array_like
+            The samples, one row per observation.
+        reps : int
+            The number of permutations.
+        workers : int
+            The number of threads, or -1 for all.
+        auto : bool
+            In hyppo it permits a chi-squared approximation. This test permutes either way.
+        random_state : None, int, numpy.random.Generator or numpy.random.RandomState
+
+        Returns
+        -------
+        hyppo.ksample.base.KSampleTestOutput
+            `stat` and `pvalue`, which are also kept as attributes.
+        """
+        flag(auto, "auto")
+        reps = whole_number(reps, "reps", 1, MOST_RESAMPLES)
+        n_threads = None if workers == -1 else workers
+        samples, seed = _samples(x, y), _seed(random_state)
+        kernel = self._observe(samples, seed, n_threads)
+        first, second = samples.parts.values()
+        self.pvalue = mmd_test(
+            first, second, kernel, n_resamples=reps, rng=seed.value, n_threads=n_threads
+        ).pvalue
+        return KSampleTestOutput(self.stat, self.pvalue)
+
+
+class MMD(_TwoSampleTest):
+    """Stands in for ``hyppo.ksample.MMD``, whose statistic is a normalised MMD².
+
+    Parameters
+    ----------
+    compute_kernel : {"gaussian", "rbf", "laplacian"}
+        exp(-gamma |x - y|²) for the first two, and exp(-gamma |x - y|₁) for the last.
+    gamma : float, optional
+        By default 1 / (2 median²) of the pooled distances; for "laplacian", 1 / the number of columns.
+
+    References
+    ----------
+    Gretton, Borgwardt, Rasch, Schölkopf and Smola, A Kernel Two-Sample Test, JMLR 2012.
+    """
+
+    def __init__(self, compute_kernel: str = "gaussian", *, gamma: float | None = None) -> None:
+        super().__init__()
+        self.compute_kernel = one_of(compute_kernel, "compute_kernel", ("gaussian", "rbf", "laplacian"))
+        self.gamma = None if gamma is None else positive_number(gamma, "gamma")
+
+    def _kernel(self, samples: Samples, seed: Seed, runtime: Runtime) -> _kernels.Kernel:
+        if self.compute_kernel == "laplacian":
+            return _kernels.Laplace(samples.columns if self.gamma is None else 1 / self.gamma)
+        if self.gamma is not None:
+            return _kernels.Gaussian(math.sqrt(0.5 / self.gamma))
+        shuffled = Permutations.of(samples.sizes, 1, 0.5, seed.value, is_used=False)
+        return shuffled.estimates(samples, _MEDIAN_BANK, runtime)[0].kernels[0]
+
+    def _measure(self, samples: Samples, seed: Seed, runtime: Runtime) -> tuple[_kernels.Kernel, float]:
+        kernel = self._kernel(samples, seed, runtime)
+        sums = _Sums.of(samples, kernel, runtime, with_squares=True)
+        if sums.centred_squares <= _LEAST_VARIATION * sums.squares:
+            return kernel, 0.0
+        return kernel, sums.balance * sums.mmd2 / math.sqrt(sums.weight * sums.centred_squares)
+
+
+class Energy(_TwoSampleTest):
+    """Stands in for ``hyppo.ksample.Energy``, with the Euclidean distance.
+
+    References
+    ----------
+    Székely and Rizzo, Testing for equal distributions in high dimension, InterStat 2004.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(compute_distance="euclidean")
+
+    def _measure(self, samples: Samples, seed: Seed, runtime: Runtime) -> tuple[_kernels.Kernel, float]:
+        kernel, rows = _kernels.Energy(), samples.rows
+        sums = _Sums.of(samples, kernel, runtime, with_squares=False)
+        return kernel, 2 * sums.mmd2 / (sums.weight * sums.balance * rows * (rows - 3))

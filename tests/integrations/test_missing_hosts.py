@@ -1,0 +1,16 @@
+"""An adapter without its host."""
+
+import importlib
+import sys
+
+import pytest
+
+
+@pytest.mark.parametrize("host", ["alibi_detect", "evidently", "hyppo"])
+def test_the_error_says_what_to_install(host, monkeypatch):
+    adapter = f"flashmmd.integrations.{host}"
+    for name in [name for name in sys.modules if name == adapter or name.startswith(f"{host}.")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, host, None)
+    with pytest.raises(ModuleNotFoundError, match=f'pip install "{host.replace("_", "-")}>='):
+        importlib.import_module(adapter)
