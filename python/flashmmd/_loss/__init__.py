@@ -1,0 +1,1 @@
+"""The differentiable MMD² behind `flashmmd.torch`. Importing its modules imports PyTorch."""

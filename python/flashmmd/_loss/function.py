@@ -1,0 +1,79 @@
+"""MMD² and its gradient from sums over pairs, as one node of PyTorch's graph."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import torch
+
+from .._engine.frame import SAMPLE_ROWS
+from .._kernels import DISTANCES, Kernel, Linear, Measure, Polynomial
+from .pairs import Pairs
+from .tiles import sum_by_tiles
+
+
+class Mmd2(torch.autograd.Function):
+    """The gradient is found along with the value, which saves a second pass over the pairs.
+
+    It is also an output, so that whatever is differentiated through it comes back here to be refused.
+    `once_differentiable` would let it pass for a constant.
+    """
+
+    @staticmethod
+    def forward(
+        rows: torch.Tensor, m: int, kernels: tuple[Kernel, ...], unbiased: bool, wants_gradient: bool
+    ) -> tuple[torch.Tensor, torch.Tensor | None]:
+        rows = rows.detach()
+        groups = defaultdict(list)
+        for kernel in kernels:
+            groups[kernel._measure, _ignores_offsets(kernel)].append(kernel)
+        value, gradient = rows.new_zeros(()), torch.zeros_like(rows) if wants_gradient else None
+        for (measure, is_centred), group in groups.items():
+            framed, unit = _framed(rows, measure) if is_centred else (rows, 1.0)
+            specs = [kernel._spec(unit, rows.shape[1]) for kernel in group]
+            for first, second, weight in _blocks(m, len(rows) - m, unbiased):
+                is_same = first == second
+                pairs = Pairs(framed[first], framed[second], measure, specs, is_same, is_same and unbiased)
+                total, slopes = sum_by_tiles(pairs, wants_gradient)
+                value += weight * total
+                if gradient is not None and slopes is not None:
+                    gradient[first] += slopes[0] * weight / unit
+                    gradient[second] += slopes[1] * weight / unit
+        if not (value.isfinite() and (gradient is None or gradient.isfinite().all())):
+            raise ValueError("The loss or its gradient overflowed. Rescale the data, or use milder kernels.")
+        return value, gradient
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[torch.Tensor, ...]) -> None:
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(output[1])
+
+    @staticmethod
+    def backward(ctx: Any, of_value: torch.Tensor | None, of_gradient: torch.Tensor | None) -> Any:
+        if of_gradient is not None:
+            raise NotImplementedError(
+                "mmd2_loss has no second derivative. Detach its gradient, or write the loss with a dense "
+                "kernel matrix."
+            )
+        return None if of_value is None else of_value * ctx.saved_tensors[0], None, None, None, None
+
+
+def _ignores_offsets(kernel: Kernel) -> bool:
+    """Whether its MMD² stays the same when all rows move together."""
+    is_linear = isinstance(kernel, Linear) or (isinstance(kernel, Polynomial) and kernel.degree == 1)
+    return is_linear or kernel._measure in DISTANCES
+
+
+def _framed(rows: torch.Tensor, measure: Measure) -> tuple[torch.Tensor, float]:
+    """The rows about a median, in a unit that keeps squared distances in range; and that unit."""
+    sample = rows[:: -(-len(rows) // SAMPLE_ROWS)]
+    centred = rows - sample.sort(dim=0).values[len(sample) // 2]
+    if measure not in DISTANCES:
+        return centred, 1.0
+    unit = math.ldexp(0.5, math.frexp(centred.abs().max().item())[1])  # a power of two changes no digits
+    return centred.div_(unit), unit
+
+
+def _blocks(m: int, n: int, unbiased: bool) -> list[tuple[slice, slice, float]]:
+    x, y = slice(0, m), slice(m, m + n)
+    return [(x, x, 1 / (m * (m - unbiased))), (y, y, 1 / (n * (n - unbiased))), (x, y, -2 / (m * n))]
