@@ -23,13 +23,6 @@ struct Parity {
   }
 };
 
-struct Majority {
-  template <class T>
-  static FLASHMMD_INLINE constexpr T of(T a, T b, T c) {
-    return (b & c) | (a & (b ^ c));
-  }
-};
-
 struct PlusBoth {
   template <class T>
   static FLASHMMD_INLINE constexpr T of(T a, T b, T c) {

@@ -6,6 +6,8 @@
 #if defined(FLASHMMD_EMULATE_AVX512)
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
+#elif defined(FLASHMMD_NEON)
+#include <arm_neon.h>
 #elif defined(__x86_64__)
 #include <immintrin.h>
 #endif
@@ -18,7 +20,11 @@
 namespace flashmmd::cpu::FLASHMMD_ISA {
 
 constexpr int kVectorBytes = FLASHMMD_VECTOR_BYTES;
-constexpr int kRegisters = kVectorBytes == 64 ? 32 : 16;
+#if FLASHMMD_VECTOR_BYTES == 64 || defined(FLASHMMD_NEON)
+constexpr int kRegisters = 32;
+#else
+constexpr int kRegisters = 16;
+#endif
 constexpr bool kHasTernaryLogic = kVectorBytes == 64;
 
 template <class T>
@@ -53,14 +59,25 @@ template <class V>
 FLASHMMD_INLINE V in_register(V value) {
 #if defined(__x86_64__) && !defined(FLASHMMD_EMULATE_AVX512)
   asm("" : "+v"(value));
+#elif defined(FLASHMMD_NEON)
+  asm("" : "+w"(value));
 #endif
   return value;
 }
 
+#ifdef FLASHMMD_NEON
+// These merge with a subtraction into one instruction.
+FLASHMMD_INLINE Floats absolute(Floats x) { return Floats(vabsq_f32(float32x4_t(x))); }
+FLASHMMD_INLINE Doubles absolute(Doubles x) { return Doubles(vabsq_f64(float64x2_t(x))); }
+#else
 FLASHMMD_INLINE Floats absolute(Floats x) { return Floats(Vector<uint32_t>(x) & 0x7FFFFFFFu); }
 FLASHMMD_INLINE Doubles absolute(Doubles x) { return Doubles(Bits(x) & (~uint64_t(0) >> 1)); }
+#endif
 
-#if !defined(__x86_64__)
+#ifdef FLASHMMD_NEON
+FLASHMMD_INLINE Floats square_root(Floats x) { return Floats(vsqrtq_f32(float32x4_t(x))); }
+FLASHMMD_INLINE Doubles square_root(Doubles x) { return Doubles(vsqrtq_f64(float64x2_t(x))); }
+#elif !defined(__x86_64__)
 template <class V>
 FLASHMMD_INLINE V square_root(V x) {
   for (unsigned lane = 0; lane < sizeof(V) / sizeof(x[0]); ++lane) x[lane] = __builtin_sqrt(x[lane]);
@@ -83,7 +100,9 @@ FLASHMMD_INLINE Doubles square_root(Doubles x) { return _mm_sqrt_pd(x); }
 
 // The 64-bit products of the lanes' low halves.
 FLASHMMD_INLINE Bits multiply_low(Bits a, Bits b) {
-#if !defined(__x86_64__) || defined(FLASHMMD_EMULATE_AVX512)
+#ifdef FLASHMMD_NEON
+  return Bits(vmull_u32(vmovn_u64(uint64x2_t(a)), vmovn_u64(uint64x2_t(b))));
+#elif !defined(__x86_64__) || defined(FLASHMMD_EMULATE_AVX512)
   return (a & 0xFFFFFFFFu) * (b & 0xFFFFFFFFu);
 #elif FLASHMMD_VECTOR_BYTES == 64
   return Bits(_mm512_maskz_mul_epu32(0xFF, __m512i(a), __m512i(b)));
@@ -105,6 +124,21 @@ FLASHMMD_INLINE Bits bitwise(Bits a, Bits b, Bits c) {
 #endif
 }
 
+struct Majority {
+  template <class T>
+  static FLASHMMD_INLINE constexpr T of(T a, T b, T c) {
+    return (b & c) | (a & (b ^ c));
+  }
+};
+
+#ifdef FLASHMMD_NEON
+// A bit-select: a decides where b and c differ.
+template <>
+FLASHMMD_INLINE Bits bitwise<Majority>(Bits a, Bits b, Bits c) {
+  return Bits(vbslq_u64(uint64x2_t(b ^ c), uint64x2_t(a), uint64x2_t(b)));
+}
+#endif
+
 // The sums of the lanes of a and of b.
 FLASHMMD_INLINE Vector<double, 2> lane_sums(Doubles a, Doubles b) {
 #if FLASHMMD_VECTOR_BYTES == 64
@@ -117,6 +151,8 @@ FLASHMMD_INLINE Vector<double, 2> lane_sums(Doubles a, Doubles b) {
 #endif
 #if FLASHMMD_VECTOR_BYTES >= 32
   return Vector<double, 2>{mixed[0], mixed[1]} + Vector<double, 2>{mixed[2], mixed[3]};
+#elif defined(FLASHMMD_NEON)
+  return Doubles(vpaddq_f64(float64x2_t(a), float64x2_t(b)));
 #else
   return Doubles{a[0], b[0]} + Doubles{a[1], b[1]};
 #endif
