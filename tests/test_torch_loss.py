@@ -11,7 +11,7 @@ import oracle
 torch = pytest.importorskip("torch")
 
 import flashmmd.torch  # noqa: E402
-from flashmmd._loss import tiles  # noqa: E402
+from flashmmd._loss import native, tiles  # noqa: E402
 from flashmmd.torch import mmd2_loss  # noqa: E402
 
 DISTANCE_KERNELS = [
@@ -28,8 +28,9 @@ KERNELS = [*DISTANCE_KERNELS, fm.Linear(), fm.Polynomial(), fm.Polynomial(1, 2, 
 BANK = [fm.Gaussian(1), fm.Gaussian(3), fm.Laplace(2), fm.Energy(), fm.Linear()]
 
 
-@pytest.fixture(params=["tiles"])
+@pytest.fixture(params=["tiles", "native"])
 def route(request, monkeypatch):
+    monkeypatch.setattr(native, "suits", lambda pairs: request.param == "native")
     monkeypatch.setattr(tiles, "_DIFFERENCES", 4000)
 
 
@@ -68,6 +69,19 @@ def test_many_tiles_agree_with_the_oracle(m, n, columns, unbiased, route):
     step = 1e-7 * np.random.default_rng(1).normal(size=z.shape)
     change = (dense(z + step, m, kernels, unbiased) - dense(z - step, m, kernels, unbiased)) / 2
     assert (gradient.numpy() * step).sum() == pytest.approx(change, rel=1e-5)
+
+
+@pytest.mark.parametrize("unbiased", [True, False])
+def test_native_loops_agree_with_the_tiles_on_any_threads(unbiased, isa, monkeypatch):
+    x, y = samples(581, 70, 3)
+    found = []
+    for threads in (1, 3):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        found.append(value_and_gradient(x, y, [*BANK, fm.Polynomial()], unbiased=unbiased))
+    torch.testing.assert_close(*found, rtol=0, atol=0)
+    monkeypatch.setattr(native, "suits", lambda pairs: False)
+    expected = value_and_gradient(x, y, [*BANK, fm.Polynomial()], unbiased=unbiased)
+    torch.testing.assert_close(found[0], expected, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("kernel", DISTANCE_KERNELS, ids=str)

@@ -135,3 +135,15 @@ class Runner:
         kernels: Sequence[KernelSpec],
         /,
     ) -> Floats: ...
+    def sum_and_gradients(
+        self,
+        a: Array,
+        a_rows: int,
+        b: Array,
+        b_rows: int,
+        kernels: Sequence[KernelSpec],
+        is_same: bool,
+        leave_out_own: bool,
+        wants_gradient: bool,
+        /,
+    ) -> tuple[float, Floats, Floats]: ...

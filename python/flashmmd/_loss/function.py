@@ -8,6 +8,7 @@ import torch
 
 from .._engine.frame import SAMPLE_ROWS
 from .._kernels import DISTANCES, Kernel, Linear, Measure, Polynomial
+from . import native
 from .pairs import Pairs
 from .tiles import sum_by_tiles
 
@@ -34,7 +35,8 @@ class Mmd2(torch.autograd.Function):
             for first, second, weight in _blocks(m, len(rows) - m, unbiased):
                 is_same = first == second
                 pairs = Pairs(framed[first], framed[second], measure, specs, is_same, is_same and unbiased)
-                total, slopes = sum_by_tiles(pairs, wants_gradient)
+                sum_pairs = native.sum_natively if native.suits(pairs) else sum_by_tiles
+                total, slopes = sum_pairs(pairs, wants_gradient)
                 value += weight * total
                 if gradient is not None and slopes is not None:
                     gradient[first] += slopes[0] * weight / unit
@@ -50,12 +52,13 @@ class Mmd2(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, of_value: torch.Tensor | None, of_gradient: torch.Tensor | None) -> Any:
-        if of_gradient is not None:
+        (gradient,) = ctx.saved_tensors  # None if only an outer torch.func transform follows the rows
+        if of_gradient is not None or gradient is None:
             raise NotImplementedError(
                 "mmd2_loss has no second derivative. Detach its gradient, or write the loss with a dense "
                 "kernel matrix."
             )
-        return None if of_value is None else of_value * ctx.saved_tensors[0], None, None, None, None
+        return None if of_value is None else of_value * gradient, None, None, None, None
 
 
 def _ignores_offsets(kernel: Kernel) -> bool:
