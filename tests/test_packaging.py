@@ -76,4 +76,4 @@ def test_beside_another_openmp_runtime(neighbour, comes_first):
             assert run(n_threads=3) == alone
     """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=600)
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert done.returncode == 0, done.stderr

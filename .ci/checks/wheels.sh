@@ -59,7 +59,7 @@ check_wheels() (
     step "wheels: beside PyTorch and scikit-learn"
     torch_packages
     pip install --quiet scikit-learn
-    bare python "${tests[@]}" -m slow
+    python "${tests[@]}" -m slow
   )
 
   # CMake is kept out of every folder that holds an nvcc.
