@@ -144,7 +144,7 @@ void sum_pairs_as(const PointsView& a, const PointsView& b, const Strip& strip, 
       Doubles sum{};
       const auto add_partial = [&](int c) {
         const V column = lane_numbers + T(c), values = formula(load<V>(measures + c));
-        sum += widened_sum((column >= T(start)) & (column < T(end)) ? values : V{});
+        sum += widened_sum(((column >= T(start)) & (column < T(end))) ? values : V{});
       };
       int c = start / lanes * lanes;
       if (c < start && c < end) add_partial(c), c += lanes;
