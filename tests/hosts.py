@@ -3,6 +3,7 @@
 import importlib
 import os
 import re
+import warnings
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,9 @@ import pytest
 def import_for(host, module):
     """Skips without the module, unless FLASHMMD_HOST asks for this host's tests."""
     is_required = os.environ.get("FLASHMMD_HOST") == host
-    return importlib.import_module(module) if is_required else pytest.importorskip(module)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the hosts' own imports are deprecated in places
+        return importlib.import_module(module) if is_required else pytest.importorskip(module)
 
 
 def run_examples(host):

@@ -87,10 +87,11 @@ class _Sums:
 
 def _samples(x: ArrayLike, y: ArrayLike) -> Samples:
     """Checked, and widened from float32 as hyppo does: centring the sum of squares costs digits."""
-    parts = (np.asarray(part) for part in Samples.of_two(x, y).parts.values())
-    return Samples.of_two(
-        *(p.astype(np.promote_types(p.dtype, "f8")) if p.dtype.kind == "f" else p for p in parts)
-    )
+    given = Samples.of_two(x, y)
+    rows = given.pooled()
+    if rows.dtype == np.float32:
+        rows = rows.astype(np.float64)
+    return Samples.of_two(rows[: given.sizes[0]], rows[given.sizes[0] :])
 
 
 def _seed(random_state: Rng | np.random.RandomState) -> Seed:
