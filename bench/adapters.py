@@ -8,6 +8,7 @@ The environment needs the hosts named, and PyTorch for alibi-detect. In full, th
 
 import argparse
 import functools
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -32,6 +33,7 @@ def alibi_detect_tests() -> tuple[Test, Test]:
 
 
 def hyppo_tests() -> tuple[Test, Test]:
+    sys.modules["coverage"] = None  # Numba would take bench/coverage.py for the package of that name
     from hyppo.ksample import MMD as HostMMD
 
     from flashmmd.integrations.hyppo import MMD
@@ -44,7 +46,7 @@ def hyppo_tests() -> tuple[Test, Test]:
 
 
 # Each host's tests, and the numbers of permutations from which to extrapolate.
-HOSTS = {"alibi-detect": (alibi_detect_tests, (5, 45)), "hyppo": (hyppo_tests, (1, 9))}
+HOSTS = {"alibi-detect": (alibi_detect_tests, (5, 30)), "hyppo": (hyppo_tests, (1, 6))}
 
 
 def seconds(test: Test, x: np.ndarray, y: np.ndarray, permutations: int) -> float:
