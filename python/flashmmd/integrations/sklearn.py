@@ -94,8 +94,8 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
         self._check_options()
         seeds, described = _seed_source(self.random_state), self._describe(X)
         for stale in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(stale, None)
-        vars(self).update(described)
+            self.__dict__.pop(stale, None)
+        self.__dict__.update(described)
         self._seeds, self.n_batches_seen_ = seeds, 0
         return self
 
