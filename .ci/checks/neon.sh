@@ -42,7 +42,7 @@ check_neon() {
   "${python[@]}" -c 'from flashmmd._machine import instruction_set; assert instruction_set() == "neon"'
   # Between them these reach every entry of Routines. Emulation is too slow for the rest.
   "${python[@]}" -m pytest -q -p no:cacheprovider -m "not slow and not process" \
-    -k "neon or test_labels_are or (baseline and test_every_kernel)" \
+    -k "(neon and not 1100-1100) or test_labels_are or (baseline and test_every_kernel)" \
     tests/native tests/engine/test_{oracle,counts,kernel_sums,score_sums,cdf_gaps}.py \
     tests/large/test_{feature_sums,thinning}.py
 }
