@@ -8,7 +8,6 @@ The environment needs the hosts named, and PyTorch for alibi-detect. In full, th
 
 import argparse
 import functools
-import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -33,7 +32,6 @@ def alibi_detect_tests() -> tuple[Test, Test]:
 
 
 def hyppo_tests() -> tuple[Test, Test]:
-    sys.modules["coverage"] = None  # Numba would take bench/coverage.py for the package of that name
     from hyppo.ksample import MMD as HostMMD
 
     from flashmmd.integrations.hyppo import MMD
