@@ -75,7 +75,7 @@ class DistanceKernel(OwnKernel):
         """`distances` are in multiples of `unit`."""
         assert self.bandwidth is not None
         with np.errstate(all="ignore"):
-            t = distances.ravel() * (unit / self.bandwidth)
+            t = distances.ravel() * unit / self.bandwidth  # in this order, t is exactly 1 at the bandwidth
             return self._checked(self.function(t), t.shape, "a value for each t").reshape(distances.shape)
 
 

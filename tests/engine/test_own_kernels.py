@@ -142,3 +142,22 @@ def test_native_only_paths_refuse_it(kernel):
             test(*samples(), kernel)
     with pytest.raises(ValueError, match="CUDA engine"):
         fm.mmd_test(*samples(), kernel, device="cuda")
+
+
+@pytest.mark.parametrize("function", [lambda t: t <= 1, lambda t: t < 1, lambda t: t == 1])
+@pytest.mark.parametrize("step", [1, 49])
+def test_a_jump_at_a_repeated_distance(function, step):
+    x, y = np.arange(600.0) % 6, np.repeat(np.arange(6.0), [130, 70, 100, 130, 70, 100])
+    kernel = fm.DistanceKernel(function, step)
+    gram = function(oracle.distances(np.append(x, y), "l2")).astype(float)
+    expected = oracle.mmd2_of_gram(gram, np.arange(1200) < 600)[0]
+    for engine in ("auto", "count", "gram"):
+        result = fm.mmd_test(step * x[::-1], step * y, kernel, engine=engine, n_resamples=99, rng=0)
+        assert result.statistic == pytest.approx(expected, abs=1e-12)
+
+
+def test_an_unhashable_function_and_one_that_is_infinite_at_zero():
+    assert len(fm.mmd_agg(*samples(), fm.DistanceKernel(np.poly1d([-1, 0]), None), rng=0).kernels) == 10
+    for size in (30, 1000):
+        with pytest.raises(ValueError, match="row with itself"):
+            fm.mmd_test(*samples(size, size), fm.DistanceKernel(np.log))

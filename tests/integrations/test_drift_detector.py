@@ -145,3 +145,13 @@ def test_family_wise_level(trials, alpha):
 def test_bad_input(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_streams_column_flags_keep_to_the_batchs_share():
+    rng = np.random.default_rng(0)
+    reference, batch = {"a": rng.normal(size=60)}, {"a": rng.normal(0.6, size=60)}
+    detector = DriftDetector(random_state=0).fit(reference)
+    detector.n_batches_seen_ = 9
+    result = detector.test_next(batch)
+    assert result.alpha < result.columns[0].adjusted_pvalue < 0.05
+    assert not result.columns[0].differs

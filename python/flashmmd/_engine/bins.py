@@ -29,6 +29,8 @@ _PIECE_SLOTS = 8
 # Where the pilot saw no pair, a bin still spans no more than this share of a kernel's range.
 _WIDEST_SHARE = 1 / 64
 _SLOTS_BELOW, _SLOTS_ABOVE = 1024, 256  # 8 and 2 octaves beyond the distances seen
+# Widens a slot, so that a jump within rounding of a repeated distance shows as noise.
+_ROUNDING_REACH = np.array([[1], [1 - 2e-5], [1 + 2e-5]])
 _SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
 
 
@@ -117,7 +119,7 @@ class BinPlanner:
             table[list(native)], sums[list(native)] = binned(self.native_specs, slots, pilot)
         for k, function in enumerate(self.specs):
             if callable(function):
-                values = np.vstack([slots[0], function(slots[1:])])
+                values = np.vstack([slots[0], function(slots[1:] * _ROUNDING_REACH)])
                 table[[k]], sums[[k]] = binned(
                     [IDENTITY_SPEC], values, np.nan_to_num(function(pilot), posinf=0, neginf=0)
                 )

@@ -63,7 +63,8 @@ def kernel_rows(
     # Two copies in the native layout, and the sums and kernel values held per row.
     require_memory(len(rows) * (16 * rows.shape[1] + 1024), "Use fewer rows or columns.")
     extent = Extent.of(rows, fixed_order(data_rows or len(rows))[:SAMPLE_ROWS])
-    frame = _frame(extent, kernel, may_narrow or rows.dtype == np.float32)
+    may_narrow = (may_narrow or rows.dtype == np.float32) and not isinstance(kernel, DistanceKernel)
+    frame = _frame(extent, kernel, may_narrow)
     points = Points.of(rows, frame)
     if isinstance(kernel, DistanceKernel):
         return _MatrixRows(FunctionSource(kernel, points, np.arange(len(rows)), runtime.runner), runtime)

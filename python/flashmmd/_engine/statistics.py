@@ -11,7 +11,7 @@ from .._checks import warn
 from .._input import Samples, row_chunks
 from .._kernels import DISTANCES, Kernel, Linear, Measure, Precomputed
 from .._labels import Labellings, RandomLabellings, unpack
-from .._own_kernels import BlockKernel, OwnKernel
+from .._own_kernels import BlockKernel, DistanceKernel, OwnKernel
 from .._types import Floats, Ints
 from . import costs
 from .backend import Rows
@@ -100,7 +100,7 @@ class KernelStatistics:
             )
         else:
             self.kernels = self._choose_bandwidths()
-        self._fast = done
+        self._fast = done = [k for k in done if not self._has_spike(self.kernels[k])]
         rest = sorted(set(range(len(templates))) - set(done))
         own = [k for k in rest if isinstance(templates[k], OwnKernel)]
         gram_sums(self._sources(sorted(set(rest) - set(own))), labellings, backend, self._sums)
@@ -110,6 +110,8 @@ class KernelStatistics:
                     f"{self.kernels[own[0]]} needs the gram engine, so it runs here and not on the executor."
                 )
             gram_sums(self._sources(own), labellings, CpuBackend(runtime), self._sums)
+        if bank.own_kernels:  # as gram would, refuse one that is not finite between equal rows
+            self._values(*np.zeros((2, 1), np.int64))
         self._narrowed = done  # the kernels whose distances were rounded to float32
         if bank.distances and self._distance_points.frame.is_float32:
             self._narrowed = [k for k, kernel in enumerate(templates) if kernel._measure in DISTANCES]
@@ -179,6 +181,16 @@ class KernelStatistics:
         plain = np.sqrt(2 * np.mean(values**2, axis=1)) * (1 / marked + 1 / (self._size - marked))
         return bool((centred.values[self._fast].std(axis=1) < _NARROWEST_FAST_NULL * plain).any())
 
+    def _has_spike(self, kernel: Kernel) -> bool:
+        """Whether it singles out a distance that the rows have exactly, which no bin could show."""
+        if not isinstance(kernel, DistanceKernel):
+            return False
+        rows, points = self._sample[:_DEVIATION_ROWS], self._float64_points
+        first, second = np.triu_indices(len(rows), 1)
+        distances = self._backend.pair_measures(points, kernel._measure, rows[first], rows[second])
+        exact, beside = kernel._at(distances * np.array([[1], [1 + 1e-9]]), points.frame.unit)
+        return bool((np.abs(exact - beside) > _NEGLIGIBLE_ROUNDING * np.abs(exact).max()).any())
+
     def _choose_bandwidths(self) -> tuple[Kernel, ...]:
         backend, wanted = self._backend, self._bank.wanted_distances
         if not wanted or self._size <= MOST_ROWS_FOR_EXACT_QUANTILES:
@@ -200,6 +212,11 @@ class KernelStatistics:
             distance_frame(self._extent, may_narrow, self._bank.smallest_given_bandwidth)
         )
 
+    @functools.cached_property
+    def _float64_points(self) -> Points:
+        """For a function that may jump at a distance which the rows have exactly."""
+        return self._rows.points(distance_frame(self._extent, False, np.inf))
+
     def _sources(self, positions: list[int], rows: Rows | None = None) -> list[tuple[AnySource, list[int]]]:
         """On the backend's device, unless `rows` has the same rows elsewhere."""
         rows = rows or self._rows
@@ -210,7 +227,7 @@ class KernelStatistics:
             if isinstance(kernel, Precomputed):
                 sources.append((MatrixSource.of(rows.on_host(), kernel), [k]))
             elif isinstance(kernel, OwnKernel):
-                read = rows.on_host() if isinstance(kernel, BlockKernel) else self._distance_points
+                read = rows.on_host() if isinstance(kernel, BlockKernel) else self._float64_points
                 source = FunctionSource(kernel, read, np.arange(self._size), self._backend.runtime.runner)
                 sources.append((source, [k]))
             else:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._bank import Scalable
 from .._input import as_numbers
-from .._kernels import Kernel
+from .._kernels import Kernel, ScaledKernel
+from .._own_kernels import OwnKernel
 from .._types import Floats
 
 # From the ranks 1..L of a family's bandwidths, and L.
@@ -34,11 +34,14 @@ def given_weights(weights: ArrayLike, name: str, kernels: int) -> Floats:
 
 def named_weights(weighting: str, kernels: Sequence[Kernel]) -> Floats:
     """Kernels that differ only in bandwidth form a family, and each family gets an equal share."""
-    families: dict[Kernel, list[tuple[float, int]]] = {}
+    families: dict[object, list[tuple[float, int]]] = {}
     for position, kernel in enumerate(kernels):
-        if isinstance(kernel, Scalable):
+        if isinstance(kernel, OwnKernel):  # whose function need not be hashable
+            key = id(kernel.function), kernel._measure
+            families.setdefault(key, []).append((getattr(kernel, "bandwidth", None) or 0.0, position))
+        elif isinstance(kernel, ScaledKernel):
             families.setdefault(dataclasses.replace(kernel, bandwidth=1), []).append(
-                (kernel.bandwidth or 0.0, position)
+                (kernel.bandwidth, position)
             )
         else:
             families.setdefault(kernel, []).append((0.0, position))

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import one_of, significance_level, whole_number
+from .._compare.result import CompareResult
 from .._compare.run import compare
 from .._input import _as_sample, require_finite
 from .._labels import MOST_RESAMPLES
@@ -131,6 +132,9 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
         """
         level = self._checked_alpha() * share_of_alpha(self.n_batches_seen_ + 1)
         result = dataclasses.replace(self._test_for(X, level), alpha=level)
+        if isinstance(result, CompareResult):
+            columns = (dataclasses.replace(c, differs=c.adjusted_pvalue <= level) for c in result.columns)
+            result = dataclasses.replace(result, columns=tuple(columns))
         self.n_batches_seen_ += 1
         return result
 
