@@ -10,6 +10,11 @@ import numpy as np
 import common
 import flashmmd
 
+
+def own_kernel(x: np.ndarray, y: np.ndarray, **options: object) -> flashmmd.TestResult:
+    return flashmmd.mmd_test(x, y, flashmmd.DistanceKernel(lambda t: np.exp(-t * t / 2), None), **options)
+
+
 CALLS = [
     (flashmmd.mmd_fuse, 500, 500, 10),
     (flashmmd.mmd_fuse, 2000, 2000, 10),
@@ -18,6 +23,7 @@ CALLS = [
     (flashmmd.mmd_fuse, 5000, 5000, 784),
     (flashmmd.mmd_agg, 10_000, 10_000, 10),
     (flashmmd.mmd_test, 10_000, 10_000, 10),
+    (own_kernel, 10_000, 10_000, 10),
 ]
 
 
