@@ -13,11 +13,8 @@ FLASHMMD_INLINE void store_codes(const int32_t* wide, uint16_t* codes) {
   for (int f = 0; f < kBlockFeatures; ++f) codes[f] = uint16_t(wide[f]);
 }
 
-// As Math, in float32 and to a few millionths: a code has only ten bits.
-struct CoarseMath {
-  using Value = Floats;
-  using Scalar = float;
-
+// With a shorter exp, good to a few millionths: a code has only ten bits.
+struct CoarseMath : FloatMath {
   static FLASHMMD_INLINE Value exp(Value x) {
     constexpr float kRounder = 0x1.8p23f;  // adding it leaves the nearest integer in the low bits
     x = x > -80.0f ? x : Value{} - 80.0f;
@@ -25,19 +22,6 @@ struct CoarseMath {
     const Value series = 1.0f + r * (1.0f + r * (0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120)))));
     return Value(Vector<uint32_t>(series) + (Vector<uint32_t>(shifted) << 23));
   }
-
-  static FLASHMMD_INLINE Value log1p(Value x) {
-    for (int lane = 0; lane < kLanes<float>; ++lane) x[lane] = __builtin_log1pf(x[lane]);
-    return x;
-  }
-
-  static FLASHMMD_INLINE Value pow(Value x, float power) {
-    for (int lane = 0; lane < kLanes<float>; ++lane) x[lane] = __builtin_powf(x[lane], power);
-    return x;
-  }
-
-  static FLASHMMD_INLINE Value sqrt(Value x) { return square_root(x); }
-  static FLASHMMD_INLINE Value min(Value x, float limit) { return x < limit ? x : Value{} + limit; }
 };
 
 template <class M>

@@ -1,4 +1,4 @@
-// Float64 vector mathematics for the kernel formulas.
+// Vector mathematics for the kernel formulas, in float64 and float32.
 #pragma once
 
 #include "core/kernels.hpp"
@@ -37,6 +37,35 @@ struct Math {
 
   static FLASHMMD_INLINE Value sqrt(Value x) { return square_root(x); }
   static FLASHMMD_INLINE Value min(Value x, double limit) { return x < limit ? x : Value{} + limit; }
+};
+
+struct FloatMath {
+  using Value = Floats;
+  using Scalar = float;
+
+  // For x <= 0, to a few units in the last place. Results near the subnormal range are flushed to zero.
+  static FLASHMMD_INLINE Value exp(Value x) {
+    using Words = Vector<uint32_t>;
+    constexpr float kRounder = 0x1.8p23f, kLog2High = 0x1.62e4p-1f, kLog2Low = 0x1.7f7d1cp-20f;
+    const Value shifted = x * 1.44269504f + kRounder, power = shifted - kRounder;
+    const Value r = (x - power * kLog2High) - power * kLog2Low, r2 = r * r;
+    const Value high = (1.0f / 24 + r * (1.0f / 120)) + r2 * (1.0f / 720);
+    const Value series = (1.0f + r) + r2 * ((1.0f / 2 + r * (1.0f / 6)) + r2 * high);
+    return x < -80.0f ? Value{} : Value(Words(series) + (Words(shifted) << 23));
+  }
+
+  static FLASHMMD_INLINE Value log1p(Value x) {
+    for (int lane = 0; lane < kLanes<float>; ++lane) x[lane] = __builtin_log1pf(x[lane]);
+    return x;
+  }
+
+  static FLASHMMD_INLINE Value pow(Value x, float power) {
+    for (int lane = 0; lane < kLanes<float>; ++lane) x[lane] = __builtin_powf(x[lane], power);
+    return x;
+  }
+
+  static FLASHMMD_INLINE Value sqrt(Value x) { return square_root(x); }
+  static FLASHMMD_INLINE Value min(Value x, float limit) { return x < limit ? x : Value{} + limit; }
 };
 
 inline void evaluate(const KernelSpec& kernel, const double* measures, int64_t count, double* values) {
