@@ -23,8 +23,13 @@ namespace flashmmd::bindings {
 
 namespace py = pybind11;
 
+// Contiguous and aligned. An argument that is not gets copied.
+constexpr int kPlainLayout = py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+
 template <class T>
-using Array = py::array_t<T, py::array::c_style>;
+using Array = py::array_t<T, kPlainLayout>;
+
+inline bool is_plain(const py::array& array) { return (array.flags() & kPlainLayout) == kPlainLayout; }
 
 constexpr int64_t kMostRows = INT32_MAX;
 

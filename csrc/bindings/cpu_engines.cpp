@@ -1,6 +1,7 @@
 // The gram and count engines.
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "bindings/runner.hpp"
 #include "cpu/binned_kernels.hpp"
@@ -12,19 +13,33 @@ namespace {
 
 using namespace cpu;
 
-void require_divide(int64_t divide, int64_t rows) {
+constexpr int64_t kMostLabellings = 1 << 20;  // in one count
+
+// A divide other than 0 keeps only the pairs i < divide <= j.
+PairRange across(int64_t divide, int64_t rows) {
   require(divide >= 0 && divide < rows && divide % kStripColumns == 0, "the divide is out of range");
+  return divide ? PairRange{divide, divide} : PairRange::all(rows);
+}
+
+py::tuple gram_over(const Runner& runner, const py::array& panels, int64_t rows, const KernelTuples& tuples,
+                    const Array<uint64_t>& words, const PairRange& range) {
+  const PointsView points = points_of(panels, rows);
+  const LabelsView labels = labels_of(words, rows);
+  const auto kernels = to_bank(tuples);
+  return collect_sums(int64_t(kernels.size()), labels.count, [&](const PairSums& out) {
+    gram_sums(runner.context, points, kernels, labels, range, out);
+  });
 }
 
 py::tuple gram(const Runner& runner, const py::array& panels, int64_t rows, const KernelTuples& tuples,
                const Array<uint64_t>& words, int64_t divide) {
-  const PointsView points = points_of(panels, rows);
-  const LabelsView labels = labels_of(words, rows);
-  const auto kernels = to_bank(tuples);
-  require_divide(divide, rows);
-  return collect_sums(int64_t(kernels.size()), labels.count, [&](const PairSums& out) {
-    gram_sums(runner.context, points, kernels, labels, divide, out);
-  });
+  return gram_over(runner, panels, rows, tuples, words, across(divide, rows));
+}
+
+py::tuple gram_of_leading(const Runner& runner, const py::array& panels, int64_t rows,
+                          const KernelTuples& tuples, const Array<uint64_t>& words, int64_t leading_rows) {
+  require(leading_rows > 0 && leading_rows <= rows, "the leading rows are out of range");
+  return gram_over(runner, panels, rows, tuples, words, {leading_rows, 0});
 }
 
 py::tuple gram_of_matrix(const Runner& runner, const py::array& values, const Array<int64_t>& index,
@@ -38,9 +53,9 @@ py::tuple gram_of_matrix(const Runner& runner, const py::array& values, const Ar
                           index.data(),
                           index.size()};
   const LabelsView labels = labels_of(words, matrix.rows);
-  require_divide(divide, matrix.rows);
+  const PairRange range = across(divide, matrix.rows);
   return collect_sums(1, labels.count,
-                      [&](const PairSums& out) { gram_sums(runner.context, matrix, labels, divide, out); });
+                      [&](const PairSums& out) { gram_sums(runner.context, matrix, labels, range, out); });
 }
 
 using BinningTuples = std::map<int, std::tuple<SlotMap, std::vector<uint32_t>>>;
@@ -59,7 +74,7 @@ std::optional<NearPairs> to_near_pairs(const NearTuple& tuple) {
 
 std::unique_ptr<PairCounts> count(const Runner& runner, const py::array& panels, int64_t rows,
                                   const BinningTuples& tuples, const Array<uint64_t>& words, bool count_both,
-                                  const NearTuple& near) {
+                                  const NearTuple& near, bool may_merge) {
   require(!tuples.empty(), "no distances");
   Binnings binnings;
   for (const auto& [distance, tuple] : tuples) {
@@ -71,10 +86,10 @@ std::unique_ptr<PairCounts> count(const Runner& runner, const py::array& panels,
   }
   const PointsView points = points_of(panels, rows);
   const LabelsView labels = labels_of(words, rows);
-  require(labels.count <= 1 << 20, "too many labellings for one pass");
+  require(labels.count <= kMostLabellings, "too many labellings for one pass");
   return without_gil([&] {
     return std::make_unique<PairCounts>(runner.context, points, binnings, labels, count_both ? 2 : 1,
-                                        to_near_pairs(near));
+                                        to_near_pairs(near), may_merge);
   });
 }
 
@@ -115,8 +130,8 @@ py::array lines_of(const PairCounts& counts, int distance, bool is_narrow) {
 
 Array<double> weigh_lines(const Runner& runner, const Array<uint64_t>& lines, int64_t labellings,
                           const Array<double>& table) {
-  require(lines.ndim() == 3 && labellings > 0 && lines.shape(1) == ceil_div(labellings, kLineBits) &&
-              lines.shape(2) == kLineBits,
+  require(lines.ndim() == 3 && labellings > 0 && labellings <= kMostLabellings &&
+              lines.shape(1) == ceil_div(labellings, kLineBits) && lines.shape(2) == kLineBits,
           "the counts do not match the labellings");
   const int64_t bins = lines.shape(0), per_bin = lines.shape(1);
   require(table.ndim() == 2 && table.shape(1) == bins && bins <= UINT16_MAX,
@@ -138,6 +153,14 @@ py::tuple histogram(const PairCounts& counts, int distance) {
                         Array<uint64_t>(size, slots.low_bits.data()));
 }
 
+std::set<std::string> shortcuts(const PairCounts& counts) {
+  std::set<std::string> taken;
+  if (counts.shortcuts().merged_rows) taken.insert("merged_rows");
+  if (counts.shortcuts().packed_rows) taken.insert("packed_rows");
+  if (counts.shortcuts().degrees) taken.insert("degrees");
+  return taken;
+}
+
 uint32_t key_bits(double distance, double factor) {
   const double scaled = distance * factor;
   const auto key = float(scaled < kLargestKey ? scaled > 0 ? scaled : 0 : kLargestKey);
@@ -150,18 +173,33 @@ SlotMap cover(double factor, double first, double last) {
   return to_slot_map(factor, key_bits(first, factor), key_bits(last, factor));
 }
 
-// `slots` has rows for the pairs and for the mean, lowest and highest distance.
+Array<uint16_t> slots_of(const SlotMap& map, const Array<double>& distances) {
+  Array<uint16_t> slots(shape_of(distances));
+  std::transform(distances.data(), distances.data() + distances.size(), slots.mutable_data(),
+                 [&](double distance) { return uint16_t(map.slot(key_bits(distance, map.factor))); });
+  return slots;
+}
+
+Array<uint32_t> first_keys_of(const SlotMap& map, const Array<int64_t>& slots) {
+  Array<uint32_t> keys(shape_of(slots));
+  std::transform(slots.data(), slots.data() + slots.size(), keys.mutable_data(),
+                 [&](int64_t slot) { return map.first_key(uint32_t(slot)); });
+  return keys;
+}
+
+// `slots` has rows for the pairs, the mean distance and, optionally, the lowest and highest.
 py::tuple binned(const Runner& runner, const KernelTuples& tuples, const Array<double>& slots,
                  const Array<int64_t>& bin_of_slot, int64_t bins, const Array<uint16_t>& cells,
                  const Array<double>& cell_distances) {
   const int64_t size = bin_of_slot.size();
-  require(slots.ndim() == 2 && slots.shape(0) == 4 && slots.shape(1) == size && size > 0,
-          "slots do not match their bins");
-  require(all_below(bin_of_slot, bins), "a bin is out of range");
+  require(
+      slots.ndim() == 2 && (slots.shape(0) == 2 || slots.shape(0) == 4) && slots.shape(1) == size && size > 0,
+      "slots do not match their bins");
+  require(bins <= UINT16_MAX && all_below(bin_of_slot, bins), "a bin is out of range");
   require(cells.ndim() == 2 && cells.size() > 0 && all_below(cells, cell_distances.size()),
           "a cell is out of range");
-  const OccupiedSlots occupied{size,          slots.data(0), slots.data(1),
-                               slots.data(2), slots.data(3), bin_of_slot.data()};
+  const auto row = [&](int r) { return r < slots.shape(0) ? slots.data(r) : nullptr; };
+  const OccupiedSlots occupied{size, row(0), row(1), row(2), row(3), bin_of_slot.data()};
   const PilotBlock pilot{cells.shape(0), cells.shape(1), cell_distances.size(), cells.data(),
                          cell_distances.data()};
   const auto kernels = to_kernels(tuples);
@@ -185,13 +223,11 @@ void bind_engines(py::module_& module, RunnerClass& runner) {
       .def_property_readonly("fine_keys",
                              [](const SlotMap& map) { return py::make_tuple(map.low, map.high - 1); })
       .def_property_readonly("size", &SlotMap::size)
-      .def("slots", py::vectorize([](SlotMap* map, double distance) {
-             return uint16_t(map->slot(key_bits(distance, map->factor)));
-           }))
-      .def("first_keys",
-           py::vectorize([](SlotMap* map, int64_t slot) { return map->first_key(uint32_t(slot)); }));
+      .def("slots", slots_of)
+      .def("first_keys", first_keys_of);
 
   py::class_<PairCounts>(module, "PairCounts")
+      .def_property_readonly("shortcuts", shortcuts)
       .def("histogram", histogram)
       .def("weigh", weigh)
       .def("lines", lines_of);
@@ -199,8 +235,10 @@ void bind_engines(py::module_& module, RunnerClass& runner) {
   runner.def("bin_kernels", binned)
       .def("gram", gram, py::arg(), py::arg(), py::arg(), py::arg(), py::arg("divide") = 0)
       .def("gram_of_matrix", gram_of_matrix, py::arg(), py::arg(), py::arg(), py::arg("divide") = 0)
+      .def("gram_of_leading", gram_of_leading)
       .def("weigh_lines", weigh_lines)
-      .def("count", count);
+      .def("count", count, py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+           py::arg("may_merge") = true);
 }
 
 }  // namespace flashmmd::bindings

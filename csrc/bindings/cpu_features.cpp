@@ -50,7 +50,11 @@ Array<uint16_t> code_waves(const Runner& runner, const py::array& panels, int64_
 }
 
 void add_sums(const Runner& runner, const Array<uint16_t>& codes, const Array<uint64_t>& words,
-              Array<int64_t>& totals) {
+              py::array& totals) {
+  // Not an Array, as a converted copy would swallow the sums.
+  if (!is_plain(totals) || !totals.dtype().equal(py::dtype::of<int64_t>())) {
+    throw py::type_error("the totals must be contiguous, aligned int64");
+  }
   require(codes.ndim() == 3 && codes.size() > 0 && codes.shape(1) % kWordRows == 0 &&
               codes.shape(2) == kBlockFeatures,
           "codes must be in blocks of 32 features and words of 64 rows");
@@ -58,7 +62,7 @@ void add_sums(const Runner& runner, const Array<uint16_t>& codes, const Array<ui
   const LabelsView labels = labels_of(words, rows);
   require(labels.count > 0 && shape_of(totals) == Shape{blocks, labels.count, kBlockFeatures},
           "the totals do not match the codes and labels");
-  int64_t* out = totals.mutable_data();
+  auto* out = static_cast<int64_t*>(totals.mutable_data());
   without_gil([&] { add_marked_sums(runner.context, codes.data(), blocks, rows / kWordRows, labels, out); });
 }
 
@@ -67,8 +71,7 @@ void add_sums(const Runner& runner, const Array<uint16_t>& codes, const Array<ui
 void bind_features(RunnerClass& runner) {
   runner.def("landmark_codes", code_landmarks)
       .def("wave_codes", code_waves)
-      // A converted copy of the totals would swallow the sums.
-      .def("add_marked_sums", add_sums, py::arg("codes"), py::arg("words"), py::arg("totals").noconvert());
+      .def("add_marked_sums", add_sums, py::arg("codes"), py::arg("words"), py::arg("totals"));
 }
 
 }  // namespace flashmmd::bindings

@@ -58,15 +58,19 @@ class BorrowedTensor {
             "the array is not on the device that it reported");
     require(tensor.axes >= 1 && tensor.axes <= cuda::kMostAxes,
             "a device array needs from 1 to 8 axes; reshape it");
+    require(tensor.shape, "the array has no shape");
     const int added = as_row && tensor.axes == 1;
     cuda::TensorView view{
         static_cast<char*>(tensor.data) + tensor.byte_offset, element(), tensor.axes + added, {1}, {0}, 1, 1};
-    int64_t compact_stride = 1;
+    int64_t compact_stride = 1, span = 1;  // `span` leaves out empty axes, so it bounds every product here
     for (int axis = tensor.axes - 1; axis >= 0; --axis) {
-      view.shape[axis + added] = tensor.shape[axis];
+      const int64_t length = tensor.shape[axis];
+      require(length >= 0 && !__builtin_mul_overflow(span, length ? length : 1, &span),
+              "the array's shape is out of range");
+      view.shape[axis + added] = length;
       view.strides[axis + added] = tensor.strides ? tensor.strides[axis] : compact_stride;
-      compact_stride *= tensor.shape[axis];
-      (axis + added == 0 ? view.rows : view.columns) *= tensor.shape[axis];
+      compact_stride *= length;
+      (axis + added == 0 ? view.rows : view.columns) *= length;
     }
     return view;
   }

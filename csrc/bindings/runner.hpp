@@ -22,7 +22,7 @@ struct Runner {
 using RunnerClass = py::class_<Runner>;
 
 inline PointsView points_of(const py::array& panels, int64_t rows) {
-  require(panels.flags() & py::array::c_style, "points must be contiguous");
+  require(is_plain(panels), "points must be contiguous and aligned");
   return to_points(panels.data(), shape_of(panels), panels.dtype(), rows);
 }
 
@@ -39,6 +39,7 @@ void bind_engines(py::module_& module, RunnerClass& runner);
 void bind_neighbours(RunnerClass& runner);
 void bind_features(RunnerClass& runner);
 void bind_thinning(RunnerClass& runner);
+void bind_sweep(RunnerClass& runner);
 void bind_gradient(RunnerClass& runner);
 
 }  // namespace flashmmd::bindings

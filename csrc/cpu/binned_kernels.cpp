@@ -1,6 +1,7 @@
 #include "cpu/binned_kernels.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "cpu/routines.hpp"
 
@@ -9,23 +10,40 @@ namespace {
 
 double square(double x) { return x * x; }
 
+// Every processor has vectors this wide.
+using Two = double __attribute__((vector_size(16)));
+
+double lane_sum(Two x) { return x[0] + x[1]; }
+
 // The share of a kernel's variance over the block that row and column effects leave; 1 if it has none.
 double interaction_share(const PilotBlock& block, const std::vector<double>& values) {
   const double origin = values[block.cells[0]];  // keeps the digits of a nearly constant kernel
-  std::vector<double> column_sums(block.columns);
+  const int64_t whole = block.columns / 4 * 4;
+  std::vector<Two> column_sums(ceil_div(block.columns, 4) * 2);
   double sum = 0, squares = 0, row_squares = 0, column_squares = 0;
   for (int64_t r = 0; r < block.rows; ++r) {
-    double row_sum = 0;
-    for (int64_t c = 0; c < block.columns; ++c) {
-      const double value = values[block.cells[r * block.columns + c]] - origin;
-      row_sum += value;
-      squares += square(value);
-      column_sums[c] += value;
+    Two sums[2] = {}, own_squares[2] = {};
+    const auto add_four = [&](const uint16_t* cells, int64_t c) {
+      for (int half = 0; half < 2; ++half) {
+        const Two value = Two{values[cells[2 * half]], values[cells[2 * half + 1]]} - origin;
+        sums[half] += value;
+        own_squares[half] += value * value;
+        column_sums[c / 2 + half] += value;
+      }
+    };
+    const uint16_t* cells = block.cells + r * block.columns;
+    for (int64_t c = 0; c < whole; c += 4) add_four(cells + c, c);
+    if (whole < block.columns) {
+      uint16_t padded[4];  // with the origin, which adds nothing
+      std::fill(std::copy(cells + whole, cells + block.columns, padded), padded + 4, block.cells[0]);
+      add_four(padded, whole);
     }
+    const double row_sum = lane_sum(sums[0] + sums[1]);
+    squares += lane_sum(own_squares[0] + own_squares[1]);
     sum += row_sum;
     row_squares += square(row_sum);
   }
-  for (double column_sum : column_sums) column_squares += square(column_sum);
+  for (Two column_sum : column_sums) column_squares += lane_sum(column_sum * column_sum);
   const auto rows = double(block.rows), columns = double(block.columns);
   const double mean_term = square(sum) / (rows * columns), total = squares - mean_term;
   const double residual = squares - row_squares / columns - column_squares / rows + mean_term;
@@ -42,16 +60,24 @@ double cautious_share(const PilotBlock& block, const std::vector<double>& values
   return std::min(interaction_share(top, values), interaction_share(bottom, values));
 }
 
+// Calls visit(bin, begin, end) for each run of slots in one bin, whose sums can then stay in registers.
+template <class Visit>
+void for_each_run(const OccupiedSlots& slots, Visit visit) {
+  for (int64_t begin = 0, end = 0; begin < slots.size; begin = end) {
+    while (end < slots.size && slots.bins[end] == slots.bins[begin]) ++end;
+    visit(slots.bins[begin], begin, end);
+  }
+}
+
 }  // namespace
 
 void bin_kernels(const Context& context, const std::vector<KernelSpec>& kernels, const OccupiedSlots& slots,
                  const PilotBlock& pilot, int64_t bins, double* tables, BinnedSums* sums) {
   std::vector<double> bin_pairs(bins);
-  double pairs = 0;
-  for (int64_t s = 0; s < slots.size; ++s) {
-    bin_pairs[slots.bins[s]] += slots.pairs[s];
-    pairs += slots.pairs[s];
-  }
+  for_each_run(slots, [&](int64_t bin, int64_t begin, int64_t end) {
+    bin_pairs[bin] += std::accumulate(slots.pairs + begin, slots.pairs + end, 0.0);
+  });
+  const double pairs = std::accumulate(bin_pairs.begin(), bin_pairs.end(), 0.0);
   parallel_for(context, int64_t(kernels.size()), [&](int64_t k, int) {
     const auto evaluate = [&](const double* distances, int64_t count) {
       std::vector<double> values(count);
@@ -59,25 +85,32 @@ void bin_kernels(const Context& context, const std::vector<KernelSpec>& kernels,
       return values;
     };
     const auto values = evaluate(slots.means, slots.size);
-    const auto first = evaluate(slots.lowest, slots.size), last = evaluate(slots.highest, slots.size);
-
     double* table = tables + k * bins;
     std::fill_n(table, bins, 0.0);
-    for (int64_t s = 0; s < slots.size; ++s) table[slots.bins[s]] += slots.pairs[s] * values[s];
-    BinnedSums found{};
+    for_each_run(slots, [&](int64_t bin, int64_t begin, int64_t end) {
+      table[bin] += std::inner_product(slots.pairs + begin, slots.pairs + end, &values[begin], 0.0);
+    });
+    double total = 0, squares = 0, noise = 0, signal = 0;
     for (int64_t bin = 0; bin < bins; ++bin) {
-      found.total += table[bin];
+      total += table[bin];
       if (bin_pairs[bin] > 0) table[bin] /= bin_pairs[bin];
     }
-    const double mean = found.total / pairs;
+    const double mean = total / pairs;
     for (int64_t s = 0; s < slots.size; ++s) {
-      const double within_slot = square(last[s] - first[s]) * (1.0 / 12);  // as if uniform
-      found.squares += slots.pairs[s] * square(values[s]);
-      found.noise += slots.pairs[s] * (square(values[s] - table[slots.bins[s]]) + within_slot);
-      found.signal += slots.pairs[s] * square(values[s] - mean);
+      squares += slots.pairs[s] * square(values[s]);
+      noise += slots.pairs[s] * square(values[s] - table[slots.bins[s]]);
+      signal += slots.pairs[s] * square(values[s] - mean);
     }
-    found.signal *= cautious_share(pilot, evaluate(pilot.distances, pilot.size));
-    sums[k] = found;
+    if (slots.lowest) {
+      const auto first = evaluate(slots.lowest, slots.size), last = evaluate(slots.highest, slots.size);
+      for (int64_t s = 0; s < slots.size; ++s) {
+        noise += slots.pairs[s] * square(last[s] - first[s]) * (1.0 / 12);  // as if uniform
+      }
+    }
+    const bool is_pilot =
+        std::equal(slots.means, slots.means + slots.size, pilot.distances, pilot.distances + pilot.size);
+    signal *= cautious_share(pilot, is_pilot ? values : evaluate(pilot.distances, pilot.size));
+    sums[k] = {total, squares, noise, signal};
   });
 }
 

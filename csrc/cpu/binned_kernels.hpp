@@ -12,7 +12,8 @@ namespace flashmmd::cpu {
 // The occupied slots of a histogram: how many pairs each has, their distances, and its bin.
 struct OccupiedSlots {
   int64_t size;
-  const double *pairs, *means, *lowest, *highest;
+  const double *pairs, *means;
+  const double *lowest, *highest;  // null to leave the noise within slots out
   const int64_t* bins;
 };
 

@@ -1,14 +1,15 @@
 #include "cpu/buffer.hpp"
 
 #include <cstdlib>
+#include <cstring>
 #include <new>
 
 #include "cpu/routines.hpp"
 
-// AddressSanitizer sees overruns only on the heap.
-#if defined(__linux__) && !defined(__SANITIZE_ADDRESS__)
+#ifdef __linux__
 #define FLASHMMD_HUGE_PAGES
 #include <sys/mman.h>
+#include <unistd.h>
 #endif
 
 namespace flashmmd::cpu {
@@ -20,7 +21,22 @@ void* align(void* block, size_t alignment) {
 
 }  // namespace
 
+int64_t last_cache_bytes() {
+#ifdef _SC_LEVEL3_CACHE_SIZE
+  static const int64_t bytes = larger(sysconf(_SC_LEVEL3_CACHE_SIZE), 0L);
+  return bytes;
+#else
+  return 0;
+#endif
+}
+
 std::unique_ptr<void, Release> allocate_zeroed(size_t bytes) {
+#ifdef __SANITIZE_ADDRESS__
+  // AddressSanitizer sees overruns only on the heap, and only beyond the bytes that were asked for.
+  void* exact = nullptr;
+  if (posix_memalign(&exact, kLineBytes, bytes) != 0) throw std::bad_alloc();
+  return {std::memset(exact, 0, bytes), Release{exact, 0}};
+#endif
 #ifdef FLASHMMD_HUGE_PAGES
   // Faulting in small pages would take most of a small test's time, and bins are visited all over a buffer.
   constexpr size_t kHugePage = size_t(2) << 20;

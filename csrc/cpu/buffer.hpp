@@ -13,6 +13,9 @@ struct Release {
   void operator()(void*) const;
 };
 
+// The size of the largest cache, or 0 where the system does not say.
+int64_t last_cache_bytes();
+
 // Throws std::bad_alloc.
 std::unique_ptr<void, Release> allocate_zeroed(size_t bytes);
 

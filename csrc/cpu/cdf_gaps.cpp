@@ -3,26 +3,10 @@
 #include <algorithm>
 
 #include "cpu/buffer.hpp"
-#include "cpu/transpose.hpp"
+#include "cpu/row_marks.hpp"
 
 namespace flashmmd::cpu {
 namespace {
-
-// [band][row]: a row's marks under one band of kWalkLabellings labellings.
-Buffer<uint64_t> marks_by_row(const Context& context, const LabelsView& labels, int64_t padded_rows) {
-  const int64_t bands = ceil_div(labels.count, kWalkLabellings);
-  Buffer<uint64_t> marks(bands * padded_rows);
-  parallel_for(context, bands, [&](int64_t band, int) {
-    const int64_t first = band * kWalkLabellings;
-    for (int64_t row = 0; row < padded_rows; row += kWordRows) {
-      uint64_t* square = &marks[band * padded_rows + row];
-      std::copy_n(labels.words + row / kWordRows * labels.count + first,
-                  std::min<int64_t>(kWalkLabellings, labels.count - first), square);
-      transpose_bits<kWalkLabellings>(square);
-    }
-  });
-  return marks;
-}
 
 Buffer<double> step_table(int64_t rows, int64_t marked) {
   Buffer<double> steps(kStepLanes << kStepLanes);
@@ -39,9 +23,11 @@ Buffer<double> step_table(int64_t rows, int64_t marked) {
 void cdf_gaps(const Context& context, const SortedVariables& sorted, GapNorm norm, const LabelsView& labels,
               int64_t marked, double* out) {
   const int64_t rows = sorted.rows, padded_rows = ceil_div(rows, kWordRows) * kWordRows;
-  const Buffer<uint64_t> marks = marks_by_row(context, labels, padded_rows);
   const Buffer<double> steps = step_table(rows, marked);
   const int64_t bands = ceil_div(labels.count, kWalkLabellings);
+  const Buffer<uint64_t> marks(bands * padded_rows);
+  parallel_for(context, bands,
+               [&](int64_t band, int) { marks_by_row(labels, band, rows, &marks[band * padded_rows]); });
   parallel_for(context, bands * sorted.variables, [&](int64_t item, int) {
     const int64_t variable = item / bands, band = item % bands, first = band * kWalkLabellings;
     double norms[kWalkLabellings];

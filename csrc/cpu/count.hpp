@@ -9,23 +9,16 @@
 #include <vector>
 
 #include "core/near_pairs.hpp"
+#include "cpu/bin_totals.hpp"
 #include "cpu/parallel.hpp"
 #include "cpu/routines.hpp"
 
 namespace flashmmd::cpu {
 
-struct Binning {
-  SlotMap slots;
-  std::vector<uint32_t> first_slots;  // of each bin: ascending, from 0
-};
+class TileCounter;
 
 // One for l1 and one for l2; a distance without one is skipped.
 using Binnings = std::array<std::optional<Binning>, kDistances>;
-
-// Per slot, the number of pairs and the sum of their keys' low 16 bits.
-struct SlotHistogram {
-  std::vector<uint64_t> pairs, low_bits;
-};
 
 enum class Tally : int { split, both };
 
@@ -36,17 +29,25 @@ using LineReader = std::function<void(int bin, int64_t line, uint64_t* counts)>;
 void weigh_counts(const Context& context, const LineReader& read_line, int bins, int64_t labellings,
                   const double* table, int64_t kernels, double* out);
 
+// Which ones a count took. None changes its result.
+struct Shortcuts {
+  bool merged_rows = false;  // duplicates.hpp
+  bool packed_rows = false;  // small_integers.hpp
+  bool degrees = false;      // degrees.hpp
+};
+
 // Everything here is an integer, so nothing depends on the tiles or the threads.
 class PairCounts {
  public:
   // With no labellings, this only fills the histograms. `tallies` is 1 for Tally::split alone, else 2.
   // Without `near`, it counts every pair.
   PairCounts(const Context& context, const PointsView& points, const Binnings& binnings,
-             const LabelsView& labels, int tallies, const std::optional<NearPairs>& near);
+             const LabelsView& labels, int tallies, const std::optional<NearPairs>& near, bool may_merge);
   ~PairCounts();
 
   int64_t labellings() const { return labellings_; }
   int tallies() const { return tallies_; }
+  const Shortcuts& shortcuts() const { return shortcuts_; }
   int bins(Measure distance) const;
   const SlotHistogram& histogram(Measure distance) const;
 
@@ -56,13 +57,15 @@ class PairCounts {
              double* out) const;
 
  private:
-  struct Totals;
-  class Counter;
-  const Totals& totals(Measure distance) const;
+  void count_tiles(const Context& context, const PointsView& points, const LabelsView& labels,
+                   const std::optional<NearPairs>& near);
+  const BinTotals& totals(Measure distance) const;
 
   int64_t labellings_;
   int tallies_;
-  std::array<std::unique_ptr<Totals>, kDistances> totals_;
+  Shortcuts shortcuts_;
+  std::array<std::optional<BinTotals>, kDistances> totals_;
+  std::array<std::vector<std::unique_ptr<TileCounter>>, kDistances> by_thread_;
 };
 
 }  // namespace flashmmd::cpu

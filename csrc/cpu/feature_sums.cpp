@@ -82,7 +82,7 @@ void add_marked_sums(const Context& context, const uint16_t* codes, int64_t bloc
     // Integers add alike in any order.
     const std::lock_guard<std::mutex> lock(locks[block]);
     int64_t* to = totals + (block * labels.count + first) * kBlockFeatures;
-    for (int i = 0; i < count * kBlockFeatures; ++i) to[i] += sums[i];
+    for (int i = 0; i < count * kBlockFeatures; ++i) to[i] = int64_t(uint64_t(to[i]) + sums[i]);
   });
 }
 

@@ -9,13 +9,19 @@
 
 namespace flashmmd::cpu {
 
-// The kernels all read one measure. A `divide` other than 0 is a multiple of kStripColumns, and keeps only
-// the pairs i < divide <= j.
+// The pairs i < j with i < leading_rows and j >= first_column, which is a multiple of kStripColumns.
+struct PairRange {
+  int64_t leading_rows, first_column;
+
+  static PairRange all(int64_t rows) { return {rows, 0}; }
+};
+
+// The kernels all read one measure.
 void gram_sums(const Context& context, const PointsView& points, const std::vector<KernelSpec>& kernels,
-               const LabelsView& labels, int64_t divide, const PairSums& out);
+               const LabelsView& labels, const PairRange& range, const PairSums& out);
 
 // For the one kernel whose values a matrix holds.
-void gram_sums(const Context& context, const MatrixView& matrix, const LabelsView& labels, int64_t divide,
-               const PairSums& out);
+void gram_sums(const Context& context, const MatrixView& matrix, const LabelsView& labels,
+               const PairRange& range, const PairSums& out);
 
 }  // namespace flashmmd::cpu

@@ -3,12 +3,8 @@
 #include <algorithm>
 
 namespace flashmmd::cpu {
-namespace {
 
-static_assert((kStripColumns + 1) * kMostBandLines * kLineBytes / 8 <= UINT16_MAX,
-              "PairOffsets would overflow");
-
-}  // namespace
+static_assert(kMostBandLines <= 2, "a band's lines must be a power of two");
 
 LabelRows::LabelRows(const Context& context, const TileGrid& grid, const LabelsView& labels)
     : edge_(grid.edge),

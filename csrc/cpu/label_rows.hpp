@@ -18,7 +18,8 @@ class LabelRows {
   int bands() const { return ceil_div(lines_, band_lines_); }
   int first_line(int band) const { return band * band_lines_; }
   int lines_in(int band) const { return smaller(band_lines_, lines_ - first_line(band)); }
-  int row_words() const { return band_lines_ * kLineBytes / 8; }
+  int row_words() const { return band_lines_ * kLineBytes / 8; }       // a power of two
+  uint16_t zero_row() const { return uint16_t(edge_ * row_words()); }  // as in PairOffsets
 
   // The tile that starts at `first_row`.
   uint64_t* tile(int64_t first_row, int band) const {

@@ -8,7 +8,6 @@
 #include <cstring>
 #include <exception>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -16,6 +15,7 @@
 #include <omp.h>
 #endif
 #ifndef _WIN32
+#include <sys/resource.h>
 #include <unistd.h>
 #endif
 
@@ -42,21 +42,55 @@ bool loaded_after_fork() {
 [[maybe_unused]] const pid_t openmp_process = loaded_after_fork() ? 0 : getpid();
 #endif
 
+// There a thread's stack may be denied, upon which OpenMP ends the process.
+[[maybe_unused]] bool memory_is_capped() {
+#ifndef _WIN32
+  for (const auto kind : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit; getrlimit(kind, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) return true;
+  }
+#endif
+  return false;
+}
+
+#ifdef _OPENMP
+// OpenMP's threads spin while they wait for each other. Where cores are busy, one then holds the core that
+// another needs, and each team costs milliseconds. Plain threads sleep, so they stand in for a while.
+constexpr auto kLongWait = std::chrono::milliseconds(1), kRestFromOpenmp = std::chrono::milliseconds(500);
+std::atomic<Clock::time_point> openmp_resumes{};
+
+// Plain threads would inherit a bound caller's one core, and would ignore an enclosing team.
+bool openmp_rests() {
+  return Clock::now() < openmp_resumes.load() && omp_get_proc_bind() == omp_proc_bind_false &&
+         !omp_in_parallel();
+}
+
+void run_openmp_team(int threads, const std::function<void(int)>& work) {
+  std::vector<Clock::time_point> starts(threads), ends(threads);
+  const auto called = Clock::now();
+#pragma omp parallel num_threads(threads)
+  {
+    const int worker = omp_get_thread_num();
+    starts[worker] = Clock::now();
+    work(worker);
+    ends[worker] = Clock::now();
+  }
+  const auto now = Clock::now();
+  const auto last = [](const auto& times) { return *std::max_element(times.begin(), times.end()); };
+  if ((last(starts) - called) + (now - last(ends)) > kLongWait) openmp_resumes = now + kRestFromOpenmp;
+}
+#endif
+
 // Worker 0 is the calling thread. A team may be smaller than asked for.
 void run_team(int threads, const std::function<void(int)>& work) {
   if (threads <= 1) return work(0);
 #ifdef _OPENMP
-  if (uses_openmp()) {
-#pragma omp parallel num_threads(threads)
-    work(omp_get_thread_num());
-    return;
-  }
+  if (uses_openmp() && !openmp_rests() && !memory_is_capped()) return run_openmp_team(threads, work);
 #endif
   std::vector<std::thread> team;
   team.reserve(threads);
   try {
     for (int worker = 1; worker < threads; ++worker) team.emplace_back(work, worker);
-  } catch (const std::system_error&) {
+  } catch (const std::exception&) {
     // The threads that did start take all the items.
   }
   work(0);
@@ -64,6 +98,12 @@ void run_team(int threads, const std::function<void(int)>& work) {
 }
 
 }  // namespace
+
+Context part_of(const Context& context, double done, double share) {
+  if (!context.monitor) return context;
+  return {context.routines, context.threads,
+          [&context, done, share](double fraction) { context.monitor(done + share * fraction); }};
+}
 
 int default_threads() {
 #ifdef _OPENMP

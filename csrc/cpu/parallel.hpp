@@ -17,6 +17,9 @@ struct Context {
   Monitor monitor;
 };
 
+// For a share of the work, after `done` of it. It refers to `context`.
+Context part_of(const Context& context, double done, double share);
+
 // OpenMP's current limit, or the number of cores in a build without OpenMP.
 int default_threads();
 

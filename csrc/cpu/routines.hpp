@@ -10,6 +10,7 @@
 #include "core/slots.hpp"
 #include "cpu/feature_routines.hpp"
 #include "cpu/gradient_routines.hpp"
+#include "cpu/sweep_routines.hpp"
 #include "cpu/thinning_routines.hpp"
 
 namespace flashmmd::cpu {
@@ -27,6 +28,15 @@ constexpr int kStripSize = kStripRows * kStripStride;
 struct Strip {
   int64_t row, column;
   int rows, columns;
+};
+
+// Rows whose coordinates are whole multiples of `unit`, as in images, may be packed two coordinates to a
+// lane.
+constexpr int kLargestSmallInteger = 255;
+constexpr int kPackedSteps = 4;  // the lanes are padded to a multiple of this
+struct CountedPoints {
+  PointsView points;  // if packed, `dims` counts lanes
+  float unit;         // 0 unless packed
 };
 
 constexpr int kMeasures = 3;
@@ -50,9 +60,8 @@ constexpr int kCounterPlanes = 16;
 constexpr int kCounterWords = kCounterPlanes * kLineBytes / 8;
 constexpr uint32_t kCounterLimit = (1u << kCounterPlanes) - 1;
 constexpr int kPairGroup = 16;
-constexpr int kQueuePairs = 1024;
-constexpr int kQueueStride = kQueuePairs + kPairGroup;  // with room for padding
-constexpr int kMostBandLines = 4;
+constexpr int kQueueSlack = 2 * kPairGroup;  // after a queue: room for padding, and for reading ahead
+constexpr int kMostBandLines = 2;            // with 4, two tiles' labels crowd L2, and AVX-512 runs slower
 
 // Where two rows' labels are, in units of 8 bytes.
 struct PairOffsets {
@@ -62,7 +71,8 @@ struct PairOffsets {
 // Pairs of one bin to add to its counters.
 struct PairBatch {
   const PairOffsets* pairs;
-  int groups;  // of kPairGroup pairs, at most kQueuePairs in all
+  const PairOffsets* upcoming;  // the next batch's, to prefetch
+  int groups;                   // of kPairGroup pairs
   const uint64_t* row_labels;
   const uint64_t* column_labels;
   int lines;           // of kLineBits labellings
@@ -77,13 +87,17 @@ FLASHMMD_SHARED constexpr int labelling_at(int position) {
   return position % lanes * kCounterPlanes + position / lanes;
 }
 
+FLASHMMD_SHARED constexpr int position_of(int labelling) {
+  return labelling % kCounterPlanes * (kLineBits / kCounterPlanes) + labelling / kCounterPlanes;
+}
+
+constexpr int kDegreeBins = 16;  // whose degrees stand together
 constexpr int kBinGroup = 4;
 constexpr int kWeighedStride = kLineBits + 8;  // between kernels; not a power of two, as above
 
 // Of gaps g with weights w: the largest w |g|, the sum of w |g|, or the sum of w g^2.
 enum class GapNorm { largest, sum, squares };
 
-constexpr int kWalkLabellings = 64;
 constexpr int kStepLanes = 8;
 
 // One variable's rows in sorted order, under kWalkLabellings labellings.
@@ -99,17 +113,22 @@ struct GapWalk {
 struct Routines {
   // How many lines of labels add_pairs can count in registers at once.
   int band_lines;
+  // About how many cycles its second tally costs, per pair and line.
+  double tally_cycles;
   // `scratch` holds kDistances * kStripSize doubles. The inner product comes without distances.
   void (*measure)(const PointsView& a, const PointsView& b, const Strip& strip, double* scratch,
                   const StripOutputs<double>& out);
   // Each distance as slot << 16 | the low 16 bits of its key.
-  void (*measure_slots)(const PointsView& points, const Strip& strip, double* scratch, const SlotMap* maps,
+  void (*measure_slots)(const CountedPoints& points, const Strip& strip, double* scratch, const SlotMap* maps,
                         const StripOutputs<uint32_t>& out);
   void (*evaluate)(const KernelSpec& kernel, const double* measures, int64_t count, double* values);
   // Adds the strip's pairs above the diagonal. The strip starts at multiples of kWordRows.
   void (*add_strip)(const KernelSpec& kernel, const double* measures, const Strip& strip,
                     const LabelsView& labels, const GramSums& sums);
   void (*add_pairs)(const PairBatch& batch);
+  // sums[b][group][g] += degrees[row][g], over the rows of a word that marks[b] has and two groups of bins.
+  void (*add_degrees)(const uint16_t* first, const uint16_t* second, const uint64_t* marks,
+                      int64_t labellings, uint32_t* sums);
   // Adds one line's counter to kLineBits counts, in the order of labelling_at.
   void (*unslice)(const uint64_t* counter, uint64_t* counts);
   // sums[k][p] += weights[k][g] * counts[g][p], over kBinGroup bins g and kLineBits positions p.
@@ -126,6 +145,7 @@ struct Routines {
   FeatureRoutines features;
   ThinningRoutines thinning;
   GradientRoutines gradient;
+  SweepRoutines sweep;
 };
 
 }  // namespace flashmmd::cpu

@@ -10,7 +10,7 @@
 namespace flashmmd::cpu {
 namespace {
 
-constexpr int kTileRows = kQueuePairs;
+constexpr int kTileRows = 1024, kQueueStride = kTileRows + kQueueSlack;
 constexpr int64_t kRowsPerRound = kCounterLimit / kTileRows * kTileRows;
 constexpr int64_t kCachedBytes = 4 << 20, kMostTogether = 4;
 static_assert((kTileRows + 1) * kMostBandLines * kLineBytes / 8 <= UINT16_MAX, "PairOffsets would overflow");
@@ -51,7 +51,7 @@ class CellCounter {
 
   // A row paired with the row of zeros is split exactly when it is marked.
   void count_tile(const uint8_t* cell_of_row, int64_t first) {
-    const auto zero_row = uint16_t(kTileRows * labels_.row_words());
+    const uint16_t zero_row = labels_.zero_row();
     for (int r = 0; r < std::min<int64_t>(kTileRows, scored_.rows - first); ++r) {
       const int cell = cell_of_row[first + r];
       queues_[cell * kQueueStride + queued_[cell]++] = {uint16_t(r * labels_.row_words()), zero_row};
@@ -64,8 +64,9 @@ class CellCounter {
       held_[cell] += queued;
       for (int band = 0; band < labels_.bands(); ++band) {
         const uint64_t* tile = labels_.tile(first, band);
-        routines_.add_pairs({queue, int(ceil_div(queued, kPairGroup)), tile, tile, labels_.lines_in(band),
-                             counter(cell, labels_.first_line(band)), 1, 32 - __builtin_clz(held_[cell])});
+        routines_.add_pairs({queue, queue, int(ceil_div(queued, kPairGroup)), tile, tile,
+                             labels_.lines_in(band), counter(cell, labels_.first_line(band)), 1,
+                             32 - __builtin_clz(held_[cell])});
       }
     }
   }

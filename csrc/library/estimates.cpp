@@ -70,7 +70,8 @@ void add_pass(const cpu::Context& context, const PointsView& points, const Group
               const LabelsView& labels, Estimates& estimates) {
   const size_t kernels = group.specs.size();
   std::vector<double> split(kernels * labels.count), both(split.size()), moments(2 * kernels);
-  cpu::gram_sums(context, points, group.specs, labels, 0, {split.data(), both.data(), moments.data()});
+  cpu::gram_sums(context, points, group.specs, labels, cpu::PairRange::all(points.rows),
+                 {split.data(), both.data(), moments.data()});
   const auto rows = double(points.rows);
   for (int64_t b = 0; b < labels.count; ++b) {
     const double m = double(count_marked(labels, points.rows, b)), n = rows - m;

@@ -1,6 +1,7 @@
 """Banks: the kernels of one call, some of whose bandwidths wait for the pooled distances."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -22,13 +23,13 @@ from ._kernels import (
     RationalQuadratic,
     ScaledKernel,
 )
+from ._limits import MOST_KERNELS, apparent_shape, listed_kernels, require_few_kernels
 from ._own_kernels import DistanceKernel, OwnKernel
 from ._types import Floats
 
 KernelsLike: TypeAlias = str | Kernel | Iterable[str | Kernel] | None
 Scalable: TypeAlias = ScaledKernel | DistanceKernel
 
-MOST_KERNELS = 10_000
 _DEFAULT_FAMILIES = ("laplace", "gaussian")
 _DEFAULT_BANDWIDTHS = 10
 _MATERN = {f"matern_{nu}_{metric}": Matern(1, nu, metric) for metric in ("l1", "l2") for nu in MATERN_ORDERS}
@@ -74,11 +75,14 @@ class Bank:
     entries: tuple[Kernel | _Family, ...]
     # Any kernels of about these shapes will do, so the count engine need not bound its error.
     is_loose: bool = False
+    # Its statistics vary less than under plain permutations, so the count engine should use all its bins.
+    has_narrow_null: bool = False
 
     def __post_init__(self) -> None:
         size = sum(entry.size if isinstance(entry, _Family) else 1 for entry in self.entries)
-        if not 0 < size <= MOST_KERNELS:
-            raise ValueError(f"A bank needs from 1 to {MOST_KERNELS:,} kernels, but this one has {size:,}.")
+        require_few_kernels(size)
+        if not size:
+            raise ValueError(f"A bank needs from 1 to {MOST_KERNELS:,} kernels, but this one has 0.")
         if len({kernel._measure == Measure.MATRIX for kernel in self.templates}) > 1:
             raise ValueError(
                 "Precomputed kernels read the samples as row indices and the others read them as data, so "
@@ -134,9 +138,17 @@ class Bank:
             )
         )
 
+    def require_no_masks(self, has_booleans: bool) -> None:
+        if has_booleans and self.templates[0]._measure == Measure.MATRIX:
+            raise TypeError(
+                "A Precomputed kernel takes row indices, not masks. Pass numpy.flatnonzero(mask)."
+            )
+
 
 def _listed(kernels: object) -> list[object]:
-    return list(kernels) if isinstance(kernels, Iterable) and not isinstance(kernels, str) else [kernels]
+    if isinstance(kernels, Iterable) and not isinstance(kernels, str):
+        return listed_kernels(kernels)
+    return [kernels]
 
 
 def is_family(item: object) -> bool:
@@ -190,6 +202,7 @@ def make_bank(
         if n_bandwidths is None
         else whole_number(n_bandwidths, "n_bandwidths", 1, MOST_KERNELS)
     )
+    require_few_kernels(math.prod(apparent_shape(bandwidths)))
     given = None if bandwidths is None else np.ravel(bandwidths).tolist()
     if given == []:
         raise ValueError("bandwidths is empty. Leave it out to have them chosen from the data.")
@@ -201,4 +214,5 @@ def make_bank(
             continue
         for template in _templates(item):
             entries += [_Family(template, grid, size)] if given is None else _with_bandwidths(template, given)
+            require_few_kernels(len(entries))
     return Bank(tuple(entries))

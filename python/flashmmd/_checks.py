@@ -18,9 +18,13 @@ def real_number(value: object, name: str) -> float:
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
-    if not math.isfinite(value):
+    try:
+        number = float(value)
+    except OverflowError:
+        raise ValueError(f"{name} must be finite, but is beyond the range of a float.") from None
+    if not math.isfinite(number):
         raise ValueError(f"{name} must be finite, not {value}.")
-    return float(value)
+    return number
 
 
 def positive_number(value: object, name: str) -> float:
@@ -34,7 +38,8 @@ def whole_number(value: object, name: str, least: int, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be an integer, not {value!r}.")
     if not least <= int(value) <= most:
-        raise ValueError(f"{name} must be from {least:,} to {most:,}, not {int(value):,}.")
+        shown = f"{int(value):,}" if abs(int(value)) < 10**30 else "a number of over 30 digits"
+        raise ValueError(f"{name} must be from {least:,} to {most:,}, not {shown}.")
     return int(value)
 
 

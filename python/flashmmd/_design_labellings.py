@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import functools
 import itertools
 import math
@@ -28,32 +29,36 @@ def _cpu_runner(threads: int) -> _cpu.Runner:
     return _cpu.Runner(_machine.instruction_set(), threads, None)
 
 
-def _count_marked(labellings: Labellings, design: Design) -> Ints:
-    if design.has_fixed_sizes:
-        return np.array([np.count_nonzero(design.observed[design.unit_of_row])])
-    _machine.require_memory(16 * labellings.count, "Use fewer resamples.")
-    runner, counts = _cpu_runner(1), []
-    for start in range(0, labellings.count, _COUNTING_CHUNK):
-        words = labellings.words(runner, start, min(start + _COUNTING_CHUNK, labellings.count))
-        by_byte = _BITS_IN_BYTE[words.view(np.uint8)].sum(axis=0, dtype=np.int64)
-        counts.append(by_byte.reshape(-1, 8).sum(axis=1))
-    return np.concatenate(counts)
-
-
 @dataclass(frozen=True)
-class RandomDesignLabellings:
-    """The observed labelling, then independent uniform draws."""
-
+class _DesignLabellings(abc.ABC):
     design: Design
     count: int
-    key: int
 
-    @functools.cached_property
-    def _marked(self) -> Ints:
-        return _count_marked(self, self.design)
+    @abc.abstractmethod
+    def words(self, runner: Runner, start: int, stop: int) -> Words: ...
 
     def marked(self) -> Ints:
         return self._marked
+
+    @functools.cached_property
+    def _marked(self) -> Ints:
+        design = self.design
+        if design.has_fixed_sizes:
+            return np.array([np.count_nonzero(design.observed[design.unit_of_row])])
+        _machine.require_memory(16 * self.count, "Use fewer resamples.")
+        runner, counts = _cpu_runner(1), []
+        for start in range(0, self.count, _COUNTING_CHUNK):
+            words = self.words(runner, start, min(start + _COUNTING_CHUNK, self.count))
+            by_byte = _BITS_IN_BYTE[words.view(np.uint8)].sum(axis=0, dtype=np.int64)
+            counts.append(by_byte.reshape(-1, 8).sum(axis=1))
+        return np.concatenate(counts)
+
+
+@dataclass(frozen=True)
+class RandomDesignLabellings(_DesignLabellings):
+    """The observed labelling, then independent uniform draws."""
+
+    key: int
 
     def words(self, runner: Runner, start: int, stop: int) -> Words:
         design = self.design
@@ -70,11 +75,9 @@ class RandomDesignLabellings:
 
 
 @dataclass(frozen=True)
-class EnumeratedDesignLabellings:
+class EnumeratedDesignLabellings(_DesignLabellings):
     """Every labelling, the observed one first. Its number, in mixed radix, picks a subset in each stratum."""
 
-    design: Design
-    count: int
     majority: Bools  # per unit: the mark that most units of its stratum have
     minorities: list[Ints]  # per mixed stratum, (subsets, size): the units that have the other mark
 
@@ -92,13 +95,6 @@ class EnumeratedDesignLabellings:
             table = np.fromiter(itertools.chain.from_iterable(subsets), np.int64, subset_count * size)
             minorities.append(table.reshape(subset_count, size))
         return cls(design, count, majority, minorities)
-
-    @functools.cached_property
-    def _marked(self) -> Ints:
-        return _count_marked(self, self.design)
-
-    def marked(self) -> Ints:
-        return self._marked
 
     def words(self, runner: Runner, start: int, stop: int) -> Words:
         numbers, chunks = np.arange(start, stop), row_chunks(stop - start, len(self.design.unit_of_row))

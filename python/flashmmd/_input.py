@@ -1,6 +1,7 @@
 """From what callers pass to checked, pooled rows."""
 
 import functools
+import itertools
 import math
 import numbers
 import sys
@@ -10,17 +11,23 @@ from typing import Any
 
 import numpy as np
 
+from ._extras import frame_columns
 from ._gpu import DeviceInput
-from ._machine import require_memory
+from ._limits import apparent_shape, first_leaf, require_shape
+from ._machine import explained_shortage, require_memory
 from ._mapped import release, windows
-from ._scratch import fits_comfortably, scratch_array, scratch_copy
+from ._scratch import fits_comfortably, scratch_array, scratch_copy, scratch_file
 from ._types import Array, Bools, Ints
 
-MOST_ROWS = 2**31 - 1
 LARGEST_VALUE = 1e300  # leaves room for sums of differences
 _LARGEST_EXACT_INTEGER = 2**53
 _CHUNK_VALUES = 1 << 18
 _FOLDED_VALUES = 1024
+_STREAMED_ROWS = 4096  # the fewest that a streamed test holds at once
+_ROWS_LOOKED_AT = 50_000
+_ROW_BYTES = 32  # a few indices
+_COLUMN_BYTES = 256  # its extremes and origin, and the padding of the engines' last panel
+_LIST_BYTES = 32  # what NumPy notes down for each inner list while it converts them
 
 
 def row_chunks(rows: int, columns: int, multiple: int = 1) -> Iterator[slice]:
@@ -40,8 +47,10 @@ def as_numbers(value: Any, name: str) -> Array:
         raise TypeError(f"{name} is a sparse matrix. Pass {name}.toarray().")
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries. Fill them, or remove their rows.")
+    _require_convertible(value, name)
     try:
-        array = np.asarray(value)
+        with explained_shortage():
+            array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: every row needs the same length.") from error
     if array.dtype.kind == "O":
@@ -59,9 +68,30 @@ def as_numbers(value: Any, name: str) -> Array:
     return array
 
 
+def _require_convertible(value: Any, name: str) -> None:
+    """A range, or a list that repeats one row, takes far less memory than its array will."""
+    lengths, leaf = first_leaf(value)
+    if not lengths:
+        return
+    shape = apparent_shape(value)
+    require_shape(shape, f"{name} has")
+    leaf_bytes = getattr(leaf, "nbytes", 1 if isinstance(leaf, bool) else 8)
+    inner_lists = math.prod(lengths if len(shape) > len(lengths) else lengths[:-1])
+    try:
+        require_memory(
+            math.prod(lengths) * leaf_bytes + inner_lists * _LIST_BYTES,
+            f"Pass {name} as an array, or use fewer rows or columns.",
+        )
+    except MemoryError:
+        # Ragged rows never become an array, and a features map may still read them.
+        if all(apparent_shape(row) == shape[1:] for row in itertools.islice(value, _ROWS_LOOKED_AT)):
+            raise
+
+
 def _unbox(array: Array, name: str) -> Array:
     if array.ndim == 0:
         raise TypeError(f"{name} must be an array or a list of rows, not {type(array.item()).__name__}.")
+    require_memory(16 * array.size, f"Pass {name} as an array of numbers, not of objects.")
     for index, item in np.ndenumerate(array):
         if not isinstance(item, numbers.Real | np.bool_):
             content = f"the text {item!r}" if isinstance(item, str) else repr(item)
@@ -83,6 +113,7 @@ def _is_usable(values: Array) -> Bools:
 
 
 def require_finite(array: Array, name: str) -> None:
+    require_shape(array.shape, f"{name} has")
     if array.dtype.kind != "f":
         return
     for chunk in released_chunks(array):
@@ -130,6 +161,7 @@ def _as_streamed(value: Any, name: str) -> Array:
     is_lazy = hasattr(value, "chunks") and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
     has_size = is_lazy and len(shape) and all(isinstance(length, numbers.Integral) for length in shape)
     if has_size and not fits_comfortably(math.prod(shape) * value.dtype.itemsize):
+        require_shape(tuple(shape), f"{name} has")
         return scratch_copy(value, value.dtype)
     return as_numbers(value, name)
 
@@ -157,7 +189,7 @@ def _require_same_columns(x: Any, y: Any, x_shape: tuple[int, ...], y_shape: tup
         raise ValueError(
             f"Rows of x have shape {x_shape} and rows of y {y_shape}. Put their axes in the same order."
         )
-    x_names, y_names = (getattr(table, "column_names", getattr(table, "columns", None)) for table in (x, y))
+    x_names, y_names = frame_columns(x), frame_columns(y)
     if x_names is not None and y_names is not None:
         for position, (x_name, y_name) in enumerate(zip(x_names, y_names, strict=True)):
             if x_name != y_name:
@@ -173,34 +205,35 @@ class Samples:
 
     parts: dict[str, Array | DeviceInput]
     is_streamed: bool = False  # never copied whole into memory, so it may exceed it
+    copies: int = 0  # of a streamed one, that the caller will keep; they may have to go to disk
 
     @classmethod
-    def of_two(cls, x: Any, y: Any, is_streamed: bool = False) -> "Samples":
+    def of_two(cls, x: Any, y: Any, is_streamed: bool = False, copies: int = 0) -> "Samples":
         first, second = (
             _as_sample(_as_streamed(value, name) if is_streamed else value, name)
             for name, value in (("x", x), ("y", y))
         )
         _require_same_columns(x, y, first.shape[1:], second.shape[1:])
-        return cls({"x": first, "y": second}, is_streamed)
+        return cls({"x": first, "y": second}, is_streamed, copies)
 
     @classmethod
     def of_pooled(cls, z: Any) -> "Samples":
         return cls({"z": _as_sample(z, "z")})
 
     def __post_init__(self) -> None:
-        remedy = "Use fewer rows or columns."
         if len({part.device for part in self.parts.values() if isinstance(part, DeviceInput)}) > 1:
             raise ValueError("x and y are on different GPUs. Move them to the same one.")
-        # The pooled copy, the engine's copy in float64 at most, and a few indices per row.
+        require_shape((self.rows, self.columns), "There are")
         on_host = {name: part for name, part in self.parts.items() if isinstance(part, np.ndarray)}
-        value_bytes = (
-            np.result_type(*on_host.values()).itemsize + 8 if on_host and not self.is_streamed else 0
+        # The pooled copy, and the engine's in float64 at most.
+        value_bytes = np.result_type(*on_host.values()).itemsize + 8 if on_host else 0
+        held_rows = min(self.rows, _STREAMED_ROWS) if self.is_streamed else self.rows
+        require_memory(
+            self.rows * _ROW_BYTES + self.columns * (held_rows * value_bytes + _COLUMN_BYTES),
+            "Use fewer rows or columns.",
         )
-        require_memory(self.rows * (self.columns * value_bytes + 32), remedy)
-        if self.rows > MOST_ROWS:
-            raise ValueError(
-                f"There are {self.rows:,} rows, but at most {MOST_ROWS:,} are supported. {remedy}"
-            )
+        if self.copies and not fits_comfortably(size := sum(part.nbytes for part in on_host.values())):
+            scratch_file(self.copies * size).close()  # too small a disk shows now, not after a pass over it
         # A streamed test needs the extremes anyway, and they vouch for every other value.
         if not self.is_streamed or not all(_is_usable(e).all() for e in self.extremes if e.dtype.kind == "f"):
             for name, part in on_host.items():

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ._checks import one_of, positive_number, real_number, whole_number
 from ._input import as_numbers, require_finite, row_chunks
+from ._limits import require_shape
 from ._machine import require_memory
 from ._types import Array, KernelSpec
 
@@ -214,6 +215,7 @@ class Precomputed(UnscaledKernel):
             raise ValueError(
                 f"gram must be a square matrix over the pooled rows, not of shape {matrix.shape}."
             )
+        require_shape(matrix.shape, "gram has")
         if matrix.dtype not in (np.float32, np.float64):
             require_memory(8 * matrix.size, "Pass gram as float32 or float64.")
             matrix = matrix.astype(np.float64)

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from . import _cpu, _gpu, _machine
 from ._checks import whole_number
-from ._input import MOST_ROWS, as_array, row_chunks
+from ._input import as_array, row_chunks
+from ._limits import MOST_RESAMPLES, MOST_ROWS
 from ._seed import Seed, Stream
 from ._types import Array, Bools, Ints, Rng, Words
 
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 
     Runner = _cpu.Runner | _cuda.Runner
 
-MOST_RESAMPLES = 10**9
 WORD_ROWS, BLOCK_ROWS = 64, 4096  # as in csrc/core/labels.hpp
 
 
@@ -138,6 +138,11 @@ def require_table(count: int, marked: int) -> None:
     _machine.require_memory(16 * count * marked, "Use fewer resamples than there are labellings.")
 
 
+def require_statistics(kernels: int, labellings: int) -> None:
+    """The least that any test needs for its statistics. It can be asked before the work starts."""
+    _machine.require_memory(16 * kernels * labellings, f"Use fewer resamples{' or kernels' * (kernels > 1)}.")
+
+
 def permutations(in_first: Bools, n_resamples: int, seed: Seed) -> Labellings:
     """The observed labelling and `n_resamples` random ones, or all of them if there are no more than that."""
     observed = _smaller_sample(in_first)
@@ -196,13 +201,13 @@ class LabelPlan:
     def to_array(self) -> Bools:
         """The labellings as (n_resamples + 1, m + n) booleans, True for the first sample."""
         rows = self._m + self._n
-        _machine.require_memory(1.25 * len(self) * rows, "Pass the plan itself to permuted_mmd2.")
+        _machine.require_memory((1.25 * len(self) + 2) * rows, "Pass the plan itself to permuted_mmd2.")
         runner = _cpu.Runner(_machine.instruction_set(), _machine.default_threads(), None)
         marks = unpack(self._labellings().words(runner, 0, len(self)), rows)
         return marks if self._m <= self._n else np.logical_not(marks, out=marks)
 
     def _labellings(self) -> Labellings:
-        observed = _smaller_sample(np.arange(self._m + self._n) < self._m)
+        observed = _smaller_sample(np.repeat([True, False], [self._m, self._n]))
         return RandomLabellings(observed, len(self), self._seed.key(Stream.LABELS))
 
 

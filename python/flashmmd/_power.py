@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ._checks import whole_number
+from ._limits import MOST_TRIALS
+from ._machine import require_memory, require_room_to_import
 from ._progress import Progress
 from ._result import SCHEMA_VERSION, public_fields
 from ._seed import Seed, Stream
 from ._types import Floats, Rng
-
-_MOST_TRIALS = 10**8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +74,7 @@ def power(
     >>> fm.power(fm.mmd_fuse, sampler, n_trials=5, rng=0).power
     1.0
     """
+    require_room_to_import("scipy.special")
     from scipy.special import betaincinv
 
     for name, value in (("test", test), ("sampler", sampler)):
@@ -81,7 +82,8 @@ def power(
             raise TypeError(
                 f"{name} must be a function, not {type(value).__name__}. Pass it without calling it."
             )
-    n_trials, seed = whole_number(n_trials, "n_trials", 1, _MOST_TRIALS), Seed.from_rng(rng)
+    n_trials, seed = whole_number(n_trials, "n_trials", 1, MOST_TRIALS), Seed.from_rng(rng)
+    require_memory(8 * n_trials, "Use fewer trials.")
     seeds, pvalues, rejections = seed.generator(Stream.TRIALS), np.empty(n_trials), 0
     with contextlib.closing(Progress("Power", progress)) as bar:
         bar.expect(n_trials)

@@ -27,8 +27,24 @@ def public_fields(record: Any) -> dict[str, Any]:
     return {name: _plain(getattr(record, name)) for name in names if not name.startswith("_")}
 
 
+def versus(counts: tuple[int, ...]) -> str:
+    return " v ".join(f"{count:,}" for count in counts)
+
+
+def with_details(lines: list[str], details: dict[str, str]) -> str:
+    width = max(map(len, details))
+    return "\n".join(lines + [f"  {name:{width}}  {text}" for name, text in details.items()])
+
+
+class Printed:
+    """IPython shows `str`, which explains, in place of `repr`."""
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class TestResult:
+class TestResult(Printed):
     """The outcome of a two-sample test.
 
     Attributes
@@ -83,23 +99,21 @@ class TestResult:
 
     def __str__(self) -> str:
         verdict = "the samples differ" if self.reject else "no difference found"
+        lines = self._opening(
+            verdict,
+            "If both came from one distribution, a difference",
+            "That does not prove them alike: more rows may reveal a small difference.",
+        )
+        ran_on = f"{self.device}, {self.engine} engine, seed {self.seed}"
+        return with_details(lines, {"rows": versus(self.sample_sizes), **self._details(), "ran on": ran_on})
+
+    def _opening(self, verdict: str, under_null: str, caveat: str) -> list[str]:
         relation = "at or below" if self.reject else "above"
         lines = [
             f"{self.method}: {verdict} (p = {self.pvalue:.4g}, {relation} alpha = {self.alpha:g}).",
-            f"If both came from one distribution, a difference this large would show up in {self._chance()}.",
-            *(
-                []
-                if self.reject
-                else ["That does not prove them alike: more rows may reveal a small difference."]
-            ),
+            f"{under_null} this large would show up in {self._chance()}.",
         ]
-        details = {"rows": " v ".join(f"{size:,}" for size in self.sample_sizes), **self._details()}
-        details["ran on"] = f"{self.device}, {self.engine} engine, seed {self.seed}"
-        width = max(map(len, details))
-        return "\n".join(lines + [f"  {name:{width}}  {text}" for name, text in details.items()])
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+        return lines if self.reject else [*lines, caveat]
 
     def _chance(self) -> str:
         null = self.null_distribution

@@ -7,7 +7,7 @@ Each sampler returns ``(x, y)``, with `n` independent rows in each, and takes `r
 import numpy as np
 
 from ._checks import flag, positive_number, real_number, whole_number
-from ._input import MOST_ROWS
+from ._limits import MOST_ROWS
 from ._machine import require_memory
 from ._seed import Seed, Stream
 from ._types import Floats, Rng

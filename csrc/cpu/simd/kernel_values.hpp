@@ -108,7 +108,7 @@ void sum_pairs_as(const PointsView& a, const PointsView& b, const Strip& strip, 
   constexpr int lanes = kLanes<T>;
   V lane_numbers{};
   for (int lane = 0; lane < lanes; ++lane) lane_numbers[lane] = T(lane);
-  const auto fill = [&](auto tag) { sum_strip<T, decltype(tag)::value>(a, b, strip, scratch); };
+  const auto fill = [&](auto tag) { sum_strip<T, decltype(tag)::value>(a, b, strip, 1, scratch); };
   const auto visit = [&](int64_t k, const T* measures, auto formula) {
     const int end = strip.columns;
     Doubles total{};

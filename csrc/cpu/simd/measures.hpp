@@ -12,12 +12,18 @@ constexpr int kDimsPerSweep = 64;
 
 enum Sums : int { kAbsolute = 1, kSquares = 2, kProducts = 4 };
 
+template <class T, class V>
+FLASHMMD_INLINE void keep_sum(T* to, V sum, bool resume) {
+  store(to, resume ? load<V>(to) + sum : sum);
+}
+
 // One register block. Absolute differences go to out[0 ..], the other sums to out[kStripSize ..].
 template <class T, int kSums, int kRows, int kVectors>
 FLASHMMD_INLINE void sum_block(const T* rows, const T* columns, int dims, bool resume, T* out) {
   using V = Vector<T>;
+  const V one = in_register(V{} + 1);
   V first[kRows][kVectors] = {}, second[kRows][kVectors] = {};
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (int k = 0; k < dims; ++k) {
     V ys[kVectors];
     FLASHMMD_UNROLL
@@ -27,7 +33,9 @@ FLASHMMD_INLINE void sum_block(const T* rows, const T* columns, int dims, bool r
       FLASHMMD_UNROLL
       for (int c = 0; c < kVectors; ++c) {
         const T x = rows[k * kPanelRows + r];
-        const V y = ys[c], difference = y - x;
+        const V y = ys[c];
+        // Exact either way. The multipliers take some, as the adders are the busier on AMD's processors.
+        const V difference = kHasFma && kSums == (kAbsolute | kSquares) && r == 0 ? y * one - x : y - x;
         if constexpr (kSums & kAbsolute) first[r][c] += absolute(difference);
         if constexpr (kSums & kSquares) second[r][c] += difference * difference;
         if constexpr (kSums & kProducts) second[r][c] += x * y;
@@ -38,44 +46,99 @@ FLASHMMD_INLINE void sum_block(const T* rows, const T* columns, int dims, bool r
   for (int r = 0; r < kRows; ++r) {
     FLASHMMD_UNROLL
     for (int c = 0; c < kVectors; ++c) {
-      const auto keep = [&](T* to, V sum) { store(to, resume ? load<V>(to) + sum : sum); };
       T* to = out + r * kStripStride + c * kLanes<T>;
-      if constexpr (kSums & kAbsolute) keep(to, first[r][c]);
-      if constexpr (kSums != kAbsolute) keep(to + kStripSize, second[r][c]);
+      if constexpr (kSums & kAbsolute) keep_sum(to, first[r][c], resume);
+      if constexpr (kSums != kAbsolute) keep_sum(to + kStripSize, second[r][c], resume);
     }
   }
 }
 
-template <class T, int kSums>
-void sum_strip(const PointsView& a, const PointsView& b, const Strip& strip, T* out) {
-  constexpr int vectors = smaller(2, kPanelRows / kLanes<T>);
+// As sum_block, on two 16-bit coordinates per lane. A sweep's sums are exact in both, so they agree to the
+// bit.
+template <int kSums, int kRows, int kVectors>
+FLASHMMD_INLINE void sum_integer_block(const int32_t* rows, const int32_t* columns, int steps, float unit,
+                                       bool resume, float* out) {
+  static_assert(kDimsPerSweep * 4 * kLargestSmallInteger * kLargestSmallInteger < 1 << 24);
+  Shorts first[kRows][kVectors] = {};
+  Ints second[kRows][kVectors] = {};
+  const auto add_step = [&](int k) FLASHMMD_INLINE_LAMBDA {
+    Shorts ys[kVectors];
+    FLASHMMD_UNROLL
+    for (int c = 0; c < kVectors; ++c)
+      ys[c] = in_register(load<Shorts>(columns + k * kPanelRows + c * kLanes<int32_t>));
+    FLASHMMD_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const auto x = Shorts(Ints{} + rows[k * kPanelRows + r]);
+      FLASHMMD_UNROLL
+      for (int c = 0; c < kVectors; ++c) {
+        const Shorts difference = ys[c] - x;
+        if constexpr (kSums & kAbsolute) first[r][c] = in_order(first[r][c] + absolute(difference));
+        if constexpr (kSums & kSquares)
+          second[r][c] = in_order(second[r][c] + multiply_pairs(difference, difference));
+      }
+    }
+  };
+  for (; steps > 0;
+       steps -= kPackedSteps, rows += kPackedSteps * kPanelRows, columns += kPackedSteps * kPanelRows) {
+    FLASHMMD_UNROLL
+    for (int k = 0; k < kPackedSteps; ++k) add_step(k);
+  }
+  FLASHMMD_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    FLASHMMD_UNROLL
+    for (int c = 0; c < kVectors; ++c) {
+      const auto keep = [&](float* to, Ints sum, float scale) FLASHMMD_INLINE_LAMBDA {
+        keep_sum(to, __builtin_convertvector(sum, Floats) * scale, resume);
+      };
+      float* to = out + r * kStripStride + c * kLanes<float>;
+      if constexpr (kSums & kAbsolute) keep(to, multiply_pairs(first[r][c], Shorts{} + 1), unit);
+      if constexpr (kSums & kSquares) keep(to + kStripSize, second[r][c], unit * unit);
+    }
+  }
+}
+
+// T is the type of a lane: float, double, or int32_t for small integers, whose `dims` count lanes.
+template <class T, int kSums, class Sum>
+void sum_strip(const PointsView& a, const PointsView& b, const Strip& strip, float unit, Sum* out) {
+  constexpr bool is_integer = T(0.5) == 0;
+  constexpr int vectors = smaller(2, kPanelRows / kLanes<T>), sweep = kDimsPerSweep / (is_integer ? 2 : 1);
   constexpr int block_rows = kRegisters / 2 / vectors / (kSums == (kAbsolute | kSquares) ? 2 : 1);
   const auto at = [](const PointsView& points, int64_t row, int64_t k) {
     return static_cast<const T*>(points.data) + panel_index(points.dims, row, k);
   };
   const int rows = round_up(strip.rows, kPanelRows), columns = round_up(strip.columns, kPanelRows);
-  for (int64_t k = 0; k < a.dims; k += kDimsPerSweep) {
-    const int dims = int(smaller<int64_t>(kDimsPerSweep, a.dims - k));
+  for (int64_t k = 0; k < a.dims; k += sweep) {
+    const int dims = int(smaller<int64_t>(sweep, a.dims - k));
     for (int c = 0; c < columns; c += vectors * kLanes<T>) {
       const T* column_data = at(b, strip.column + c, k);
+      const T* upcoming = at(b, strip.column + smaller(c + kPanelRows, columns - kPanelRows), k);
       for (int r = 0; r < rows; r += block_rows) {
-        sum_block<T, kSums, block_rows, vectors>(at(a, strip.row + r, k), column_data, dims, k > 0,
-                                                 out + r * kStripStride + c);
+        for (int i = r; i < smaller(r + block_rows, dims); ++i) __builtin_prefetch(upcoming + i * kPanelRows);
+        const T* row_data = at(a, strip.row + r, k);
+        Sum* to = out + r * kStripStride + c;
+        if constexpr (is_integer) {
+          sum_integer_block<kSums, block_rows, vectors>(row_data, column_data, dims, unit, k > 0, to);
+        } else {
+          sum_block<T, kSums, block_rows, vectors>(row_data, column_data, dims, k > 0, to);
+        }
       }
     }
   }
 }
 
 // Calls emit(measure, index, vector of values) over the strip, for each measure that `out` wants.
-template <class T, class Out, class Emit>
+template <class T, class Lane, class Out, class Emit>
 FLASHMMD_INLINE void for_each_measure(const PointsView& a, const PointsView& b, const Strip& strip,
-                                      double* scratch, const StripOutputs<Out>& out, Emit emit) {
+                                      float unit, double* scratch, const StripOutputs<Out>& out, Emit emit) {
   T* sums = reinterpret_cast<T*>(scratch);
   const bool l1 = out.of[int(Measure::l1)], l2 = out.of[int(Measure::l2)];
-  (l1 && l2 ? sum_strip<T, kAbsolute | kSquares>
-   : l1     ? sum_strip<T, kAbsolute>
-   : l2     ? sum_strip<T, kSquares>
-            : sum_strip<T, kProducts>)(a, b, strip, sums);
+  if (l1 || l2) {
+    (!l2   ? sum_strip<Lane, kAbsolute, T>
+     : !l1 ? sum_strip<Lane, kSquares, T>
+           : sum_strip<Lane, kAbsolute | kSquares, T>)(a, b, strip, unit, sums);
+  } else {
+    sum_strip<T, kProducts>(a, b, strip, unit, sums);
+  }
   const int rows = round_up(strip.rows, kPanelRows), columns = round_up(strip.columns, kPanelRows);
   for (int measure = 0; measure < kMeasures; ++measure) {
     if (!out.of[measure]) continue;
@@ -92,22 +155,23 @@ FLASHMMD_INLINE void for_each_measure(const PointsView& a, const PointsView& b, 
 template <class T>
 void measure_as(const PointsView& a, const PointsView& b, const Strip& strip, double* scratch,
                 const StripOutputs<double> out) {
-  for_each_measure<T>(a, b, strip, scratch, out, [&](int measure, int i, Vector<T> values) {
+  for_each_measure<T, T>(a, b, strip, 1, scratch, out, [&](int measure, int i, Vector<T> values) {
     const auto wide = __builtin_convertvector(values, Vector<double, kLanes<T>>);
     __builtin_memcpy(out.of[measure] + i, &wide, sizeof(wide));
   });
 }
 
-template <class T>
-void measure_slots_as(const PointsView& points, const Strip& strip, double* scratch, const SlotMap* maps,
-                      const StripOutputs<uint32_t> out) {
+template <class T, class Lane = T>
+void measure_slots_as(const PointsView& points, float unit, const Strip& strip, double* scratch,
+                      const SlotMap* maps, const StripOutputs<uint32_t> out) {
   const SlotMap local[kMeasures] = {maps[0], maps[1], {}};  // which the stores cannot alias
-  for_each_measure<T>(points, points, strip, scratch, out, [&](int measure, int i, Vector<T> distances) {
-    const Vector<T> scaled = distances * T(local[measure].factor), limit = Vector<T>{} + T(kLargestKey);
-    const auto keys = __builtin_convertvector(scaled < limit ? scaled : limit, Vector<float, kLanes<T>>);
-    const auto bits = Vector<uint32_t, kLanes<T>>(keys);
-    store(out.of[measure] + i, local[measure].slot(bits) << kCellShift | (bits & kCellMask));
-  });
+  for_each_measure<T, Lane>(
+      points, points, strip, unit, scratch, out, [&](int measure, int i, Vector<T> distances) {
+        const Vector<T> scaled = distances * T(local[measure].factor), limit = Vector<T>{} + T(kLargestKey);
+        const auto keys = __builtin_convertvector(scaled < limit ? scaled : limit, Vector<float, kLanes<T>>);
+        const auto bits = Vector<uint32_t, kLanes<T>>(keys);
+        store(out.of[measure] + i, local[measure].slot(bits) << kCellShift | (bits & kCellMask));
+      });
 }
 
 inline void measure(const PointsView& a, const PointsView& b, const Strip& strip, double* scratch,
@@ -115,9 +179,12 @@ inline void measure(const PointsView& a, const PointsView& b, const Strip& strip
   (a.is_float32 ? measure_as<float> : measure_as<double>)(a, b, strip, scratch, out);
 }
 
-inline void measure_slots(const PointsView& points, const Strip& strip, double* scratch, const SlotMap* maps,
-                          const StripOutputs<uint32_t>& out) {
-  (points.is_float32 ? measure_slots_as<float> : measure_slots_as<double>)(points, strip, scratch, maps, out);
+inline void measure_slots(const CountedPoints& counted, const Strip& strip, double* scratch,
+                          const SlotMap* maps, const StripOutputs<uint32_t>& out) {
+  const auto& [points, unit] = counted;
+  (unit > 0            ? measure_slots_as<float, int32_t>
+   : points.is_float32 ? measure_slots_as<float>
+                       : measure_slots_as<double>)(points, unit, strip, scratch, maps, out);
 }
 
 }  // namespace flashmmd::cpu::FLASHMMD_ISA

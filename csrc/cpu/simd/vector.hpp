@@ -15,6 +15,7 @@
 #include "core/portable.hpp"
 
 #define FLASHMMD_INLINE inline __attribute__((always_inline))
+#define FLASHMMD_INLINE_LAMBDA __attribute__((always_inline))
 #define FLASHMMD_UNROLL _Pragma("GCC unroll 16")
 
 namespace flashmmd::cpu::FLASHMMD_ISA {
@@ -25,7 +26,11 @@ constexpr int kRegisters = 32;
 #else
 constexpr int kRegisters = 16;
 #endif
-constexpr bool kHasTernaryLogic = kVectorBytes == 64;
+#ifdef __FMA__
+constexpr bool kHasFma = true;
+#else
+constexpr bool kHasFma = false;
+#endif
 
 template <class T>
 constexpr int kLanes = kVectorBytes / int(sizeof(T));
@@ -41,6 +46,8 @@ using Vector = typename VectorOf<T, kCount>::Type;
 using Bits = Vector<uint64_t>;
 using Doubles = Vector<double>;
 using Floats = Vector<float>;
+using Ints = Vector<int32_t>;
+using Shorts = Vector<int16_t>;
 
 template <class V, class T>
 FLASHMMD_INLINE V load(const T* from) {
@@ -64,6 +71,26 @@ FLASHMMD_INLINE V in_register(V value) {
 #endif
   return value;
 }
+
+// Also has it computed here and as written: left to regroup a long expression, GCC runs out of registers.
+template <class V>
+FLASHMMD_INLINE V in_order(V value) {
+#if defined(__x86_64__) && !defined(FLASHMMD_EMULATE_AVX512)
+  asm volatile("" : "+v"(value));
+#endif
+  return value;
+}
+
+// An integer that is computed here, and whose origin the compiler forgets. x86 has few registers for them.
+FLASHMMD_INLINE uint64_t opaque(uint64_t value) {
+#ifdef __x86_64__
+  asm volatile("" : "+r"(value));
+#endif
+  return value;
+}
+
+// Stops the compiler from keeping in registers what the code keeps in memory.
+FLASHMMD_INLINE void forget_memory() { asm volatile("" ::: "memory"); }
 
 #ifdef FLASHMMD_NEON
 // These merge with a subtraction into one instruction.
@@ -97,6 +124,26 @@ FLASHMMD_INLINE Doubles square_root(Doubles x) { return _mm256_sqrt_pd(x); }
 FLASHMMD_INLINE Floats square_root(Floats x) { return _mm_sqrt_ps(x); }
 FLASHMMD_INLINE Doubles square_root(Doubles x) { return _mm_sqrt_pd(x); }
 #endif
+
+FLASHMMD_INLINE Shorts absolute(Shorts x) { return x < 0 ? -x : x; }
+
+// The products of the lanes, added two by two.
+FLASHMMD_INLINE Ints multiply_pairs(Shorts a, Shorts b) {
+#ifdef FLASHMMD_NEON
+  const auto x = int16x8_t(a), y = int16x8_t(b);
+  return Ints(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
+#elif !defined(__x86_64__) || defined(FLASHMMD_EMULATE_AVX512)
+  Ints sums;
+  for (int i = 0; i < kLanes<int32_t>; ++i) sums[i] = a[2 * i] * b[2 * i] + a[2 * i + 1] * b[2 * i + 1];
+  return sums;
+#elif FLASHMMD_VECTOR_BYTES == 64
+  return Ints(_mm512_madd_epi16(__m512i(a), __m512i(b)));
+#elif FLASHMMD_VECTOR_BYTES == 32
+  return Ints(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+#else
+  return Ints(_mm_madd_epi16(__m128i(a), __m128i(b)));
+#endif
+}
 
 // The 64-bit products of the lanes' low halves.
 FLASHMMD_INLINE Bits multiply_low(Bits a, Bits b) {

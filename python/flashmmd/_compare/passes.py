@@ -61,10 +61,7 @@ class FullPasses:
 
     def over(self, spaces: dict[str, Array]) -> tuple[list[KernelView], list[View]]:
         rows, columns = spaces["distances"].shape
-        seconds = [
-            costs.count_seconds(rows, space.shape[1], len(_FAMILIES[name]), self.plan.labellings.count)
-            for name, space in spaces.items()
-        ]
+        seconds = [self._seconds(name, space) for name, space in spaces.items()]
         explanations, found = 4 * costs.gram_seconds(rows, columns, 1, 0), []
         if not self.runtime.device.startswith("cuda"):
             self.runtime.announce(sum(seconds) + explanations, "For less work, pass max_pairs='auto'.")
@@ -80,6 +77,13 @@ class FullPasses:
 
     def row_means(self, space: Array, kernel: Kernel, is_nearby: bool) -> Floats:
         return row_means(space[np.argsort(self.plan.order)], self.plan.sample_sizes, kernel, self.runtime)
+
+    def _seconds(self, name: str, space: Array) -> float:
+        (rows, columns), count = space.shape, self.plan.labellings.count
+        swept, seconds = costs.auto_plan(rows, columns, bank_of(_FAMILIES[name]), count, is_test=True)
+        if swept and self.runtime.engine == "auto":
+            return seconds
+        return costs.count_seconds(rows, columns, len(_FAMILIES[name]), count)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._input import row_chunks
+from .._machine import require_room_to_import
 from .._scratch import scratch_array
 from .._types import Array, Bools, Floats, Ints
 from .contrasts import Contrasts, cell_shares
@@ -89,6 +90,7 @@ class RankSpace:
 
 @functools.cache
 def _normal_table() -> Array:
+    require_room_to_import("scipy.special")
     from scipy.special import ndtri
 
     return np.asarray(ndtri((np.arange(_STEPS + 1) + 0.5) / (_STEPS + 1)), np.float32)

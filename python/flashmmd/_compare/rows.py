@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._features.raw_rows import RawRows, require_table, with_columns
-from .._input import Samples, as_numbers, require_finite
+from .._input import Samples, as_numbers, released_chunks, require_finite
+from .._machine import require_memory
+from .._scratch import scratch_array
 from .._tables.adapters import name_as_text
 from .._tables.encoding import Encoding
 from .._tables.matching import match_names, select
@@ -39,7 +41,7 @@ class PooledRows:
 
     @classmethod
     def of_arrays(cls, x: Any, y: Any, columns: Any, drop: Any, names: tuple[str, str]) -> "PooledRows":
-        samples = Samples.of_two(x, y, is_streamed=True)
+        samples = Samples.of_two(x, y, is_streamed=True, copies=2 if columns is None and drop is None else 1)
         pooled, (m, n) = samples.pooled(), samples.sizes
         row_shape = tuple(samples.parts["x"].shape[1:])
         if columns is None and drop is None:
@@ -48,7 +50,9 @@ class PooledRows:
             )
         labels = [str(position) for position in range(samples.columns)]
         chosen = np.sort([int(match.name) for match in select(match_names(labels, labels), columns, drop)])
-        pooled = pooled.take(chosen, axis=1)
+        whole, pooled = pooled, scratch_array((m + n, len(chosen)), pooled.dtype)
+        for chunk in released_chunks(whole):
+            pooled[chunk] = whole[chunk].take(chosen, axis=1)
         table = table_of_array(pooled, (m, n), names)
         named = tuple(
             replace(column, name=labels[j]) for column, j in zip(table.columns, chosen, strict=True)
@@ -120,6 +124,7 @@ class PooledRows:
                 f"points has shape {array.shape}, but needs one row per point, each of shape "
                 f"{self.row_shape}. For a single point, pass [point]."
             )
+        require_memory(16 * array.size, "Pass fewer points at a time.")
         require_finite(array, "points")
         array = array.reshape(len(array), -1)
         return array if self.chosen is None else array[:, self.chosen]

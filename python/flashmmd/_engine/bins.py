@@ -25,6 +25,7 @@ ALLOWED_ERROR = 0.009
 _HEAVY_TAIL, _HEAVY_TAIL_SLACK = 30, 2.25
 # The pilot misses the pairs of two far rows, and extra bins cost less than a second pass.
 _LONG_TAIL, _LONG_TAIL_CAUTION = 10, 0.6
+_NARROW_NULL_CAUTION = 1 / 6  # takes about all the bins
 _PIECE_SLOTS = 8
 # Where the pilot saw no pair, a bin still spans no more than this share of a kernel's range.
 _WIDEST_SHARE = 1 / 64
@@ -51,19 +52,13 @@ class BinnedKernels:
         return np.isfinite(self.squares) & (self.noise <= ALLOWED_ERROR**2 * self.signal + rounding)
 
 
-def _tail_length(histogram: Histogram) -> float:
-    """The largest distance over the median positive one."""
-    reached = np.cumsum(histogram.pairs * (histogram.slots > 0))
-    median = float(histogram.means[np.searchsorted(reached, reached[-1] / 2)])
-    return float(histogram.means[-1]) / median if median else 1.0
-
-
 def _cut(edges: Ints, parts: Floats) -> Ints:
     """The first slot of each bin, given each piece's number of bins. Distance 0 has a bin of its own."""
     reached = np.concatenate([[0], np.cumsum(np.minimum(parts, _PIECE_SLOTS))])
     step = max(1.0, reached[-1] / (MOST_BINS - 4))
     cuts = np.interp(np.arange(step / 2, reached[-1], step), reached, edges)
-    return np.unique(np.concatenate([[0, 1], np.rint(cuts).astype(np.int64)]))
+    firsts = np.concatenate([[0, 1], np.maximum(np.rint(cuts).astype(np.int64), 1)])
+    return np.asarray(firsts[np.append(True, firsts[1:] > firsts[:-1])])
 
 
 def _within_reach(costs: Floats) -> Floats:
@@ -82,16 +77,15 @@ class BinPlanner:
     pilot: Pilot
     runner: _cpu.Runner
 
-    def first_bins(self) -> Ints:
+    def first_bins(self, has_narrow_null: bool = False) -> Ints:
         """From the pilot: as few bins as should do, since the engine runs faster with fewer."""
         with np.errstate(all="ignore"):
             edges, costs, fewest = self._piece_costs(self.pilot.histogram)
             # Cutting a piece in p divides its noise by p², so the best p goes as the cube root of its cost.
             density = np.cbrt(costs.max(axis=0, initial=0))
             unit_noise = np.where(density > 0, costs / density**2, 0).sum(axis=1).max(initial=0)
-            error = _PLANNED_ERROR * (
-                _LONG_TAIL_CAUTION if _tail_length(self.pilot.histogram) > _LONG_TAIL else 1
-            )
+            error = _PLANNED_ERROR * (_NARROW_NULL_CAUTION if has_narrow_null else 1)
+            error *= _LONG_TAIL_CAUTION if self.pilot.histogram.tail_length > _LONG_TAIL else 1
             return _cut(edges, np.maximum(density * np.sqrt(unit_noise) / error, fewest))
 
     def finest_bins(self, histogram: Histogram) -> Ints:
@@ -103,8 +97,11 @@ class BinPlanner:
             density = np.cbrt(costs.max(axis=0, initial=0))
             return _cut(edges, np.nan_to_num(density * MOST_BINS / density.sum()))
 
-    def bin_kernels(self, histogram: Histogram, bins: Ints) -> BinnedKernels:
-        slots = np.array([histogram.pairs, histogram.means, histogram.lowest, histogram.highest])
+    def bin_kernels(self, histogram: Histogram, bins: Ints | None) -> BinnedKernels:
+        """Without bins, only the totals, the squares and the signal are of use."""
+        edges = [] if bins is None else [histogram.lowest, histogram.highest]
+        slots = np.array([histogram.pairs, histogram.means, *edges])
+        bins = np.zeros(1, np.int64) if bins is None else bins
         bin_of_slot = np.searchsorted(bins, histogram.slots, side="right") - 1
         pilot, table, sums = (
             self.pilot.histogram.means,
@@ -119,13 +116,13 @@ class BinPlanner:
             table[list(native)], sums[list(native)] = binned(self.native_specs, slots, pilot)
         for k, function in enumerate(self.specs):
             if callable(function):
-                values = np.vstack([slots[0], function(slots[1:] * _ROUNDING_REACH)])
+                values = np.vstack([slots[0], function(slots[1:] * _ROUNDING_REACH[: len(slots) - 1])])
                 table[[k]], sums[[k]] = binned(
                     [IDENTITY_SPEC], values, np.nan_to_num(function(pilot), posinf=0, neginf=0)
                 )
         total, squares, noise, signal = sums.T
-        slack = _HEAVY_TAIL_SLACK if _tail_length(histogram) > _HEAVY_TAIL else 1
-        return BinnedKernels(table, total, squares, noise, signal * slack**2)
+        slack = _HEAVY_TAIL_SLACK if histogram.tail_length > _HEAVY_TAIL else 1
+        return BinnedKernels(table, total, squares, noise, signal * self.pilot.caution * slack**2)
 
     @property
     def _native(self) -> dict[int, KernelSpec]:
@@ -156,6 +153,6 @@ class BinPlanner:
         pairs = np.convolve(pairs, _SMOOTHING, mode="same")
 
         steps = np.abs(np.diff(self._evaluate(slot_starts(histogram.slot_map, edges))))
-        signal = self.bin_kernels(histogram, np.zeros(1, np.int64)).signal
+        signal = self.bin_kernels(histogram, None).signal
         shares = np.fmax.reduce(steps / steps.sum(axis=1, keepdims=True), axis=0, initial=0)
         return edges, _within_reach(pairs * steps**2 / (12 * signal[:, None])), shares / _WIDEST_SHARE

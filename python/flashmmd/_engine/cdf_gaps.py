@@ -14,8 +14,6 @@ from .frame import SAMPLE_ROWS, Extent, Frame, distance_frame
 from .points import PANEL_ROWS, Points
 from .runtime import Runtime
 
-MOST_PROBES = 10**6
-
 
 class GapNorm(enum.IntEnum):
     """Of gaps g with weights w. A gap is m n times the difference of the two distribution functions."""

@@ -33,14 +33,22 @@ def _matrix_sums(source: MatrixSource | FunctionSource, weights: Floats) -> Floa
 
 def null_scores(source: PointSource | MatrixSource | FunctionSource, w0: Floats, runtime: Runtime) -> Floats:
     """K w0 for each kernel of a source on the host, as (kernels, rows)."""
-    rows = len(w0)
-    weights = np.stack([w0, np.ones(rows)])
+    rows, weights = len(w0), null_weight_sets(w0)
     if not isinstance(source, PointSource):
         sums = _matrix_sums(source, weights)
     else:
         panels = source.points.panels
         sums = runtime.runner.kernel_sums(panels, rows, panels, rows, source.specs, weights, True, False)[0]
+    return scores_from_sums(sums, w0)
+
+
+def null_weight_sets(w0: Floats) -> Floats:
+    return np.stack([w0, np.ones(len(w0))])
+
+
+def scores_from_sums(sums: Floats, w0: Floats) -> Floats:
+    """`sums` is (kernels, weight sets, rows), each over the other rows."""
     # U ignores any part u_i + u_j of a kernel, such as a constant. With this diagonal, so does w_b' K w0.
-    row_sums = sums[:, 1]
+    rows, row_sums = len(w0), sums[:, 1]
     diagonal = (2 * row_sums - row_sums.sum(axis=1, keepdims=True) / (rows - 1)) / (rows - 2)
     return np.asarray(sums[:, 0] + diagonal * w0)

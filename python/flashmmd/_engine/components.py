@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._kernels import Measure
+from .._machine import require_room_to_import
 from .._types import Array, Floats
 from .frame import Frame
 from .points import Points
@@ -12,8 +13,8 @@ _SPARE, _ITERATIONS = 8, 2
 _LEAST_VARIANCE = 1e-9  # of the largest
 
 
-def as_points(rows: Array) -> Points:
-    return Points.of(rows, Frame(np.zeros(rows.shape[1], rows.dtype), 1.0, True, 1.0))
+def as_points(rows: Array, *, is_float32: bool = True) -> Points:
+    return Points.of(rows, Frame(np.zeros(rows.shape[1], rows.dtype), 1.0, is_float32, 1.0))
 
 
 def products(a: Points, b: Points, runtime: Runtime) -> Floats:
@@ -23,6 +24,7 @@ def products(a: Points, b: Points, runtime: Runtime) -> Floats:
 
 def whitener(centred: Floats, most: int) -> Floats:
     """(components, columns), the largest first."""
+    require_room_to_import("scipy.linalg")
     from scipy.linalg import eigh
 
     # At these sizes this driver wakes no BLAS threads, which would then spin against ours.

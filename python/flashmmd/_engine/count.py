@@ -87,13 +87,32 @@ class Counter:
         return BinPlanner(specs, self.pilots[measure], self.runtime.runner)
 
 
+def _from_origin(table: Floats, histogram: Histogram, bins: Ints, sums: PairSums, rows: Ints) -> Floats:
+    """If most pairs are of equal rows, the table less their value, with `sums` set to match."""
+    share = histogram.pairs[histogram.slots > 0].sum() / histogram.pairs.sum()
+    if share >= 0.5:
+        return table
+    pairs = np.bincount(np.searchsorted(bins, histogram.slots, side="right") - 1, histogram.pairs, len(bins))
+    sums.origin[rows], sums.nonzero_share[rows] = table[:, 0], share
+    table = table - table[:, :1]
+    sums.total[rows] = np.einsum("kb,b->k", table, pairs)
+    return table
+
+
+def needs_both(labellings: Labellings, rows: int) -> bool:
+    return bool((2 * labellings.marked() != rows).any())
+
+
 def count_sums(
-    counter: Counter, bank: Bank, labellings: Labellings, sums: PairSums
+    counter: Counter, bank: Bank, labellings: Labellings, sums: PairSums, all_rows: int | None = None
 ) -> tuple[tuple[Kernel, ...], list[int]]:
-    """Fill `sums` for the kernels that bins can resolve. Returns the bank's kernels and those positions."""
+    """Fill `sums` for the kernels that bins can resolve. Returns the bank's kernels and those positions.
+
+    `all_rows` is given where the counter has only some of the rows; see far_rows.py.
+    """
     measure_of = np.array([kernel._measure for kernel in bank.templates])
     points, pilots, runtime = counter.points, counter.pilots, counter.runtime
-    count_both = bool((2 * labellings.marked() != points.rows).any())
+    count_both = needs_both(labellings, all_rows or points.rows)
 
     def chunks() -> list[tuple[int, int]]:
         size = costs.LABELLING_CHUNK
@@ -111,7 +130,7 @@ def count_sums(
     else:
         # The bins are planned for the pilot's guess at the bandwidths. The first pass gives the real ones.
         guessed = bank.kernels(counter.distances({m: pilot.histogram for m, pilot in pilots.items()}))
-        bins = {m: counter.planner(guessed, m).first_bins() for m in pilots}
+        bins = {m: counter.planner(guessed, m).first_bins(bank.has_narrow_null) for m in pilots}
     spans = chunks()
     counted = [count(*spans[0])]
     histograms = counter.histograms(counted[0])
@@ -132,13 +151,19 @@ def count_sums(
     positions = {m: np.flatnonzero(measure_of == m)[found.resolved] for m, found in binned.items()}
     if not any(map(len, positions.values())):
         return kernels, []
+    tables = {}
+    for measure, found in binned.items():
+        rows, table = positions[measure], found.table[found.resolved]
+        sums.total[rows], sums.squares[rows] = found.total[found.resolved], found.squares[found.resolved]
+        tables[measure] = (
+            table if all_rows else _from_origin(table, histograms[measure], bins[measure], sums, rows)
+        )
     for start, stop in spans if counted else chunks():
         counts = counted.pop() if counted else count(start, stop)
-        for measure, found in binned.items():
-            rows, table = positions[measure], found.table[found.resolved]
+        for measure, table in tables.items():
+            rows = positions[measure]
             sums.split[rows, start:stop] = counts.weigh(runtime.runner, measure, False, table)
             if count_both:
                 sums.both[rows, start:stop] = counts.weigh(runtime.runner, measure, True, table)
-            sums.total[rows], sums.squares[rows] = found.total[found.resolved], found.squares[found.resolved]
         del counts  # before the next pass allocates its own
     return kernels, np.concatenate(list(positions.values())).tolist()

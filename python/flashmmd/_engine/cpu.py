@@ -14,6 +14,7 @@ from .._types import Array, Floats, Ints, KernelSpec, Words
 from . import costs
 from .backend import NativeSums, Rows
 from .count import Counter, count_sums
+from .far_rows import sums_around_far_rows
 from .frame import Extent, Frame
 from .histogram import Histogram, Pilot
 from .points import Points
@@ -71,7 +72,7 @@ class CpuBackend:
         return found
 
     def pilot(self, points: Points, measure: Measure, sample: Ints) -> Pilot:
-        return Pilot.of(points, sample, lambda rows: self._between(points.subset(rows), points, measure))
+        return Pilot.of(points, sample, lambda rows: self.between(points.subset(rows), points, measure))
 
     def survey(self, points: Points, pilots: dict[Measure, Pilot]) -> dict[Measure, Histogram]:
         return self.counter(points, pilots).survey()
@@ -80,7 +81,7 @@ class CpuBackend:
         distances, filled = np.empty(points.rows * (points.rows - 1) // 2), 0
         for start in range(0, points.rows, _QUANTILE_BLOCK_ROWS):
             a, b = points.span(start, start + _QUANTILE_BLOCK_ROWS), points.span(start, points.rows)
-            above = self._between(a, b, measure)[np.arange(a.rows)[:, None] < np.arange(b.rows)]
+            above = self.between(a, b, measure)[np.arange(a.rows)[:, None] < np.arange(b.rows)]
             distances[filled : filled + len(above)] = above
             filled += len(above)
         distances.sort()
@@ -103,10 +104,13 @@ class CpuBackend:
         self, points: Points, bank: Bank, labellings: Labellings, sample: Ints, is_test: bool, sums: PairSums
     ) -> tuple[tuple[Kernel, ...], list[int]]:
         pilots = {measure: self.pilot(points, measure, sample) for measure in bank.distances}
-        return count_sums(self.counter(points, pilots), bank, labellings, sums)
+        kernels, done = count_sums(self.counter(points, pilots), bank, labellings, sums)
+        return kernels, done + sums_around_far_rows(
+            self, points, bank, kernels, done, labellings, sample, sums
+        )
 
     def counter(self, points: Points, pilots: dict[Measure, Pilot]) -> Counter:
         return Counter(points, pilots, self.runtime)
 
-    def _between(self, a: Points, b: Points, measure: Measure) -> Floats:
+    def between(self, a: Points, b: Points, measure: Measure) -> Floats:
         return self.runtime.runner.cross_measures(a.panels, a.rows, b.panels, b.rows, measure)

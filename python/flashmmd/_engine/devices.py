@@ -15,12 +15,16 @@ from .runtime import Runtime
 _LEAST_SECONDS_FOR_GPU = 4.0
 
 
-def _is_worth_a_gpu(samples: Samples, bank: Bank, labellings: int, may_count: bool) -> bool:
+def _is_worth_a_gpu(samples: Samples, bank: Bank, labellings: int, engine: str, is_test: bool) -> bool:
     measures = [kernel._measure for kernel in bank.templates]
     if Measure.MATRIX in measures:  # sending the matrix would take as long as using it
         return False
-    counting, direct = costs.distance_seconds(samples.rows, samples.columns, bank, labellings)
-    seconds = min(counting, direct) if may_count else direct
+    if engine == "auto":
+        swept, seconds = costs.auto_plan(samples.rows, samples.columns, bank, labellings, is_test)
+        if len(swept) == len(measures):  # however long that takes, a GPU would visit every pair
+            return False
+    else:
+        seconds = costs.distance_seconds(samples.rows, samples.columns, bank, labellings)[1]
     if products := sum(measure not in DISTANCES for measure in measures):
         seconds += costs.gram_seconds(samples.rows, samples.columns, products, labellings)
     return seconds >= _LEAST_SECONDS_FOR_GPU
@@ -62,13 +66,13 @@ def choose_backend(runtime: Runtime, samples: Samples, bank: Bank, labellings: i
             )
         return _cuda_backend(runtime, int(index or samples.device or 0))
 
-    if runtime.device == "auto" and runtime.engine != "count" and not own:
-        may_count = is_test and runtime.engine == "auto"
-        if samples.device is not None or (
-            _is_worth_a_gpu(samples, bank, labellings, may_count) and _gpu.availability()[0]
-        ):
-            try:
-                return _cuda_backend(runtime, samples.device or 0)
-            except RuntimeError as error:
-                warn(f"Using the CPU. {error}")
+    may_choose = runtime.device == "auto" and runtime.engine != "count" and not own
+    if may_choose and (
+        samples.device is not None
+        or (_is_worth_a_gpu(samples, bank, labellings, runtime.engine, is_test) and _gpu.availability()[0])
+    ):
+        try:
+            return _cuda_backend(runtime, samples.device or 0)
+        except RuntimeError as error:
+            warn(f"Using the CPU. {error}")
     return CpuBackend(runtime)

@@ -1,11 +1,13 @@
 """The origin, unit and precision in which the engines see the rows."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._input import row_chunks
+from .._kernels import Kernel, Linear
 from .._types import Array, Floats, Ints
 
 SAMPLE_ROWS = 256
@@ -87,3 +89,8 @@ def distance_frame(extent: Extent, allow_float32: bool, smallest_bandwidth: floa
         return Frame(origin, typical, True, 1.0)
     # A power of two, and an origin from the data, change no digits.
     return Frame(origin, unit, bool(is_float32), max(typical / unit, 1 / _FLOAT64_REACH))
+
+
+def product_frame(extent: Extent, kernels: Iterable[Kernel]) -> Frame:
+    """A shift leaves Linear's MMD² as it is, so it need not lose digits to an offset."""
+    return (centred_frame if all(isinstance(k, Linear) for k in kernels) else identity_frame)(extent)

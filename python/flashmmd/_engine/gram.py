@@ -92,3 +92,4 @@ def gram_sums(
                 split, both, moments = source.sums(backend, labels)
             sums.split[positions, start:stop], sums.both[positions, start:stop] = split, both
             sums.total[positions], sums.squares[positions] = moments.T
+            sums.origin[positions], sums.nonzero_share[positions] = 0, 1

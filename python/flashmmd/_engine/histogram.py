@@ -1,5 +1,6 @@
 """Histograms of the pooled distances over slots (csrc/core/slots.hpp): from a pilot, or from every pair."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _cpu
 from .._distances import PooledDistances, SortedDistances
-from .._types import Floats, Ints
+from .._types import Bools, Floats, Ints
 from .points import Points
 
 _LANDMARKS = 32
@@ -47,19 +48,32 @@ class Histogram:
         slots = np.flatnonzero(pairs != 0)
         pairs, low_bits = pairs[slots], low_bits[slots]
         first, last = slot_map.first_keys(slots), slot_map.first_keys(slots + 1) - np.uint32(1)
+        mean_bits = low_bits / pairs
         lowest, highest = _key_distances(first, slot_map), _key_distances(last, slot_map)
-        means = lowest + (highest - lowest) * (low_bits / pairs - (first & _CELL_MASK)) / (last - first)
+        means = lowest + (highest - lowest) * (mean_bits - (first & _CELL_MASK)) / (last - first)
         # Many different keys rarely average to a whole key; one key, give or take rounding, does.
-        repeated = np.abs(low_bits % pairs / pairs - 0.5) > 0.49
+        repeated = np.abs(mean_bits - np.rint(mean_bits)) < 0.01
         lowest, highest = np.where(repeated, means, lowest), np.where(repeated, means, highest)
         highest[means * slot_map.factor > _CLAMPED_KEY] = np.inf
         return cls(slot_map, slots, pairs.astype(np.float64), means, lowest, highest)
 
     def distances(self, rows: int, unit: float) -> PooledDistances:
         """In the data's units, and scaled up to all pairs of `rows` rows."""
-        positive = self.slots > 0
-        scale = rows * (rows - 1) / 2 / self.pairs.sum()
-        return SortedDistances(rows, self.means[positive] * unit, np.cumsum(self.pairs[positive]) * scale)
+        scale, (positive, reached) = rows * (rows - 1) / 2 / self.pairs.sum(), self._positive
+        return SortedDistances(rows, positive * unit, reached * scale)
+
+    @property
+    def tail_length(self) -> float:
+        """The largest distance over the median positive one."""
+        positive, reached = self._positive
+        median = float(positive[np.searchsorted(reached, reached[-1] / 2)]) if len(positive) else 0.0
+        return float(positive[-1]) / median if median else 1.0
+
+    @functools.cached_property
+    def _positive(self) -> tuple[Floats, Floats]:
+        """The positive distances, and the pairs up to each."""
+        start = int(self.slots[0] == 0)
+        return self.means[start:], np.cumsum(self.pairs[start:])
 
 
 @dataclass(frozen=True)
@@ -68,11 +82,16 @@ class Pilot:
 
     histogram: Histogram
     cells: NDArray[np.uint16]  # (landmarks, other rows): positions in the histogram
+    caution: float  # a factor for the signal that the cells show
 
     @classmethod
     def of(cls, points: Points, sample: Ints, distances_from: Callable[[Ints], Floats]) -> "Pilot":
         landmarks = sample[: min(_LANDMARKS, points.rows // 2)]
         distances = distances_from(landmarks)
+        caution = 1.0
+        if (differs := _differ_from_majority(distances)) is not None:
+            landmarks, caution = _varied(landmarks, sample, differs)
+            distances = distances_from(landmarks)
         slot_map = _slot_map(distances[:, sample[: _BULK_SAMPLE // _LANDMARKS]], points.frame.typical_gap)
         slots = np.delete(slot_map.slots(distances), landmarks, axis=1)
         del distances
@@ -83,11 +102,32 @@ class Pilot:
         positions[occupied] = np.arange(len(occupied))
         lowest = slot_starts(slot_map, occupied)
         highest = np.minimum(slot_starts(slot_map, occupied + 1), _CLAMPED_KEY / slot_map.factor)
-        means = np.where(occupied > 0, (lowest + highest) / 2, 0)
+        highest[occupied == 0] = 0
+        means = (lowest + highest) / 2
         histogram = Histogram(
             slot_map, occupied, np.asarray(pairs, np.float64)[occupied], means, lowest, highest
         )
-        return cls(histogram, np.concatenate([positions.take(part) for part in _bounded_parts(slots)]))
+        return cls(
+            histogram, np.concatenate([positions.take(part) for part in _bounded_parts(slots)]), caution
+        )
+
+
+def _differ_from_majority(distances: Floats) -> Bools | None:
+    """For each row, if most rows are copies of one landmark."""
+    differs: Bools = distances[np.count_nonzero(distances, axis=1).argmin()] > 0
+    return differs if differs.mean() < 0.5 else None
+
+
+def _varied(landmarks: Ints, sample: Ints, differs: Bools) -> tuple[Ints, float]:
+    """The signal comes from the rows that differ, so each half of the landmarks needs one. Also returns
+    the factor that makes up for their holding more than their share."""
+    varied, spare = landmarks.copy(), sample[len(landmarks) :]
+    halves, spare = np.split(varied, [len(varied) // 2]), spare[differs[spare]]
+    for half in halves:
+        if len(half) > 1 and len(spare) and not differs[half].any():
+            half[-1], spare = spare[0], spare[1:]
+    held = min(float(differs[half].mean()) for half in halves if len(half))
+    return varied, min(1.0, float(differs.mean()) / held) if held else 1.0
 
 
 def _bounded_parts(slots: NDArray[np.uint16]) -> list[NDArray[np.uint16]]:

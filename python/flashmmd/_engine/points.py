@@ -33,8 +33,10 @@ class Points:
         count, columns = rows.shape
         shape = (-(-count // PANEL_ROWS), columns, PANEL_ROWS)
         panels = aligned_empty(shape, np.float32 if frame.is_float32 else np.float64)
+        # With a unit that is a power of two, float32 rounds once too.
+        stays_narrow = frame.is_float32 and rows.dtype == np.float32 and 2.0**-64 < frame.unit < 2.0**64
         for chunk in row_chunks(count, columns, multiple=PANEL_ROWS):
-            block = subtract(rows[chunk], frame.origin)
+            block = rows[chunk] - frame.origin if stays_narrow else subtract(rows[chunk], frame.origin)
             block *= 1 / frame.unit
             if spare := -len(block) % PANEL_ROWS:
                 block = np.vstack([block, np.zeros((spare, columns))])

@@ -13,11 +13,12 @@ from .._own_kernels import BlockKernel, DistanceKernel
 from .._seed import Seed, Stream
 from .._types import Array, Floats, Ints
 from . import costs
-from .frame import SAMPLE_ROWS, Extent, Frame, centred_frame, distance_frame, identity_frame
+from .frame import SAMPLE_ROWS, Extent, Frame, distance_frame, identity_frame, product_frame
 from .function_source import FunctionSource
 from .gram import MatrixSource
 from .points import PANEL_ROWS, Points
 from .runtime import Runtime
+from .sums import require_no_overflow
 
 
 def fixed_order(rows: int) -> Ints:
@@ -74,17 +75,12 @@ def kernel_rows(
     )
 
 
-def require_no_overflow(kernel: Kernel, *values: Floats | float) -> None:
-    if not all(np.isfinite(value).all() for value in values):
-        raise ValueError(f"{kernel} overflows on these rows. Rescale the data.")
-
-
 def _frame(extent: Extent, kernel: Kernel, may_narrow: bool) -> Frame:
     if kernel._measure in DISTANCES:
         return distance_frame(
             extent, may_narrow, kernel.bandwidth if isinstance(kernel, ScaledKernel) else np.inf
         )
-    return centred_frame(extent) if isinstance(kernel, Linear) else identity_frame(extent)
+    return product_frame(extent, [kernel])
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _cpu, _machine
 from .._checks import one_of, whole_number
+from .._limits import MOST_THREADS
 from .._progress import Progress
 
 if TYPE_CHECKING:
     from .cluster.workers import Workers
 
-_MOST_THREADS = 4096
 _LONG_SECONDS = 60
 
 
@@ -60,8 +60,9 @@ def open_runtime(
     if engine == "count" and device.startswith("cuda"):
         raise ValueError("The count engine runs on the CPU only. Leave out engine, or pass device='cpu'.")
     threads = _machine.default_threads() if n_threads is None else n_threads
-    threads = whole_number(threads, "n_threads", 1, _MOST_THREADS)
+    threads = whole_number(threads, "n_threads", 1, MOST_THREADS)
     with contextlib.ExitStack() as stack:
+        stack.enter_context(_machine.explained_shortage())
         bar, workers = stack.enter_context(contextlib.closing(Progress(title, progress))), None
         if executor is not None:
             from .cluster.executors import open_workers
@@ -69,5 +70,6 @@ def open_runtime(
             workers = stack.enter_context(
                 open_workers(executor, 1 if n_threads is None else threads, bar.report)
             )
+        threads = _machine.usable_threads(threads)
         runner = _cpu.Runner(_machine.instruction_set(), threads, bar.report)
         yield Runtime(device, engine, threads, runner, bar, executor, workers)

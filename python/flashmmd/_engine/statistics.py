@@ -1,35 +1,39 @@
 """The engines' one entry point: chooses an engine for each kernel and turns the sums into statistics."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
 from .._bank import Bank
 from .._checks import warn
-from .._input import Samples, row_chunks
+from .._input import Samples
 from .._kernels import DISTANCES, Kernel, Linear, Measure, Precomputed
-from .._labels import Labellings, RandomLabellings, unpack
+from .._labels import Labellings, RandomLabellings
 from .._own_kernels import BlockKernel, DistanceKernel, OwnKernel
-from .._types import Floats, Ints
+from .._types import Bools, Floats, Ints
 from . import costs
 from .backend import Rows
-from .centring import null_scores, null_weights
+from .centring import null_scores, null_weight_sets, null_weights, scores_from_sums
+from .column import ColumnDistances, SortedColumn
 from .cpu import CpuBackend, HostRows
 from .devices import choose_backend
-from .frame import SAMPLE_ROWS, Extent, centred_frame, distance_frame, identity_frame
+from .exponentials import has_terms
+from .frame import SAMPLE_ROWS, Extent, distance_frame, identity_frame, product_frame
 from .function_source import FunctionSource
 from .gram import MOST_ROWS_FOR_EXACT_QUANTILES, MatrixSource, PointSource, gram_sums
 from .points import Points
 from .runtime import Runtime
-from .sums import PairSums, float32_tolerance
+from .sums import PairSums, float32_tolerance, require_none_overflows
+from .sweep import Sweep
 
 # Rounding is harmless while it stays below this share of the null deviation.
 _NEGLIGIBLE_ROUNDING = 0.01
 # A fast path errs by under 1% of the plain null deviation, so by about a tenth of one this narrow.
 _NARROWEST_FAST_NULL = 1 / 16
 _DEVIATION_ROWS = 48
+_FEWEST_FOR_SPREAD = 20  # labellings
 
 AnySource: TypeAlias = PointSource | MatrixSource | FunctionSource
 
@@ -44,7 +48,9 @@ class Estimates:
         some = self.values[:, :256]
         hidden = self.tolerance >= _NEGLIGIBLE_ROUNDING * np.ptp(some, axis=1) / 4
         # With all rows equal but one, the unbiased statistic really is constant.
-        return bool(hidden.all() and some.shape[1] >= 20 and np.count_nonzero(extent.gaps) > 2)
+        return bool(
+            hidden.all() and some.shape[1] >= _FEWEST_FOR_SPREAD and np.count_nonzero(extent.gaps) > 2
+        )
 
 
 def _require_distances(kernels: list[Kernel]) -> None:
@@ -80,28 +86,37 @@ class KernelStatistics:
         templates = bank.templates
         if runtime.engine == "count":
             _require_distances(templates)
-        if isinstance(templates[0], Precomputed) and samples.has_booleans:
-            raise TypeError(
-                "A Precomputed kernel takes row indices, not masks. Pass numpy.flatnonzero(mask)."
-            )
-        holds_labels = runtime.workers is None or not isinstance(labellings, RandomLabellings)
+        bank.require_no_masks(samples.has_booleans)
+        swept = costs.auto_plan(samples.rows, samples.columns, bank, labellings.count, is_test)[0]
+        swept = swept if runtime.engine == "auto" and not runtime.device.startswith("cuda") else []
+        holds_labels = bool(swept) or runtime.workers is None or not isinstance(labellings, RandomLabellings)
         costs.require_workspace(samples.rows, len(templates), labellings.count, runtime.threads, holds_labels)
         backend = self._backend = choose_backend(runtime, samples, bank, labellings.count, is_test)
         self._size, self._bank, self._labellings = samples.rows, bank, labellings
         self._rows = backend.load(samples, random_order if is_test else None)
         self._sample = np.arange(min(SAMPLE_ROWS, self._size)) if is_test else random_order[:SAMPLE_ROWS]
         self._sums = PairSums.zeros(len(templates), labellings.count)
-        self._goes_fast = backend.goes_fast(samples, self._rows, bank, labellings.count, is_test)
+        self._goes_fast = False
 
+        self._swept: list[int] = []
         done: list[int] = []
-        if self._goes_fast:
+        if swept and backend.name == "cpu":
+            self._sweep_sums(swept)
+            done = self._fast_sums_of_unswept(samples, is_test)
+        elif backend.goes_fast(samples, self._rows, bank, labellings.count, is_test):
+            self._goes_fast = True
             self.kernels, done = backend.fast_sums(
                 self._distance_points, bank, labellings, self._sample, is_test, self._sums
             )
         else:
             self.kernels = self._choose_bandwidths()
         self._fast = done = [k for k in done if not self._has_spike(self.kernels[k])]
-        rest = sorted(set(range(len(templates))) - set(done))
+        rest = sorted(set(range(len(templates))) - {*done, *self._swept})
+        if (self._goes_fast or swept) and rest and backend.name == "cpu":
+            runtime.announce(
+                costs.gram_seconds(samples.rows, samples.columns, len(rest), labellings.count),
+                "Some kernels need the gram engine. Pooled ranks or a logarithm may avoid that.",
+            )
         own = [k for k in rest if isinstance(templates[k], OwnKernel)]
         gram_sums(self._sources(sorted(set(rest) - set(own))), labellings, backend, self._sums)
         if own:
@@ -115,9 +130,10 @@ class KernelStatistics:
         self._narrowed = done  # the kernels whose distances were rounded to float32
         if bank.distances and self._distance_points.frame.is_float32:
             self._narrowed = [k for k, kernel in enumerate(templates) if kernel._measure in DISTANCES]
-        engines = {name for name, used in ((backend.fast_engine, done), ("gram", rest)) if used}
+        served = ((backend.fast_engine, done), ("gram", rest), ("sweep", self._swept))
+        engines = {name for name, used in served if used}
         self.device, self.engine = backend.name, "+".join(sorted(engines))
-        self._require_finite(self._sums.total + self._sums.split.sum(axis=1))
+        require_none_overflows(self.kernels, self._sums.total + self._sums.split.sum(axis=1))
 
     def unbiased(self) -> Estimates:
         values, tolerance = self._sums.unbiased(self._size, self._labellings.marked())
@@ -142,7 +158,8 @@ class KernelStatistics:
             scores = self._null_scores(w0)
             within = self._marked_sums(scores)
             values -= 2 * (within / marked - (scores.sum(axis=1, keepdims=True) - within) / (rows - marked))
-            tolerance *= 3  # the new term is at most twice as large as those of U
+            # The new term is at most twice as large as those of U, taken from no origin.
+            tolerance = 3 * np.maximum(tolerance, self._sums.rounding(rows))
         return Estimates(values - values.mean(axis=1, keepdims=True), tolerance)
 
     def paired(self, pairs: Ints) -> Estimates:
@@ -160,7 +177,7 @@ class KernelStatistics:
                 self._backend.labels(self._labellings, 0, 1),
             )
             squares[linear] = self._backend.gram(points, points.specs([Linear()]), any_labels)[2][0, 1]
-        self._require_finite(squares)
+        require_none_overflows(self.kernels, squares)
         return 2 * squares
 
     def is_blind(self, estimates: Estimates) -> bool:
@@ -168,6 +185,8 @@ class KernelStatistics:
 
     def is_too_coarse(self, centred: Estimates) -> bool:
         """Whether a design, such as closely matched pairs, narrows the null beyond a fast path's accuracy."""
+        if self._swept and self._drowns(centred, self._sums)[self._swept].any():
+            return True
         if not self._fast:
             return False
         rows = min(_DEVIATION_ROWS, self._size)
@@ -180,6 +199,55 @@ class KernelStatistics:
         marked = self._labellings.marked().mean()
         plain = np.sqrt(2 * np.mean(values**2, axis=1)) * (1 / marked + 1 / (self._size - marked))
         return bool((centred.values[self._fast].std(axis=1) < _NARROWEST_FAST_NULL * plain).any())
+
+    @functools.cached_property
+    def _sweep(self) -> Sweep:
+        return Sweep(SortedColumn.of(self._float64_points), self._backend.runtime)
+
+    def _sweep_sums(self, positions: list[int]) -> None:
+        """Choose the whole bank's bandwidths, and fill the sums of the kernels that the sweep resolves."""
+        distances = ColumnDistances(self._sweep.column, self._backend.runtime)
+        self.kernels = self._bank.kernels(dict.fromkeys(self._bank.wanted_distances, distances))
+        sums, is_accurate = self._sweep.sums([self.kernels[k] for k in positions], self._labellings)
+        with np.errstate(over="ignore", invalid="ignore"):
+            estimates = Estimates(*sums.unbiased(self._size, self._labellings.marked()))
+        is_accurate &= np.isfinite(estimates.tolerance)
+        kept = np.flatnonzero(is_accurate & ~self._drowns(estimates, sums)).tolist()
+        self._swept = [positions[k] for k in kept]
+        self._sums.take(self._swept, sums, kept)
+
+    def _drowns(self, estimates: Estimates, sums: PairSums) -> Bools:
+        """By kernel, whether the sweep's own rounding hides what another engine would show.
+
+        This reads all labellings alike, so the level stays exact.
+        """
+        column, values = self._sweep.column, estimates.values
+        if values.shape[1] < _FEWEST_FOR_SPREAD:
+            return np.zeros(len(values), np.bool_)
+        unequal = 1 - column.equal_pairs / column.pairs
+        elsewhere = sums.rounding(self._size) * (unequal if unequal < 0.5 else 1)
+        with np.errstate(invalid="ignore"):
+            deviation = values.std(axis=1)
+        is_coarser = sums.walk_rounding > np.maximum(_NEGLIGIBLE_ROUNDING * deviation, 2 * elsewhere)
+        return np.asarray(is_coarser & (deviation > elsewhere))
+
+    def _fast_sums_of_unswept(self, samples: Samples, is_test: bool) -> list[int]:
+        backend, labellings = self._backend, self._labellings
+        if not (left := sorted(set(range(len(self.kernels))) - set(self._swept))):
+            return []
+        bank = replace(self._bank, entries=tuple(self.kernels[k] for k in left))
+        self._goes_fast = backend.goes_fast(samples, self._rows, bank, labellings.count, is_test)
+        if not self._goes_fast:
+            return []
+        if any(map(has_terms, bank.templates)):  # which no caller could foresee
+            backend.runtime.announce(
+                costs.distance_seconds(samples.rows, 1, bank, labellings.count)[0],
+                "Some kernels are too narrow or too wide for the sweep, and need a pass over all pairs.",
+            )
+        sums = PairSums.zeros(len(left), labellings.count)
+        done = backend.fast_sums(self._distance_points, bank, labellings, self._sample, is_test, sums)[1]
+        self._sums.take([left[k] for k in done], sums, done)
+        return [left[k] for k in done]
 
     def _has_spike(self, kernel: Kernel) -> bool:
         """Whether it singles out a distance that the rows have exactly, which no bin could show."""
@@ -232,13 +300,12 @@ class KernelStatistics:
                 sources.append((source, [k]))
             else:
                 groups.setdefault((kernel._measure, isinstance(kernel, Linear)), []).append(k)
-        for (measure, is_linear), group in groups.items():
+        for (measure, _), group in groups.items():
             if measure in DISTANCES:
                 points = self._distance_points
                 points = points if rows is self._rows else rows.points(points.frame)
             else:
-                # A shift leaves Linear's MMD² as it is, so it need not lose digits to an offset.
-                points = rows.points((centred_frame if is_linear else identity_frame)(self._extent))
+                points = rows.points(product_frame(self._extent, (self.kernels[k] for k in group)))
             sources.append((PointSource(points, points.specs([self.kernels[k] for k in group])), group))
         return sources
 
@@ -253,20 +320,19 @@ class KernelStatistics:
         sums = []
         for start, stop in costs.labelling_chunks(self._labellings.count):
             words = self._backend.labels_on_host(self._labellings, start, stop)
-            for chunk in row_chunks(stop - start, self._size):
-                sums.append(np.einsum("kn,bn->kb", scores, unpack(words[:, chunk], self._size)))
+            sums.append(self._backend.runtime.runner.marked_sums(scores, words))
         return np.hstack(sums)
 
     def _null_scores(self, w0: Floats) -> Floats:
         runtime, scores = self._backend.runtime, np.empty((len(self.kernels), self._size))
         on_host = self._rows if self.device == "cpu" else HostRows(self._rows.on_host())
-        sources = self._sources(list(range(len(self.kernels))), on_host)
+        for k in self._swept:
+            scores[k] = scores_from_sums(
+                self._sweep.row_sums(self.kernels[k], null_weight_sets(w0))[None], w0
+            )
+        sources = self._sources(sorted(set(range(len(self.kernels))) - set(self._swept)), on_host)
         runtime.progress.expect(sum(source.seconds(1) for source, _ in sources))
         for source, positions in sources:
             with runtime.step(source.seconds(1)):
                 scores[positions] = null_scores(source, w0, runtime)
         return scores
-
-    def _require_finite(self, by_kernel: Floats) -> None:
-        if (overflowed := np.flatnonzero(~np.isfinite(by_kernel))).size:
-            raise ValueError(f"{self.kernels[overflowed[0]]} overflows on these rows. Rescale the data.")

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from .._checks import whole_number
 from .._engine.row_sums import KernelRows, kernel_rows
 from .._engine.runtime import open_runtime
-from .._input import MOST_ROWS, Samples, _as_sample
+from .._input import Samples, _as_sample
 from .._kernels import Energy, Kernel
+from .._limits import MOST_ROWS
 from .._machine import require_memory
 from .._types import Floats, Ints
 from .kernel_choice import one_kernel, with_bandwidth

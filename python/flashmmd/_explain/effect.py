@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from .._checks import real_number
 from .._design_labels import read_labels
-from .._engine.row_sums import kernel_rows, require_no_overflow
+from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime, open_runtime
+from .._engine.sums import require_no_overflow
 from .._input import Samples
 from .._kernels import Kernel, ScaledKernel
 from .._types import Array, Ints

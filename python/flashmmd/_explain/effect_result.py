@@ -6,14 +6,14 @@ from typing import Any
 
 from .._checks import real_number, significance_level
 from .._kernels import Kernel
-from .._result import SCHEMA_VERSION, TestResult
+from .._result import SCHEMA_VERSION, Printed, TestResult, versus, with_details
 from .law import SamplingLaw
 
 _FEW_UNITS = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class EffectSize:
+class EffectSize(Printed):
     """How far apart two distributions are, with an asymptotic confidence interval.
 
     Attributes
@@ -87,21 +87,16 @@ class EffectSize:
         )
 
     def __str__(self) -> str:
-        rows = " v ".join(f"{size:,}" for size in self._sizes)
+        rows = versus(self._sizes)
         if self._clusters is not None:
-            rows += f", in {' v '.join(f'{count:,}' for count in self._clusters)} clusters"
+            rows += f", in {versus(self._clusters)} clusters"
         lines = [
             f"Effect size: MMD² = {self.estimate:.3g}, with {100 * self.confidence:g}% confidence between "
             f"{self.low:.3g} and {self.high:.3g}.",
             self._sense_of_scale(),
             f"The interval is asymptotic: {self._reliability()}.",
-            f"  rows    {rows}",
-            f"  kernel  {self.kernel}",
         ]
-        return "\n".join(lines)
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+        return with_details(lines, {"rows": rows, "kernel": str(self.kernel)})
 
     def _sense_of_scale(self) -> str:
         text = "0 means no difference" + (", and an estimate below 0 is noise." if self.estimate < 0 else ".")
@@ -131,19 +126,16 @@ class ToleranceResult(TestResult):
 
     def __str__(self) -> str:
         verdict = f"the difference {'exceeds' if self.reject else 'was not shown to exceed'} the tolerance"
-        relation = "at or below" if self.reject else "above"
-        lines = [
-            f"{self.method}: {verdict} (p = {self.pvalue:.4g}, {relation} alpha = {self.alpha:g}).",
-            f"If MMD² were at the tolerance, an estimate this large would show up in {self._chance()}.",
-            *(
-                []
-                if self.reject
-                else ["That does not prove it within the tolerance: see the interval's top."]
-            ),
-            "The test is asymptotic: approximate, and better with more data.",
-            f"  rows       {' v '.join(f'{size:,}' for size in self.sample_sizes)}",
-            f"  MMD²       {self.statistic:.6g}",
-            f"  tolerance  {self.tolerance:.6g}",
-            f"  kernel     {self.kernel}",
-        ]
-        return "\n".join(lines)
+        lines = self._opening(
+            verdict,
+            "If MMD² were at the tolerance, an estimate",
+            "That does not prove it within the tolerance: see the interval's top.",
+        )
+        lines.append("The test is asymptotic: approximate, and better with more data.")
+        details = {
+            "rows": versus(self.sample_sizes),
+            "MMD²": f"{self.statistic:.6g}",
+            "tolerance": f"{self.tolerance:.6g}",
+            "kernel": str(self.kernel),
+        }
+        return with_details(lines, details)

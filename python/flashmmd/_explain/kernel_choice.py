@@ -11,7 +11,7 @@ from .._engine.points import Points
 from .._engine.row_sums import fixed_order
 from .._engine.runtime import Runtime
 from .._input import Samples
-from .._kernels import Kernel, Measure, Precomputed
+from .._kernels import Kernel, Measure
 from .._types import Array
 
 
@@ -20,8 +20,7 @@ def one_kernel(kernel: Kernel | str | None, caller: str, samples: Samples) -> Ba
     bank = make_bank(chosen, Grid(median_grid, {}), n_bandwidths=1 if is_family(chosen) else None)
     if len(bank.templates) > 1:
         raise ValueError(f"{caller} takes one kernel or family name. Call it once for each.")
-    if isinstance(bank.templates[0], Precomputed) and samples.has_booleans:
-        raise TypeError("A Precomputed kernel takes row indices, not masks. Pass numpy.flatnonzero(mask).")
+    bank.require_no_masks(samples.has_booleans)
     return bank
 
 

@@ -8,6 +8,8 @@ has covariance Σ. Its variance is 4 δ'Σδ + 2 tr Σ², which grows with the t
 import math
 from dataclasses import dataclass
 
+from .._machine import require_room_to_import
+
 _BISECTIONS = 44
 
 
@@ -27,6 +29,7 @@ class SamplingLaw:
 
     def pvalue(self, truth: float) -> float:
         """For the hypothesis that the true value is at most `truth`."""
+        require_room_to_import("scipy.special")
         from scipy.special import stdtr
 
         if not self.second_order:
@@ -37,6 +40,7 @@ class SamplingLaw:
 
     def interval(self, confidence: float) -> tuple[float, float]:
         """The true values that neither one-sided test rejects."""
+        require_room_to_import("scipy.special")
         from scipy.special import stdtrit
 
         # A negative estimate counts as 0. Otherwise bad luck would pass for a very precise result.

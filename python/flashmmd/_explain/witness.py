@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime, open_runtime
+from .._extras import frame_columns
 from .._input import LARGEST_VALUE, Samples, as_numbers
 from .._kernels import Kernel, Precomputed, ScaledKernel
 from .._types import Array, Floats, Ints
@@ -78,8 +79,8 @@ def _as_points(points: Any, x: Any, samples: Samples) -> Array:
             f"points has shape {array.shape}, but needs one row per point, each of shape {row_shape} as in "
             "x. For a single point, pass [point]."
         )
-    names = [getattr(table, "column_names", getattr(table, "columns", None)) for table in (x, points)]
-    if names[0] is not None and names[1] is not None and list(names[0]) != list(names[1]):
+    names = frame_columns(x), frame_columns(points)
+    if None not in names and names[0] != names[1]:
         raise ValueError(
             "points and x name their columns differently. Select the same columns in the same order, or "
             "pass an array to match them by position."

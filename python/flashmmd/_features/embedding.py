@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 from .._engine.runtime import Runtime
+from .._extras import is_instance
 from .._input import as_numbers, require_finite
+from .._isolation import LEGACY_SEEDS, evaluating, seeded_globals
 from .._machine import require_memory
 from .._seed import Seed, Stream
 from .._types import Array, Ints
 from . import maps
-from .isolation import evaluating, seeded_globals
-from .raw_rows import RawRows, is_instance, is_sparse
-
-_GLOBAL_SEEDS = 2**32
+from .raw_rows import RawRows, is_sparse
 
 
 def embed(features: Any, x: Any, y: Any, seed: Seed, runtime: Runtime) -> tuple[Array, Array]:
@@ -40,7 +39,7 @@ class Embedding:
         generator = seed.generator(Stream.FEATURES)
         # Under the null the labels are independent of the rows in this order, so whatever the map makes of
         # its batches or remembers of earlier ones, the permutation test stays exact.
-        order, global_seed = generator.permutation(len(raw)), int(generator.integers(_GLOBAL_SEEDS))
+        order, global_seed = generator.permutation(len(raw)), int(generator.integers(LEGACY_SEEDS))
         feature_map = None
         with seeded_globals(global_seed):
             if not maps.can_map_new_rows(features):

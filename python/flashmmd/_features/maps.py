@@ -11,10 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .isolation import with_gradients
-from .raw_rows import is_instance
-
-_SEEDS = 2**32  # as many as scikit-learn accepts
+from .._extras import is_instance
+from .._isolation import LEGACY_SEEDS, seeded_clone, with_gradients
 
 
 @dataclass(frozen=True)
@@ -134,13 +132,7 @@ def seeded_copy(features: Any, generator: np.random.Generator) -> Any:
     if not _is_estimator(features):
         with with_gradients():
             return copy.deepcopy(features)
-    clone = sys.modules["sklearn.base"].clone(features)
-    unseeded = [
-        name
-        for name, value in sorted(clone.get_params().items())
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    return clone.set_params(**{name: int(generator.integers(_SEEDS)) for name in unseeded})
+    return seeded_clone(features, lambda: int(generator.integers(LEGACY_SEEDS)))
 
 
 def fit(features: Any, rows: Callable[[], Any]) -> None:

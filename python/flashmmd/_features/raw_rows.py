@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from .._extras import frame_columns, is_instance
 from .._gpu import DeviceInput
 from .._input import as_numbers
+from .._machine import require_memory
 from .._tables.adapters import Source
 from .._types import Ints
 
@@ -18,12 +20,7 @@ _MOST_BATCH_ROWS = 256
 _LEAST_BATCH_ROWS = 8
 _OBJECT_BATCH_ROWS = 64  # their size is unknown, and they may be photographs
 _BATCH_VALUES = 1 << 22
-
-
-def is_instance(value: Any, library: str, *classes: str) -> bool:
-    """Without importing the library."""
-    module = sys.modules.get(library)
-    return module is not None and any(isinstance(value, getattr(module, name, ())) for name in classes)
+_REMEDY = "Use fewer rows, or apply the features map yourself in batches and pass what it returns."
 
 
 def is_sparse(value: Any) -> bool:
@@ -133,6 +130,7 @@ def _read(value: Any, name: str) -> tuple[_Kind, Any]:
         raise TypeError(
             f"{name} must be an array, a table or a list with one item per row, not {type(value).__name__}."
         )
+    require_memory(16 * len(value), _REMEDY)
     return _LIST, [value[i] for i in range(len(value))]
 
 
@@ -156,7 +154,8 @@ def _length(kind: _Kind, rows: Any, name: str) -> int:
 
 
 def column_keys(table: Any) -> list[Any]:
-    return list(getattr(table, "column_names", getattr(table, "columns", table)))
+    names = frame_columns(table)
+    return list(table) if names is None else names
 
 
 def require_table(value: Any, name: str) -> None:
@@ -220,6 +219,8 @@ class RawRows:
         if len({tuple(part.shape[1:]) for part in parts.values()}) > 1:
             found = " and ".join(f"{tuple(part.shape[1:])} in {name}" for name, part in parts.items())
             raise ValueError(f"Rows have shape {found}. Bring them to one shape, or pass lists of rows.")
+        if kind is _ARRAY:
+            require_memory(sum(part.nbytes for part in parts.values()), _REMEDY)
         return cls(kind, kind.stack(list(parts.values())), sizes)
 
     @classmethod

@@ -47,7 +47,7 @@ class Cells:
 
     @classmethod
     def of(cls, sheet: Sheet, position: int) -> "Cells":
-        texts = sheet.columns[position].cast(pa.large_string())
+        texts = sheet.texts(position)
         texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
         texts = _beyond_ascii(
             texts.fill_null(""), lambda text: unicodedata.normalize("NFC", text).translate(_TIDY)

@@ -112,7 +112,7 @@ class _Reading:
         places = [(sheet, sheet.names.index(name)) for sheet in self._sheets]
         stored = [sheet.columns[position].type for sheet, position in places if not sheet.is_text]
         if categorical or (len(stored) < len(places) and any(map(_holds_text, stored))):
-            texts = [self._as_cells(sheet, position) for sheet, position in places]
+            texts = [Cells.of(sheet, position) for sheet, position in places]
             return self._store_text(_as_codes(texts) if categorical else texts)
         column = [Cells.of(sheet, position) for sheet, position in places if sheet.is_text]
         try:
@@ -188,15 +188,6 @@ class _Reading:
                 stored = sheet.columns[sheet.names.index(part.cells.name)].type
                 return bool(getattr(stored, "tz", None) or (part.zoned & ~part.in_utc).any())
         return False
-
-    def _as_cells(self, sheet: Sheet, position: int) -> Cells:
-        try:
-            return Cells.of(sheet, position)
-        except pa.ArrowException as error:
-            name, dtype = quoted(sheet.names[position]), sheet.columns[position].type
-            raise ValueError(
-                f"{sheet.path}: column {name} holds {dtype}, which cannot be read as text."
-            ) from error
 
     def _store_long_integers(self, column: Sequence[Numbers]) -> bool:
         """Rounding them to floats could merge identifiers."""

@@ -7,7 +7,6 @@ import stat
 import zipfile
 import zlib
 from dataclasses import dataclass
-from tokenize import TokenError
 from typing import IO, Literal, TypeAlias
 
 import numpy as np
@@ -27,7 +26,7 @@ _REFUSED = {
     b"\x28\xb5\x2f\xfd": "is compressed with Zstandard. Decompress it first.",
     b"BZh91AY": "is compressed with bzip2. Decompress it first.",
 }
-_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
 _Format: TypeAlias = Literal["text", "parquet", "npy", "npz"]
 _LARGE_BYTES, _BLOCK_BYTES, _START_BYTES = 1 << 25, 1 << 24, 1 << 16
 _TEXT_COPIES = 8  # about the bytes of memory that parsing takes for each one of text
@@ -70,7 +69,9 @@ class File:
     def array(self, name: str | None) -> Array:
         try:
             array = self._whole_array() if name is None else self._member(name)
-        except _DAMAGE as error:
+        except Exception as error:  # NumPy evaluates the header, which can fail in any way
+            if type(error) is MemoryError:  # not NumPy's own, which a header that overstates the shape causes
+                raise
             if "allow_pickle" in str(error) or "Python objects" in str(error):
                 raise ValueError(
                     f"{self.path} holds pickled Python objects, which could run code when loaded. "

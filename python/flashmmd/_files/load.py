@@ -80,7 +80,11 @@ def _row_labels(file: File, name: str, rows: int, option: str) -> Array:
             f"{option}: {quoted(name)} in {file.path} has shape {labels.shape}, but needs one value for "
             f"each of the {rows:,} rows."
         )
-    return labels.ravel()
+    if labels.dtype.kind == "V":
+        raise ValueError(f"{option}: {quoted(name)} in {file.path} holds records, but needs numbers or text.")
+    return (
+        np.char.decode(labels, "utf-8", "backslashreplace") if labels.dtype.kind == "S" else labels
+    ).ravel()
 
 
 def _load_arrays(

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .._tables import matching
+
 _MOST_LISTED = 12
 _LONGEST_QUOTE = 60
 
@@ -64,9 +66,7 @@ def quoted(text: str) -> str:
 
 
 def listed(texts: Iterable[str]) -> str:
-    every = list(texts)
-    rest = f" and {len(every) - _MOST_LISTED:,} more" if len(every) > _MOST_LISTED else ""
-    return ", ".join(map(quoted, every[:_MOST_LISTED])) + rest
+    return matching.listed([quoted(text) for text in texts], _MOST_LISTED)
 
 
 def counted(number: int, noun: str) -> str:

@@ -55,6 +55,18 @@ class Sheet:
             )
         return position
 
+    def texts(self, position: int) -> Any:
+        column = self.columns[position]
+        try:
+            texts = column.cast(pa.large_string())
+            texts.validate(full=not self.is_text)  # Arrow takes stored text for UTF-8 unseen
+        except pa.ArrowException as error:
+            raise ValueError(
+                f"{self.path}: column {quoted(self.names[position])} holds {column.type}, which cannot be "
+                "read as text. Name another column."
+            ) from error
+        return texts
+
     def place(self, row: int) -> str:
         return f"{self.path}, row {row}" if self.lines is None else f"{self.path}, line {self.lines[row]}"
 

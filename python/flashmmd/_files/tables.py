@@ -159,12 +159,11 @@ def _require_in_both(sheets: list[Sheet], names: list[str]) -> None:
 def _split(sheet: Sheet, by: str, values: Sequence[str] | None) -> Split:
     """Leaves the sheet with the first sample's rows, then the second's."""
     position = sheet.names.index(by)
-    column = sheet.columns[position]
     if sheet.is_text:
         labels = Cells.of(sheet, position).as_text()
     else:
-        labels = column.cast(pa.string())
-        if pa.types.is_floating(column.type):
+        labels = sheet.texts(position)
+        if pa.types.is_floating(sheet.columns[position].type):
             labels = pc.if_else(pc.equal(labels, "nan"), None, labels)
     distinct = labels.drop_null().unique()
     codes = pc.index_in(labels, distinct).fill_null(len(distinct)).to_numpy()

@@ -14,9 +14,11 @@ from .._engine.frame import SAMPLE_ROWS
 from .._engine.points import Points
 from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import Estimates
-from .._input import MOST_ROWS, Samples
+from .._input import Samples
 from .._kernels import Kernel
 from .._labels import BLOCK_ROWS, Labellings
+from .._limits import MOST_ROWS
+from .._machine import require_memory
 from .._methods.aggregation import AGG_GRID, AggResult, aggregate, read_weights
 from .._methods.permutation import Permutations, warn_if_blind, warn_if_dependent
 from .._types import Ints, Rng
@@ -66,7 +68,11 @@ def _band_estimates(
     labels, start = LabelStream(labellings, len(order), runtime.runner), 0
     overlap = -(-2 * diagonals // BLOCK_ROWS) * BLOCK_ROWS
     window = np.empty((0, reader.columns), reader.dtype)
-    for batch in reader.batches(max(batch_rows(reader.columns, labellings.count), overlap), order):
+    size = max(batch_rows(reader.columns, labellings.count), overlap)
+    # A window's rows and its labels are each held twice, and its points once.
+    row_bytes = reader.columns * (2 * reader.dtype.itemsize + 4) + labellings.count / 4
+    require_memory(min(size + overlap, len(order)) * row_bytes, "Use fewer diagonals, resamples or columns.")
+    for batch in reader.batches(size, order):
         window = np.concatenate([window, batch])
         stop = start + len(window)
         if leading := len(window) - (overlap if stop < len(order) else 0):

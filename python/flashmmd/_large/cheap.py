@@ -15,13 +15,13 @@ from .._checks import significance_level, whole_number
 from .._engine.statistics import Estimates
 from .._engine.sums import float32_tolerance
 from .._input import row_chunks
+from .._limits import MOST_RESAMPLES, MOST_ROW_BINS
 from .._methods.aggregation import AggResult
 from .._methods.permutation import Permutations, warn_if_powerless
 from .._result import KernelTestResult, TestResult
 from .._seed import Seed, Stream
 from .._types import Floats, Ints, Words
 
-_MOST_BINS = 1024  # their sums take quadratic memory
 _FEW_LEFT_OVER = 0.01  # of either sample
 # From this ratio of sizes on, one bin for the smaller sample leaves enough labellings.
 _ONE_BIN_RATIO = 256
@@ -57,7 +57,7 @@ class BinnedAggResult(BinnedResult, AggResult):
 def _layout(sizes: tuple[int, ...], n_bins: int) -> tuple[int, list[int]]:
     """The size of a bin, and how many each sample has: the largest bins that leave few rows over."""
     smaller, larger = sorted(sizes)
-    most = max(_MOST_BINS, 2 * n_bins)
+    most = max(MOST_ROW_BINS, 2 * n_bins)
     largest = max(1, min(sum(sizes) // n_bins, smaller // (1 if larger >= _ONE_BIN_RATIO * smaller else 2)))
     fitting = np.unique(np.array(sizes)[:, None] // np.arange(1, most + 1))[::-1]
     candidates = np.append(fitting[(fitting > 0) & (fitting <= largest)], smaller)
@@ -81,14 +81,14 @@ class Bins:
     @classmethod
     def of(cls, sizes: tuple[int, ...], n_bins: int, n_resamples: int, alpha: float, seed: Seed) -> "Bins":
         """`n_bins` counts both samples. There are more bins where that leaves fewer rows over."""
-        size, counts = _layout(sizes, whole_number(n_bins, "n_bins", 4, _MOST_BINS))
-        n_resamples = whole_number(n_resamples, "n_resamples", 1, _labels.MOST_RESAMPLES)
+        size, counts = _layout(sizes, whole_number(n_bins, "n_bins", 4, MOST_ROW_BINS))
+        n_resamples = whole_number(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
         alpha, count, (m, n) = significance_level(alpha), sum(counts), sizes
         _machine.require_memory(n_resamples * (count / 8 + 16), "Use fewer resamples.")
         labellings = _labels.permutations(np.arange(count) < counts[0], n_resamples, seed)
         enumerated = isinstance(labellings, _labels.EnumeratedLabellings)
         plan = Permutations(np.arange(count), labellings, seed, alpha, enumerated, (m, n), None, None)
-        scarcity = ("bins", "Raise n_bins.") if size > 1 and count < _MOST_BINS else None
+        scarcity = ("bins", "Raise n_bins.") if size > 1 and count < MOST_ROW_BINS else None
         warn_if_powerless(labellings.count, enumerated, tuple(counts), None, alpha, scarcity)
         words = labellings.words(_cpu.Runner(_machine.instruction_set(), 1, None), 0, labellings.count)
         # Without a shuffle, the bins of sorted rows would not be exchangeable.
@@ -105,7 +105,6 @@ class Bins:
         kernel, any further rounding error of grams / size².
         """
         labellings, rows = self.plan.labellings.count, self.count * self.size
-        _machine.require_memory(16 * len(grams) * labellings, "Use fewer kernels or resamples.")
         m = int(self.plan.labellings.marked()[0]) * self.size
         n = rows - m
         pairs = self.size * (self.size - np.eye(self.count))

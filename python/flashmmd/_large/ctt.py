@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 from .._bank import Bank, Grid, KernelsLike, make_bank
 from .._checks import whole_number
 from .._distances import median_grid
-from .._engine.frame import Frame, centred_frame, distance_frame, identity_frame
+from .._engine.frame import Frame, distance_frame, product_frame
 from .._engine.points import Points
 from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import Estimates
 from .._input import Samples
-from .._kernels import Kernel, Linear, Measure, RationalQuadratic, ScaledKernel
+from .._kernels import Kernel, Measure, RationalQuadratic, ScaledKernel
+from .._labels import require_statistics
+from .._limits import MOST_COMPRESSION
 from .._machine import require_memory
 from .._methods.aggregation import AGG_GRID, aggregate, read_weights
 from .._methods.permutation import permutation_pvalue, warn_if_blind, warn_if_dependent
@@ -28,7 +30,6 @@ from .label_stream import batch_rows
 from .reader import Reader
 from .reference import Reference, require_built_in
 
-_MOST_COMPRESSION = 16  # from which no bin is large enough to be halved
 # Over typical distances. A kernel wider than this varies too little for float32.
 _WIDEST_FLOAT32_BANDWIDTH = 32
 _SUM_ROUNDING = 2.0**-46  # of a native sum, relative to its terms
@@ -57,8 +58,7 @@ def _frame(reference: Reference, kernels: tuple[Kernel, ...]) -> Frame:
     """One for the whole bank, since thinning adds its kernels up."""
     extent = reference.extent
     if products := [kernel for kernel in kernels if kernel._measure == Measure.DOT]:
-        # A shift leaves Linear's MMD² as it is, so it need not lose digits to an offset.
-        return (centred_frame if all(isinstance(k, Linear) for k in products) else identity_frame)(extent)
+        return product_frame(extent, products)
     smallest = smallest_bandwidth(kernels)
     frame = reference.frame(smallest)
 
@@ -124,9 +124,10 @@ def _compress_then_permute(
     runtime: Runtime,
 ) -> tuple[Bins, Estimates, dict[str, Any]]:
     """The last item has the fields that both results take."""
-    g = None if compression is None else whole_number(compression, "compression", 0, _MOST_COMPRESSION)
+    g = None if compression is None else whole_number(compression, "compression", 0, MOST_COMPRESSION)
     samples, seed = Samples.of_two(x, y, is_streamed=True), Seed.from_rng(rng)
     bins, reader = Bins.of(samples.sizes, n_bins, n_resamples, alpha, seed), Reader.of(samples)
+    require_statistics(len(bank.templates), bins.plan.labellings.count)
     warn_if_dependent(samples, bins.plan)
     reference = Reference.of(reader, seed)
     kernels = reference.kernels(bank, runtime)

@@ -35,7 +35,7 @@ class KernelFeatures(Protocol):
     def gain(self) -> float:
         """The most that `embed` can stretch a vector."""
 
-    def embed(self, codes: Floats) -> Floats:
+    def embed(self, codes: Floats, runtime: Runtime) -> Floats:
         """Linear, from (any, blocks * BLOCK_FEATURES) to rows whose squared length is the kernel's."""
 
 
@@ -76,9 +76,11 @@ def _null_mean(values: Floats) -> float:
     return float(np.minimum(values, np.sort(values)[-2:][0]).mean())
 
 
-def _centred_estimate(features: KernelFeatures, gaps: Floats, scales: Floats | float) -> tuple[Floats, float]:
+def _centred_estimate(
+    features: KernelFeatures, gaps: Floats, scales: Floats | float, runtime: Runtime
+) -> tuple[Floats, float]:
     """MMD² and its tolerance, from differences of mean codes. `scales` is in proportion to 1/m + 1/n."""
-    embedded = features.embed(gaps)
+    embedded = features.embed(gaps, runtime)
     squares = np.einsum("bf,bf->b", embedded, embedded)
     # Each gap is a difference of means of codes, and so is rounded relative to those.
     rounding = _ROUNDING * features.gain * LARGEST_CODE * np.sqrt(gaps.shape[1])
@@ -99,7 +101,7 @@ class FeatureSums:
         self._maps, self._labellings, self._runtime = maps, labellings, runtime
         widest = max(features.blocks for each in maps for features in each.kernels.values())
         require_memory(
-            BLOCK_FEATURES * (sum(map(_blocks, maps)) + 4 * widest) * (8 * labellings + 2 * BLOCK_ROWS),
+            BLOCK_FEATURES * (sum(map(_blocks, maps)) + 5 * widest) * (8 * labellings + 2 * BLOCK_ROWS),
             "Use fewer features, kernels or resamples.",
         )
         # Per map, (blocks, columns, BLOCK_FEATURES). The columns: labellings, all rows, digits of chances.
@@ -154,17 +156,17 @@ class FeatureSums:
             if len(digits := sums[count + 1 :]):
                 expected = np.ldexp(digits, np.arange(-_CHANCE_BITS, 1)[:, None]).sum(axis=0)
                 gaps -= _mean_gaps(expected, sums[count], self._chances, rows)
-            found.append(_centred_estimate(features, gaps, 1 / m + 1 / (rows - m)))
+            found.append(_centred_estimate(features, gaps, 1 / m + 1 / (rows - m), self._runtime))
         return _gathered(found)
 
     def binned_estimates(self, bins: Bins) -> Estimates:
         """Under the labellings of the bins, if what was added marked the rows of each bin in turn."""
         widest = BLOCK_FEATURES * max(map(_blocks, self._maps))
-        require_memory(bins.words.shape[1] * (9 * bins.count + 32 * widest), "Use fewer resamples.")
+        require_memory(bins.words.shape[1] * (9 * bins.count + 40 * widest), "Use fewer resamples.")
         marks = unpack(bins.words, bins.count).astype(np.float64)
         rows, m, found = bins.count * bins.size, bins.size * float(marks[0].sum()), []
         for features, sums in self._by_kernel():
             by_bin = sums[: bins.count]
             gaps = _mean_gaps(marks @ by_bin, by_bin.sum(axis=0), m, rows)
-            found.append(_centred_estimate(features, gaps, 1.0))
+            found.append(_centred_estimate(features, gaps, 1.0, self._runtime))
         return _gathered(found)

@@ -15,7 +15,8 @@ from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import Estimates
 from .._input import Samples
 from .._kernels import Kernel
-from .._labels import WORD_ROWS
+from .._labels import WORD_ROWS, require_statistics
+from .._limits import MOST_FOURIER_FEATURES, MOST_LANDMARKS
 from .._methods.calibration import TIE, Standardised, log_mean_exp
 from .._methods.permutation import Permutations, permutation_pvalue, warn_if_dependent
 from .._result import KernelTestResult
@@ -30,7 +31,6 @@ from .reader import Reader
 from .reference import Reference, require_built_in
 
 _DEFAULT_FAMILY, _DEFAULT_BANDWIDTHS = "gaussian", 6
-_MOST_LANDMARKS, _MOST_FOURIER_FEATURES = 4096, 1 << 20
 _SMALLEST_BANDWIDTH = 1e-307
 
 # From the reference, the kernels, the features per kernel, the labellings, the runtime and the seed.
@@ -151,6 +151,7 @@ def _test(
             ).words
         else:
             plan, count, marks = bins.plan, bins.count, _bin_marks(bins, samples.rows)
+        require_statistics(len(bank.templates), plan.labellings.count)
         reader = Reader.of(samples)
         reference = Reference.of(reader, seed)
         kernels = reference.kernels(bank, runtime)
@@ -244,7 +245,7 @@ def nystrom_test(
     bank = _bank(kernels, bandwidths, n_bandwidths)
     require_built_in(bank, "nystrom_test")
     if n_features is not None:
-        n_features = whole_number(n_features, "n_features", 1, _MOST_LANDMARKS)
+        n_features = whole_number(n_features, "n_features", 1, MOST_LANDMARKS)
     return _test(
         "Nyström test",
         lambda reference, kernels, size, count, runtime, _: NystromSums(
@@ -304,7 +305,7 @@ def rff_test(
     for template in bank.templates:
         spectral_family(template)
     if n_features is not None:
-        n_features = whole_number(n_features, "n_features", 1, _MOST_FOURIER_FEATURES)
+        n_features = whole_number(n_features, "n_features", 1, MOST_FOURIER_FEATURES)
     return _test(
         "Random Fourier feature test",
         lambda reference, kernels, size, count, runtime, seed: FourierSums(

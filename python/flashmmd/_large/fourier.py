@@ -59,7 +59,7 @@ class _Waves:
     blocks: int
     gain: float
 
-    def embed(self, codes: Floats) -> Floats:
+    def embed(self, codes: Floats, runtime: Runtime) -> Floats:
         return self.gain * codes
 
 

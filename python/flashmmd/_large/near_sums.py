@@ -12,7 +12,7 @@ from .._engine.histogram import Histogram
 from .._engine.points import Points
 from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates
-from .._engine.sums import PairSums, float32_tolerance
+from .._engine.sums import PairSums, float32_tolerance, require_none_overflows
 from .._kernels import Kernel, Measure
 from .._types import Floats, Ints, KernelSpec, Words
 
@@ -73,8 +73,7 @@ class NearSums:
 
     def estimates(self, values: Floats, scale: float) -> Estimates:
         """For `values` that weigh no pair by more than `scale`."""
-        if (overflowed := np.flatnonzero(~np.isfinite(values).all(axis=1))).size:
-            raise ValueError(f"{self.kernels[overflowed[0]]} overflows on these rows. Rescale the data.")
+        require_none_overflows(self.kernels, values)
         tolerance = _ROUNDING * scale * self._size
         if self.frame.is_float32:
             tolerance += float32_tolerance(values, tolerance)

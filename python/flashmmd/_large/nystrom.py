@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _cpu
-from .._engine.frame import Frame, centred_frame, identity_frame
+from .._engine.components import as_points, products
+from .._engine.frame import Frame, product_frame
 from .._engine.points import Points
 from .._engine.runtime import Runtime
 from .._kernels import DISTANCES, Energy, Kernel, Linear, Measure, ScaledKernel
+from .._machine import require_room_to_import
 from .._types import Array, Bools, Floats, KernelSpec
 from .feature_sums import BLOCK_FEATURES, LARGEST_CODE, FeatureSums, KernelFeatures, smallest_bandwidth
 from .reference import Reference
@@ -56,6 +58,7 @@ def _coded_range(kernel: Kernel, values: Floats) -> tuple[float, float]:
 
 def _whitener(kernel: Kernel, matrix: Floats, step: float, is_kept: Bools) -> Floats:
     """From the codes of the first len(is_kept) landmarks, to directions."""
+    require_room_to_import("scipy.linalg")
     from scipy.linalg import eigh
 
     kept = np.flatnonzero(is_kept)
@@ -101,8 +104,11 @@ class _Whitened:
     def gain(self) -> float:
         return float(np.sqrt(np.square(self.whitener).sum(axis=0).max(initial=0)))
 
-    def embed(self, codes: Floats) -> Floats:
-        return np.asarray(codes[:, : len(self.whitener)] @ self.whitener)
+    def embed(self, codes: Floats, runtime: Runtime) -> Floats:
+        if not self.whitener.size:
+            return np.zeros((len(codes), 0))
+        rows, directions = codes[:, : len(self.whitener)], self.whitener.T
+        return products(as_points(rows, is_float32=False), as_points(directions, is_float32=False), runtime)
 
 
 @dataclass(frozen=True)
@@ -150,9 +156,7 @@ class NystromSums(FeatureSums):
             groups.setdefault((kernel._measure, isinstance(kernel, Linear)), {})[position] = kernel
         chosen, maps = _first_distinct(reference.rows, landmarks), []
         for_distances = reference.frame(smallest_bandwidth(kernels))
-        for (measure, is_linear), group in sorted(groups.items()):
-            # A shift leaves Linear's MMD² as it is, so it need not lose digits to an offset.
-            for_products = centred_frame if is_linear else identity_frame
-            frame = for_distances if measure in DISTANCES else for_products(reference.extent)
+        for (measure, _), group in sorted(groups.items()):
+            frame = for_distances if measure in DISTANCES else product_frame(reference.extent, group.values())
             maps.append(_LandmarkMap.of(group, chosen, reference.rows[-_PILOT_ROWS:], frame, runtime.runner))
         super().__init__(maps, len(chosen), labellings, runtime)

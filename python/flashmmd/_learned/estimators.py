@@ -1,8 +1,7 @@
 """Fitting and scoring with scikit-learn estimators."""
 
 import contextlib
-import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from .._engine.runtime import Runtime
 from .._extras import require
 from .._input import row_chunks
-from .._turns import own_turn
+from .._isolation import is_parameter, seeded_clone, seeded_globals
 from .._types import Array, Floats, Ints
 from .standardise import Standardiser
 
@@ -37,18 +36,8 @@ def draw_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31 - 1))
 
 
-@contextlib.contextmanager
-def borrowed_generators(rng: np.random.Generator) -> Iterator[None]:
-    """For other people's code that draws from the global generators: seeded inside, restored afterwards."""
-    with own_turn():
-        python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)  # noqa: NPY002
-        try:
-            random.seed(draw_seed(rng))
-            np.random.seed(draw_seed(rng))  # noqa: NPY002
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)  # noqa: NPY002
+def borrowed_generators(rng: np.random.Generator) -> contextlib.AbstractContextManager[None]:
+    return seeded_globals(draw_seed(rng), draw_seed(rng))
 
 
 def labelled_rows(x: Array, y: Array, rng: np.random.Generator) -> tuple[Array, Ints]:
@@ -89,12 +78,10 @@ def fit_clone(
     estimator: Any, rows: Array, labels: Array, rng: np.random.Generator, runtime: Runtime
 ) -> tuple[Any, bool]:
     """A fitted copy, and whether the two samples carried equal weight in it."""
-    model = sklearn_module("base").clone(estimator)
-    parameters = model.get_params(deep=True)
-    unseeded = [name for name, value in parameters.items() if _is(name, "random_state") and value is None]
-    model.set_params(**{name: draw_seed(rng) for name in sorted(unseeded)})
+    model = seeded_clone(estimator, lambda: draw_seed(rng))
     balanced = 2 * int(labels.sum()) == len(labels) or any(
-        _is(name, "class_weight") and value is not None for name, value in parameters.items()
+        is_parameter(path, "class_weight") and value is not None
+        for path, value in model.get_params(deep=True).items()
     )
     keyword = None if balanced else _weight_keyword(model)
     weights = {} if keyword is None else {keyword: balancing_weights(labels)}
@@ -111,10 +98,6 @@ def fit_clone(
 
 def model_name(model: Any) -> str:
     return model_name(model.steps[-1][1]) if hasattr(model, "steps") else type(model).__name__
-
-
-def _is(path: str, parameter: str) -> bool:
-    return path.rpartition("__")[2] == parameter
 
 
 def _weight_keyword(model: Any) -> str | None:

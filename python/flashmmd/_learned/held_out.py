@@ -11,7 +11,7 @@ from .._checks import warn
 from .._dependence import dependence_warning
 from .._engine.runtime import Runtime, open_runtime
 from .._methods.permutation import Permutations
-from .._result import TestResult
+from .._result import TestResult, versus
 from .._seed import Seed, Stream
 from .._types import Array, Ints, Rng
 from .split import Split, rows_on_host
@@ -68,7 +68,7 @@ class LearnedResult(TestResult):
             return replace(self, **self._fitted.test(first, second, plan, runtime))
 
     def _details(self) -> dict[str, str]:
-        trained = " v ".join(f"{len(rows):,}" for rows in self.train_rows)
+        trained = versus(tuple(map(len, self.train_rows)))
         return {"trained on": f"{trained} other rows", **super()._details()}
 
 

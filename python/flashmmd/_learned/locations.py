@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from .._checks import one_of, warn, whole_number
 from .._engine.runtime import Runtime, open_runtime
 from .._input import row_chunks
+from .._limits import MOST_LOCATIONS
+from .._machine import require_memory, require_room_to_import
 from .._methods.permutation import Permutations, permutation_pvalue
 from .._types import Array, Floats, Rng
 from .estimators import labelled_rows
@@ -17,7 +19,6 @@ from .location_features import Family, MeanEmbedding, SmoothCharacteristic, opti
 from .scores import RAN_ON, mean_differences, shuffled_rows
 from .standardise import Standardiser
 
-_MOST_POINTS = 1000
 _LEAST_DEVIATION = 1e-7  # of a combination of features that each reach 1; rounding stays 1e-8 of it
 _MOST_EXCESS_VARIANCE = 0.25  # as a share of the chi-squared law's
 _TIE = 1e-6  # the statistic's null deviation is above 1 at any size
@@ -63,6 +64,7 @@ class _Probes:
             pvalue = permutation_pvalue(statistics, statistics[0] - _TIE * (1 + statistics[0]))
             fields = plan.result_fields(statistics, pvalue)
         else:
+            require_room_to_import("scipy.special")
             from scipy.special import chdtrc
 
             _warn_if_far_from_chi2(white, len(x), len(y))
@@ -127,6 +129,8 @@ def _run(
 
     def train(x: Array, y: Array, rng: np.random.Generator, runtime: Runtime) -> _Probes:
         rows, labels = labelled_rows(x, y, rng)
+        # Several arrays of the rows' features, and of the points.
+        require_memory(48 * count * (len(rows) + rows[0].size), "Use fewer locations, frequencies or rows.")
         standardiser = Standardiser.of(rows, per_column=False)
         points, width = optimise(family, standardiser(rows), labels, count, rng, runtime)
         return _Probes(family, standardiser, points, width, null)
@@ -178,7 +182,7 @@ def me_test(
     Jitkrittum, Szabó, Chwialkowski and Gretton, Interpretable Distribution Features with Maximum Testing
     Power, NeurIPS 2016.
     """
-    count = whole_number(n_locations, "n_locations", 1, _MOST_POINTS)
+    count = whole_number(n_locations, "n_locations", 1, MOST_LOCATIONS)
     probes, fields = _run(
         "ME test", MeanEmbedding(), x, y, count, null, train_size, n_resamples, alpha, rng, progress
     )
@@ -225,7 +229,7 @@ def scf_test(
     Jitkrittum, Szabó, Chwialkowski and Gretton, Interpretable Distribution Features with Maximum Testing
     Power, NeurIPS 2016.
     """
-    count = whole_number(n_frequencies, "n_frequencies", 1, _MOST_POINTS)
+    count = whole_number(n_frequencies, "n_frequencies", 1, MOST_LOCATIONS)
     probes, fields = _run(
         "SCF test", SmoothCharacteristic(), x, y, count, null, train_size, n_resamples, alpha, rng, progress
     )

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._engine.runtime import Runtime
 from .._extras import require
-from .._turns import own_turn
+from .._isolation import own_turn
 from .._types import Array, Floats, Ints
 from .estimators import (
     after_standardising,

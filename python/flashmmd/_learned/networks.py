@@ -12,7 +12,7 @@ import numpy as np
 from .._engine.runtime import Runtime
 from .._extras import require
 from .._features.maps import module_input
-from .._turns import own_turn
+from .._isolation import seeded_globals, with_gradients
 from .._types import Array
 from .kernel_scaling import Scaling, is_image
 
@@ -40,17 +40,16 @@ def torch_device(requested: str) -> Any:
 @contextlib.contextmanager
 def torch_session(seed: int, runtime: Runtime) -> Iterator[Any]:
     """Yields the device. Generators are seeded, gradients are on, and all is put back afterwards."""
-    with own_turn():
-        torch, device = import_torch(), torch_device(runtime.device)
-        gpus, threads = [device.index] if device.type == "cuda" else [], torch.get_num_threads()
-        with torch.random.fork_rng(gpus), torch.inference_mode(False), torch.enable_grad():
-            for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
-                generator.manual_seed(seed)
-            torch.set_num_threads(runtime.threads)
-            try:
-                yield device
-            finally:
-                torch.set_num_threads(threads)
+    torch, device = import_torch(), torch_device(runtime.device)
+    if device.type == "cuda":
+        torch.cuda.init()  # which makes its generators
+    with seeded_globals(seed), with_gradients():
+        threads = torch.get_num_threads()
+        torch.set_num_threads(runtime.threads)
+        try:
+            yield device
+        finally:
+            torch.set_num_threads(threads)
 
 
 def _dense(columns: int) -> Any:

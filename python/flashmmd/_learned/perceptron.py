@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._engine.runtime import Runtime
-from .._turns import own_turn
+from .._isolation import own_turn
 from .._types import Array, Ints
 from .estimators import after_standardising, draw_seed, sklearn_module, weighted_correlation
 from .standardise import Standardiser

@@ -9,12 +9,11 @@ import numpy as np
 from .._checks import positive_number, whole_number
 from .._engine import costs
 from .._engine.runtime import Runtime
-from .._input import MOST_ROWS
+from .._limits import MOST_ROWS, MOST_STEPS
 from .._machine import require_memory
 from .._types import Array, Floats
 from .held_out import LearnedResult
 
-_MOST_STEPS = 10**8
 # A scale that has moved by e to this power has run away.
 LARGEST_LOG_CHANGE = 20.0
 # So has one that jumps by this much in one step: the kernel goes flat, and its gradient with it.
@@ -42,7 +41,7 @@ class Budget:
     @classmethod
     def of(cls, n_steps: int, batch_size: int, learning_rate: float) -> "Budget":
         return cls(
-            whole_number(n_steps, "n_steps", 1, _MOST_STEPS),
+            whole_number(n_steps, "n_steps", 1, MOST_STEPS),
             whole_number(batch_size, "batch_size", 2, MOST_ROWS),
             positive_number(learning_rate, "learning_rate"),
         )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import warn
+from .._extras import frame_columns
 from .._input import row_chunks
 from .._types import Array, Words
 
@@ -24,7 +25,7 @@ def _fingerprints(*samples: Array) -> Words:
 
 
 def column_names(table: Any) -> list[str] | None:
-    names = getattr(table, "column_names", getattr(table, "columns", None))
+    names = frame_columns(table)
     return None if names is None else [str(name) for name in names]
 
 

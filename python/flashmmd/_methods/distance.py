@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import whole_number
-from .._engine.cdf_gaps import MOST_PROBES
 from .._engine.costs import labelling_chunks
 from .._engine.runtime import Runtime, open_runtime
 from .._engine.sums import float32_tolerance
 from .._input import Samples, has_huge_integers
 from .._labels import unpack
+from .._limits import MOST_PROBES
 from .._machine import require_memory
 from .._result import TestResult
 from .._types import Array, Floats, Rng

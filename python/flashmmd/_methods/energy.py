@@ -58,7 +58,8 @@ def energy_test(
         statistics, unbiased = plan.estimates(samples, bank, runtime)
         # V has the sums of U over larger divisors, so it is rounded no more.
         biased = Estimates(statistics.biased(), unbiased.tolerance)
-        if statistics.is_blind(biased):
+        # With unequal sizes V follows an outlier from sample to sample, however lost the other rows are.
+        if statistics.is_blind(unbiased):
             warn(
                 "The statistic varies too little between labellings to rise above rounding, so the p-value "
                 "may be too large. Remove extreme outliers, or use a smaller power."

@@ -85,7 +85,7 @@ def mmd2(
     progress, device, n_threads, executor
         As for `mmd_fuse`.
     engine : {"auto", "gram", "count"}
-        This function never bins distances, so each of these runs the gram engine.
+        This function never bins distances, so "count" runs the gram engine. "auto" may sweep one column.
 
     Returns
     -------

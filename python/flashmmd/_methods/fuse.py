@@ -35,6 +35,8 @@ from .permutation import (
 )
 from .priors import Prior, make_prior
 
+_MOST_MERGED_ROWS = 4096
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FuseResult(KernelTestResult):
@@ -105,13 +107,30 @@ def _resample_within(
     return Resampling(plan, scales, scales.estimates)
 
 
+def _has_few_distinct_rows(samples: Samples) -> bool:
+    """A guess at whether the count engine will merge them (csrc/cpu/duplicates.cpp)."""
+    if not 2**15 < samples.rows <= 2**24:
+        return False
+    step, seen = samples.rows // 2**15, set()
+    for part in samples.parts.values():
+        for row in part[::step] if isinstance(part, np.ndarray) else ():
+            seen.add(hash(row.tobytes()))
+            if len(seen) > _MOST_MERGED_ROWS:
+                return False
+    return True
+
+
 def _announce_if_long(samples: Samples, plan: Permutations, bank: Bank, runtime: Runtime) -> None:
-    seconds = costs.distance_seconds(samples.rows, samples.columns, bank, plan.labellings.count)
-    if not (runtime.device.startswith("cuda") or samples.device is not None):
-        runtime.announce(
-            seconds[1] if runtime.engine == "gram" else min(seconds),
-            "For less work pass max_pairs='auto', or for more machines executor=.",
-        )
+    if runtime.device.startswith("cuda") or samples.device is not None:
+        return
+    problem = samples.rows, samples.columns, bank, plan.labellings.count
+    swept, seconds = costs.auto_plan(*problem, is_test=True)
+    if runtime.engine != "auto":
+        seconds = costs.distance_seconds(*problem)[runtime.engine == "gram"]
+    elif len(swept) == len(bank.templates):
+        return runtime.announce(seconds, "For less work, pass fewer resamples.")
+    if runtime.engine == "gram" or not _has_few_distinct_rows(samples):
+        runtime.announce(seconds, "For less work pass max_pairs='auto', or for more machines executor=.")
 
 
 def mmd_fuse(
@@ -184,7 +203,8 @@ def mmd_fuse(
         By default a bar appears after a second, in a terminal or notebook.
     device : {"auto", "cpu", "cuda", "cuda:N"}
     engine : {"auto", "gram", "count"}
-        "count" bins the distances, and is far faster for banks. The level is exact with either.
+        "count" bins the distances, and is far faster for banks. The level is exact with either. On one
+        column, "auto" may instead sweep the sorted rows, which is exact and takes linear time.
     n_threads : int, optional
         By default OpenMP's limit, capped by the container's CPU quota.
     executor : Dask Client or concurrent.futures.Executor, optional

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import one_of, whole_number
-from .._engine.cdf_gaps import MOST_PROBES, GapNorm, SortedWalks, exact_points, probe_batches
+from .._engine.cdf_gaps import GapNorm, SortedWalks, exact_points, probe_batches
 from .._engine.points import Points
 from .._engine.runtime import open_runtime
 from .._input import Samples
 from .._kernels import Measure
+from .._limits import MOST_PROBES
 from .._machine import require_memory
 from .._result import TestResult
 from .._seed import Seed, Stream

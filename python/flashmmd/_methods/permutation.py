@@ -16,6 +16,7 @@ from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates, KernelStatistics
 from .._input import Samples
 from .._kernels import Kernel, Precomputed
+from .._limits import MOST_RESAMPLES
 from .._seed import Seed, Stream
 from .._types import Floats, Ints, Rng
 
@@ -84,7 +85,7 @@ class Permutations:
         is_used: bool = True,
     ) -> "Permutations":
         """An asymptotic test does not use the labellings, so their number cannot limit its p-value."""
-        n_resamples = whole_number(n_resamples, "n_resamples", 1, _labels.MOST_RESAMPLES)
+        n_resamples = whole_number(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
         alpha, seed = significance_level(alpha), Seed.from_rng(rng)
         m, n = sizes
         if wild and m != n:
@@ -105,13 +106,14 @@ class Permutations:
             labellings = _labels.permutations(in_first, n_resamples, seed)
         enumerated = isinstance(labellings, _labels.EnumeratedLabellings | EnumeratedDesignLabellings)
         if is_used:
+            _labels.require_statistics(1, labellings.count)
             warn_if_powerless(labellings.count, enumerated, sizes, design, alpha)
         return cls(order, labellings, seed, alpha, enumerated, (m, n), design, pairs)
 
     @classmethod
     def of_pairs(cls, sizes: tuple[int, ...], n_resamples: int, alpha: float, rng: Rng) -> "Permutations":
         """The wild bootstrap on rows ordered pair by pair. The larger sample's spare rows are left out."""
-        n_resamples = whole_number(n_resamples, "n_resamples", 1, _labels.MOST_RESAMPLES)
+        n_resamples = whole_number(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
         alpha, seed, size = significance_level(alpha), Seed.from_rng(rng), min(sizes)
         draw = seed.generator(Stream.PAIRING).permutation
         order = np.column_stack([draw(sizes[0])[:size], sizes[0] + draw(sizes[1])[:size]]).ravel()
@@ -155,6 +157,8 @@ class Permutations:
 
     def estimates(self, samples: Samples, bank: Bank, runtime: Runtime) -> tuple[KernelStatistics, Estimates]:
         """`samples` holds x and then y, unshuffled, in one part or two."""
+        if self.design is not None and self.design.has_strata and not bank.is_loose:
+            bank = replace(bank, has_narrow_null=True)
         statistics = KernelStatistics(samples, self.order, bank, self.labellings, runtime, is_test=True)
         if self.design is None:
             return statistics, statistics.unbiased() if self.pairs is None else statistics.paired(self.pairs)

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._bank import MOST_KERNELS, Bank, Grid, KernelsLike, family_bank, make_bank
+from .._bank import Bank, Grid, KernelsLike, family_bank, make_bank
 from .._checks import one_of, whole_number
 from .._distances import PooledDistances, fuse_grid
 from .._kernels import Kernel, Laplace, RationalQuadratic
+from .._limits import MOST_KERNELS, listed_kernels
+from .._machine import require_room_to_import
 from .._types import Floats
 from .weights import given_weights
 
@@ -55,7 +57,7 @@ def make_prior(
 def _families(kernels: KernelsLike) -> list[str] | None:
     if kernels is None:
         return None
-    items = [kernels] if isinstance(kernels, str | Kernel) else list(kernels)
+    items = [kernels] if isinstance(kernels, str | Kernel) else listed_kernels(kernels)
     names = [item for item in items if isinstance(item, str)]
     if len(names) < len(items):
         raise ValueError("A continuous prior needs family names, such as 'gaussian', and not fixed kernels.")
@@ -68,9 +70,8 @@ def _bandwidths(kernels: Sequence[Any]) -> Floats:
 
 def _uniform_prior(families: list[str] | None, nodes: int) -> Prior:
     """Over the range of the usual grid, by Gauss-Legendre quadrature in the log bandwidth."""
+    require_room_to_import("scipy.special")
     from scipy.special import roots_legendre
-
-    points, point_weights = roots_legendre(nodes)
 
     def rule(distances: PooledDistances, size: int) -> Floats:
         low, high = np.log(fuse_grid(distances, 2))
@@ -81,7 +82,9 @@ def _uniform_prior(families: list[str] | None, nodes: int) -> Prior:
         weights = point_weights * (by_family / by_family[:, -1:])
         return np.asarray((weights / weights.sum(axis=1, keepdims=True) / len(weights)).ravel())
 
-    return Prior(make_bank(families, Grid(rule, _CONVERSIONS), None, nodes), weigh)
+    bank = make_bank(families, Grid(rule, _CONVERSIONS), None, nodes)  # first: the roots take long
+    points, point_weights = roots_legendre(nodes)
+    return Prior(bank, weigh)
 
 
 def _given_prior(distribution: Any, families: list[str] | None, nodes: int) -> Prior:
@@ -98,6 +101,7 @@ def _given_prior(distribution: Any, families: list[str] | None, nodes: int) -> P
 
 def _gamma_prior(size: int) -> Prior:
     """A Gamma(a, rate a h²) mixture of exp(-g r² / 2) over g is RationalQuadratic(h, a)."""
+    require_room_to_import("scipy.special")
     from scipy.special import digamma, gammaln
 
     def rule(distances: PooledDistances, size: int) -> Floats:

@@ -46,7 +46,9 @@ def sliced_wasserstein(
     panels = points.panels
     size = sum(np.abs(panels[chunk]).sum() for chunk in row_chunks(len(panels), panels[0].size))
     rounding = np.finfo(np.float64).eps * ((m + n + count) * values[0] + 4 * size / min(m, n))
+    # With unequal sizes the values follow an outlier from sample to sample, so their range may mislead.
+    variation = min(np.ptp(values), points.frame.typical_gap)
     # With all rows equal but one, the distance really is constant.
-    if rounding > np.ptp(values) / 100 and len(values) >= 20 and len(np.unique(shuffled[:64], axis=0)) > 3:
+    if rounding > variation / 100 and len(values) >= 20 and len(np.unique(shuffled[:64], axis=0)) > 3:
         warn("An outlier drowns the other rows in rounding, so the p-value may be too large. Remove it.")
     return values * points.frame.unit, float(rounding * points.frame.unit)

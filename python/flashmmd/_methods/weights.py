@@ -21,11 +21,12 @@ WEIGHTINGS: dict[str, Callable[[Floats, int], Floats]] = {
 
 
 def given_weights(weights: ArrayLike, name: str, kernels: int) -> Floats:
-    values = as_numbers(weights, name).astype(np.float64)
+    values = as_numbers(weights, name)
     if values.shape != (kernels,):
         raise ValueError(
             f"{name} needs one weight for each of the {kernels} kernels, but has shape {values.shape}."
         )
+    values = values.astype(np.float64)
     if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
         raise ValueError(f"{name} must be finite and non-negative, with at least one positive weight.")
     values /= values.max()

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._compare.findings import ViewFinding
 from .charts.values import cell_text
 from .markup import Content, Html, join, table, tag
 from .palette import ACCENT, SAMPLES
@@ -14,6 +13,7 @@ from .text import count, percent, probability, shorten
 from .wording import column_label, column_noun, ranked_columns, sample_names
 
 if TYPE_CHECKING:
+    from .._compare.findings import ViewFinding
     from .._compare.result import CompareResult
 
 SENTENCE_WIDTH = 300

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import flag
-from .._engine.row_sums import kernel_rows, require_no_overflow
+from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime, open_runtime
+from .._engine.sums import require_no_overflow
 from .._explain.blocks import Units
 from .._explain.moments import estimate_law
 from .._input import Samples

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from .._checks import flag, whole_number
 from .._engine.runtime import Runtime, open_runtime
-from .._input import MOST_ROWS, Samples
+from .._input import Samples
 from .._kernels import Polynomial
+from .._limits import MOST_ROWS, MOST_SUBSETS
 from .._methods.estimates import mmd2
 from .._seed import Seed, Stream
 from .._types import Ints, Rng
@@ -19,7 +20,6 @@ from .score import Score, SubsetScore
 
 _KERNEL = Polynomial(degree=3, gamma=None, coef0=1)
 _SUBSETS, _SUBSET_SIZE = 100, 1000
-_MOST_SUBSETS = 10**6
 
 
 def kid(
@@ -82,7 +82,7 @@ def kid(
         raise ValueError(
             "Subsets are too small to share out. Leave out executor, or n_subsets and subset_size."
         )
-    count = whole_number(_SUBSETS if n_subsets is None else n_subsets, "n_subsets", 1, _MOST_SUBSETS)
+    count = whole_number(_SUBSETS if n_subsets is None else n_subsets, "n_subsets", 1, MOST_SUBSETS)
     size = whole_number(_SUBSET_SIZE if subset_size is None else subset_size, "subset_size", 2, MOST_ROWS)
     with open_runtime("KID", device, "auto", n_threads, progress) as runtime:
         return _subset_score(Samples.of_two(x, y), count, size, seed, runtime)

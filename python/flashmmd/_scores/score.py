@@ -4,11 +4,11 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from .._result import SCHEMA_VERSION
+from .._result import SCHEMA_VERSION, Printed, versus
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Score:
+class Score(Printed):
     """How far apart two sets of embeddings are. `float(score)` is its value, and lower is closer.
 
     Attributes
@@ -42,11 +42,7 @@ class Score:
 
     def __str__(self) -> str:
         error = "" if self.standard_error is None else f", standard error {self.standard_error:.2g}"
-        rows = " v ".join(f"{size:,}" for size in self.sample_sizes)
-        return f"{self.name} = {self.value:.6g}{error} ({rows} rows)"
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+        return f"{self.name} = {self.value:.6g}{error} ({versus(self.sample_sizes)} rows)"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -7,17 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from .._extras import is_instance
 from .cells import Cells, UnusableCells, empty, from_codes, from_numpy, from_objects, from_ticks
 from .deferred import DeferredColumn
 
 
-def _is(value: Any, library: str, *classes: str) -> bool:
-    module = sys.modules.get(library)
-    return module is not None and any(isinstance(value, getattr(module, name, ())) for name in classes)
-
-
 def _is_series(value: Any) -> bool:
-    return _is(value, "pandas", "Series") or _is(value, "polars", "Series")
+    return is_instance(value, "pandas", "Series") or is_instance(value, "polars", "Series")
 
 
 def is_table(value: Any) -> bool:
@@ -25,9 +21,9 @@ def is_table(value: Any) -> bool:
         isinstance(value, Mapping)
         or (isinstance(value, np.ndarray) and value.dtype.names is not None)
         or _is_series(value)
-        or _is(value, "pandas", "DataFrame")
-        or _is(value, "polars", "DataFrame", "LazyFrame")
-        or _is(value, "pyarrow", "Table", "RecordBatch")
+        or is_instance(value, "pandas", "DataFrame")
+        or is_instance(value, "polars", "DataFrame", "LazyFrame")
+        or is_instance(value, "pyarrow", "Table", "RecordBatch")
     )
 
 
@@ -53,7 +49,7 @@ class Source:
                 f"columns), not {type(table).__name__}. Give its columns names, or use arrays throughout."
             )
         named = _named_columns(table, label)
-        has_own_index = _is(table, "pandas", "DataFrame", "Series") and not _is_default(table.index)
+        has_own_index = is_instance(table, "pandas", "DataFrame", "Series") and not _is_default(table.index)
         names = [name_as_text(name) for name, _ in named]
         return cls(label, names, [column for _, column in named], _is_series(table), has_own_index)
 
@@ -94,11 +90,11 @@ def _named_columns(table: Any, label: str) -> list[tuple[Any, Any]]:
         if table.ndim != 1:
             raise ValueError(f"{label} is a structured array of shape {table.shape}. Pass {label}.ravel().")
         return [(name, table[name]) for name in table.dtype.names or ()]
-    if _is(table, "polars", "LazyFrame"):
+    if is_instance(table, "polars", "LazyFrame"):
         raise TypeError(f"{label} is a Polars LazyFrame, which has no rows yet. Call its collect() first.")
-    if _is(table, "polars", "DataFrame"):
+    if is_instance(table, "polars", "DataFrame"):
         return [(column.name, column) for column in table.get_columns()]
-    if _is(table, "pyarrow", "Table", "RecordBatch"):
+    if is_instance(table, "pyarrow", "Table", "RecordBatch"):
         return list(zip(table.schema.names, table.columns, strict=True))
     return list(table.items())
 
@@ -106,15 +102,15 @@ def _named_columns(table: Any, label: str) -> list[tuple[Any, Any]]:
 def _read(column: Any) -> Cells:
     if isinstance(column, DeferredColumn):
         return _read(column.read())
-    if _is(column, "pandas", "Series"):
+    if is_instance(column, "pandas", "Series"):
         return _read_pandas(column)
-    if _is(column, "pandas", "Index", "Categorical") or _is(
+    if is_instance(column, "pandas", "Index", "Categorical") or is_instance(
         column, "pandas.api.extensions", "ExtensionArray"
     ):
         return _read_pandas(sys.modules["pandas"].Series(column))
-    if _is(column, "polars", "Series"):
+    if is_instance(column, "polars", "Series"):
         return _read_polars(column)
-    if _is(column, "pyarrow", "Array", "ChunkedArray"):
+    if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
         return _read_arrow(column)
     if isinstance(column, Sequence):
         return from_objects(column)
@@ -130,7 +126,7 @@ def _read_pandas(series: Any) -> Cells:
     if isinstance(dtype, pandas.StringDtype):
         codes, labels = series.factorize()
         return from_codes(codes, labels.tolist())
-    if _is(dtype, "pandas", "ArrowDtype"):
+    if is_instance(dtype, "pandas", "ArrowDtype"):
         return _read_arrow(series.array.__arrow_array__())
     if isinstance(dtype, pandas.PeriodDtype):
         return from_numpy(series.dt.to_timestamp().to_numpy())

@@ -23,9 +23,9 @@ def natural_order(name: str) -> tuple[list[Any], str, str]:
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], fold(name), name
 
 
-def listed(items: Sequence[str]) -> str:
-    rest = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+def listed(items: Sequence[str], most: int = _MOST_LISTED) -> str:
+    rest = len(items) - most
+    return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def quoted(names: Iterable[str]) -> str:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._limits import require_shape
+from .._machine import require_memory
 from .._scratch import ColumnStore
 from .._types import Array
 from .adapters import Source, is_table
@@ -26,6 +28,9 @@ from .table import Column, Table
 
 __all__ = ["column_names", "conform", "is_table", "pool_tables", "pooled_labels", "table_of_array"]
 
+_READING_BYTES = 48  # per row, while one column is read and searched for near ties
+_COLUMN_BYTES = 2000  # what is found out about one column
+
 
 def column_names(table: Any) -> list[str]:
     return Source.of(table, "The table").names
@@ -40,6 +45,8 @@ def pool_tables(
     matches = select(match_columns(first, second), columns, drop)
     require_in_both(matches, names)
     require_unique(matches, names)
+    require_shape((sum(sizes), len(matches)), "There are")
+    require_memory(_READING_BYTES * sum(sizes), "Use fewer rows.")
     reconciler, store = Reconciler(names), ColumnStore(sum(sizes), len(matches))
     pooled: list[Column] = []
     for match in matches:
@@ -100,6 +107,7 @@ def pooled_labels(x: Any, y: Any, name: Any, names: tuple[str, str] = ("x", "y")
 
 def table_of_array(pooled: Array, sizes: tuple[int, int], names: tuple[str, str] = ("x", "y")) -> Table:
     """Its columns are views of `pooled`."""
+    require_memory(_COLUMN_BYTES * pooled.shape[1], "Use fewer columns, or a test that reports on none.")
     return Table(tuple(Column(str(i), "number", values) for i, values in enumerate(pooled.T)), sizes, names)
 
 

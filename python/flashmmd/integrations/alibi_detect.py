@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from .._checks import real_number, whole_number
 from .._engine.runtime import open_runtime
 from .._input import Samples
-from .._labels import MOST_RESAMPLES
+from .._limits import MOST_RESAMPLES
 from .._methods.permutation import Permutations
 from .._types import Rng
 from ._gaussian import MeanMMD, gaussian_bank

@@ -10,7 +10,7 @@ from .._checks import one_of, positive_number, real_number, whole_number
 from .._compare.run import compare
 from .._engine.runtime import open_runtime
 from .._input import Samples
-from .._labels import MOST_RESAMPLES
+from .._limits import MOST_RESAMPLES
 from .._methods.permutation import Permutations
 from ._gaussian import MeanMMD, gaussian_bank
 from ._host import importing

@@ -19,7 +19,7 @@ from .._distances import PooledDistances, median_grid
 from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime, open_runtime
 from .._input import Samples
-from .._labels import MOST_RESAMPLES
+from .._limits import MOST_RESAMPLES
 from .._methods.permutation import Permutations
 from .._methods.single import mmd_test
 from .._seed import Seed

@@ -8,20 +8,23 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from .._checks import one_of, significance_level, whole_number
 from .._compare.result import CompareResult
 from .._compare.run import compare
 from .._input import _as_sample, require_finite
-from .._labels import MOST_RESAMPLES
+from .._limits import MOST_RESAMPLES
 from .._methods.fuse import mmd_fuse
 from .._methods.permutation import warn_if_powerless
 from .._result import TestResult
 from .._seed import Seed, Stream
 from .._tables.adapters import Source, is_table
+from ._host import importing
 from ._multiplicity import CORRECTIONS, BatchResults, share_of_alpha, strictest_level
+
+with importing("sklearn", "scikit-learn>=1.3"):
+    from sklearn.base import BaseEstimator
+    from sklearn.utils.validation import check_is_fitted
 
 __all__ = ["DriftDetector"]
 

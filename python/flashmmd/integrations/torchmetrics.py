@@ -3,13 +3,16 @@
 import statistics
 from typing import Any
 
-import torch
-from torchmetrics.image import kid as host
-from torchmetrics.utilities.data import dim_zero_cat
-
 from .._kernels import Polynomial
 from .._scores.kernel_score import kernel_score
 from .._scores.score import Score
+from ._host import importing
+
+with importing("torchmetrics", "torchmetrics"):
+    from torchmetrics.image import kid as host
+    from torchmetrics.utilities.data import dim_zero_cat
+
+import torch  # second, as installing the host brings it
 
 __all__ = ["KernelInceptionDistance"]
 

@@ -44,7 +44,7 @@ class GpuClusterBackend(TensorCores, ClusterBackend):
         self, points: Points, specs: list[KernelSpec], roundings: list[Rounding], labels: JobLabels
     ) -> tuple[Ints, Ints]:
         job = functools.partial(
-            gpu_jobs.plane_sums, device=self.device, rows=points.rows, specs=specs, roundings=roundings
+            gpu_jobs.gram, device=self.device, rows=points.rows, specs=specs, roundings=roundings
         )
         parts = self._parts(
             points.rows, costs.gram_seconds(points.rows, points.columns, len(specs), labels.count)

@@ -62,21 +62,6 @@ def slot_histogram(
         )
 
 
-def plane_sums(
-    setting: Setting,
-    share: Share,
-    labels: JobLabels,
-    panels: Array,
-    *,
-    device: int | None,
-    rows: int,
-    specs: list[KernelSpec],
-    roundings: list[Rounding],
-) -> Result:
-    with _gpu_runner(setting, device) as gpu:
-        return list(gpu.plane_sums(gpu.upload(panels), rows, specs, roundings, labels.on_gpu(gpu), share))
-
-
 def gram(
     setting: Setting,
     share: Share,
@@ -86,9 +71,14 @@ def gram(
     device: int | None,
     rows: int,
     specs: list[KernelSpec],
+    roundings: list[Rounding] | None = None,
 ) -> Result:
+    """In float64 or, with `roundings`, on the tensor cores."""
     with _gpu_runner(setting, device) as gpu:
-        return list(gpu.gram(gpu.upload(panels), rows, specs, labels.on_gpu(gpu), share))
+        points, words = gpu.upload(panels), labels.on_gpu(gpu)
+        if roundings is None:
+            return list(gpu.gram(points, rows, specs, words, share))
+        return list(gpu.plane_sums(points, rows, specs, roundings, words, share))
 
 
 def gram_of_matrix(

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..._compare.findings import ViewFinding
 from ..axes import log_axis, name_axis, score_axis
 from ..chart import Boxes, Chart, Dots, Line, Mark
 from ..palette import VIEWS
 
 if TYPE_CHECKING:
+    from ..._compare.findings import ViewFinding
     from ..._compare.result import CompareResult
 
 DASHES = ((), (3, 1.5), (1, 1), (4, 1, 1, 1))

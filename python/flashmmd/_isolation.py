@@ -1,0 +1,90 @@
+"""Running other people's code repeatably, and leaving their generators and modules as they were."""
+
+import contextlib
+import os
+import random
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+LEGACY_SEEDS = 2**32  # as many as NumPy's global generator and scikit-learn accept
+
+_lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    """The thread that held it does not exist in a forked child."""
+    global _lock
+    _lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
+@contextlib.contextmanager
+def own_turn() -> Iterator[None]:
+    """That code reads process-wide generators and settings, so threads borrow those in turn."""
+    with _lock:
+        yield
+
+
+@contextlib.contextmanager
+def seeded_globals(seed: int, numpy_seed: int | None = None) -> Iterator[None]:
+    """The global generators of Python, NumPy and PyTorch."""
+    with own_turn(), contextlib.ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state(legacy=False))  # noqa: NPY002
+        random.seed(seed)
+        np.random.seed(seed % LEGACY_SEEDS if numpy_seed is None else numpy_seed)  # noqa: NPY002
+        if (torch := sys.modules.get("torch")) is not None:
+            on_gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
+            for generator in (torch.default_generator, *on_gpus):
+                stack.callback(generator.set_state, generator.get_state())
+                generator.manual_seed(seed)
+        yield
+
+
+def seeded_clone(estimator: Any, draw_seed: Callable[[], int]) -> Any:
+    """Of a scikit-learn estimator, with a seed for each `random_state` that was None."""
+    clone = sys.modules["sklearn.base"].clone(estimator)
+    unseeded = [
+        path
+        for path, value in clone.get_params(deep=True).items()
+        if is_parameter(path, "random_state") and value is None
+    ]
+    clone.set_params(**{path: draw_seed() for path in sorted(unseeded)})
+    return clone
+
+
+def is_parameter(path: str, name: str) -> bool:
+    """Of an estimator, or of one nested in it."""
+    return path.rpartition("__")[2] == name
+
+
+@contextlib.contextmanager
+def evaluating(module: Any) -> Iterator[None]:
+    """No gradients, and `module`, unless None, in evaluation mode. Each layer gets its own flag back."""
+    with contextlib.ExitStack() as stack:
+        if (torch := sys.modules.get("torch")) is not None:
+            stack.enter_context(torch.no_grad())
+        if module is not None:
+            for layer in module.modules():
+                stack.callback(setattr, layer, "training", layer.training)
+            # Some layers do more in train() than set the flag, such as parting merged weights.
+            stack.callback(module.train, module.training)
+            module.eval()
+        yield
+
+
+@contextlib.contextmanager
+def with_gradients() -> Iterator[None]:
+    """Even where the test is called under `no_grad` or `inference_mode`."""
+    with contextlib.ExitStack() as stack:
+        if (torch := sys.modules.get("torch")) is not None:
+            stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.enable_grad())
+        yield
