@@ -8,7 +8,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 MOST_BYTES = 30_000_000
-BUILD_INPUTS = ("python", "csrc", "cmake", "CMakeLists.txt", "pyproject.toml", "README.md", "LICENSE")
+LICENCES = ("LICENSE", "licenses")
+BUILD_INPUTS = ("python", "csrc", "cmake", "CMakeLists.txt", "pyproject.toml", "README.md", *LICENCES)
 
 
 def tracked(*paths: str) -> set[str]:
@@ -32,8 +33,9 @@ def wheel_faults(path: Path) -> list[str]:
         names = {member.filename for member in archive.infolist() if not member.is_dir()}
     patterns = {name.removeprefix("python/") for name in tracked("python")}
     patterns |= {"flashmmd/py.typed", "flashmmd/_cpu.cp*"}
+    patterns |= {f"flashmmd-*.dist-info/licenses/{name}" for name in tracked(*LICENCES)}
     if "linux" in path.name:
-        patterns |= {"flashmmd/_cuda.cp*", "flashmmd.libs/libgomp-*"}
+        patterns |= {"flashmmd/_cuda.cp*", "flashmmd.libs/libgomp-*", "flashmmd-*.dist-info/sboms/*"}
     # On Windows, delvewheel adds the C++ runtime.
     return differences(names, patterns, allowed=("flashmmd-*.dist-info/*", "flashmmd.libs/msvcp*"))
 

@@ -38,6 +38,11 @@ def test_api_reference_is_current_and_whole():
     assert [name for name in fm.__all__ if f"### `{name}`" not in page] == ["__version__", "datasets"]
 
 
+def test_readme_indexes_every_page():
+    index = PAGES[0].read_text("utf-8").split("## Documentation")[1]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in index] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):

@@ -13,7 +13,8 @@ import oracle
 from flashmmd import _cpu
 
 NEIGHBOURS_WORK = {
-    "torch": "assert torch.ones(1 << 20).exp().log().sum().round() == 1 << 20",
+    # Integers, as the first parallel call of `exp` can lose digits (pytorch/pytorch#188792).
+    "torch": "assert (2 * torch.arange(1 << 20) + 1).sum() == 1 << 40",
     "sklearn": "from sklearn.cluster import KMeans; "
     "assert np.bincount(KMeans(2, n_init=1, random_state=0).fit_predict(np.r_[x, x + 99]))[0] == len(x)",
 }

@@ -32,17 +32,13 @@ check_neon() {
     -DCMAKE_CXX_FLAGS="-idirafter $root/usr/include" -DPython_EXECUTABLE="$root/python" \
     -DPython_INCLUDE_DIR="$root/usr/include/python$version" -Dpybind11_DIR="$(python -m pybind11 --cmakedir)"
   cmake --build "$root/build" -j "$(nproc)" -- --quiet
-  cp -r python/flashmmd "$site"
-  rm -f "$site"/flashmmd/*.so
-  cp "$root"/build/_cpu*.so "$site/flashmmd"
-  mkdir "$site/flashmmd-0.dist-info" # the package reads its version on import
-  printf 'Name: flashmmd\nVersion: 0\n' >"$site/flashmmd-0.dist-info/METADATA"
+  lay_out_package "$site" "$root"/build/_cpu*.so
 
   local python=(env PYTHONPATH="$site" OPENBLAS_NUM_THREADS=1 "$root/python")
   "${python[@]}" -c 'from flashmmd._machine import instruction_set; assert instruction_set() == "neon"'
   # Between them these reach every entry of Routines. Emulation is too slow for the rest.
   "${python[@]}" -m pytest -q -p no:cacheprovider -m "not slow and not process" \
-    -k "(neon and not 1100-1100) or test_labels_are or (baseline and test_every_kernel)" \
-    tests/native tests/engine/test_{oracle,counts,kernel_sums,score_sums,cdf_gaps}.py \
+    -k "(neon and not 1100-1100 and not 7300 and not 9700) or test_labels_are or (baseline and test_every_kernel)" \
+    tests/native tests/engine/test_{oracle,counts,count_shortcuts,kernel_sums,score_sums,cdf_gaps,sweep}.py \
     tests/large/test_{feature_sums,thinning}.py
 }

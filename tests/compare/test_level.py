@@ -1,4 +1,4 @@
-"""compare's level is exact. `bench/compare.py level` is the long version."""
+"""compare's level is exact. `bench/calibration.py` is the long version."""
 
 import itertools
 

@@ -33,7 +33,8 @@ def test_default_banks(backend, test, name):
 @pytest.mark.parametrize("test", TESTS)
 def test_light_tails_need_no_fallback(test, name):
     z = cases.SYNTHETIC[name](np.random.default_rng(0), 1200)
-    assert test(z[:600], z[600:], rng=0, device="cpu").engine == "count"
+    engine = "count" if z.shape[1] == 1 else "auto"  # which would sweep one column
+    assert test(z[:600], z[600:], rng=0, device="cpu", engine=engine).engine == "count"
 
 
 @pytest.mark.parametrize("name", cases.REAL)
@@ -41,6 +42,31 @@ def test_light_tails_need_no_fallback(test, name):
 def test_default_bank_on_real_data(backend, data, name):
     x, y = cases.REAL[name](data)
     assert_accurate(np.concatenate([x[:150], y[:150]]).astype(np.float32), 150, fm.mmd_fuse, backend, 0.01)
+
+
+@pytest.mark.parametrize("share", [0.8, 0.9, 0.97])
+def test_copies_of_one_row_need_no_fallback(share):
+    rng, engines = np.random.default_rng(0), []
+    for seed in range(12):
+        z = rng.normal(size=(600, 3))
+        z[rng.random(600) < share] = z[0]
+        options = {"n_resamples": 999, "rng": seed, "device": "cpu"}
+        fast, exact = (
+            fm.mmd_test(z[:200], z[200:], fm.Energy(), engine=e, **options) for e in ("count", "gram")
+        )
+        error = fast.null_distribution - exact.null_distribution
+        assert np.sqrt(np.mean(error**2)) <= 0.01 * exact.null_distribution.std()
+        engines.append(fast.engine)
+    assert engines.count("count") >= 10
+
+
+def test_strata_get_finer_bins(isa):
+    """With the bins of a plain test, the error here is 2.5%."""
+    x, y, design = cases.COMPARE_NULLS["strata"](np.random.default_rng(0), 500)
+    options = {"kernels": fm.Gaussian(8), "n_resamples": 299, "rng": 0, "device": "cpu", **design}
+    fast, exact = (fm.mmd_fuse(x, y, engine=engine, **options) for engine in ("count", "gram"))
+    assert fast.engine == "count"
+    assert (fast.null_distribution - exact.null_distribution).std() <= 0.01 * exact.null_distribution.std()
 
 
 def test_bank_that_the_pilot_misjudges(backend):

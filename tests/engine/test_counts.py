@@ -14,13 +14,19 @@ from flashmmd._labels import pack
 L1 = 0
 
 
-def count(isa, threads, positions, marks):
+def count(isa, threads, positions, marks, may_merge):
     """Rows are whole numbers below 8 on a line, and each distance has its own bin."""
     points = Points.of(positions[:, None].astype(float), Frame(np.zeros(1), 1.0, True, 1.0))
     slot_map, runner = _cpu.SlotMap(1.0, 1.0, 8.0), _cpu.Runner(isa, threads, None)
     slots = slot_map.slots(np.arange(8.0))
     counts = runner.count(
-        points.panels, points.rows, {L1: (slot_map, slots.tolist())}, pack(marks), True, None
+        points.panels,
+        points.rows,
+        {L1: (slot_map, slots.tolist())},
+        pack(marks),
+        True,
+        None,
+        may_merge=may_merge,
     )
     return counts.histogram(L1)[0][slots], *(
         counts.weigh(runner, L1, both, np.eye(8)) for both in (False, True)
@@ -42,8 +48,10 @@ def expected(positions, marks):
 
 
 def assert_counts(isa, threads, positions, marks):
-    for found, wanted in zip(count(isa, threads, positions, marks), expected(positions, marks), strict=True):
-        np.testing.assert_array_equal(found, wanted)
+    for may_merge in (False, True):
+        counted = count(isa, threads, positions, marks, may_merge)
+        for found, wanted in zip(counted, expected(positions, marks), strict=True):
+            np.testing.assert_array_equal(found, wanted)
 
 
 @given(
@@ -58,9 +66,10 @@ def test_counts_are_exact(isa, rows, labellings, spread, threads):
     assert_counts(isa, threads, rng.integers(spread, size=rows), marks)
 
 
-def test_histogram_is_handed_over_before_it_overflows(isa):
+@pytest.mark.parametrize("rows", [6500, 7300])  # the second takes the largest tiles, if the cache has room
+def test_histogram_is_handed_over_before_it_overflows(isa, rows):
     rng = np.random.default_rng(0)
-    assert_counts(isa, 1, np.zeros(6500, int), rng.random((3, 6500)) < 0.5)
+    assert_counts(isa, 1, np.zeros(rows, int), rng.random((3, rows)) < 0.5)
 
 
 @pytest.mark.slow

@@ -95,6 +95,8 @@ def test_never_unpickles(read, content):
     ("content", "message"),
     [
         (saved(np.save, ROWS)[:-9], "not a readable NumPy file"),
+        (saved(np.save, ROWS).replace(b"<i8", b",i8"), "not a readable NumPy file"),
+        (saved(np.save, ROWS).replace(b"'shape'", b"1234567"), "not a readable NumPy file"),
         (saved(np.savez, ROWS)[:-30], "damaged zip"),
         (saved(np.save, 1.0), "single value"),
         (b"ARROW1\0\0", "Feather"),
@@ -108,6 +110,24 @@ def test_never_unpickles(read, content):
 def test_unreadable_file(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+def test_parquet_name_that_is_no_text(read):
+    with pytest.raises(ValueError, match="not a readable Parquet file"):
+        read(parquet(mass=[1, 2]).replace(b"mass", b"m\xedss"))
+
+
+@pytest.mark.parametrize("labels", [[b"\xff", b"a"], [[1], [2]]], ids=["bytes", "lists"])
+def test_split_by_a_column_that_is_no_text(read, labels):
+    with pytest.raises(ValueError, match=r"a\.csv: column 'kind' holds .* cannot be read as text"):
+        read(parquet(mass=[1, 2], kind=labels), by="kind")
+
+
+def test_split_by_an_array_of_bytes_or_records(read):
+    archive = saved(np.savez, rows=ROWS, pet=[b"cat", "ñu".encode()] * 3, pair=np.zeros(6, "i4,f4"))
+    assert read(archive, by="pet", key="rows").names == ("cat", "ñu")
+    with pytest.raises(ValueError, match=r"--by: 'pair' in a\.csv holds records"):
+        read(archive, by="pair", key="rows")
 
 
 def test_split_reports_the_rows_it_leaves_out(read):

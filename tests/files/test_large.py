@@ -14,6 +14,7 @@ from flashmmd._cli import main
 from flashmmd._files import formats
 from flashmmd._files.load import load
 from flashmmd._files.request import Request
+from flashmmd._tables import pooling
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -132,6 +133,7 @@ def test_what_cannot_be_streamed_is_refused(name, remedy, run, monkeypatch):
     make_all_large(monkeypatch)
     monkeypatch.setattr(_machine, "ALWAYS_AFFORDABLE", 0)
     monkeypatch.setattr(_machine, "available_memory", lambda: 1000)
+    monkeypatch.setattr(pooling, "_READING_BYTES", 0)  # or even the rows' bookkeeping would not fit
     status, _, error = run(f"{name} {name} --method mmd_test")
     assert status == 2
     assert f"{name} has to be read whole" in error

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import cases
 import flashmmd as fm
@@ -32,6 +33,16 @@ def test_finds_a_shift_whatever_the_threads(test, n_bins):
     assert json.loads(json.dumps(one.to_dict(), allow_nan=False))["n_features"] == 128
     assert len(one.kernels) == 6
     assert ("bins" in str(one)) == (n_bins is not None)
+
+
+@each_test
+def test_the_threads_of_blas_change_no_bit(test):
+    rng, results = np.random.default_rng(700), []
+    x, y = rng.normal(size=(700, 5)), rng.normal(size=(525, 5)) + 0.02
+    for threads in (1, 2):
+        with threadpoolctl.threadpool_limits(threads, user_api="blas"):
+            results.append(test(x, y, n_resamples=99, rng=0).to_dict())
+    assert results[0] == results[1]
 
 
 @each_test

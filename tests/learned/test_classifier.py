@@ -102,6 +102,25 @@ def test_rng_seeds_a_copy_and_leaves_global_generators_alone(estimator):
     assert first == second == fm.c2st(*shifted(60, 60), estimator, rng=3).to_dict()
 
 
+def test_rng_seeds_an_estimator_that_draws_from_pytorch():
+    torch = pytest.importorskip("torch")
+
+    class Projection(ClassifierMixin, BaseEstimator):
+        def fit(self, rows, labels):
+            self.classes_, self.direction_ = np.array([0, 1]), torch.randn(rows.shape[1]).numpy()
+            return self
+
+        def decision_function(self, rows):
+            return rows @ self.direction_
+
+        predict = decision_function
+
+    before = torch.get_rng_state()
+    first, second = (fm.c2st(*shifted(60, 60), Projection(), rng=3).statistic for _ in range(2))
+    assert first == second
+    assert torch.equal(torch.get_rng_state(), before)
+
+
 def test_a_model_cannot_read_labels_from_the_order_of_rows():
     by_place = Scorer(lambda rows: np.arange(len(rows)) < len(rows) / 2)
     pvalues = [fm.c2st(*shifted(80, 80), by_place, n_resamples=99, rng=seed).pvalue for seed in range(60)]
