@@ -26,7 +26,7 @@ def main() -> int:
     for name, z in data.items():
         cells = []
         for test in (flashmmd.mmd_fuse, flashmmd.mmd_agg):
-            result = test(z[:ROWS], z[ROWS:], rng=0, device="cpu")
+            result = test(z[:ROWS], z[ROWS:], rng=0, engine="count", device="cpu")
             exact = oracle.permuted_mmd2(z, labels, result.kernels)
             binned = flashmmd.permuted_mmd2(z, labels, result.kernels, engine="count", rng=0, device="cpu")
             error = np.max(np.sqrt(np.mean((binned - exact) ** 2, axis=1)) / exact.std(axis=1))

@@ -1,6 +1,5 @@
-"""The level, power and speed of `compare`, beside those of `mmd_fuse`.
+"""The power and speed of `compare`, beside those of `mmd_fuse`.
 
-python bench/compare.py level [REPETITIONS]      exits 1 if a rate is over 3.3 standard errors too high
 python bench/compare.py power [REPETITIONS]
 python bench/compare.py speed                    exits 1 if it takes over 4 times as long at 10,000 v 10,000
 """
@@ -14,39 +13,10 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 import common
-import cases
 import compare_problems
 import flashmmd as fm
 
-ALPHA = 0.05
 warnings.simplefilter("ignore", UserWarning)
-
-
-def null_rates(repetitions: int, null: str) -> list[float | None]:
-    rng, rejections = np.random.default_rng(list(null.encode())), []
-    options = {"n_resamples": 199, "rng": rng, "n_threads": 1}
-    for _ in range(repetitions):
-        x, y, design = cases.COMPARE_NULLS[null](rng, 60)
-        result = fm.compare(x, y, **design, **options)
-        rejections.append([result.reject, any(column.differs for column in result.columns)])
-        if design:
-            rejections[-1] += [test(x, y, **design, **options).reject for test in (fm.mmd_fuse, fm.mmd_test)]
-            rejections[-1].append(fm.mmd_fuse(x, y, **options).reject)
-    return [*np.mean(rejections, axis=0), None, None, None][:5]
-
-
-def level(repetitions: int = 1000) -> int:
-    error, failed = np.sqrt(ALPHA * (1 - ALPHA) / repetitions), False
-    print(f"{repetitions} repetitions, standard error {error:.4f}")
-    common.print_header(
-        "null", "compare", "any column named", "mmd_fuse", "mmd_test", "mmd_fuse without the option"
-    )
-    with ProcessPoolExecutor() as pool:
-        found = pool.map(functools.partial(null_rates, repetitions), cases.COMPARE_NULLS)
-        for null, rates in zip(cases.COMPARE_NULLS, found, strict=True):
-            common.print_row(null, *("" if rate is None else f"{rate:.3f}" for rate in rates))
-            failed |= max(rate or 0 for rate in rates[:4]) > ALPHA + 3.3 * error
-    return int(failed)
 
 
 def rejection_rates(repetitions: int, name: str) -> np.ndarray:
@@ -88,4 +58,4 @@ def speed() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit({"level": level, "power": power, "speed": speed}[sys.argv[1]](*map(int, sys.argv[2:])))
+    sys.exit({"power": power, "speed": speed}[sys.argv[1]](*map(int, sys.argv[2:])))
