@@ -20,6 +20,9 @@ EXAMPLES = {
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_example(name, tmp_path, monkeypatch):
+    for module in ("torch", "torchmetrics"):  # the test extra leaves these out
+        if re.search(rf"^(import|from) (\S+\.)?{module}\b", EXAMPLES[name], re.MULTILINE):
+            pytest.importorskip(module)
     monkeypatch.chdir(tmp_path)
     exec(EXAMPLES[name], {})
 
