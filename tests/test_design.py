@@ -9,9 +9,9 @@ from scipy import special, stats
 import flashmmd as fm
 import oracle
 from flashmmd import _cpu, _machine
-from flashmmd._design_labels import read_labels
-from flashmmd._labels import unpack
-from flashmmd._methods.permutation import Permutations
+from flashmmd._units.labellings import unpack
+from flashmmd._units.permutations import Permutations
+from flashmmd._units.row_labels import read_labels
 
 RUNNER = _cpu.Runner(_machine.instruction_set(), 1, None)
 QUICK = {"n_bandwidths": 3, "alpha": 0.1, "rng": 0, "n_threads": 1}

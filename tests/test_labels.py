@@ -8,7 +8,7 @@ from scipy import stats
 
 import flashmmd as fm
 from flashmmd import _cpu
-from flashmmd._labels import RandomLabellings, unpack
+from flashmmd._units.labellings import RandomLabellings, unpack
 
 RUNNER = _cpu.Runner("baseline", 2, None)
 

@@ -98,6 +98,7 @@ PYBIND11_MODULE(_cpu, module) {
   bind_neighbours(runner);
   bind_features(runner);
   bind_thinning(runner);
+  bind_table(runner);
   bind_sweep(runner);
   bind_gradient(runner);
 }

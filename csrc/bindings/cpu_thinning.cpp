@@ -1,6 +1,5 @@
-// Kernel thinning, and sums between bins of rows.
+// Kernel thinning.
 #include "bindings/runner.hpp"
-#include "cpu/bin_sums.hpp"
 #include "cpu/thinning.hpp"
 
 namespace flashmmd::bindings {
@@ -35,28 +34,8 @@ Array<int64_t> halve(const Runner& runner, const py::array& panels, int64_t rows
   return kept;
 }
 
-BinnedPoints binned_points(const py::array& panels, int64_t size) {
-  require(panels.ndim() == 3 && size > 0 && size <= kMostRows, "bins must be panels of rows");
-  const BinnedPoints bins{points_of(panels, panels.shape(0) * kPanelRows), size};
-  require(bins.points.rows % bins.stride() == 0, "each bin must be padded to whole panels");
-  return bins;
-}
-
-Array<double> sums_between(const Runner& runner, const py::array& a_panels, int64_t a_size,
-                           const py::array& b_panels, int64_t b_size, bool above_diagonal,
-                           const KernelTuples& tuples) {
-  const BinnedPoints a = binned_points(a_panels, a_size), b = binned_points(b_panels, b_size);
-  require_same_kind(a.points, b.points);
-  require(!above_diagonal || (a_panels.is(b_panels) && a_size == b_size), "two sets have no diagonal");
-  const auto kernels = some_kernels(tuples);
-  Array<double> sums({int64_t(kernels.size()), a.count(), b.count()});
-  double* out = sums.mutable_data();
-  without_gil([&] { bin_sums(runner.context, a, b, above_diagonal, kernels, out); });
-  return sums;
-}
-
 }  // namespace
 
-void bind_thinning(RunnerClass& runner) { runner.def("halve", halve).def("bin_sums", sums_between); }
+void bind_thinning(RunnerClass& runner) { runner.def("halve", halve); }
 
 }  // namespace flashmmd::bindings

@@ -39,6 +39,7 @@ void bind_engines(py::module_& module, RunnerClass& runner);
 void bind_neighbours(RunnerClass& runner);
 void bind_features(RunnerClass& runner);
 void bind_thinning(RunnerClass& runner);
+void bind_table(RunnerClass& runner);
 void bind_sweep(RunnerClass& runner);
 void bind_gradient(RunnerClass& runner);
 

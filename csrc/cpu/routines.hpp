@@ -11,6 +11,7 @@
 #include "cpu/feature_routines.hpp"
 #include "cpu/gradient_routines.hpp"
 #include "cpu/sweep_routines.hpp"
+#include "cpu/table_routines.hpp"
 #include "cpu/thinning_routines.hpp"
 
 namespace flashmmd::cpu {
@@ -146,6 +147,7 @@ struct Routines {
   ThinningRoutines thinning;
   GradientRoutines gradient;
   SweepRoutines sweep;
+  TableRoutines table;
 };
 
 }  // namespace flashmmd::cpu

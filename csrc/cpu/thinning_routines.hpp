@@ -9,8 +9,6 @@
 
 namespace flashmmd::cpu {
 
-struct Strip;
-
 // Of any measures. They are evaluated in the precision of the points.
 struct KernelList {
   const KernelSpec* specs;
@@ -36,9 +34,6 @@ struct HalveJob {
 
 struct ThinningRoutines {
   void (*halve)(const HalveJob& job);
-  // Writes each kernel's sum over the strip, or over its pairs with row < column. `scratch` is as above.
-  void (*sum_pairs)(const PointsView& a, const PointsView& b, const Strip& strip, bool above_diagonal,
-                    const KernelList& kernels, double* scratch, double* sums);
 };
 
 }  // namespace flashmmd::cpu

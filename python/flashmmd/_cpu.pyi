@@ -3,7 +3,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ._types import Array, Floats, Ints, KernelSpec, Words
+from ._types import Array, Floats, Ints, KernelSpec, TermSpec, Words
 
 def instruction_sets() -> list[str]: ...
 def default_threads() -> int: ...
@@ -152,15 +152,38 @@ class Runner:
         first: int,
         /,
     ) -> Ints: ...
-    def bin_sums(
+    def unit_table(
         self,
-        a: Array,
-        a_size: int,
-        b: Array,
-        b_size: int,
-        above_diagonal: bool,
-        kernels: Sequence[KernelSpec],
+        panels: Array,
+        rows: int,
+        terms: Sequence[TermSpec],
+        starts: Ints,
+        first: int,
+        stop: int,
+        first_column: int,
         /,
+    ) -> tuple[Floats, Floats]: ...
+    def sums_by_row(
+        self, panels: Array, rows: int, terms: Sequence[TermSpec], starts: Ints, first: int, stop: int, /
+    ) -> tuple[Floats, Floats]: ...
+    def sums_of_marked(
+        self, panels: Array, rows: int, terms: Sequence[TermSpec], scores: Floats, labels: Words, /
+    ) -> tuple[Floats, Floats]: ...
+    def near_table(
+        self,
+        panels: Array,
+        rows: int,
+        block_rows: int,
+        unit_of_row: NDArray[np.uint16],
+        units: int,
+        measure: int,
+        slot_map: SlotMap,
+        bin_of_slot: NDArray[np.uint16],
+        values: NDArray[np.float32],
+        /,
+    ) -> Floats: ...
+    def count_cells(
+        self, cells: NDArray[np.uint8], cell_count: int, unit_of_row: NDArray[np.uint16], units: int, /
     ) -> Floats: ...
     def sum_and_gradients(
         self,

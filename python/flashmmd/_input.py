@@ -250,6 +250,17 @@ class Samples:
         return next((part.device for part in self.parts.values() if isinstance(part, DeviceInput)), None)
 
     @property
+    def is_float32(self) -> bool:
+        """Whether the pooled rows are."""
+        if self.device is None:
+            return common_type([np.asarray(part) for part in self.parts.values()]) == np.float32
+        arrays = (part.value if isinstance(part, DeviceInput) else part for part in self.parts.values())
+        names = (str(array.dtype).rpartition(".")[2] for array in arrays)
+        return (
+            np.result_type(*("float32" if name.endswith("float16") else name for name in names)) == np.float32
+        )
+
+    @property
     def has_booleans(self) -> bool:
         arrays = (part.value if isinstance(part, DeviceInput) else part for part in self.parts.values())
         return any("bool" in str(array.dtype) for array in arrays)

@@ -1,176 +1,23 @@
-"""Labellings of the pooled rows.
+"""The labels that `permuted_mmd2` takes."""
 
-The statistics are symmetric in the two samples, so a labelling is stored as the set of rows in its *smaller*
-sample, its marked rows. The larger sample's sums can then be had by subtraction without losing digits.
-(Under `groups=` it is the sample that is smaller on average.)
-"""
-
-from __future__ import annotations
-
-import itertools
-import math
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from . import _cpu, _gpu, _machine
+from . import _machine
 from ._checks import whole_number
-from ._input import as_array, row_chunks
+from ._input import as_array
 from ._limits import MOST_RESAMPLES, MOST_ROWS
 from ._seed import Seed, Stream
-from ._types import Array, Bools, Ints, Rng, Words
-
-if TYPE_CHECKING:
-    from . import _cuda
-
-    Runner = _cpu.Runner | _cuda.Runner
-
-WORD_ROWS, BLOCK_ROWS = 64, 4096  # as in csrc/core/labels.hpp
-
-
-def pack(marks: Array) -> Words:
-    """From (labellings, rows) booleans to the native layout, (rows / 64, labellings) words."""
-    labellings, rows = marks.shape
-    packed = np.zeros((labellings, -(-rows // WORD_ROWS) * 8), np.uint8)
-    packed[:, : -(-rows // 8)] = np.packbits(marks, axis=1, bitorder="little")
-    return np.ascontiguousarray(packed.view("<u8").T)
-
-
-def unpack(words: Words, rows: int) -> Bools:
-    packed = np.ascontiguousarray(words.T).view(np.uint8)
-    return np.unpackbits(packed, axis=1, count=rows, bitorder="little").view(np.bool_)
-
-
-class Labellings(Protocol):
-    @property
-    def count(self) -> int: ...
-
-    def marked(self) -> Ints:
-        """How many rows each labelling marks; one number may stand for all."""
-
-    def words(self, runner: Runner, start: int, stop: int) -> Any:
-        """Labellings start .. stop - 1, packed: on the host, or on the runner's GPU. 64 divides `start`."""
-
-
-@dataclass(frozen=True)
-class GivenLabellings:
-    in_first: Array | _gpu.DeviceInput  # (labellings, rows) of 0 and 1
-    rows: int
-    first_sizes: Ints  # -1 for a labelling with any other entry
-
-    @classmethod
-    def of(cls, in_first: Array | _gpu.DeviceInput) -> GivenLabellings:
-        rows = in_first.shape[-1]
-        if isinstance(in_first, _gpu.DeviceInput):
-            runner = _gpu.open_runner(in_first.device)
-            return cls(in_first, rows, runner.label_sums(in_first.borrow(runner)))
-        in_first = np.atleast_2d(in_first)
-        _machine.require_memory(16 * len(in_first), "Use fewer labellings.")
-        sizes = []
-        for chunk in row_chunks(len(in_first), rows):
-            ones = np.count_nonzero(in_first[chunk] == 1, axis=1)
-            sizes.append(np.where(ones == np.count_nonzero(in_first[chunk], axis=1), ones, -1))
-        return cls(in_first, rows, np.concatenate(sizes))
-
-    @property
-    def count(self) -> int:
-        return len(self.first_sizes)
-
-    def marked(self) -> Ints:
-        return np.asarray(np.minimum(self.first_sizes, self.rows - self.first_sizes))
-
-    def words(self, runner: Runner, start: int, stop: int) -> Any:
-        inverted = 2 * self.first_sizes[start:stop] > self.rows
-        if isinstance(self.in_first, _gpu.DeviceInput):
-            own = _gpu.open_runner(self.in_first.device)
-            words = own.given_labels(self.in_first.borrow(own), start, inverted.view(np.uint8))
-            return words if getattr(runner, "device", None) == own.device else own.download(words)
-        in_first = self.in_first[start:stop]
-        return np.hstack(
-            [pack(in_first[c] != inverted[c, None]) for c in row_chunks(stop - start, self.rows)]
-        )
-
-
-@dataclass(frozen=True)
-class RandomLabellings:
-    """The observed labelling, then random permutations of it or, with `seats`, random swaps within pairs."""
-
-    observed: Bools
-    count: int
-    key: int
-    seats: NDArray[np.uint32] | None = None  # per row: 2 * its pair's number + (0 or 1)
-
-    def marked(self) -> Ints:
-        return np.array([np.count_nonzero(self.observed)])
-
-    def words(self, runner: Runner, start: int, stop: int) -> Any:
-        observed = pack(self.observed[None])
-        return runner.random_labels(self.key, start, stop - start, len(self.observed), observed, self.seats)
-
-
-@dataclass(frozen=True)
-class EnumeratedLabellings:
-    """Every labelling of some kind, the observed one first."""
-
-    rows: int
-    marked_rows: Ints  # (labellings, marked)
-
-    @property
-    def count(self) -> int:
-        return len(self.marked_rows)
-
-    def marked(self) -> Ints:
-        return np.array([self.marked_rows.shape[1]])
-
-    def words(self, runner: Runner, start: int, stop: int) -> Words:
-        marks = np.zeros((stop - start, self.rows), np.bool_)
-        np.put_along_axis(marks, self.marked_rows[start:stop], True, axis=1)
-        return pack(marks)
-
-
-def _smaller_sample(in_first: Bools) -> Bools:
-    return in_first if 2 * np.count_nonzero(in_first) <= len(in_first) else ~in_first
-
-
-def require_table(count: int, marked: int) -> None:
-    _machine.require_memory(16 * count * marked, "Use fewer resamples than there are labellings.")
-
-
-def require_statistics(kernels: int, labellings: int) -> None:
-    """The least that any test needs for its statistics. It can be asked before the work starts."""
-    _machine.require_memory(16 * kernels * labellings, f"Use fewer resamples{' or kernels' * (kernels > 1)}.")
-
-
-def permutations(in_first: Bools, n_resamples: int, seed: Seed) -> Labellings:
-    """The observed labelling and `n_resamples` random ones, or all of them if there are no more than that."""
-    observed = _smaller_sample(in_first)
-    rows, marked = len(observed), int(np.count_nonzero(observed))
-    # There are at least 2^marked labellings, which spares computing a huge binomial coefficient.
-    if marked >= n_resamples.bit_length() or (count := math.comb(rows, marked)) > n_resamples:
-        return RandomLabellings(observed, n_resamples + 1, seed.key(Stream.LABELS))
-    require_table(count, marked)
-    subsets = itertools.combinations(np.argsort(~observed, kind="stable").tolist(), marked)
-    table = np.fromiter(itertools.chain.from_iterable(subsets), np.int64, count * marked)
-    return EnumeratedLabellings(rows, table.reshape(count, marked))
-
-
-def random_pairs(in_first: Bools, seed: Seed) -> Ints:
-    """Row (x, y) of each pair. The pairing ignores the order of the rows, which may be sorted."""
-    rng = seed.generator(Stream.PAIRING)
-    return np.column_stack([rng.permutation(np.flatnonzero(side)) for side in (in_first, ~in_first)])
-
-
-def pair_swaps(in_first: Bools, pairs: Ints, n_resamples: int, seed: Seed) -> Labellings:
-    """As `permutations`, for the wild bootstrap."""
-    n = len(pairs)
-    if n >= n_resamples.bit_length():
-        seats = np.argsort(pairs.ravel()).astype(np.uint32)
-        return RandomLabellings(in_first, n_resamples + 1, seed.key(Stream.LABELS), seats)
-    require_table(2**n, n)
-    swapped = np.arange(2**n)[:, None] >> np.arange(n) & 1
-    return EnumeratedLabellings(2 * n, pairs[np.arange(n), swapped])
+from ._types import Bools, Rng
+from ._units.labellings import (
+    GivenLabellings,
+    Labellings,
+    RandomLabellings,
+    host_words,
+    smaller_sample,
+    unpack,
+)
 
 
 class LabelPlan:
@@ -202,12 +49,11 @@ class LabelPlan:
         """The labellings as (n_resamples + 1, m + n) booleans, True for the first sample."""
         rows = self._m + self._n
         _machine.require_memory((1.25 * len(self) + 2) * rows, "Pass the plan itself to permuted_mmd2.")
-        runner = _cpu.Runner(_machine.instruction_set(), _machine.default_threads(), None)
-        marks = unpack(self._labellings().words(runner, 0, len(self)), rows)
+        marks = unpack(host_words(self._labellings(), 0, len(self)), rows)
         return marks if self._m <= self._n else np.logical_not(marks, out=marks)
 
     def _labellings(self) -> Labellings:
-        observed = _smaller_sample(np.repeat([True, False], [self._m, self._n]))
+        observed = smaller_sample(np.repeat([True, False], [self._m, self._n]))
         return RandomLabellings(observed, len(self), self._seed.key(Stream.LABELS))
 
 

@@ -9,10 +9,11 @@ MOST_ROWS = 2**31 - 1  # of all samples together; native row numbers have 32 bit
 MOST_COLUMNS = 2**36  # the engines' smallest panel of rows would take 4 TB
 MOST_VALUES = 2**46  # in one array, which may be a view or a sparse file that costs nothing until it is read
 MOST_RESAMPLES = 10**9  # the label generator numbers them in 32 bits
+SMALLEST_FOLLOWED_ALPHA = 1e-8  # for which a test draws enough resamples unasked
 MOST_KERNELS = 10_000
 MOST_THREADS = 4096
 
-MOST_ROW_BINS = 1024  # their sums take quadratic memory
+MOST_BATCHES = 1024  # their sums take quadratic memory
 MOST_COMPRESSION = 16  # from which no bin is large enough to be halved
 MOST_LANDMARKS = 4096
 MOST_FOURIER_FEATURES = 2**20

@@ -1,7 +1,9 @@
 """A progress bar that appears only for long work, and by default only where someone is watching."""
 
+import contextlib
 import sys
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from ._checks import flag
@@ -24,6 +26,7 @@ class Progress:
         self._due = time.monotonic() + (0 if wanted else _DELAY_SECONDS)
         self._leave = bool(wanted)
         self._bar: Any = None
+        self._rounds = 0
         self._total = self._done = self._step = self._reserved = 0.0
 
     def say(self, line: str) -> None:
@@ -37,6 +40,17 @@ class Progress:
     def expect(self, work: float) -> None:
         """Replace the estimate of what is left."""
         self._total = self._done + work + self._reserved
+
+    @contextlib.contextmanager
+    def one_of(self, rounds: int) -> Iterator[None]:
+        """The next of these many equal rounds. The bar shows them alone, and not the steps within."""
+        enabled, self._enabled, done = self._enabled, False, self._rounds
+        try:
+            yield
+        finally:
+            self._enabled, self._rounds = enabled, done + 1
+        self._done, self._step, self._total = done + 1, 0.0, done + rounds
+        self.report(0.0)
 
     def start_step(self, work: float) -> None:
         self._step = work

@@ -58,6 +58,10 @@ class TestResult(Printed):
         The resampled statistics. If `enumerated`, those of all labellings, the observed one included.
     enumerated : bool
         Whether every labelling was tried, so that the p-value has no Monte Carlo error.
+    permuted : {"rows", "batches", "groups"} or None
+        What changed sample. None if the null is asymptotic.
+    extra_resamples : int
+        How many more were drawn to reach a very small `alpha`. They are not in `null_distribution`.
     sample_sizes : tuple of int
     device, engine : str
         What ran.
@@ -73,15 +77,30 @@ class TestResult(Printed):
     alpha: float
     null_distribution: Floats | None
     enumerated: bool
+    permuted: str | None
     sample_sizes: tuple[int, ...]
     device: str
     engine: str
     seed: int
+    extra_resamples: int = 0
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Version 1 of the pickles has no `permuted`."""
+        if "permuted" not in state:
+            units = (
+                "groups"
+                if " groups" in state["method"]
+                else "batches"
+                if state.get("bin_size", 1) > 1
+                else "rows"
+            )
+            state = state | {"permuted": None if state["null_distribution"] is None else units}
+        vars(self).update(state)
 
     @property
     def reject(self) -> bool:
@@ -117,7 +136,8 @@ class TestResult(Printed):
 
     def _chance(self) -> str:
         null = self.null_distribution
-        at_floor = null is not None and not self.enumerated and self.pvalue * (len(null) + 1) < 1.5
+        draws = 0 if null is None or self.enumerated else self.extra_resamples or len(null)
+        at_floor = draws > 0 and self.pvalue * (draws + 1) < 1.5
         if self.pvalue > 0.2:
             return f"about {self.pvalue:.0%} of tests"
         return f"{'at most about' if at_floor else 'about'} 1 test in {1 / max(self.pvalue, 1e-15):,.0f}"
@@ -127,7 +147,12 @@ class TestResult(Printed):
         if self.null_distribution is not None:
             count = len(self.null_distribution)
             text += f", against {f'all {count:,} labellings' if self.enumerated else f'{count:,} resamples'}"
-        return {"statistic": text}
+        if self.extra_resamples:
+            text += f", and {self.extra_resamples:,} more to reach alpha"
+        permuted = (
+            {"permuted": "random batches of rows; the level is exact"} if self.permuted == "batches" else {}
+        )
+        return {"statistic": text, **permuted}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

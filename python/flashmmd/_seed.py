@@ -24,6 +24,8 @@ class Stream(enum.IntEnum):
     DATA = 9
     THINNING = 10
     REFERENCE = 11
+    BATCHES = 12
+    FAR_TAIL = 13
 
 
 @dataclass(frozen=True)

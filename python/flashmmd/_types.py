@@ -13,3 +13,5 @@ Words: TypeAlias = NDArray[np.uint64]
 Rng: TypeAlias = int | np.random.Generator | None
 # (formula, measure, scale, shape, offset), as in csrc/core/kernels.hpp
 KernelSpec: TypeAlias = tuple[int, int, float, float, float]
+# (kind, kernel, parameters, weights), as in csrc/bindings/cpu_table.cpp
+TermSpec: TypeAlias = tuple[int, KernelSpec, tuple[float, ...], Floats]

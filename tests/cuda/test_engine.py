@@ -13,7 +13,7 @@ from flashmmd._engine.cuda.quantiles import SelectedDistances
 from flashmmd._engine.frame import Frame
 from flashmmd._engine.points import Points
 from flashmmd._kernels import Measure
-from flashmmd._labels import RandomLabellings, pack
+from flashmmd._units.labellings import RandomLabellings, pack
 
 pytestmark = pytest.mark.cuda
 

@@ -3,7 +3,7 @@ import pytest
 
 from flashmmd import _cpu
 from flashmmd._engine.cdf_gaps import GapNorm
-from flashmmd._labels import pack
+from flashmmd._units.labellings import pack
 
 
 @pytest.mark.parametrize(("rows", "marked", "labellings"), [(4, 2, 1), (64, 3, 64), (1100, 401, 131)])

@@ -9,8 +9,8 @@ from flashmmd import _cpu
 from flashmmd._engine.frame import Frame
 from flashmmd._engine.points import Points
 from flashmmd._engine.runtime import Runtime
-from flashmmd._labels import pack
 from flashmmd._methods import fuse
+from flashmmd._units.labellings import pack
 
 L1, L2 = 0, 1
 

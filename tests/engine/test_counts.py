@@ -9,7 +9,7 @@ import flashmmd as fm
 from flashmmd import _cpu
 from flashmmd._engine.frame import Frame
 from flashmmd._engine.points import Points
-from flashmmd._labels import pack
+from flashmmd._units.labellings import pack
 
 L1 = 0
 

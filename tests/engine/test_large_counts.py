@@ -8,7 +8,7 @@ import pytest
 from flashmmd import _cpu
 from flashmmd._engine.frame import Frame
 from flashmmd._engine.points import Points
-from flashmmd._labels import pack
+from flashmmd._units.labellings import pack
 
 L1 = 0
 # At most half of all pairs are split, so it takes over 2^17 rows to split 2^32 of them.

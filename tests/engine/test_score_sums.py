@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from flashmmd import _cpu
-from flashmmd._labels import pack
+from flashmmd._units.labellings import pack
 
 
 @pytest.mark.parametrize(

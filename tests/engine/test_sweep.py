@@ -17,8 +17,8 @@ from flashmmd._engine.exponentials import GAUSSIAN_TERMS
 from flashmmd._engine.runtime import Runtime, open_runtime
 from flashmmd._engine.statistics import KernelStatistics
 from flashmmd._input import Samples
-from flashmmd._labels import GivenLabellings, pack
 from flashmmd._methods.aggregation import AGG_GRID
+from flashmmd._units.labellings import GivenLabellings, pack
 
 COLUMNS = {
     "normal": lambda rng, n: rng.normal(size=n),

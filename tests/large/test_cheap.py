@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 import flashmmd as fm
 import oracle
-from flashmmd._labels import unpack
 from flashmmd._large.cheap import Bins
 from flashmmd._seed import Seed
+from flashmmd._units.labellings import unpack
 
 
 def bins_of(sizes, n_bins=32, n_resamples=99, alpha=0.5):

@@ -10,12 +10,12 @@ from flashmmd._engine.frame import Frame
 from flashmmd._engine.points import Points
 from flashmmd._engine.runtime import open_runtime
 from flashmmd._input import Samples
-from flashmmd._labels import pack
 from flashmmd._large.fourier import FourierSums
 from flashmmd._large.nystrom import NystromSums
 from flashmmd._large.reader import Reader
 from flashmmd._large.reference import Reference
 from flashmmd._seed import Seed
+from flashmmd._units.labellings import pack
 
 SPECTRAL = [
     fm.Gaussian(0.7),

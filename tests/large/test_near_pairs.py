@@ -7,15 +7,15 @@ import flashmmd as fm
 import oracle
 from flashmmd._bank import given_bank
 from flashmmd._engine.runtime import open_runtime
-from flashmmd._labels import RandomLabellings, unpack
 from flashmmd._large import label_stream
 from flashmmd._large.blocks import BlockSums
 from flashmmd._large.cells import CellSums
 from flashmmd._large.label_stream import LabelStream
 from flashmmd._large.nearby import nearby_positions, reader_of
 from flashmmd._large.reference import Reference
-from flashmmd._methods.permutation import Permutations
 from flashmmd._seed import Seed
+from flashmmd._units.labellings import RandomLabellings, unpack
+from flashmmd._units.permutations import Permutations
 
 
 @pytest.fixture

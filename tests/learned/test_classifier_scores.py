@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from flashmmd._engine.runtime import open_runtime
-from flashmmd._labels import unpack
 from flashmmd._learned.scores import score_test
 from flashmmd._learned.standardise import Standardiser
-from flashmmd._methods.permutation import Permutations
+from flashmmd._units.labellings import unpack
+from flashmmd._units.permutations import Permutations
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from flashmmd import _cpu
-from flashmmd._labels import RandomLabellings
+from flashmmd._units.labellings import RandomLabellings
 
 
 @pytest.mark.parametrize(

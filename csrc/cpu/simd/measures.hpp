@@ -12,13 +12,19 @@ constexpr int kDimsPerSweep = 64;
 
 enum Sums : int { kAbsolute = 1, kSquares = 2, kProducts = 4 };
 
+// Where a strip's sums go: a row follows kStride after the last, and the second measure kSize after the
+// first.
+struct StripLayout {
+  static constexpr int kStride = kStripStride, kSize = kStripSize;
+};
+
 template <class T, class V>
 FLASHMMD_INLINE void keep_sum(T* to, V sum, bool resume) {
   store(to, resume ? load<V>(to) + sum : sum);
 }
 
-// One register block. Absolute differences go to out[0 ..], the other sums to out[kStripSize ..].
-template <class T, int kSums, int kRows, int kVectors>
+// One register block. Absolute differences go to out[0 ..], the other sums to out[kSize ..].
+template <class T, int kSums, int kRows, int kVectors, class Layout = StripLayout>
 FLASHMMD_INLINE void sum_block(const T* rows, const T* columns, int dims, bool resume, T* out) {
   using V = Vector<T>;
   const V one = in_register(V{} + 1);
@@ -46,16 +52,16 @@ FLASHMMD_INLINE void sum_block(const T* rows, const T* columns, int dims, bool r
   for (int r = 0; r < kRows; ++r) {
     FLASHMMD_UNROLL
     for (int c = 0; c < kVectors; ++c) {
-      T* to = out + r * kStripStride + c * kLanes<T>;
+      T* to = out + r * Layout::kStride + c * kLanes<T>;
       if constexpr (kSums & kAbsolute) keep_sum(to, first[r][c], resume);
-      if constexpr (kSums != kAbsolute) keep_sum(to + kStripSize, second[r][c], resume);
+      if constexpr (kSums != kAbsolute) keep_sum(to + Layout::kSize, second[r][c], resume);
     }
   }
 }
 
 // As sum_block, on two 16-bit coordinates per lane. A sweep's sums are exact in both, so they agree to the
 // bit.
-template <int kSums, int kRows, int kVectors>
+template <int kSums, int kRows, int kVectors, class Layout>
 FLASHMMD_INLINE void sum_integer_block(const int32_t* rows, const int32_t* columns, int steps, float unit,
                                        bool resume, float* out) {
   static_assert(kDimsPerSweep * 4 * kLargestSmallInteger * kLargestSmallInteger < 1 << 24);
@@ -90,15 +96,15 @@ FLASHMMD_INLINE void sum_integer_block(const int32_t* rows, const int32_t* colum
       const auto keep = [&](float* to, Ints sum, float scale) FLASHMMD_INLINE_LAMBDA {
         keep_sum(to, __builtin_convertvector(sum, Floats) * scale, resume);
       };
-      float* to = out + r * kStripStride + c * kLanes<float>;
+      float* to = out + r * Layout::kStride + c * kLanes<float>;
       if constexpr (kSums & kAbsolute) keep(to, multiply_pairs(first[r][c], Shorts{} + 1), unit);
-      if constexpr (kSums & kSquares) keep(to + kStripSize, second[r][c], unit * unit);
+      if constexpr (kSums & kSquares) keep(to + Layout::kSize, second[r][c], unit * unit);
     }
   }
 }
 
 // T is the type of a lane: float, double, or int32_t for small integers, whose `dims` count lanes.
-template <class T, int kSums, class Sum>
+template <class T, int kSums, class Sum, class Layout = StripLayout>
 void sum_strip(const PointsView& a, const PointsView& b, const Strip& strip, float unit, Sum* out) {
   constexpr bool is_integer = T(0.5) == 0;
   constexpr int vectors = smaller(2, kPanelRows / kLanes<T>), sweep = kDimsPerSweep / (is_integer ? 2 : 1);
@@ -115,11 +121,11 @@ void sum_strip(const PointsView& a, const PointsView& b, const Strip& strip, flo
       for (int r = 0; r < rows; r += block_rows) {
         for (int i = r; i < smaller(r + block_rows, dims); ++i) __builtin_prefetch(upcoming + i * kPanelRows);
         const T* row_data = at(a, strip.row + r, k);
-        Sum* to = out + r * kStripStride + c;
+        Sum* to = out + r * Layout::kStride + c;
         if constexpr (is_integer) {
-          sum_integer_block<kSums, block_rows, vectors>(row_data, column_data, dims, unit, k > 0, to);
+          sum_integer_block<kSums, block_rows, vectors, Layout>(row_data, column_data, dims, unit, k > 0, to);
         } else {
-          sum_block<T, kSums, block_rows, vectors>(row_data, column_data, dims, k > 0, to);
+          sum_block<T, kSums, block_rows, vectors, Layout>(row_data, column_data, dims, k > 0, to);
         }
       }
     }

@@ -10,6 +10,7 @@
 #include "cpu/simd/measures.hpp"
 #include "cpu/simd/subset_sums.hpp"
 #include "cpu/simd/sweep_routines.hpp"
+#include "cpu/simd/table_routines.hpp"
 #include "cpu/simd/thinning_routines.hpp"
 #include "cpu/simd/weighted_sums.hpp"
 
@@ -20,6 +21,6 @@ const Routines routines = {kBandLines,        kTallyCycles,      measure,       
                            evaluate,          add_strip,         add_pairs,      add_degrees,
                            unslice,           weigh_counts,      add_weighted,   walk_gaps,
                            share_marks,       mark_block,        transpose_line, kFeatureRoutines,
-                           kThinningRoutines, kGradientRoutines, kSweepRoutines};
+                           kThinningRoutines, kGradientRoutines, kSweepRoutines, kTableRoutines};
 
 }  // namespace flashmmd::cpu::FLASHMMD_ISA

@@ -2,10 +2,9 @@
 
 #include "cpu/routines.hpp"
 #include "cpu/simd/halve.hpp"
-#include "cpu/simd/kernel_values.hpp"
 
 namespace flashmmd::cpu::FLASHMMD_ISA {
 
-constexpr ThinningRoutines kThinningRoutines = {halve, sum_pairs};
+constexpr ThinningRoutines kThinningRoutines = {halve};
 
 }  // namespace flashmmd::cpu::FLASHMMD_ISA

@@ -6,6 +6,7 @@ import contextlib
 from typing import Any, NoReturn
 
 from .._files.request import Request, listed
+from .._units.permutations import PERMUTE
 from .methods import METHODS
 from .terminal import complain
 
@@ -98,6 +99,12 @@ def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
         type=lambda text: _at_least(1, text),
         metavar="N",
         help="the number of permutations (default: the method's own, 2000 for compare)",
+    )
+    add(
+        "--permute",
+        choices=PERMUTE,
+        default="auto",
+        help="what changes sample: rows as published, or random batches, which is faster (default: auto)",
     )
     add(
         "--max-pairs",

@@ -57,7 +57,7 @@ def run_compare(options: argparse.Namespace) -> int:
 
 def _settings(options: argparse.Namespace) -> dict[str, Any]:
     method = options.method
-    settings = {"alpha": significance_level(options.alpha), "rng": options.seed}
+    settings = {"alpha": significance_level(options.alpha), "rng": options.seed, "permute": options.permute}
     if options.resamples is not None:
         settings["n_resamples"] = options.resamples
     if (options.strata or options.groups) and not takes(method, "groups"):

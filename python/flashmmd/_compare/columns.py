@@ -13,7 +13,7 @@ from .contrasts import MOST_CELLS, Contrasts
 from .findings import ColumnFinding
 from .ranks import DEGREES, RankContrasts, midranks, transposed
 from .rows import PooledRows
-from .views import Statistic, View, scored_squares, statistics_of
+from .views import Statistic, View
 
 _MEASURED_ASPECTS = ("location", "spread", "shape", "missing cells")
 _COMMON_ASPECTS = ("location", "spread", "skewness", "tails")
@@ -54,6 +54,7 @@ class ColumnTests:
         self._observed = np.full(columns, np.nan)  # stays NaN for a column that cannot differ
         self._pvalues, self._aspects = np.ones(columns), [""] * columns
         self._largest, self._log_sum = np.full((2, labellings), -np.inf)
+        self._evidence = -math.inf  # as the first of `_log_sum`, for explanations
         self._total, self._common = np.zeros(labellings), np.zeros((DEGREES, labellings))
 
         measured = np.flatnonzero(rows.feature_of_column >= 0)
@@ -67,12 +68,18 @@ class ColumnTests:
         if not tested:
             return []
         # It stands for three statistics of each column, against one for their sum.
-        columns = [Statistic("one column", self._log_sum - math.log(tested), weight=3)]
+        columns = [
+            Statistic(
+                "one column", self._log_sum - math.log(tested), self._evidence - math.log(tested), weight=3
+            )
+        ]
         if tested == 1:
             return [View("columns", columns)]
-        common = statistics_of(dict(zip(_COMMON_ASPECTS, np.square(self._common), strict=True)))
+        common = self._contrasts.gauge.statistics(
+            dict(zip(_COMMON_ASPECTS, np.square(self._common), strict=True))
+        )
         return [
-            View("columns", columns + statistics_of({"all columns": self._total})),
+            View("columns", columns + self._contrasts.gauge.statistics({"all columns": self._total})),
             View("common change", common),
         ]
 
@@ -151,14 +158,17 @@ class ColumnTests:
 
     def _add(self, positions: Ints, squares: Array, totals: Array, aspects: list[str]) -> None:
         """`squares` is (statistics, columns, labellings)."""
-        scores, varies = scored_squares(squares)
-        if not (tested := varies.any(axis=0)).any():
+        found = self._contrasts.gauge.score(squares)
+        if not (tested := found.varies.any(axis=0)).any():
             return
-        by_column = log_mean_exp(scores[:, tested], varies[:, tested, None].astype(np.float32))
+        weights = found.varies[:, tested].astype(np.float32)
+        by_column = log_mean_exp(found.scores[:, tested], weights[..., None])
+        evidence = log_mean_exp(found.evidence[:, tested], weights)
+        self._evidence = float(np.logaddexp.reduce(evidence, initial=self._evidence))
         self._observed[positions[tested]] = by_column[:, 0]
         self._pvalues[positions[tested]] = observed_pvalues(by_column)
         for index in np.flatnonzero(tested):
             self._aspects[positions[index]] = aspects[index]
         np.maximum(self._largest, by_column.max(axis=0), out=self._largest)
         self._log_sum = np.logaddexp(self._log_sum, log_mean_exp(by_column) + math.log(len(by_column)))
-        self._total += Standardised.of(totals[tested], TIE).z.sum(axis=0)
+        self._total += Standardised.of(totals[tested], TIE, self._contrasts.gauge.yardsticks).z.sum(axis=0)

@@ -5,14 +5,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._engine import costs
+from .._engine.plan import MOST_TABLE_UNITS
 from .._engine.runtime import Runtime
-from .._labels import BLOCK_ROWS
 from .._large.label_stream import LabelStream, batch_rows
 from .._machine import require_memory
-from .._methods.permutation import Permutations
-from .._types import Array, Floats
+from .._types import Array, Floats, Words
+from .._units.design_labellings import of_units, units_of
+from .._units.labellings import BLOCK_ROWS
+from .._units.permutations import Permutations
+from .views import Gauge
 
 MOST_CELLS = 256
 _CHUNK_CELLS, _CHUNK_CONTRASTS = 1 << 19, 1 << 18
@@ -21,26 +25,34 @@ _LINEAR_CELLS, _LINEAR_REACH = 16, 4.0  # the reach is in standard deviations
 _NO_VARIANCE = 1e-18
 
 
-def cell_shares(cells: Array, size: int) -> Floats:
-    """From (variables, rows) to (variables, cells)."""
-    return np.array([np.bincount(row, minlength=size) / len(row) for row in cells])
-
-
 @dataclass(frozen=True)
 class Contrasts:
     """A variable sorts the shuffled rows into cells, and a score gives each cell a number."""
 
-    labels: LabelStream
+    labels: LabelStream | Words  # of the rows, or of the units
+    unit_of_row: NDArray[np.uint16]  # all 0 where the labels are of the rows
+    units: int
+    gauge: Gauge
     plan: Permutations
     runtime: Runtime
 
     @classmethod
     def of(cls, plan: Permutations, runtime: Runtime) -> "Contrasts":
+        labellings, rows, design = plan.labellings, len(plan.order), units_of(plan.labellings)
         require_memory(
-            plan.labellings.count * (len(plan.order[:BLOCK_ROWS]) / 8 + 32 * MOST_CELLS),
-            "Use fewer resamples.",
+            labellings.count * (min(rows, BLOCK_ROWS) / 8 + 32 * MOST_CELLS), "Use fewer resamples."
         )
-        return cls(LabelStream(plan.labellings, len(plan.order), runtime.runner), plan, runtime)
+        gauge = Gauge.of(plan, runtime)
+        if design is None or len(design.observed) > MOST_TABLE_UNITS:
+            labels = LabelStream(labellings, rows, runtime.runner)
+            return cls(labels, np.zeros(rows, np.uint16), 1, gauge, plan, runtime)
+        words = of_units(labellings).words(runtime.runner, 0, labellings.count)
+        return cls(words, design.unit_of_row.astype(np.uint16), len(design.observed), gauge, plan, runtime)
+
+    def shares(self, cells: Array, size: int) -> Floats:
+        """Each unit's rows in each cell, as shares of all rows: (variables, cells, units)."""
+        cells = np.ascontiguousarray(cells)
+        return self.runtime.runner.count_cells(cells, size, self.unit_of_row, self.units) / len(cells[0])
 
     @property
     def labellings(self) -> int:
@@ -68,29 +80,40 @@ class Contrasts:
             cells[own] = make(own)
         return cells
 
-    def of_scores(self, cells: Array, scores: Floats, shares: Floats) -> Array:
+    def of_scores(self, cells: Array, scores: Floats, by_unit: Floats) -> Array:
         """From (variables, scores, cells) to (variables, scores, labellings), in float32."""
+        shares = by_unit.sum(axis=2)
         scores = scores - np.einsum("vsc,vc->vs", scores, shares)[..., None]
         variance = np.einsum("vsc,vc->vs", scores * scores, shares)[..., None]
         rows, marked = cells.shape[1], self.plan.smaller_size
         variance *= marked * (rows - marked) / (rows - 1)
         scores *= np.where(variance > _NO_VARIANCE, 1 / np.sqrt(np.maximum(variance, _NO_VARIANCE)), 0)
+        if isinstance(self.labels, LabelStream):
+            sums = self._row_sums(cells, scores, self.labels)
+        else:
+            unit_scores = np.einsum("vsc,vcu->vsu", scores * rows, by_unit).reshape(-1, self.units)
+            sums = self.runtime.runner.marked_sums(unit_scores, self.labels).reshape(*scores.shape[:2], -1)
+        return (sums if self.plan.is_plain else _restandardised(sums, self.plan.yardsticks)).astype(
+            np.float32
+        )
+
+    def _row_sums(self, cells: Array, scores: Floats, labels: LabelStream) -> Floats:
         sums, size = np.zeros((*scores.shape[:2], self.labellings)), batch_rows(1, self.labellings)
-        for start in range(0, rows, size):
+        for start in range(0, cells.shape[1], size):
             own, words = (
                 np.ascontiguousarray(cells[:, start : start + size]),
-                self.labels.words(start, start + size),
+                labels.words(start, start + size),
             )
             for span in itertools.starmap(slice, costs.labelling_chunks(self.labellings)):
                 sums[..., span] += self.runtime.runner.score_sums(
                     own, scores, np.ascontiguousarray(words[:, span])
                 )
-        return (sums if self.plan.is_plain else _restandardised(sums)).astype(np.float32)
+        return sums
 
     def of_shared(self, cells: Array, scores: Floats) -> Array:
         """With the same (scores, cells) for every variable."""
         repeated = np.broadcast_to(scores, (len(cells), *scores.shape))
-        return self.of_scores(cells, repeated, cell_shares(cells, scores.shape[1]))
+        return self.of_scores(cells, repeated, self.shares(cells, scores.shape[1]))
 
     def of_values(self, variables: int, values: Callable[[slice], Array]) -> Array:
         """A contrast in each variable's mean, with its outliers pulled in. `values` makes their rows."""
@@ -107,9 +130,9 @@ def _linear_cells(values: Array) -> Array:
     return np.asarray(np.clip(centred, 0, _LINEAR_CELLS - 1, out=centred))
 
 
-def _restandardised(sums: Floats) -> Floats:
+def _restandardised(sums: Floats, yardsticks: slice) -> Floats:
     """Strata and groups change the null mean and deviation, so read them from the labellings."""
-    tamed = np.partition(sums, (1, -2), axis=-1)
+    tamed = np.partition(sums[..., yardsticks], (1, -2), axis=-1)
     if sums.shape[-1] > 4:
         tamed[..., 0], tamed[..., -1] = tamed[..., 1], tamed[..., -2]
     deviation = tamed.std(axis=-1, keepdims=True)

@@ -9,23 +9,68 @@ from .._large.budget import Budget
 from .._large.label_stream import batch_rows
 from .._large.nearby import nearby_positions, reader_of
 from .._machine import require_memory
-from .._methods.permutation import Permutations
+from .._methods.calibration import TIE
 from .._scratch import scratch_array
 from .._types import Array, Floats, Ints
+from .._units.permutations import Permutations
 from .columns import ColumnTests, level_cells
 from .contrasts import Contrasts
 from .findings import ColumnFinding
+from .kernel_views import KernelView
 from .pairs import CLASSES, MOST_CORRELATED, MOST_CROSSED, pairs_view
 from .passes import BudgetedPasses, FullPasses
 from .ranks import RankSpace, midranks, transposed
-from .row_views import isolation_view, means_view
+from .row_views import isolation_ranks, isolation_view, means_view
 from .rows import PooledRows
-from .views import View
+from .views import View, fuse_far
 from .whitening import WhitenedSpace
 from .witnesses import FOCUSED, Witness, clearest
 
 _NEIGHBOURS, _FEWEST_NEIGHBOURS = 1024, 100  # the rows among which each row seeks its own
 _MOST_FOCUSED = 0.75  # of the features
+
+
+class Viewer:
+    """What the views read of the rows. It is label-blind, and serves any labellings of the same units."""
+
+    def __init__(self, rows: PooledRows, plan: Permutations, budget: Budget | None, runtime: Runtime) -> None:
+        if budget is None:  # the shuffled rows, their ranks, and the engine's two copies of either
+            remedy = "Pass max_pairs='auto', or use fewer rows or columns."
+            require_memory(rows.features.size * (2 * rows.features.itemsize + 12), remedy)
+        ranks, shuffle = RankSpace(rows.features, rows.is_measurement).own(rows.features), plan.order
+        drawn = np.arange(min(len(shuffle), _NEIGHBOURS))
+        if budget is not None:
+            positions = nearby_positions(reader_of(ranks), shuffle, budget.block_rows, runtime)
+            plan = plan.rearranged(positions)
+            drawn = np.flatnonzero(positions < max(_FEWEST_NEIGHBOURS, 2 * budget.landmarks))
+            del positions
+        ranks = _gathered(ranks, plan.order)
+        self.rows, self.plan, self._runtime = rows, plan, runtime
+        self.spaces = {"distances": _gathered(rows.features, plan.order), "ranks": ranks}
+        self.whitening = WhitenedSpace.fit(rows.features, shuffle, rows.is_measurement, runtime)
+        self._components = np.empty((len(ranks), 0), np.float32)
+        if self.whitening:
+            self.spaces["whitened"] = whitened = self.whitening.transform(self.spaces["distances"], runtime)
+            self._components = whitened[:, : self.whitening.components]
+            self._isolation = isolation_ranks(whitened, self.whitening.components, drawn, runtime)
+        self.passes = FullPasses(plan, runtime) if budget is None else BudgetedPasses(plan, budget, runtime)
+
+    def views(self, plan: Permutations) -> tuple[list[View], ColumnTests, list[KernelView]]:
+        """All of them; and again, for explanations, the tests of the columns and the banks of kernels."""
+        contrasts, ranks = Contrasts.of(plan, self._runtime), self.spaces["ranks"]
+        column_tests = ColumnTests(self.rows, ranks, contrasts)
+        views = column_tests.views()
+        if self.whitening:
+            views += [means_view(self._components, contrasts), isolation_view(self._isolation, contrasts)]
+        views.append(pairs_view(*_pair_variables(self.rows, ranks, self._components, plan), contrasts))
+        kernel_views, further = self.passes.over(self.spaces, plan, contrasts.gauge)
+        views += further
+        views += [found.detail() for found in kernel_views if found.name == "distances"]
+        return views + [found.view() for found in kernel_views], column_tests, kernel_views
+
+    def far_statistic(self, plan: Permutations) -> tuple[Floats, Floats]:
+        statistics = fuse_far(self.views(plan)[0])
+        return statistics, statistics[:1] - TIE
 
 
 @dataclass(frozen=True)
@@ -39,52 +84,20 @@ class AllViews:
     engine: str
 
     @classmethod
-    def of(cls, rows: PooledRows, plan: Permutations, budget: Budget | None, runtime: Runtime) -> "AllViews":
-        if budget is None:  # the shuffled rows, their ranks, and the engine's two copies of either
-            remedy = "Pass max_pairs='auto', or use fewer rows or columns."
-            require_memory(rows.features.size * (2 * rows.features.itemsize + 12), remedy)
-        ranks, shuffle = RankSpace(rows.features, rows.is_measurement).own(rows.features), plan.order
-        drawn = np.arange(min(len(shuffle), _NEIGHBOURS))
-        if budget is not None:
-            positions = nearby_positions(reader_of(ranks), shuffle, budget.block_rows, runtime)
-            plan = plan.rearranged(positions)
-            drawn = np.flatnonzero(positions < max(_FEWEST_NEIGHBOURS, 2 * budget.landmarks))
-            del positions
-        ranks, contrasts = _gathered(ranks, plan.order), Contrasts.of(plan, runtime)
-        column_tests = ColumnTests(rows, ranks, contrasts)
+    def of(cls, viewer: Viewer) -> "AllViews":
+        views, column_tests, kernel_views = viewer.views(viewer.plan)
         columns, adjustment = column_tests.findings()
-        spaces = {"distances": _gathered(rows.features, plan.order), "ranks": ranks}
-        views, components = column_tests.views(), np.empty((len(ranks), 0), np.float32)
-        if whitening := WhitenedSpace.fit(rows.features, shuffle, rows.is_measurement, runtime):
-            spaces["whitened"] = whitened = whitening.transform(spaces["distances"], runtime)
-            components = whitened[:, : whitening.components]
-            views += [
-                means_view(components, contrasts),
-                isolation_view(whitened, whitening.components, drawn, contrasts),
-            ]
-        views.append(pairs_view(*_pair_variables(rows, ranks, components, plan), contrasts))
-        passes = (
-            FullPasses(plan, runtime)
-            if budget is None
-            else BudgetedPasses(plan, budget, contrasts.labels, runtime)
-        )
-        del contrasts, column_tests
-
-        kernel_views, further = passes.over(spaces)
-        views += further
-        views += [found.detail() for found in kernel_views if found.name == "distances"]
-        views += [found.view() for found in kernel_views]
+        rows, spaces, candidates = viewer.rows, dict(viewer.spaces), [*kernel_views]
         focus = rows.features_from(np.array([column.differs for column in columns]))
-        candidates = [*kernel_views]
         # A few columns' difference can drown among the others in every kernel of the test.
-        if 0 < len(focus) <= ranks.shape[1] * _MOST_FOCUSED:
-            spaces[FOCUSED] = transposed(ranks, focus).T
-            candidates += passes.brief(FOCUSED, spaces[FOCUSED])
+        if 0 < len(focus) <= spaces["ranks"].shape[1] * _MOST_FOCUSED:
+            spaces[FOCUSED] = transposed(spaces["ranks"], focus).T
+            candidates += viewer.passes.brief(FOCUSED, spaces[FOCUSED])
         best = clearest(candidates)
-        witness = Witness.of(best, rows, whitening, focus)
+        witness = Witness.of(best, rows, viewer.whitening, focus)
         device = max(found.device for found in kernel_views)  # a GPU, if any view used one
         engines = {engine for found in kernel_views for engine in found.engine.split("+")}
-        means = passes.row_means(spaces[best.name], witness.kernel, best.is_nearby)
+        means = viewer.passes.row_means(spaces[best.name], witness.kernel, best.is_nearby)
         return cls(views, columns, adjustment, witness, means, device, "+".join(sorted(engines)))
 
 

@@ -11,7 +11,7 @@ from .._scratch import scratch_array
 from .._types import Array, Ints
 from .contrasts import Contrasts
 from .ranks import normal_scores_of
-from .views import Statistic, View, scored_squares, statistics_of
+from .views import Statistic, View
 
 MOST_CORRELATED, MOST_CROSSED = 32, 16
 CLASSES = 4
@@ -38,21 +38,33 @@ def _correlations(ranks: Array, contrasts: Contrasts) -> list[Statistic]:
         )
         best = np.logaddexp(best, log_mean_exp(normal_scores(np.abs(z))) + math.log(len(z) / len(first) / 2))
         total += np.square(z).sum(axis=0)
-    together = statistics_of({"all correlations": total})
-    return [Statistic("one correlation", np.maximum(best, 0)), *together] if together else []
+    together = contrasts.gauge.statistics({"all correlations": total})
+    return (
+        [Statistic("one correlation", np.maximum(best, 0), max(float(best[0]), 0)), *together]
+        if together
+        else []
+    )
 
 
 def _crossings(classes: Array, contrasts: Contrasts) -> list[Statistic]:
     """The interactions in each pair's contingency table, which see dependence that is not monotone."""
     first, second = np.triu_indices(len(classes), 1)
-    best, live = np.full(contrasts.labellings, -np.inf), 0
+    best, live, evidence = np.full(contrasts.labellings, -np.inf), 0, -math.inf
     for chunk in contrasts.chunks(len(first), len(_INTERACTIONS)):
         crossed = _combined(lambda a, b: a * CLASSES + b, classes, first[chunk], second[chunk])
         z = contrasts.of_shared(contrasts.cells(len(first[chunk]), crossed), _INTERACTIONS)
-        scores, varies = scored_squares(np.square(z).sum(axis=1))
-        if count := int(varies.sum()):
-            best, live = np.logaddexp(best, log_mean_exp(scores[varies]) + math.log(count)), live + count
-    return [Statistic("one cross-table", best - math.log(live), weight=2)] if live else []
+        found = contrasts.gauge.score(np.square(z).sum(axis=1))
+        if count := int(found.varies.sum()):
+            best, live = (
+                np.logaddexp(best, log_mean_exp(found.scores[found.varies]) + math.log(count)),
+                live + count,
+            )
+            evidence = float(np.logaddexp.reduce(found.evidence[found.varies], initial=evidence))
+    return (
+        [Statistic("one cross-table", best - math.log(live), evidence - math.log(live), weight=2)]
+        if live
+        else []
+    )
 
 
 def pairs_view(ranks: Array, classes: Array, contrasts: Contrasts) -> View:

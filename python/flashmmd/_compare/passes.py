@@ -1,7 +1,6 @@
 """The work on pairs of rows: all of them, or within a budget. Spaces hold the rows in the plan's order."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,44 +8,21 @@ from .._distances import PooledDistances, wide_grid
 from .._engine import costs
 from .._engine.runtime import Runtime
 from .._explain.witness import row_means
-from .._kernels import Kernel
-from .._labels import Labellings, RandomLabellings
+from .._input import Samples
+from .._kernels import Gaussian, Kernel
 from .._large.budget import Budget
-from .._large.label_stream import LabelStream
-from .._large.near_sums import NearPairs
 from .._large.nearby import reader_of
-from .._large.scales import Scales
-from .._methods.permutation import Permutations
-from .._types import Array, Floats, Ints
+from .._large.scales import Scales, block_seconds
+from .._methods.permutation import Resampling, plan_test, resample
+from .._types import Array, Floats
+from .._units.permutations import Permutations
 from .approximate import approximate_row_means
 from .kernel_views import KernelView, bank_of
-from .views import View, statistics_of
+from .views import Gauge, View
 
 _FAMILIES = {"distances": ("laplace", "gaussian"), "ranks": ("laplace",), "whitened": ("gaussian",)}
 _COARSE_BANDWIDTHS = 4  # of one family, as each costs a feature per landmark
-
-
-@dataclass(frozen=True)
-class _Leading:
-    """The first labellings, which are enough to rank kernels."""
-
-    whole: Labellings
-
-    @property
-    def count(self) -> int:
-        return min(self.whole.count, 512)
-
-    def marked(self) -> Ints:
-        return self.whole.marked()[: self.count]
-
-    def words(self, runner: Any, start: int, stop: int) -> Any:
-        return self.whole.words(runner, start, stop)
-
-
-def _brief(plan: Permutations) -> Permutations:
-    if isinstance(plan.labellings, RandomLabellings):  # which can be streamed, unlike _Leading
-        return replace(plan, labellings=replace(plan.labellings, count=_Leading(plan.labellings).count))
-    return plan if plan.enumerated else replace(plan, labellings=_Leading(plan.labellings))
+_BRIEF_LABELLINGS = 512  # enough to rank kernels
 
 
 def _coarse_grid(distances: PooledDistances, size: int) -> Floats:
@@ -58,32 +34,42 @@ def _coarse_grid(distances: PooledDistances, size: int) -> Floats:
 class FullPasses:
     plan: Permutations
     runtime: Runtime
+    _kept: dict[str, Resampling] = field(default_factory=dict)  # for the rounds of a far tail
 
-    def over(self, spaces: dict[str, Array]) -> tuple[list[KernelView], list[View]]:
-        rows, columns = spaces["distances"].shape
-        seconds = [self._seconds(name, space) for name, space in spaces.items()]
-        explanations, found = 4 * costs.gram_seconds(rows, columns, 1, 0), []
-        if not self.runtime.device.startswith("cuda"):
-            self.runtime.announce(sum(seconds) + explanations, "For less work, pass max_pairs='auto'.")
-        for index, (name, space) in enumerate(spaces.items()):
+    def over(
+        self, spaces: dict[str, Array], plan: Permutations, gauge: Gauge
+    ) -> tuple[list[KernelView], list[View]]:
+        if self._kept:
+            return [_kernel_view(name, run.under(plan), gauge) for name, run in self._kept.items()], []
+        problems = {
+            name: (Samples.of_pooled(space), bank_of(_FAMILIES[name])) for name, space in spaces.items()
+        }
+        plans = [plan_test(samples, plan, bank, self.runtime) for samples, bank in problems.values()]
+        seconds, found = [own.seconds for own in plans], []
+        explanations = 2 * costs.table_seconds(
+            len(plan.order) ** 2, spaces["distances"].shape[1], [Gaussian(1)]
+        )
+        replace(plans[0], seconds=sum(seconds) + explanations).announce(
+            self.runtime, "For less work, pass max_pairs='auto'."
+        )
+        for index, (name, (samples, bank)) in enumerate(problems.items()):
             self.runtime.progress.reserve(sum(seconds[index + 1 :]) + explanations)
-            found.append(KernelView.of(name, space, bank_of(_FAMILIES[name]), self.plan, self.runtime))
+            run = resample(samples, _in_place(plan), bank, self.runtime, plans[index])
+            found.append(_kernel_view(name, run, gauge))
+            if plan.far_draws:
+                self._kept[name] = run
+            del run
         self.runtime.progress.reserve(explanations / 2)
         return found, []
 
     def brief(self, name: str, space: Array) -> list[KernelView]:
         """Enough to choose a witness by."""
-        return [KernelView.of(name, space, bank_of(["laplace"]), _brief(self.plan), self.runtime)]
+        plan = self.plan.shortened(_BRIEF_LABELLINGS)
+        run = resample(Samples.of_pooled(space), _in_place(plan), bank_of(["laplace"]), self.runtime)
+        return [_kernel_view(name, run, Gauge.of(plan, self.runtime))]
 
     def row_means(self, space: Array, kernel: Kernel, is_nearby: bool) -> Floats:
         return row_means(space[np.argsort(self.plan.order)], self.plan.sample_sizes, kernel, self.runtime)
-
-    def _seconds(self, name: str, space: Array) -> float:
-        (rows, columns), count = space.shape, self.plan.labellings.count
-        swept, seconds = costs.auto_plan(rows, columns, bank_of(_FAMILIES[name]), count, is_test=True)
-        if swept and self.runtime.engine == "auto":
-            return seconds
-        return costs.count_seconds(rows, columns, len(_FAMILIES[name]), count)
 
 
 @dataclass(frozen=True)
@@ -92,31 +78,32 @@ class BudgetedPasses:
 
     plan: Permutations
     budget: Budget
-    labels: LabelStream
     runtime: Runtime
 
-    def over(self, spaces: dict[str, Array]) -> tuple[list[KernelView], list[View]]:
+    def over(
+        self, spaces: dict[str, Array], plan: Permutations, gauge: Gauge
+    ) -> tuple[list[KernelView], list[View]]:
         """Also the boxes, which are the same in every space."""
-        blocks, count = NearPairs(self.budget.block_rows, 0, 0), self.plan.labellings.count
         # The features take about as long as the blocks.
         seconds = [
-            2 * blocks.seconds(len(space), space.shape[1], len(_FAMILIES[name]), count)
+            2 * block_seconds(len(space), space.shape[1], bank_of(_FAMILIES[name]), self.budget, plan)
             for name, space in spaces.items()
         ]
         found: list[KernelView] = []
         boxes: dict[str, Floats] = {}
         for index, (name, space) in enumerate(spaces.items()):
             self.runtime.progress.reserve(sum(seconds[index + 1 :]) + seconds[-1])
-            scales = self._scales(space, _FAMILIES[name], self.plan, self.labels, with_cells=index == 0)
-            found += _kernel_views(name, scales)
+            scales = self._scales(space, _FAMILIES[name], plan, with_cells=index == 0)
+            found += _kernel_views(name, scales, gauge)
             boxes |= {f"boxes of {size:,} rows": squares for size, squares in scales.cells.items()}
         self.runtime.progress.reserve(0)
-        return found, [View("boxes", statistics_of(boxes))] if boxes else []
+        return found, [View("boxes", gauge.statistics(boxes))] if boxes else []
 
     def brief(self, name: str, space: Array) -> list[KernelView]:
-        plan = _brief(self.plan)
-        labels = LabelStream(plan.labellings, len(space), self.runtime.runner)
-        return _kernel_views(name, self._scales(space, ("laplace",), plan, labels, with_cells=False))
+        plan = self.plan.shortened(_BRIEF_LABELLINGS)
+        return _kernel_views(
+            name, self._scales(space, ("laplace",), plan, with_cells=False), Gauge.of(plan, self.runtime)
+        )
 
     def row_means(self, space: Array, kernel: Kernel, is_nearby: bool) -> Floats:
         order, block_rows = self.plan.order, self.budget.block_rows if is_nearby else None
@@ -129,15 +116,22 @@ class BudgetedPasses:
         space: Array,
         families: tuple[str, ...],
         plan: Permutations,
-        labels: LabelStream,
         with_cells: bool,
     ) -> Scales:
         banks = bank_of(families[-1:], _COARSE_BANDWIDTHS).with_rule(_coarse_grid), bank_of(families)
-        return Scales.of(reader_of(space), None, banks, self.budget, plan, labels, self.runtime, with_cells)
+        return Scales.of(reader_of(space), None, banks, self.budget, plan, self.runtime, with_cells)
 
 
-def _kernel_views(name: str, scales: Scales) -> list[KernelView]:
+def _in_place(plan: Permutations) -> Permutations:
+    return replace(plan, order=np.arange(len(plan.order)))
+
+
+def _kernel_view(name: str, run: Resampling, gauge: Gauge) -> KernelView:
+    return KernelView.of(name, run.statistics.kernels, run.estimates, run.statistics, gauge)
+
+
+def _kernel_views(name: str, scales: Scales, gauge: Gauge) -> list[KernelView]:
     return [
-        KernelView.of_estimates(name, scales.coarse_kernels, scales.coarse, scales),
-        KernelView.of_estimates(name, scales.fine_kernels, scales.fine, scales, is_nearby=True),
+        KernelView.of(name, scales.coarse_kernels, scales.coarse, scales, gauge),
+        KernelView.of(name, scales.fine_kernels, scales.fine, scales, gauge, is_nearby=True),
     ]

@@ -9,7 +9,7 @@ from .._input import row_chunks
 from .._machine import require_room_to_import
 from .._scratch import scratch_array
 from .._types import Array, Bools, Floats, Ints
-from .contrasts import Contrasts, cell_shares
+from .contrasts import Contrasts
 
 DEGREES = 4
 # Cells are equally wide in the normal score, so that the tails are resolved. One more holds missing values.
@@ -130,8 +130,8 @@ class RankContrasts:
         )
         if is_missing is not None:
             cells[is_missing] = _CELLS
-        shares = cell_shares(cells, _CELLS + 1)
-        present = shares[:, :_CELLS]
+        shares = contrasts.shares(cells, _CELLS + 1)
+        present = shares[:, :_CELLS].sum(axis=2)
         uniform = (2 * np.cumsum(present, axis=1) - present) / present.sum(axis=1, keepdims=True) - 1
         scores = np.zeros((len(cells), cls.SCORES, _CELLS + 1))
         scores[:, :DEGREES, :_CELLS] = _orthonormal_powers(uniform, present)

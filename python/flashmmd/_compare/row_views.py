@@ -3,12 +3,13 @@
 import numpy as np
 
 from .._engine.components import as_points
+from .._engine.runtime import Runtime
 from .._input import row_chunks
 from .._kernels import Measure
 from .._types import Array, Ints
 from .contrasts import Contrasts
 from .ranks import RankContrasts, midranks
-from .views import View, statistics_of
+from .views import View
 
 _NEIGHBOURHOODS = {"1%": 0.01, "4%": 0.04}  # shares of the rows
 
@@ -19,22 +20,26 @@ def means_view(components: Array, contrasts: Contrasts) -> View:
     for chunk in contrasts.chunks(components.shape[1], 1):
         own = components[:, chunk].T
         squares += np.square(contrasts.of_values(len(own), own.__getitem__)).sum(axis=0)
-    return View("means", statistics_of({"shift": squares}))
+    return View("means", contrasts.gauge.statistics({"shift": squares}))
 
 
-def isolation_view(whitened: Array, components: int, drawn: Ints, contrasts: Contrasts) -> View:
-    """Neighbours are sought among the rows `drawn`."""
+def isolation_ranks(whitened: Array, components: int, drawn: Ints, runtime: Runtime) -> Array:
+    """Of each row's distances from the centre and from its neighbours among the rows `drawn`."""
     landmarks = as_points(whitened[drawn])
     ranks = [max(1, round(share * landmarks.rows)) for share in _NEIGHBOURHOODS.values()]
     distances = np.empty((1 + len(ranks), len(whitened)))
-    runner = contrasts.runtime.runner
+    runner = runtime.runner
     for chunk in row_chunks(len(whitened), landmarks.rows, multiple=64):
         distances[0, chunk] = np.square(whitened[chunk, :components], dtype=np.float64).sum(axis=1)
         rows = as_points(whitened[chunk])
         found = runner.cross_measures(rows.panels, rows.rows, landmarks.panels, landmarks.rows, Measure.L2)
         nearest = np.partition(found.astype(np.float32), ranks[-1])[:, : ranks[-1] + 1]
         distances[1:, chunk] = np.sort(nearest)[:, ranks].T
+    return midranks(distances)
+
+
+def isolation_view(ranks: Array, contrasts: Contrasts) -> View:
     # Location and spread together, as a wider cluster has more rows far out and fewer close in.
-    squares = np.square(RankContrasts.of(midranks(distances), contrasts).normal[:, :2]).sum(axis=1)
+    squares = np.square(RankContrasts.of(ranks, contrasts).normal[:, :2]).sum(axis=1)
     names = ["from the centre", *(f"to the nearest {share}" for share in _NEIGHBOURHOODS)]
-    return View("isolation", statistics_of(dict(zip(names, squares, strict=True))))
+    return View("isolation", contrasts.gauge.statistics(dict(zip(names, squares, strict=True))))

@@ -8,19 +8,25 @@ from typing import Any
 import numpy as np
 
 from .._checks import warn
-from .._design_labels import read_labels
 from .._engine.runtime import open_runtime
 from .._explain.effect import pooled_effect_size
 from .._explain.witness import typical_rows
 from .._features import Embedding
+from .._input import Samples
 from .._large.budget import Budget, check_max_pairs
 from .._methods.calibration import TIE
-from .._methods.permutation import Permutations, permutation_pvalue
+from .._methods.driver import settled_permute
+from .._methods.far_tail import follow_tail
+from .._methods.permutation import permutation_pvalue
+from .._seed import Seed
 from .._tables.giveaways import giveaways
 from .._types import Rng
+from .._units.permutations import Permutations
+from .._units.row_labels import read_labels
 from .approximate import EFFECT_ROWS, subset_effect_size
 from .embedded import EmbeddedResult
-from .evidence import AllViews
+from .evidence import AllViews, Viewer
+from .kernel_views import bank_of
 from .result import CompareResult
 from .rows import PooledRows, raw_images, read_input, read_raw_input
 from .views import fuse
@@ -52,8 +58,9 @@ def compare(
     names: tuple[str, str] = ("x", "y"),
     strata: Any = None,
     groups: Any = None,
+    permute: str = "auto",
     max_pairs: float | str | None = "auto",
-    n_resamples: int = 2000,
+    n_resamples: int | None = None,
     alpha: float = 0.05,
     rng: Rng = None,
     progress: bool | None = None,
@@ -81,9 +88,10 @@ def compare(
         As for `mmd_fuse`, or the name of a column, which is then not compared.
     max_pairs : number, "auto" or None
         A budget of pairs of rows for each kernel view, as for `mmd_fuse`; None is the full test. "auto" is
-        the full test up to 32,768 rows in all, or if `executor`, a CUDA `device` or the gram `engine` is
-        asked for. Beyond that it is 192 pairs per row, and at least 100 million. The level is exact anyway.
-    n_resamples, alpha, rng, progress, device, engine, n_threads, executor
+        the full test up to 131,072 rows in all (32,768 without batches), or if `executor`, a CUDA `device` or
+        the gram `engine` is asked for. Beyond that it is 192 pairs per row, and at least 100 million. The
+        level is exact anyway.
+    permute, n_resamples, alpha, rng, progress, device, engine, n_threads, executor
         As for `mmd_fuse`.
 
     Returns
@@ -103,16 +111,18 @@ def compare(
     """
     limit = check_max_pairs(max_pairs)
     with open_runtime("Compare", device, engine, n_threads, progress, executor) as runtime:
-        design = {"strata": strata, "groups": groups}
+        design, seed = {"strata": strata, "groups": groups}, Seed.from_rng(rng)
         result: Callable[..., CompareResult] = CompareResult
         if features is None:
             rows, design = read_input(x, y, columns, drop, names, design)
-            plan = Permutations.of(rows.table.sizes, n_resamples, alpha, rng, **design)
             warnings, notes = _giveaways(rows), [*rows.table.notes]
         else:
             raw, design = read_raw_input(x, y, columns, drop, names, design)
-            plan = Permutations.of(raw.sizes, n_resamples, alpha, rng, **design)
-            embedding = Embedding.of(features, raw, plan.seed, runtime, names)
+            # Bad options should show before the features are made.
+            Permutations.of(
+                raw.sizes, n_resamples, alpha, seed.value, **design, permute=permute, is_used=False
+            )
+            embedding = Embedding.of(features, raw, seed, runtime, names)
             rows = PooledRows.of_features(embedding.values, raw.sizes, (names[0], names[1]))
             warnings, notes = [], [_FEATURES_NOTE]
             result = functools.partial(
@@ -124,12 +134,21 @@ def compare(
             )
         sizes = rows.table.sizes
         parts = dict(zip(rows.table.names, np.split(rows.features, sizes[:1]), strict=True))
+        permute = settled_permute(
+            permute, Samples({"z": rows.features}, is_streamed=True), bank_of(["laplace"]), limit, runtime
+        )
+        plan = Permutations.of(sizes, n_resamples, alpha, seed.value, **design, permute=permute)
         if message := plan.dependence_warning(parts):
             warnings.append(message)
         for message in warnings:
             warn(message)
-        budget = Budget.of(limit, sum(sizes), runtime)
-        found = AllViews.of(rows, plan, budget, runtime)
+        budget = Budget.of(limit, sum(sizes), runtime, plan.batches is not None)
+        viewer = Viewer(rows, plan, budget, runtime)
+        found = AllViews.of(viewer)
+        statistics, views = fuse(found.views, plan.labellings.count)
+        first = np.array([permutation_pvalue(statistics, statistics[0] - TIE)])
+        (pvalue,), drawn = follow_tail(first, viewer.plan, viewer.far_statistic, runtime)
+        del viewer
         with_x, with_y = found.row_means
         runtime.progress.reserve(0)
         clusters = None if groups is None else read_labels(design["groups"], "groups", sizes).codes
@@ -139,8 +158,6 @@ def compare(
             effect_size = subset_effect_size(rows, plan.seed, runtime, clusters)
             notes.append(_BUDGET_NOTE.format(budget=budget, rows=EFFECT_ROWS))
 
-    statistics, views = fuse(found.views, plan.labellings.count)
-    pvalue = permutation_pvalue(statistics, statistics[0] - TIE)
     if strata is not None:
         notes.append(_STRATA_NOTE)
     if pvalue <= plan.alpha and not found.witness.is_clear:
@@ -159,6 +176,7 @@ def compare(
         witness_kernel=str(found.witness),
         typical_rows=typical_rows(typicality, sizes, _TYPICAL_ROWS),
         max_pairs=None if budget is None else budget.max_pairs,
+        extra_resamples=drawn,
         warnings=tuple(warnings),
         notes=tuple(notes),
         _witness=found.witness,

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._engine.runtime import Runtime
+from .._engine.table import unit_sums
 from .._methods.calibration import Standardised, log_mean_exp, observed_pvalues, rank_scores
-from .._types import Array, Floats
+from .._types import Array, Bools, Floats, Ints
+from .._units.permutations import Permutations
 from .findings import Evidence, ViewFinding
 
 # Each view's weight, and what it sees.
@@ -24,12 +27,14 @@ VIEWS = {
     "isolation": (2, "each row's distance from the centre and from its neighbours: outliers and gaps"),
 }
 _ROUNDING = 1e-4  # of a sum of squared standardised contrasts
+_MIXED_SHARE, _FEWEST_MIXED = 0.1, 20  # of the labellings
 
 
 @dataclass(frozen=True)
 class Statistic:
     name: str
     scores: Array  # by labelling
+    evidence: float  # the observed score, for explanations
     length_scale: float | None = None
     weight: float = 1.0  # within its view
 
@@ -44,29 +49,75 @@ class View:
         return log_mean_exp(scores, np.array([[statistic.weight] for statistic in self.statistics]))
 
 
-def scored_squares(squares: Array) -> tuple[Array, Array]:
-    """Scores for sums of squared contrasts, and which of them vary."""
-    found = Standardised.of(squares, _ROUNDING)
-    return found.scores(), found.varies
+@dataclass(frozen=True)
+class Scored:
+    """Some statistics, each under every labelling."""
+
+    standardised: Standardised
+    scores: Array
+    # The observed labelling's, for explanations. Unlike its entries above, they have no ceiling.
+    observed_z: Array
+    evidence: Array
+
+    @property
+    def varies(self) -> Bools:
+        return self.standardised.varies
 
 
-def statistics_of(squares: dict[str, Array]) -> list[Statistic]:
-    scores, live = scored_squares(np.array(list(squares.values())))
-    return [Statistic(name, row) for name, row, kept in zip(squares, scores, live, strict=True) if kept]
+@dataclass(frozen=True)
+class Gauge:
+    """What a statistic is measured against."""
+
+    yardsticks: slice
+    # A real difference widens a statistic's spread over labellings of batches, so that its standardised value
+    # stops near their number. These labellings mix the two samples evenly, and show chance alone.
+    mixed: Ints | None
+
+    @classmethod
+    def of(cls, plan: Permutations, runtime: Runtime) -> "Gauge":
+        if (batches := plan.batches) is None or plan.labellings.count < _FEWEST_MIXED / _MIXED_SHARE:
+            return cls(plan.yardsticks, None)
+        kept = unit_sums(batches.observed[None].astype(np.float64), plan.labellings, runtime.runner)[0]
+        nearest = np.argsort(np.abs(kept[1:] - kept[1:].mean()), kind="stable")
+        return cls(plan.yardsticks, np.append(0, 1 + nearest[: int(_MIXED_SHARE * len(kept))]))
+
+    def score(self, values: Array, tolerance: Array | float = _ROUNDING) -> Scored:
+        """By default, of sums of squared contrasts."""
+        found = Standardised.of(values, tolerance, self.yardsticks)
+        scores = found.scores()
+        if self.mixed is None:
+            return Scored(found, scores, found.z[..., 0], scores[..., 0])
+        calm = Standardised.of(values[..., self.mixed], tolerance)
+        return Scored(found, scores, calm.z[..., 0], calm.scores()[..., 0])
+
+    def statistics(self, squares: dict[str, Array]) -> list[Statistic]:
+        found = self.score(np.array(list(squares.values())))
+        named = zip(squares, found.scores, found.evidence, found.varies, strict=True)
+        return [
+            Statistic(name, scores, float(evidence)) for name, scores, evidence, is_live in named if is_live
+        ]
 
 
-def fuse(views: Sequence[View], labellings: int) -> tuple[Floats, tuple[ViewFinding, ...]]:
-    """The log of the weighted mean of the views' reciprocal p-values, for each labelling.
-
-    Views of one name are parts of one view.
-    """
+def _merged(views: Sequence[View]) -> tuple[list[View], Floats]:
+    """Views of one name are parts of one view. Also returns the views' weights."""
     merged = (
         View(name, [s for view in views if view.name == name for s in view.statistics]) for name in VIEWS
     )
-    views = [view for view in merged if view.statistics]
+    live = [view for view in merged if view.statistics]
+    return live, np.array([VIEWS[view.name][0] for view in live], np.float64)
+
+
+def fuse_far(views: Sequence[View]) -> Floats:
+    """As `fuse`, with p-values extrapolated from moments, as ranks stop at the number of labellings."""
+    views, weights = _merged(views)
+    return log_mean_exp(np.array([view.scores() for view in views]), weights[:, None])
+
+
+def fuse(views: Sequence[View], labellings: int) -> tuple[Floats, tuple[ViewFinding, ...]]:
+    """The log of the weighted mean of the views' reciprocal p-values, for each labelling."""
+    views, weights = _merged(views)
     if not views:
         return np.zeros(labellings), ()
-    weights = np.array([VIEWS[view.name][0] for view in views], np.float64)
     pooled = np.array([view.scores() for view in views])
     pvalues = observed_pvalues(pooled)
     shares = weights / pvalues / np.sum(weights / pvalues)
@@ -78,4 +129,4 @@ def fuse(views: Sequence[View], labellings: int) -> tuple[Floats, tuple[ViewFind
 
 
 def _evidence(view: View) -> tuple[Evidence, ...]:
-    return tuple(Evidence(s.name, s.length_scale, float(s.scores[0]) / math.log(10)) for s in view.statistics)
+    return tuple(Evidence(s.name, s.length_scale, s.evidence / math.log(10)) for s in view.statistics)

@@ -23,7 +23,7 @@ _CLEAR_Z = 3.0
 
 
 def clearest(views: Sequence[KernelView]) -> KernelView:
-    return max(views, key=lambda view: view.standardised.z[:, 0].max() * _PREFERENCE.get(view.name, 1))
+    return max(views, key=lambda view: view.scored.observed_z.max() * _PREFERENCE.get(view.name, 1))
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Witness:
     def of(
         cls, best: KernelView, rows: PooledRows, whitening: WhitenedSpace | None, focus: Ints
     ) -> "Witness":
-        z = best.standardised.z[:, 0]
+        z = best.scored.observed_z
         return cls(best.name, best.kernels[int(z.argmax())], bool(z.max() > _CLEAR_Z), rows, whitening, focus)
 
     def __str__(self) -> str:

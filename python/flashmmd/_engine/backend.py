@@ -8,8 +8,8 @@ from .._bank import Bank
 from .._distances import PooledDistances
 from .._input import Samples
 from .._kernels import Kernel, Measure
-from .._labels import Labellings
 from .._types import Array, Floats, Ints, KernelSpec, Words
+from .._units.labellings import Labellings
 from .frame import Extent, Frame
 from .histogram import Histogram, Pilot
 from .points import Points
@@ -65,9 +65,6 @@ class Backend(Protocol):
         """The kernels all read one measure."""
 
     def gram_of_matrix(self, matrix: Array, index: Ints, labels: Any) -> NativeSums: ...
-
-    def goes_fast(self, samples: Samples, rows: Rows, bank: Bank, labellings: int, is_test: bool) -> bool:
-        """Whether to give the distance kernels to `fast_sums`."""
 
     def fast_sums(
         self, points: Points, bank: Bank, labellings: Labellings, sample: Ints, is_test: bool, sums: PairSums

@@ -133,7 +133,7 @@ class BinPlanner:
         """All of them, where no kernel is a Python function."""
         return list(self._native.values())
 
-    def _evaluate(self, distances: Floats) -> Floats:
+    def evaluate(self, distances: Floats) -> Floats:
         values, native = np.empty((len(self.specs), len(distances))), self._native
         values[list(native)] = self.runner.evaluate(self.native_specs, distances)
         for k, function in enumerate(self.specs):
@@ -152,7 +152,7 @@ class BinPlanner:
         pairs = np.bincount(pieces, histogram.pairs * (histogram.slots > 0), len(edges) - 1)
         pairs = np.convolve(pairs, _SMOOTHING, mode="same")
 
-        steps = np.abs(np.diff(self._evaluate(slot_starts(histogram.slot_map, edges))))
+        steps = np.abs(np.diff(self.evaluate(slot_starts(histogram.slot_map, edges))))
         signal = self.bin_kernels(histogram, None).signal
         shares = np.fmax.reduce(steps / steps.sum(axis=1, keepdims=True), axis=0, initial=0)
         return edges, _within_reach(pairs * steps**2 / (12 * signal[:, None])), shares / _WIDEST_SHARE

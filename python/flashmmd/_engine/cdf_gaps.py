@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from .._kernels import Measure
-from .._labels import Labellings
 from .._machine import require_memory
 from .._types import Array, Floats
+from .._units.labellings import Labellings
 from . import costs
 from .frame import SAMPLE_ROWS, Extent, Frame, distance_frame
 from .points import PANEL_ROWS, Points

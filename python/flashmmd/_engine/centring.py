@@ -7,7 +7,7 @@ With weights w_b = a_b / m_b - (1 - a_b) / n_b for the marks a_b, d = Σ w_bi φ
 import numpy as np
 
 from .._input import row_chunks
-from .._types import Floats
+from .._types import Floats, Ints
 from .function_source import FunctionSource
 from .gram import MatrixSource, PointSource
 from .runtime import Runtime
@@ -46,9 +46,10 @@ def null_weight_sets(w0: Floats) -> Floats:
     return np.stack([w0, np.ones(len(w0))])
 
 
-def scores_from_sums(sums: Floats, w0: Floats) -> Floats:
-    """`sums` is (kernels, weight sets, rows), each over the other rows."""
+def scores_from_sums(sums: Floats, w0: Floats, sizes: Ints | None = None) -> Floats:
+    """`sums` is (kernels, weight sets, rows), each over the other rows; or by units of these sizes."""
     # U ignores any part u_i + u_j of a kernel, such as a constant. With this diagonal, so does w_b' K w0.
-    rows, row_sums = len(w0), sums[:, 1]
-    diagonal = (2 * row_sums - row_sums.sum(axis=1, keepdims=True) / (rows - 1)) / (rows - 2)
+    sizes = np.ones(len(w0), np.int64) if sizes is None else sizes
+    rows, row_sums = sizes.sum(), sums[:, 1]
+    diagonal = (2 * row_sums - sizes * row_sums.sum(axis=1, keepdims=True) / (rows - 1)) / (rows - 2)
     return np.asarray(sums[:, 0] + diagonal * w0)

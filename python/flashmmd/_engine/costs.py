@@ -1,4 +1,4 @@
-"""Rough costs, which choose the engine, pace the progress bar and refuse what cannot fit.
+"""Rough costs, from which plans are made and the progress bar is paced.
 
 Times are core-seconds on an AVX2 processor. They ignore the actual machine, so that the choice of engine
 is the same everywhere.
@@ -6,17 +6,18 @@ is the same everywhere.
 
 from collections.abc import Iterator, Sequence
 
-from .._bank import Bank
 from .._kernels import DISTANCES, Gaussian, Kernel
 from .._machine import require_memory
-from .exponentials import has_terms
+from .._own_kernels import BlockKernel
+from .._types import TermSpec
+from .terms import TermKind
 
 # Labellings go through the engines this many at a time, which bounds the workspaces.
 LABELLING_CHUNK = 4096
 _COUNT_SETUP_SECONDS = 4e-3
 _SWEEP_SETUP_SECONDS = 1e-4
 _USUAL_NODES = 200  # of a Gaussian in a default bank
-_NEGLIGIBLE_SHARE = 0.1
+_USUAL_TABLES = 16  # that the moments of two distances leave of any smooth bank
 _LARGE_TILE_ROWS = 7168  # see choose_grid in csrc/cpu/count.cpp
 
 
@@ -38,7 +39,7 @@ def walk_seconds(rows: int, nodes: int, kernels: int, is_smooth: bool, labelling
     return -(-labellings // 64) * 64e-9 * (per_row * rows + per_step * nodes * kernels)
 
 
-def _sweep_seconds(rows: int, kernels: Sequence[Kernel], labellings: int) -> float:
+def sweep_seconds(rows: int, kernels: Sequence[Kernel], labellings: int) -> float:
     smooth = sum(isinstance(kernel, Gaussian) for kernel in kernels)
     plain, nodes = len(kernels) - smooth, min(rows, _USUAL_NODES)
     walks = ((rows, plain, False), (nodes, smooth, True))
@@ -49,42 +50,56 @@ def _sweep_seconds(rows: int, kernels: Sequence[Kernel], labellings: int) -> flo
     )
 
 
-def _pair_seconds(rows: int, columns: int, kernels: Sequence[Kernel], labellings: int) -> tuple[float, float]:
+def pair_seconds(rows: int, columns: int, kernels: Sequence[Kernel], labellings: int) -> tuple[float, float]:
+    """For the distance kernels among these: with the count engine, and with gram."""
     measures = [kernel._measure for kernel in kernels if kernel._measure in DISTANCES]
     counting = _COUNT_SETUP_SECONDS + count_seconds(rows, columns, len(set(measures)), labellings)
     return (counting, gram_seconds(rows, columns, len(measures), labellings)) if measures else (0.0, 0.0)
 
 
-def distance_seconds(rows: int, columns: int, bank: Bank, labellings: int) -> tuple[float, float]:
-    """For the bank's distance kernels: with the count engine, and with gram."""
-    return _pair_seconds(rows, columns, bank.templates, labellings)
+def table_seconds(pairs: float, columns: int, kernels: Sequence[Kernel]) -> float:
+    """Before the terms are known, on the guess that moments resolve the distance kernels."""
+    measures = [kernel._measure for kernel in kernels]
+    distances = len(set(measures) & set(DISTANCES))
+    others = sum(
+        10 if isinstance(kernel, BlockKernel) else 2 for kernel in kernels if kernel._measure not in DISTANCES
+    )
+    return pairs * 1e-9 * (0.03 * columns * max(distances, 1) + 0.5 * distances + others)
 
 
-def auto_plan(rows: int, columns: int, bank: Bank, labellings: int, is_test: bool) -> tuple[list[int], float]:
-    """The positions of the kernels that engine="auto" sweeps, and its time for all the distance kernels."""
-
-    def by_pairs(kernels: Sequence[Kernel]) -> float:
-        counting, direct = _pair_seconds(rows, columns, kernels, labellings)
-        return min(counting, direct) if is_test else direct
-
-    kernels = bank.templates
-    swept = [k for k, kernel in enumerate(kernels) if columns == 1 and has_terms(kernel)]
-    if swept:
-        sweeping = _sweep_seconds(rows, [kernels[k] for k in swept], labellings)
-        others = by_pairs([kernel for kernel in kernels if not has_terms(kernel)])
-        # Even where the others' count pass would serve all, a cheap sweep spares some a fall to gram.
-        if sweeping < by_pairs(kernels) - (1 - _NEGLIGIBLE_SHARE) * others:
-            return swept, sweeping + others
-    return [], by_pairs(kernels)
+def term_seconds(pairs: float, columns: int, terms: Sequence[TermSpec]) -> float:
+    per_feature = {TermKind.EXACT: 0.5, TermKind.EXPONENTIAL: 0.15, TermKind.MOMENTS: 0.04}
+    features = sum(per_feature[TermKind(kind)] * weights.shape[1] for kind, _, _, weights in terms)
+    return pairs * 1e-9 * (0.03 * columns * len({spec[1] for _, spec, _, _ in terms}) + features)
 
 
-def require_workspace(
+def table_permuting_seconds(units: int, kernels: int, labellings: int) -> float:
+    return gram_seconds(units, 0, min(kernels, _USUAL_TABLES), labellings)
+
+
+def _statistics_bytes(kernels: int, labellings: int) -> float:
+    return 6 * 8 * kernels * labellings  # the sums, and the tests' temporaries
+
+
+def table_bytes(rows: int, units: int, kernels: int, labellings: int) -> float:
+    entries = units**2 if units < rows else rows
+    labels = units * min(labellings, LABELLING_CHUNK) / 4
+    return _statistics_bytes(kernels, labellings) + labels + 16 * min(kernels, _USUAL_TABLES) * entries
+
+
+def workspace_bytes(
     rows: int, kernels: int, labellings: int, threads: int, holds_labels: bool = True
-) -> None:
+) -> float:
+    """Of the engines that read every row's labels."""
     chunk = min(labellings, LABELLING_CHUNK)
-    statistics = 6 * 8 * kernels * labellings  # the sums, and the tests' temporaries
     labels = 2 * rows * chunk / 8 if holds_labels else 0
     per_thread = min(16e6 if rows < _LARGE_TILE_ROWS else 48e6, 16 * rows**2) + 16 * kernels * chunk
-    require_memory(
-        statistics + labels + threads * per_thread, "Use fewer resamples, kernels, rows or threads."
-    )
+    return _statistics_bytes(kernels, labellings) + labels + threads * per_thread
+
+
+def require_bytes(size: float) -> None:
+    require_memory(size, "Use fewer resamples, kernels, rows or threads.")
+
+
+def require_workspace(rows: int, kernels: int, labellings: int, threads: int) -> None:
+    require_bytes(workspace_bytes(rows, kernels, labellings, threads))

@@ -11,9 +11,9 @@ from .. import _cpu
 from .._bank import Bank
 from .._distances import PooledDistances
 from .._kernels import Kernel, Measure
-from .._labels import Labellings
 from .._own_kernels import DistanceKernel
 from .._types import Floats, Ints, Words
+from .._units.labellings import Labellings
 from . import costs
 from .bins import MOST_BINS, BinnedKernels, BinPlanner
 from .histogram import Histogram, Pilot
@@ -52,9 +52,7 @@ class Counter:
     def count_chunk(
         self, bins: Mapping[Measure, Ints], labellings: Labellings, start: int, stop: int, count_both: bool
     ) -> Counts:
-        return self.count(bins, labellings.words(self.runtime.runner, start, stop), count_both)
-
-    def count(self, bins: Mapping[Measure, Ints], words: Words, count_both: bool) -> _cpu.PairCounts:
+        words = labellings.words(self.runtime.runner, start, stop)
         with self.runtime.step(self.seconds(words.shape[1])):
             return self.runtime.runner.count(
                 self.points.panels, self.points.rows, self.binnings(bins), words, count_both, None
@@ -66,10 +64,12 @@ class Counter:
             for m, pilot in self.pilots.items()
         }
 
-    def survey(self) -> dict[Measure, Histogram]:
-        """The histograms alone."""
-        no_labels = np.zeros((-(-self.points.rows // 64), 0), np.uint64)
-        return self.histograms(self.count(self.single_bins(), no_labels, False))
+    def survey(self, near: tuple[int, int, int, int] | None = None) -> dict[Measure, Histogram]:
+        """The histograms alone: of all pairs, or of those in `near` (csrc/core/near_pairs.hpp)."""
+        points, no_labels = self.points, np.zeros((-(-self.points.rows // 64), 0), np.uint64)
+        arguments = points.panels, points.rows, self.binnings(self.single_bins()), no_labels, False, near
+        with self.runtime.step(0 if near else self.seconds(0)):
+            return self.histograms(self.runtime.runner.count(*arguments))
 
     def distances(self, histograms: Mapping[Measure, Histogram]) -> dict[Measure, PooledDistances]:
         return {

@@ -9,15 +9,15 @@ from .._bank import Bank
 from .._distances import PooledDistances, SortedDistances
 from .._input import Samples, row_chunks
 from .._kernels import Kernel, Measure
-from .._labels import Labellings
-from .._types import Array, Floats, Ints, KernelSpec, Words
+from .._types import Array, Floats, Ints, KernelSpec, TermSpec, Words
+from .._units.labellings import Labellings
 from . import costs
 from .backend import NativeSums, Rows
 from .count import Counter, count_sums
 from .far_rows import sums_around_far_rows
 from .frame import Extent, Frame
 from .histogram import Histogram, Pilot
-from .points import Points
+from .points import PANEL_ROWS, Points
 from .runtime import Runtime
 from .sums import PairSums
 
@@ -94,12 +94,6 @@ class CpuBackend:
     def gram_of_matrix(self, matrix: Array, index: Ints, labels: Any) -> NativeSums:
         return self.runtime.runner.gram_of_matrix(matrix, index, labels)
 
-    def goes_fast(self, samples: Samples, rows: Rows, bank: Bank, labellings: int, is_test: bool) -> bool:
-        if self.runtime.engine != "auto" or not is_test:
-            return self.runtime.engine == "count"
-        counting, direct = costs.distance_seconds(samples.rows, samples.columns, bank, labellings)
-        return counting < direct
-
     def fast_sums(
         self, points: Points, bank: Bank, labellings: Labellings, sample: Ints, is_test: bool, sums: PairSums
     ) -> tuple[tuple[Kernel, ...], list[int]]:
@@ -108,6 +102,23 @@ class CpuBackend:
         return kernels, done + sums_around_far_rows(
             self, points, bank, kernels, done, labellings, sample, sums
         )
+
+    def unit_table(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
+        """See csrc/cpu/table.hpp."""
+        with self.runtime.step(costs.term_seconds(points.rows**2 / 2, points.columns, terms)):
+            return self.runtime.runner.unit_table(
+                points.panels, points.rows, terms, starts, 0, len(starts) - 1, 0
+            )
+
+    def sums_by_row(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
+        with self.runtime.step(costs.term_seconds(points.rows**2, points.columns, terms)):
+            return self.runtime.runner.sums_by_row(points.panels, points.rows, terms, starts, 0, points.rows)
+
+    def remoteness(self, points: Points, sample: Ints, measure: Measure) -> Floats:
+        """Each row's distance from the median of the sampled ones."""
+        median = np.median(points.take(sample), axis=0)
+        centre = Points(np.repeat(median[None, :, None], PANEL_ROWS, axis=2), 1, points.frame)
+        return np.asarray(self.between(centre, points, measure)[0])
 
     def counter(self, points: Points, pilots: dict[Measure, Pilot]) -> Counter:
         return Counter(points, pilots, self.runtime)

@@ -18,17 +18,17 @@ import numpy as np
 
 from .._bank import Bank
 from .._kernels import DISTANCES, Kernel, Measure
-from .._labels import WORD_ROWS, Labellings
 from .._own_kernels import OwnKernel
 from .._types import Ints, Words
+from .._units.labellings import WORD_ROWS, Labellings
 from . import costs
 from .count import Counter, count_sums, needs_both
-from .points import PANEL_ROWS, Points
+from .points import Points
 from .runtime import Runtime
 from .sums import PairSums
 
 if TYPE_CHECKING:
-    from .._labels import Runner
+    from .._units.labellings import Runner
     from .cpu import CpuBackend
 
 _LEAST_SECONDS = 0.2  # of gram; less would not repay the search
@@ -74,9 +74,7 @@ def _swapped_to(chosen: Ints, start: int, rows: int) -> Ints:
 
 def _far_sets(points: Points, sample: Ints, backend: CpuBackend) -> Iterator[Ints]:
     """Ever more of the rows farthest from the centre, the farthest first."""
-    median = np.median(points.take(sample), axis=0)
-    centre = Points(np.repeat(median[None, :, None], PANEL_ROWS, axis=2), 1, points.frame)
-    remoteness = backend.between(centre, points, Measure.L1)[0]
+    remoteness = backend.remoteness(points, sample, Measure.L1)
     ranked, most, taken = np.argsort(-remoteness, kind="stable"), WORD_ROWS, 0
     while most <= _LARGEST_FAR_SHARE * points.rows:
         if (size := np.count_nonzero(remoteness > remoteness[ranked[most]])) > taken:

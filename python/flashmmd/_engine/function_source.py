@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from .. import _cpu
-from .._labels import WORD_ROWS
 from .._own_kernels import BlockKernel, DistanceKernel, OwnKernel, block_type
 from .._types import Array, Floats, Ints, Words
+from .._units.labellings import WORD_ROWS
 from . import costs
 from .backend import Backend, NativeSums
 from .points import Points
 
-_TILE_ROWS = 512  # a multiple of kStripColumns, as a divide must be
+TILE_ROWS = 512  # a multiple of kStripColumns, as a divide must be
 _PAIRED_ROWS = 32  # single pairs are read off the diagonals of blocks this small
 _ASYMMETRY = 1e-3  # generous, as the function may work in float32
 
@@ -55,21 +55,21 @@ class FunctionSource:
         return self.paired(self.index[first], self.index[second])[None]
 
     def sums(self, backend: Backend, labels: Words) -> NativeSums:
-        starts = range(0, len(self.index), _TILE_ROWS)
-        tiles = [self.index[start : start + _TILE_ROWS] for start in starts]
-        words = [labels[start // WORD_ROWS : (start + _TILE_ROWS) // WORD_ROWS] for start in starts]
-        joint = np.zeros((2 * _TILE_ROWS, 2 * _TILE_ROWS))  # of two tiles, of which one corner is read
+        starts = range(0, len(self.index), TILE_ROWS)
+        tiles = [self.index[start : start + TILE_ROWS] for start in starts]
+        words = [labels[start // WORD_ROWS : (start + TILE_ROWS) // WORD_ROWS] for start in starts]
+        joint = np.zeros((2 * TILE_ROWS, 2 * TILE_ROWS))  # of two tiles, of which one corner is read
         total, lost = np.zeros((2, 2 * labels.shape[1] + 2))
         for j, columns in enumerate(tiles):
             for i, rows in enumerate(tiles[: j + 1]):
                 values = self.block(rows, columns)
                 if i == j:
-                    self._require_symmetric(values)
+                    self.require_symmetric(values)
                     found = self.runner.gram_of_matrix(values, np.arange(len(rows)), words[i])
                 else:
-                    joint[:_TILE_ROWS, _TILE_ROWS : _TILE_ROWS + len(columns)] = values
-                    both = np.arange(_TILE_ROWS + len(columns)), np.vstack([words[i], words[j]])
-                    found = self.runner.gram_of_matrix(joint, *both, _TILE_ROWS)
+                    joint[:TILE_ROWS, TILE_ROWS : TILE_ROWS + len(columns)] = values
+                    both = np.arange(TILE_ROWS + len(columns)), np.vstack([words[i], words[j]])
+                    found = self.runner.gram_of_matrix(joint, *both, TILE_ROWS)
                 # Kahan's summation, so that many tiles do not part true ties.
                 term = np.concatenate(found, axis=None) - lost
                 total, lost = total + term, (total + term - total) - term
@@ -82,6 +82,6 @@ class FunctionSource:
         assert not isinstance(self.rows, Points)
         return block_type(self.rows)
 
-    def _require_symmetric(self, square: Floats) -> None:
+    def require_symmetric(self, square: Floats) -> None:
         if np.abs(square - square.T).max() > _ASYMMETRY * np.abs(square).max():
             raise ValueError(f"{self.kernel} is not symmetric: function(a, b) must be function(b, a).T.")

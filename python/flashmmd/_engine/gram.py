@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from .._kernels import Measure, Precomputed
-from .._labels import Labellings
 from .._types import Array, Floats, Ints, KernelSpec
+from .._units.labellings import Labellings
 from . import costs
 from .backend import Backend, NativeSums
 from .points import Points

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _cpu
-from .._distances import PooledDistances, SortedDistances
+from .._distances import SortedDistances
 from .._types import Bools, Floats, Ints
 from .points import Points
 
@@ -57,17 +57,21 @@ class Histogram:
         highest[means * slot_map.factor > _CLAMPED_KEY] = np.inf
         return cls(slot_map, slots, pairs.astype(np.float64), means, lowest, highest)
 
-    def distances(self, rows: int, unit: float) -> PooledDistances:
+    def distances(self, rows: int, unit: float) -> SortedDistances:
         """In the data's units, and scaled up to all pairs of `rows` rows."""
         scale, (positive, reached) = rows * (rows - 1) / 2 / self.pairs.sum(), self._positive
         return SortedDistances(rows, positive * unit, reached * scale)
 
     @property
-    def tail_length(self) -> float:
-        """The largest distance over the median positive one."""
+    def median(self) -> float:
+        """Of the positive distances; 0 if there are none."""
         positive, reached = self._positive
-        median = float(positive[np.searchsorted(reached, reached[-1] / 2)]) if len(positive) else 0.0
-        return float(positive[-1]) / median if median else 1.0
+        return float(positive[np.searchsorted(reached, reached[-1] / 2)]) if len(positive) else 0.0
+
+    @property
+    def tail_length(self) -> float:
+        """The largest distance over the median."""
+        return float(self.means[-1]) / self.median if self.median else 1.0
 
     @functools.cached_property
     def _positive(self) -> tuple[Floats, Floats]:

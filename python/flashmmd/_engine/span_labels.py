@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _cpu
-from .._labels import BLOCK_ROWS, WORD_ROWS, Labellings, RandomLabellings, pack
 from .._types import Words
+from .._units.labellings import BLOCK_ROWS, WORD_ROWS, Labellings, RandomLabellings, pack
 
 if TYPE_CHECKING:
     from .. import _cuda

@@ -1,5 +1,6 @@
-"""The engines' one entry point: chooses an engine for each kernel and turns the sums into statistics."""
+"""The engines' one entry point: carries out a plan, and turns the sums into statistics."""
 
+import copy
 import functools
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -10,23 +11,29 @@ from .._bank import Bank
 from .._checks import warn
 from .._input import Samples
 from .._kernels import DISTANCES, Kernel, Linear, Measure, Precomputed
-from .._labels import Labellings, RandomLabellings
 from .._own_kernels import BlockKernel, DistanceKernel, OwnKernel
 from .._types import Bools, Floats, Ints
+from .._units.design import Design
+from .._units.design_labellings import of_units, units_of
+from .._units.labellings import Labellings
 from . import costs
 from .backend import Rows
 from .centring import null_scores, null_weight_sets, null_weights, scores_from_sums
 from .column import ColumnDistances, SortedColumn
 from .cpu import CpuBackend, HostRows
-from .devices import choose_backend
+from .devices import open_backend
 from .exponentials import has_terms
 from .frame import SAMPLE_ROWS, Extent, distance_frame, identity_frame, product_frame
 from .function_source import FunctionSource
 from .gram import MOST_ROWS_FOR_EXACT_QUANTILES, MatrixSource, PointSource, gram_sums
+from .plan import Plan, make_plan
 from .points import Points
 from .runtime import Runtime
 from .sums import PairSums, float32_tolerance, require_none_overflows
 from .sweep import Sweep
+from .table import Pass, RowTotals, UnitTable, fill_sums, ordered_sums
+from .table_pilot import TablePilot
+from .terms import TermKind, Terms, exact_term
 
 # Rounding is harmless while it stays below this share of the null deviation.
 _NEGLIGIBLE_ROUNDING = 0.01
@@ -53,15 +60,6 @@ class Estimates:
         )
 
 
-def _require_distances(kernels: list[Kernel]) -> None:
-    for kernel in kernels:
-        if kernel._measure not in DISTANCES:
-            raise ValueError(
-                f"engine='count' serves kernels that are functions of a distance, and {kernel} is not. "
-                "Use engine='auto' or 'gram'."
-            )
-
-
 class KernelStatistics:
     """Every kernel of a bank under every labelling. All the quadratic work happens on construction.
 
@@ -81,59 +79,48 @@ class KernelStatistics:
         bank: Bank,
         labellings: Labellings,
         runtime: Runtime,
-        is_test: bool,
+        plan: Plan,
     ) -> None:
-        templates = bank.templates
-        if runtime.engine == "count":
-            _require_distances(templates)
         bank.require_no_masks(samples.has_booleans)
-        swept = costs.auto_plan(samples.rows, samples.columns, bank, labellings.count, is_test)[0]
-        swept = swept if runtime.engine == "auto" and not runtime.device.startswith("cuda") else []
-        holds_labels = bool(swept) or runtime.workers is None or not isinstance(labellings, RandomLabellings)
-        costs.require_workspace(samples.rows, len(templates), labellings.count, runtime.threads, holds_labels)
-        backend = self._backend = choose_backend(runtime, samples, bank, labellings.count, is_test)
+        costs.require_bytes(plan.bytes)
+        try:
+            backend = open_backend(plan.device, runtime)
+        except RuntimeError as error:
+            if runtime.device != "auto":
+                raise
+            warn(f"Using the CPU. {error}")
+            plan = make_plan(
+                samples, bank, labellings, replace(runtime, device="cpu"), plan.is_test, plan.may_use_table
+            )
+            backend = CpuBackend(runtime)
+        self.plan, self._backend, self._samples, self._order = plan, backend, samples, random_order
         self._size, self._bank, self._labellings = samples.rows, bank, labellings
-        self._rows = backend.load(samples, random_order if is_test else None)
-        self._sample = np.arange(min(SAMPLE_ROWS, self._size)) if is_test else random_order[:SAMPLE_ROWS]
-        self._sums = PairSums.zeros(len(templates), labellings.count)
-        self._goes_fast = False
-
+        self._rows = backend.load(samples, random_order if plan.is_test else None)
+        self._sample = np.arange(min(SAMPLE_ROWS, self._size)) if plan.is_test else random_order[:SAMPLE_ROWS]
+        self._sums = PairSums.zeros(len(bank.templates), labellings.count)
+        self._goes_fast = not plan.is_exact
+        self._passes: list[Pass] = []  # of the table engine
         self._swept: list[int] = []
-        done: list[int] = []
-        if swept and backend.name == "cpu":
-            self._sweep_sums(swept)
-            done = self._fast_sums_of_unswept(samples, is_test)
-        elif backend.goes_fast(samples, self._rows, bank, labellings.count, is_test):
-            self._goes_fast = True
-            self.kernels, done = backend.fast_sums(
-                self._distance_points, bank, labellings, self._sample, is_test, self._sums
-            )
-        else:
-            self.kernels = self._choose_bandwidths()
-        self._fast = done = [k for k in done if not self._has_spike(self.kernels[k])]
-        rest = sorted(set(range(len(templates))) - {*done, *self._swept})
-        if (self._goes_fast or swept) and rest and backend.name == "cpu":
-            runtime.announce(
-                costs.gram_seconds(samples.rows, samples.columns, len(rest), labellings.count),
-                "Some kernels need the gram engine. Pooled ranks or a logarithm may avoid that.",
-            )
-        own = [k for k in rest if isinstance(templates[k], OwnKernel)]
-        gram_sums(self._sources(sorted(set(rest) - set(own))), labellings, backend, self._sums)
-        if own:
-            if runtime.workers is not None:
-                warn(
-                    f"{self.kernels[own[0]]} needs the gram engine, so it runs here and not on the executor."
-                )
-            gram_sums(self._sources(own), labellings, CpuBackend(runtime), self._sums)
+        self._fast: list[int] = []  # the kernels that were rounded
+        self.device = backend.name
+        self.engine = self._table_sums() if plan.engine == "table" else self._row_label_sums()
         if bank.own_kernels:  # as gram would, refuse one that is not finite between equal rows
             self._values(*np.zeros((2, 1), np.int64))
-        self._narrowed = done  # the kernels whose distances were rounded to float32
+        self._narrowed = self._fast  # the kernels whose distances were rounded to float32
         if bank.distances and self._distance_points.frame.is_float32:
-            self._narrowed = [k for k, kernel in enumerate(templates) if kernel._measure in DISTANCES]
-        served = ((backend.fast_engine, done), ("gram", rest), ("sweep", self._swept))
-        engines = {name for name, used in served if used}
-        self.device, self.engine = backend.name, "+".join(sorted(engines))
+            self._narrowed = [k for k, kernel in enumerate(self.kernels) if kernel._measure in DISTANCES]
         require_none_overflows(self.kernels, self._sums.total + self._sums.split.sum(axis=1))
+
+    def under(self, labellings: Labellings) -> "KernelStatistics":
+        """The same kernels under other labellings of the same units. A table is not summed again."""
+        runtime = self._backend.runtime
+        if not self._passes:
+            plan = replace(self.plan, labellings=labellings.count)
+            return KernelStatistics(self._samples, self._order, self._bank, labellings, runtime, plan)
+        other = copy.copy(self)
+        other._labellings, other._sums = labellings, PairSums.zeros(len(self.kernels), labellings.count)
+        fill_sums(self._passes, labellings, self._size, runtime, other._sums)
+        return other
 
     def unbiased(self) -> Estimates:
         values, tolerance = self._sums.unbiased(self._size, self._labellings.marked())
@@ -146,21 +133,26 @@ class KernelStatistics:
         diagonal = self._values(np.arange(rows), np.arange(rows))
         if (diagonal == diagonal[:, :1]).all():
             return self._sums.biased(rows, marked, diagonal[:, :1] * marked, diagonal[:, 0] * rows)
-        return self._sums.biased(rows, marked, self._marked_sums(diagonal), diagonal.sum(axis=1))
+        return self._sums.biased(
+            rows, marked, self._marked_sums(diagonal, self._labellings), diagonal.sum(axis=1)
+        )
 
-    def centred(self, chances: Floats) -> Estimates:
-        """For labellings that mark each row with these probabilities: |d - d0|², less its mean over them."""
+    def centred(self, chances: Floats, yardsticks: slice) -> Estimates:
+        """For labellings that mark each row with these probabilities: |d - d0|², less its mean."""
         rows, marked, plain = self._size, self._labellings.marked(), self.unbiased()
         values = plain.values
         # The unmarked side's sum is had by subtraction, which loses digits where that side is small.
         tolerance = plain.tolerance * max(1.0, (rows / (rows - marked.max())) ** 2 / 32)
         if (w0 := null_weights(chances)) is not None:
-            scores = self._null_scores(w0)
-            within = self._marked_sums(scores)
+            design = units_of(self._labellings) if self._passes else None
+            scores = self._null_scores(w0) if design is None else self._unit_null_scores(w0, design)
+            within = self._marked_sums(
+                scores, self._labellings if design is None else of_units(self._labellings)
+            )
             values -= 2 * (within / marked - (scores.sum(axis=1, keepdims=True) - within) / (rows - marked))
             # The new term is at most twice as large as those of U, taken from no origin.
             tolerance = 3 * np.maximum(tolerance, self._sums.rounding(rows))
-        return Estimates(values - values.mean(axis=1, keepdims=True), tolerance)
+        return Estimates(values - values[:, yardsticks].mean(axis=1, keepdims=True), tolerance)
 
     def paired(self, pairs: Ints) -> Estimates:
         """The wild bootstrap's statistic, for labellings that split each of these pairs."""
@@ -200,6 +192,76 @@ class KernelStatistics:
         plain = np.sqrt(2 * np.mean(values**2, axis=1)) * (1 / marked + 1 / (self._size - marked))
         return bool((centred.values[self._fast].std(axis=1) < _NARROWEST_FAST_NULL * plain).any())
 
+    def _row_label_sums(self) -> str:
+        """Fill the sums by the engines that read every row's labels. Returns their names."""
+        backend, plan, labellings, runtime = self._backend, self.plan, self._labellings, self._backend.runtime
+        done: list[int] = []
+        if plan.swept:
+            self._sweep_sums(list(plan.swept))
+            done = self._fast_sums_of_unswept()
+        elif self._goes_fast:
+            self.kernels, done = backend.fast_sums(
+                self._distance_points, self._bank, labellings, self._sample, plan.is_test, self._sums
+            )
+        else:
+            self.kernels = self._choose_bandwidths()
+        self._fast = [k for k in done if not self._has_spike(self.kernels[k])]
+        rest = sorted(set(range(len(self.kernels))) - {*self._fast, *self._swept})
+        if (self._goes_fast or plan.swept) and rest and backend.name == "cpu":
+            runtime.announce(
+                costs.gram_seconds(self._size, self._samples.columns, len(rest), labellings.count),
+                "Some kernels need the gram engine. Pooled ranks or a logarithm may avoid that.",
+            )
+        own = [k for k in rest if isinstance(self.kernels[k], OwnKernel)]
+        gram_sums(self._sources(sorted(set(rest) - set(own))), labellings, backend, self._sums)
+        if own:
+            self._warn_if_kept_here(own[0], "the gram engine")
+            gram_sums(self._sources(own), labellings, CpuBackend(runtime), self._sums)
+        served = ((backend.fast_engine, self._fast), ("gram", rest), ("sweep", self._swept))
+        return "+".join(sorted({name for name, used in served if used}))
+
+    def _table_sums(self) -> str:
+        backend, bank, runtime = self._backend, self._bank, self._backend.runtime
+        assert isinstance(backend, CpuBackend)
+        passes: list[tuple[Points, Terms]] = []
+        if bank.distances:
+            pilot = TablePilot.of(self._distance_points, bank.distances, CpuBackend(runtime))
+            self.kernels = pilot.kernels(bank)
+            smooth = {k: own for k, own in enumerate(self.kernels) if not self._has_spike(own)}
+            if terms := [] if self.plan.is_exact else pilot.terms(smooth, bank):
+                passes.append((self._distance_points, Terms(terms)))
+                self._fast = [k for term in terms if term.spec[0] != TermKind.EXACT for k in term.positions]
+        else:
+            self.kernels = bank.kernels({})
+        left = sorted(set(range(len(self.kernels))) - {k for _, own in passes for k in own.positions})
+        sources, design = self._sources(left), units_of(self._labellings)
+        passes += [
+            (source.points, Terms(list(map(exact_term, source.specs, positions))))
+            for source, positions in sources
+            if isinstance(source, PointSource)
+        ]
+        from_caller = [(source, own[0]) for source, own in sources if not isinstance(source, PointSource)]
+        pairs = self._size**2 / (1 if design is None else 2)
+        runtime.progress.expect(
+            sum(costs.term_seconds(pairs, points.columns, terms.specs) for points, terms in passes)
+            + sum(source.seconds(0) for source, _ in from_caller)
+        )
+        if design is None:
+            marked = int(self._labellings.marked()[0])
+            self._passes += [RowTotals.of(points, terms, marked, backend) for points, terms in passes]
+        else:
+            self._passes += [UnitTable.of(points, terms, design, backend) for points, terms in passes]
+            for source, position in from_caller:
+                self._warn_if_kept_here(position, "a table of its own")
+                with runtime.step(source.seconds(0)):
+                    self._passes.append(UnitTable.of_blocks(source, position, design, runtime))
+        fill_sums(self._passes, self._labellings, self._size, runtime, self._sums)
+        return "table"
+
+    def _warn_if_kept_here(self, position: int, need: str) -> None:
+        if self._backend.runtime.workers is not None and isinstance(self.kernels[position], OwnKernel):
+            warn(f"{self.kernels[position]} needs {need}, so it runs here and not on the executor.")
+
     @functools.cached_property
     def _sweep(self) -> Sweep:
         return Sweep(SortedColumn.of(self._float64_points), self._backend.runtime)
@@ -231,17 +293,19 @@ class KernelStatistics:
         is_coarser = sums.walk_rounding > np.maximum(_NEGLIGIBLE_ROUNDING * deviation, 2 * elsewhere)
         return np.asarray(is_coarser & (deviation > elsewhere))
 
-    def _fast_sums_of_unswept(self, samples: Samples, is_test: bool) -> list[int]:
+    def _fast_sums_of_unswept(self) -> list[int]:
         backend, labellings = self._backend, self._labellings
         if not (left := sorted(set(range(len(self.kernels))) - set(self._swept))):
             return []
         bank = replace(self._bank, entries=tuple(self.kernels[k] for k in left))
-        self._goes_fast = backend.goes_fast(samples, self._rows, bank, labellings.count, is_test)
+        runtime, is_test = replace(backend.runtime, device="cpu"), self.plan.is_test
+        plan = make_plan(self._samples, bank, labellings, runtime, is_test, may_sweep=False)
+        self._goes_fast = not plan.is_exact
         if not self._goes_fast:
             return []
         if any(map(has_terms, bank.templates)):  # which no caller could foresee
             backend.runtime.announce(
-                costs.distance_seconds(samples.rows, 1, bank, labellings.count)[0],
+                plan.seconds,
                 "Some kernels are too narrow or too wide for the sweep, and need a pass over all pairs.",
             )
         sums = PairSums.zeros(len(left), labellings.count)
@@ -315,13 +379,21 @@ class KernelStatistics:
             values[positions] = source.values(self._backend, first, second)
         return values
 
-    def _marked_sums(self, scores: Floats) -> Floats:
+    def _marked_sums(self, scores: Floats, labellings: Labellings) -> Floats:
         """From (kernels, rows) to (kernels, labellings)."""
         sums = []
-        for start, stop in costs.labelling_chunks(self._labellings.count):
-            words = self._backend.labels_on_host(self._labellings, start, stop)
+        for start, stop in costs.labelling_chunks(labellings.count):
+            words = self._backend.labels_on_host(labellings, start, stop)
             sums.append(self._backend.runtime.runner.marked_sums(scores, words))
         return np.hstack(sums)
+
+    def _unit_null_scores(self, w0: Floats, design: Design) -> Floats:
+        by_unit, scores = design.by_unit(w0), np.empty((len(self.kernels), len(design.sizes)))
+        for table in self._passes:
+            assert isinstance(table, UnitTable)
+            sums = table.terms.by_kernel(ordered_sums(table.tables, null_weight_sets(by_unit)))
+            scores[table.terms.positions] = scores_from_sums(sums, by_unit, design.sizes)
+        return scores
 
     def _null_scores(self, w0: Floats) -> Floats:
         runtime, scores = self._backend.runtime, np.empty((len(self.kernels), self._size))

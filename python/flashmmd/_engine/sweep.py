@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._kernels import Kernel
-from .._labels import Labellings
 from .._types import Bools, Floats, Ints, Words
+from .._units.labellings import Labellings
 from . import costs
 from .column import SortedColumn
 from .exponentials import Expansion, Term

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import real_number
-from .._design_labels import read_labels
 from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime, open_runtime
 from .._engine.sums import require_no_overflow
 from .._input import Samples
 from .._kernels import Kernel, ScaledKernel
 from .._types import Array, Ints
+from .._units.row_labels import read_labels
 from .blocks import Units
 from .effect_result import EffectSize
 from .kernel_choice import one_kernel, quick_default_kernel, with_bandwidth

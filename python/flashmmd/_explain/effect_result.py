@@ -65,6 +65,7 @@ class EffectSize(Printed):
             pvalue=1.0 if limit >= self._largest else self._law.pvalue(limit),
             alpha=significance_level(alpha),
             null_distribution=None,
+            permuted=None,
             enumerated=False,
             sample_sizes=self._sizes,
             device="cpu",

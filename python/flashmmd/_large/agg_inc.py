@@ -16,12 +16,14 @@ from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import Estimates
 from .._input import Samples
 from .._kernels import Kernel
-from .._labels import BLOCK_ROWS, Labellings
 from .._limits import MOST_ROWS
 from .._machine import require_memory
 from .._methods.aggregation import AGG_GRID, AggResult, aggregate, read_weights
-from .._methods.permutation import Permutations, warn_if_blind, warn_if_dependent
+from .._methods.permutation import warn_if_blind, warn_if_dependent
 from .._types import Ints, Rng
+from .._units.labellings import BLOCK_ROWS, Labellings
+from .._units.permutations import Permutations
+from .._units.refusals import refusing
 from .feature_sums import smallest_bandwidth
 from .label_stream import LabelStream, batch_rows
 from .near_sums import NearPairs, NearSums
@@ -82,6 +84,7 @@ def _band_estimates(
     return near.estimates((near.sums.total[:, None] - 2 * near.sums.split) / design, 3 / design)
 
 
+@refusing("pairs the rows at random", "swaps rows within pairs")
 def mmd_agg_inc(
     x: ArrayLike,
     y: ArrayLike,

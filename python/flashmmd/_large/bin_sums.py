@@ -1,48 +1,60 @@
-"""Kernel sums between every two bins, from two batches of rows at a time."""
+"""The table between units whose rows are read two chunks at a time."""
 
+import itertools
 from collections.abc import Callable
 
 import numpy as np
 
 from .._engine.frame import Frame
-from .._engine.points import PANEL_ROWS, Points
+from .._engine.points import Points
 from .._engine.runtime import Runtime
-from .._kernels import Kernel
+from .._engine.terms import Terms, exact_term, exponential_term
+from .._kernels import Kernel, Measure
 from .._types import Array, Floats, Ints
+
+
+def _passes(points: Points, kernels: tuple[Kernel, ...]) -> list[Terms]:
+    """One for the distances, and one for the inner products."""
+    terms = [
+        (points.frame.is_float32 and exponential_term(kernel, spec, k)) or exact_term(spec, k)
+        for k, (kernel, spec) in enumerate(zip(kernels, points.specs(kernels), strict=True))
+    ]
+    groups = (
+        [term for term in terms if (term.spec[1][1] == Measure.DOT) == is_dot] for is_dot in (False, True)
+    )
+    return [Terms(group) for group in groups if group]
 
 
 def bin_sums(
     take: Callable[[Ints], Array],
-    members: Ints,
+    rows: Ints,
+    sizes: Ints,
     kernels: tuple[Kernel, ...],
     frame: Frame,
-    batch: int,
+    chunk_rows: int,
     runtime: Runtime,
 ) -> Floats:
-    """(kernels, bins, bins) sums over distinct rows. Bin a has the rows take(members[a])."""
-    count, size = members.shape
-    # A block is several whole bins, or a piece of one.
-    step = max(1, batch // (size + -size % PANEL_ROWS))
-    blocks = [
-        (slice(first, first + step), members[first : first + step, start : start + batch])
-        for first in range(0, count, step)
-        for start in range(0, size, batch)
-    ]
+    """As (kernels, units, units), upper triangular. take(rows) lists units of these sizes in turn."""
+    starts, tables = np.append(0, np.cumsum(sizes)), np.zeros((len(kernels), len(sizes), len(sizes)))
 
-    def load(block: Ints) -> Points:
-        padded = np.pad(block, [(0, 0), (0, -block.shape[1] % PANEL_ROWS)], mode="edge")
-        return Points.of(take(padded.ravel()), frame)
+    def units_in(start: int) -> tuple[slice, Ints]:
+        """Those that a chunk touches, and how many of its rows each holds."""
+        counts = np.diff(np.clip(starts, start, start + chunk_rows))
+        first, last = np.flatnonzero(counts)[[0, -1]]
+        return slice(first, last + 1), counts[first : last + 1]
 
-    sums = np.zeros((len(kernels), count, count))
-    for i, (a_bins, a_block) in enumerate(blocks):
-        a = load(a_block)
-        for b_bins, b_block in blocks[i:]:
-            is_own = b_block is a_block
-            b = a if is_own else load(b_block)
-            with runtime.step(a_block.size * b_block.size / (2 if is_own else 1)):
-                sums[:, a_bins, b_bins] += runtime.runner.bin_sums(
-                    a.panels, a_block.shape[1], b.panels, b_block.shape[1], is_own, a.specs(kernels)
-                )
-    for upper in sums:
-        upper += upper.T.copy()
-    return sums
+    for first in range(0, len(rows), chunk_rows):
+        a, (a_units, a_sizes) = take(rows[first : first + chunk_rows]), units_in(first)
+        for second in range(first, len(rows), chunk_rows):
+            (b_units, b_sizes), skipped = units_in(second), len(a_sizes) * (second > first)
+            points = Points.of(
+                np.vstack([a, take(rows[second : second + chunk_rows])]) if skipped else a, frame
+            )
+            own_starts = np.cumsum([0, *itertools.chain(a_sizes[:skipped], b_sizes)])
+            with runtime.step(len(a) * b_sizes.sum() / (1 if skipped else 2)):
+                for terms in _passes(points, kernels):
+                    found = runtime.runner.unit_table(
+                        points.panels, points.rows, terms.specs, own_starts, 0, len(a_sizes), skipped
+                    )[0]
+                    tables[terms.positions, a_units, b_units] += found[..., skipped:]
+    return tables

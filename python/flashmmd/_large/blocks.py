@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _cpu
 from .._bank import Bank
@@ -11,11 +12,15 @@ from .._engine.frame import Frame, distance_frame
 from .._engine.points import PANEL_ROWS, Points
 from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates
+from .._engine.sums import require_none_overflows
+from .._engine.table import ordered_sums, table_sums, unit_sums
 from .._kernels import Kernel, Measure
-from .._labels import Labellings
 from .._types import Array, Floats, Ints, KernelSpec, Words
+from .._units.design import Design
+from .._units.labellings import Labellings
 from .feature_sums import smallest_bandwidth
 from .near_sums import NearPairs, NearSums
+from .near_table import NearTable
 from .reader import Reader
 from .reference import Reference
 
@@ -91,6 +96,7 @@ class BlockSums:
         bank: Bank,
         block_rows: int,
         labellings: Labellings,
+        batches: Design | None,
         runtime: Runtime,
     ) -> None:
         exact = distance_frame(reference.extent, False, np.inf)
@@ -102,15 +108,34 @@ class BlockSums:
         binnings = {measure: _binning(own / frame.unit) for measure, own in pilot.items()}
         self._rows, self._marked, self._runtime = len(order), labellings.marked(), runtime
         self._pairs, count_both = NearPairs(block_rows, 0, 0), bool((2 * self._marked != len(order)).any())
+        self._labellings, self._frame = labellings, frame
         self._near = NearSums(
             self.kernels, frame, binnings, self._pairs, labellings.count, count_both, runtime
         )
+        if batches is not None:
+            self._table = NearTable(self.kernels, binnings, block_rows, len(batches.observed), runtime)
         self._marked_scores = np.zeros_like(self._near.sums.split)
         self._all_scores = np.zeros((len(self.kernels), 1))
 
+    def add_batched(self, rows: Array, unit_of_row: NDArray[np.uint16]) -> None:
+        """In place of `add`, where batches are permuted. `finish_batched` must follow the last rows."""
+        self._table.add(Points.of(rows, self._frame), unit_of_row)
+
+    def finish_batched(self, excess: Floats | None) -> None:
+        """`excess` is as for `add`, but by unit."""
+        tables, sums, runner = self._table.tables(), self._near.sums, self._runtime.runner
+        require_none_overflows(self.kernels, tables)
+        sums.split[:], sums.both[:] = table_sums(tables, self._labellings, runner)
+        sums.total[:] = tables.sum(axis=(1, 2))
+        self._near.size, self._near.is_float32 = np.abs(sums.total), True
+        if excess is not None:
+            scores = ordered_sums(tables, excess[None])[:, 0]
+            self._marked_scores = unit_sums(scores, self._labellings, runner)
+            self._all_scores = scores.sum(axis=1, keepdims=True)
+
     def add(self, rows: Array, words: Words, excess: Floats | None) -> None:
         """`excess` is each row's chance of being marked, less the mean chance."""
-        points = Points.of(rows, self._near.frame)
+        points = Points.of(rows, self._frame)
         self._near.add(points, words, len(rows))
         if excess is None:
             return

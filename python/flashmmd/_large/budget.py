@@ -7,8 +7,9 @@ from typing import Any
 from .._engine.runtime import Runtime
 from .feature_sums import BLOCK_FEATURES
 
-# "auto" takes every pair up to this many rows. Beyond them, it takes the larger of the two budgets.
-_MOST_ROWS_IN_FULL, _LEAST_AUTO_PAIRS, _AUTO_PAIRS_PER_ROW = 32_768, 10**8, 192
+# "auto" takes every pair up to this many rows, which take about equally long without batches and with them.
+_MOST_ROWS_IN_FULL, _MOST_BATCHED_ROWS_IN_FULL = 32_768, 131_072
+_LEAST_AUTO_PAIRS, _AUTO_PAIRS_PER_ROW = 10**8, 192  # beyond them, it takes the larger of these budgets
 _LEAST_PAIRS_PER_ROW, _ALL_PAIRS = 4, 2**62
 _BLOCK_SHARE, _MOST_LANDMARKS = 2 / 3, 256
 
@@ -45,10 +46,14 @@ class Budget:
     landmarks: int
 
     @classmethod
-    def of(cls, max_pairs: int | str | None, rows: int, runtime: Runtime) -> "Budget | None":
+    def of(
+        cls, max_pairs: int | str | None, rows: int, runtime: Runtime, has_batches: bool
+    ) -> "Budget | None":
         """None where the full test is to run."""
         if isinstance(max_pairs, str):
-            if rows <= _MOST_ROWS_IN_FULL or _obstacle(runtime):
+            if rows <= (_MOST_BATCHED_ROWS_IN_FULL if has_batches else _MOST_ROWS_IN_FULL) or _obstacle(
+                runtime
+            ):
                 return None
             max_pairs = max(_LEAST_AUTO_PAIRS, _AUTO_PAIRS_PER_ROW * rows)
         if max_pairs is None or max_pairs >= rows * (rows - 1) // 2:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from .._engine.runtime import Runtime
-from .._labels import WORD_ROWS
+from .._engine.table import unit_sums
 from .._types import Floats, Ints, Words
+from .._units.labellings import WORD_ROWS, Labellings
 
 _FEWEST_CELLS = 4
 
@@ -26,9 +27,12 @@ class CellSums:
         self._squares: dict[int, Floats] = {}
         self._batches: list[Floats] = []
 
-    def add(self, rows: int, words: Words, excess: Floats | None) -> None:
+    def add(self, rows: int, words: Words, excess: Floats | None, of_units: Labellings | None = None) -> None:
+        """With the labellings `of_units`, the words mark each unit in turn."""
         starts = np.arange(0, rows, self._smallest)
         surplus = self._runtime.runner.cell_marks(words, self._smallest // WORD_ROWS)
+        if of_units is not None:
+            surplus = unit_sums(surplus, of_units, self._runtime.runner)
         surplus -= np.diff(starts, append=rows)[:, None] * self._share
         if excess is not None:
             surplus -= np.add.reduceat(excess, starts)[:, None]

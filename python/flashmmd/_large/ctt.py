@@ -15,13 +15,14 @@ from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import Estimates
 from .._input import Samples
 from .._kernels import Kernel, Measure, RationalQuadratic, ScaledKernel
-from .._labels import require_statistics
 from .._limits import MOST_COMPRESSION
 from .._machine import require_memory
 from .._methods.aggregation import AGG_GRID, aggregate, read_weights
 from .._methods.permutation import permutation_pvalue, warn_if_blind, warn_if_dependent
 from .._seed import Seed, Stream
 from .._types import Array, Floats, Rng
+from .._units.labellings import require_statistics
+from .._units.refusals import refusing
 from .bin_sums import bin_sums
 from .cheap import BinnedAggResult, BinnedKernelResult, Bins
 from .compress import Compression
@@ -32,7 +33,7 @@ from .reference import Reference, require_built_in
 
 # Over typical distances. A kernel wider than this varies too little for float32.
 _WIDEST_FLOAT32_BANDWIDTH = 32
-_SUM_ROUNDING = 2.0**-46  # of a native sum, relative to its terms
+_FEWEST_LEFT_OVER = 4096  # rows that stand for a sample's left-over ones
 _KERNEL_SECONDS, _COLUMN_SECONDS = 6e-10, 5e-11  # per pair of rows, roughly, in float32
 
 
@@ -90,25 +91,48 @@ def _diagonal_sums(rows: Array, kernels: tuple[Kernel, ...], frame: Frame, runti
 def _grams(
     reader: Reader, bins: Bins, plan: Compression, kernels: tuple[Kernel, ...], frame: Frame, runtime: Runtime
 ) -> Floats:
-    """The sums between bins over distinct rows, or their estimates from the coresets."""
-    batch, kept = batch_rows(reader.columns, 1), bins.count * plan.coreset_size
-    require_memory(16 * len(kernels) * bins.count**2, "Use fewer kernels or bins.")
-    pairs = plan.pairs + kept**2 / 2
+    """The sums between units over distinct rows, or their estimates from the coresets."""
+    batch, binned, sizes = batch_rows(reader.columns, 1), bins.count * bins.size, bins.units.sizes
+    require_memory(24 * len(kernels) * len(sizes) ** 2, "Use fewer kernels or bins.")
+    # Left-over rows are not thinned. Where they outnumber all the coresets, as many stand for them all.
+    kept = np.minimum(sizes, max(bins.count * plan.coreset_size, _FEWEST_LEFT_OVER))
+    kept[: bins.count] = plan.coreset_size
+    pairs = plan.pairs + float(kept.sum()) ** 2 / 2
     runtime.progress.expect(pairs)
     seconds = pairs * (_KERNEL_SECONDS * len(kernels) + _COLUMN_SECONDS * reader.columns)
     runtime.announce(seconds * (1 if frame.is_float32 else 2), "A lower compression is quicker.")
-    if not plan.levels:
-        return bin_sums(reader.take, bins.order.reshape(bins.count, -1), kernels, frame, batch, runtime)
-    require_memory(4 * kept * reader.columns * max(8, reader.dtype.itemsize), "Use a lower compression.")
-    key = bins.plan.seed.key(Stream.THINNING)
-    coresets = plan.coresets(reader.batches(batch // 2, bins.order), kernels, frame, key, runtime)
-    members = np.arange(kept).reshape(bins.count, -1)
-    grams = bin_sums(coresets.__getitem__, members, kernels, frame, batch, runtime)
-    # A row of a coreset stands for `weight` rows, so its pair with itself stands for pairs of distinct ones.
-    weight = bins.size / plan.coreset_size
-    grams *= weight**2
-    for number, rows in enumerate(np.split(coresets, bins.count)):
-        grams[:, number, number] += weight * (weight - 1) * _diagonal_sums(rows, kernels, frame, runtime)
+    spare = np.split(bins.order[binned:], np.cumsum(sizes[bins.count :]))
+    left_over = [rows[:count] for rows, count in zip(spare, kept[bins.count :], strict=False)]
+    if plan.levels:
+        require_memory(
+            4 * kept.sum() * reader.columns * max(8, reader.dtype.itemsize), "Use a lower compression."
+        )
+        key = bins.plan.seed.key(Stream.THINNING)
+        coresets = plan.coresets(
+            reader.batches(batch // 2, bins.order[:binned]), kernels, frame, key, runtime
+        )
+        held = np.vstack([coresets, *map(reader.take, left_over)])
+        grams = bin_sums(held.__getitem__, np.arange(len(held)), kept, kernels, frame, batch, runtime)
+    else:
+        grams = bin_sums(
+            reader.take,
+            np.concatenate([bins.order[:binned], *left_over]),
+            kept,
+            kernels,
+            frame,
+            batch,
+            runtime,
+        )
+    weights = sizes / kept
+    grams *= np.outer(weights, weights)
+    # A row of a coreset stands for several rows, so its pair with itself stands for pairs of distinct ones.
+    for number, rows in enumerate(np.split(coresets, bins.count) if plan.levels else ()):
+        grams[:, number, number] += (
+            weights[0] * (weights[0] - 1) / 2 * _diagonal_sums(rows, kernels, frame, runtime)
+        )
+    # A random subset holds this share of its unit's pairs.
+    for unit in bins.count + np.flatnonzero(weights[bins.count :] > 1):
+        grams[:, unit, unit] *= (1 - 1 / sizes[unit]) / (1 - 1 / kept[unit])
     return grams
 
 
@@ -138,11 +162,11 @@ def _compress_then_permute(
         overflowed = np.flatnonzero(~np.isfinite(8 * bins.count**2 * largest))
     if overflowed.size:
         raise ValueError(f"{kernels[overflowed[0]]} overflows on these rows. Rescale the data.")
-    estimates = bins.estimates(grams, frame.is_float32, _SUM_ROUNDING * largest / bins.size**2)
+    estimates = bins.estimates(grams, runtime, frame.is_float32)
     warn_if_blind(estimates.is_blind(reference.extent))
     fields = {
         "device": "cpu",
-        "engine": "thinning" if plan.levels else "gram",
+        "engine": "thinning" if plan.levels else "table",
         "kernels": kernels,
         "kernel_statistics": estimates.values[:, 0].copy(),
         "coreset_size": plan.coreset_size,
@@ -150,6 +174,7 @@ def _compress_then_permute(
     return bins, estimates, fields
 
 
+@refusing("compresses random bins of each sample", "always permutes its bins", permutes="batches")
 def ctt(
     x: ArrayLike,
     y: ArrayLike,
@@ -188,9 +213,9 @@ def ctt(
     Returns
     -------
     TestResult
-        `statistic` is the unbiased MMD² of the binned rows, as estimated from the coresets. It also has
+        `statistic` is the unbiased MMD², as estimated from the coresets. It also has
         `kernels`, `kernel_statistics`, `n_bins`, `bin_size`, `coreset_size` and `left_over`: the numbers of
-        rows of x and of y that were in no bin.
+        rows of x and of y that were in no bin, and so never changed sample.
 
     References
     ----------
@@ -214,6 +239,7 @@ def ctt(
     return CttResult(method=method, **fields, **bins.result_fields(values, pvalue))
 
 
+@refusing("compresses random bins of each sample", "always permutes its bins", permutes="batches")
 def actt(
     x: ArrayLike,
     y: ArrayLike,

@@ -14,11 +14,12 @@ from .. import _cpu
 from .._engine.points import Points
 from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates
+from .._engine.table import unit_sums
 from .._kernels import Kernel, ScaledKernel
-from .._labels import BLOCK_ROWS, WORD_ROWS, pack, unpack
 from .._machine import require_memory
 from .._types import Array, Floats, Ints, Words
-from .cheap import Bins
+from .._units.labellings import BLOCK_ROWS, WORD_ROWS, pack
+from .._units.permutations import Permutations
 
 BLOCK_FEATURES, LARGEST_CODE = 32, 1023  # as in csrc/cpu/feature_routines.hpp
 _CODES_AT_ONCE = 1 << 23
@@ -77,7 +78,7 @@ def _null_mean(values: Floats) -> float:
 
 
 def _centred_estimate(
-    features: KernelFeatures, gaps: Floats, scales: Floats | float, runtime: Runtime
+    features: KernelFeatures, gaps: Floats, scales: Floats, yardsticks: slice, runtime: Runtime
 ) -> tuple[Floats, float]:
     """MMD² and its tolerance, from differences of mean codes. `scales` is in proportion to 1/m + 1/n."""
     embedded = features.embed(gaps, runtime)
@@ -85,7 +86,7 @@ def _centred_estimate(
     # Each gap is a difference of means of codes, and so is rounded relative to those.
     rounding = _ROUNDING * features.gain * LARGEST_CODE * np.sqrt(gaps.shape[1])
     tolerance = rounding * (2 * np.sqrt(squares.max()) + rounding)
-    return squares - scales * _null_mean(squares / scales), float(tolerance)
+    return squares - scales * _null_mean((squares / scales)[yardsticks]), float(tolerance)
 
 
 def _gathered(found: list[tuple[Floats, float]]) -> Estimates:
@@ -147,7 +148,7 @@ class FeatureSums:
         for _, (features, sums) in sorted(found.items()):
             yield features, sums.transpose(1, 0, 2).astype(np.float64, order="C").reshape(sums.shape[1], -1)
 
-    def estimates(self, marked: Ints) -> Estimates:
+    def estimates(self, marked: Ints, yardsticks: slice = slice(None)) -> Estimates:
         """The squared distance of the mean difference from its null mean, less the null mean of that."""
         count, rows, found = self._labellings, self._rows, []
         m = np.broadcast_to(marked.astype(np.float64), count)
@@ -156,17 +157,23 @@ class FeatureSums:
             if len(digits := sums[count + 1 :]):
                 expected = np.ldexp(digits, np.arange(-_CHANCE_BITS, 1)[:, None]).sum(axis=0)
                 gaps -= _mean_gaps(expected, sums[count], self._chances, rows)
-            found.append(_centred_estimate(features, gaps, 1 / m + 1 / (rows - m), self._runtime))
+            found.append(_centred_estimate(features, gaps, 1 / m + 1 / (rows - m), yardsticks, self._runtime))
         return _gathered(found)
 
-    def binned_estimates(self, bins: Bins) -> Estimates:
-        """Under the labellings of the bins, if what was added marked the rows of each bin in turn."""
-        widest = BLOCK_FEATURES * max(map(_blocks, self._maps))
-        require_memory(bins.words.shape[1] * (9 * bins.count + 40 * widest), "Use fewer resamples.")
-        marks = unpack(bins.words, bins.count).astype(np.float64)
-        rows, m, found = bins.count * bins.size, bins.size * float(marks[0].sum()), []
+    def batch_estimates(self, plan: Permutations) -> Estimates:
+        """As `estimates`, if what was added marked the rows of each of the batches in turn."""
+        assert plan.batches is not None
+        labellings, units, rows, found = plan.labellings, len(plan.batches.observed), self._rows, []
+        widest = max(features.blocks for each in self._maps for features in each.kernels.values())
+        require_memory(40 * BLOCK_FEATURES * widest * labellings.count, "Use fewer resamples.")
+        m = np.broadcast_to(labellings.marked().astype(np.float64), labellings.count)
         for features, sums in self._by_kernel():
-            by_bin = sums[: bins.count]
-            gaps = _mean_gaps(marks @ by_bin, by_bin.sum(axis=0), m, rows)
-            found.append(_centred_estimate(features, gaps, 1.0, self._runtime))
+            marked_sums = unit_sums(sums[:units].T, labellings, self._runtime.runner).T
+            gaps = _mean_gaps(marked_sums, sums[units], m[:, None], rows)
+            if plan.design is not None:
+                expected = np.einsum("u,uf->f", plan.batches.by_unit(plan.design.chances), sums[:units])
+                gaps -= _mean_gaps(expected, sums[units], m[0], rows)
+            found.append(
+                _centred_estimate(features, gaps, 1 / m + 1 / (rows - m), plan.yardsticks, self._runtime)
+            )
         return _gathered(found)

@@ -15,13 +15,16 @@ from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import Estimates
 from .._input import Samples
 from .._kernels import Kernel
-from .._labels import WORD_ROWS, require_statistics
 from .._limits import MOST_FOURIER_FEATURES, MOST_LANDMARKS
 from .._methods.calibration import TIE, Standardised, log_mean_exp
-from .._methods.permutation import Permutations, permutation_pvalue, warn_if_dependent
+from .._methods.permutation import permutation_pvalue, warn_if_dependent
 from .._result import KernelTestResult
 from .._seed import Seed, Stream
-from .._types import Floats, Ints, Rng, Words
+from .._types import Floats, Rng, Words
+from .._units.design import Design
+from .._units.labellings import require_statistics, unit_marks
+from .._units.permutations import Permutations
+from .._units.refusals import refusing
 from .cheap import BinnedResult, Bins
 from .feature_sums import BLOCK_FEATURES, FeatureSums
 from .fourier import FourierSums, spectral_family
@@ -86,19 +89,9 @@ def _in_stored_order(plan: Permutations) -> Permutations:
     return plan.rearranged(positions)
 
 
-def _bin_marks(bins: Bins, rows: int) -> Callable[[int, int], Words]:
-    """As `LabelStream.words`, with one labelling that marks each bin."""
-    bin_of_row = np.full(-(-rows // WORD_ROWS) * WORD_ROWS, bins.count, np.int32)
-    bin_of_row[bins.order.reshape(bins.count, -1)] = np.arange(bins.count)[:, None]
-
-    def marks(start: int, stop: int) -> Words:
-        by_word: Ints = bin_of_row[start:stop].astype(np.int64).reshape(-1, WORD_ROWS)
-        words, each = np.zeros((len(by_word), bins.count + 1), np.uint64), np.arange(len(by_word))
-        for bit in range(WORD_ROWS):
-            words[each, by_word[:, bit]] |= np.uint64(1 << bit)
-        return words[:, :-1]
-
-    return marks
+def _bin_marks(units: Design) -> Callable[[int, int], Words]:
+    """As `LabelStream.words`, with one labelling that marks each unit."""
+    return lambda start, stop: unit_marks(units.unit_of_row[start:stop], len(units.observed))
 
 
 def _add_rows(
@@ -150,7 +143,7 @@ def _test(
                 plan.labellings, samples.rows, runtime.runner
             ).words
         else:
-            plan, count, marks = bins.plan, bins.count, _bin_marks(bins, samples.rows)
+            plan, count, marks = bins.plan, len(bins.units.observed), _bin_marks(bins.units)
         require_statistics(len(bank.templates), plan.labellings.count)
         reader = Reader.of(samples)
         reference = Reference.of(reader, seed)
@@ -159,7 +152,7 @@ def _test(
             reference, kernels, n_features or _default_features(reader.rows), count, runtime, seed
         )
         _add_rows(sums, reader, marks, count, runtime)
-        estimates = sums.estimates(plan.labellings.marked()) if bins is None else sums.binned_estimates(bins)
+        estimates = sums.estimates(plan.labellings.marked()) if bins is None else sums.batch_estimates(plan)
         warn_if_dependent(samples, plan)
 
     fused, weights = _fuse(estimates, reference)
@@ -175,6 +168,7 @@ def _test(
     )
 
 
+@refusing("draws the labels of a few rows at a time", "permutes batches only if given n_bins")
 def nystrom_test(
     x: Any,
     y: Any,
@@ -211,7 +205,7 @@ def nystrom_test(
         further factor of 100. There are never more than distinct rows.
     n_bins : int, optional
         Permute about this many bins of rows, of both samples together, in place of single rows. That is
-        several times faster and slightly less powerful, and may leave a few rows over; the result says so.
+        several times faster and slightly less powerful. A few rows may be left over, and never change sample.
     n_resamples : int
         The number of random permutations. If there are no more labellings than this, all are used.
     alpha : float
@@ -255,6 +249,7 @@ def nystrom_test(
     )
 
 
+@refusing("draws the labels of a few rows at a time", "permutes batches only if given n_bins")
 def rff_test(
     x: Any,
     y: Any,

@@ -2,9 +2,9 @@
 
 from .. import _cpu
 from .._engine.span_labels import HeldLabels, LabelChunks
-from .._labels import BLOCK_ROWS, Labellings, RandomLabellings
 from .._machine import require_memory
 from .._types import Words
+from .._units.labellings import BLOCK_ROWS, Labellings, RandomLabellings
 
 _BATCH_ROWS, _BATCH_BITS, _BATCH_VALUES = 1 << 17, 1 << 29, 1 << 22
 

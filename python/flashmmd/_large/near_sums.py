@@ -46,7 +46,7 @@ class NearSums:
     ) -> None:
         self.kernels, self.frame, self.sums = kernels, frame, PairSums.zeros(len(kernels), labellings)
         self._binnings, self._pairs, self._count_both, self._runtime = binnings, pairs, count_both, runtime
-        self._size = np.zeros(len(kernels))  # the sum of |k|
+        self.size, self.is_float32 = np.zeros(len(kernels)), frame.is_float32  # `size` is the sum of |k|
 
     def groups(self, points: Points) -> dict[Measure, tuple[list[int], list[KernelSpec]]]:
         """The kernels of each distance: their positions, and their native descriptions."""
@@ -69,13 +69,13 @@ class NearSums:
                     sums.both[own, start:stop] += counts.weigh(runner, measure, True, table)
                 if start == 0:
                     sums.total[own] += np.einsum("kb,b->k", table, pairs)
-                    self._size[own] += np.einsum("kb,b->k", np.abs(table), pairs)
+                    self.size[own] += np.einsum("kb,b->k", np.abs(table), pairs)
 
     def estimates(self, values: Floats, scale: float) -> Estimates:
         """For `values` that weigh no pair by more than `scale`."""
         require_none_overflows(self.kernels, values)
-        tolerance = _ROUNDING * scale * self._size
-        if self.frame.is_float32:
+        tolerance = _ROUNDING * scale * self.size
+        if self.is_float32:
             tolerance += float32_tolerance(values, tolerance)
         return Estimates(values, tolerance)
 

@@ -11,16 +11,26 @@ from .._engine.frame import Extent
 from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates
 from .._kernels import Kernel
-from .._methods.permutation import Permutations
 from .._types import Floats, Ints
+from .._units.labellings import unit_marks
+from .._units.permutations import Permutations
 from .blocks import BlockSums
 from .budget import Budget
 from .cells import CellSums
 from .label_stream import LabelStream, batch_rows
 from .near_sums import NearPairs
+from .near_table import near_table_seconds
 from .nystrom import NystromSums
 from .reader import Reader
 from .reference import Reference
+
+
+def block_seconds(rows: int, columns: int, bank: Bank, budget: Budget, plan: Permutations) -> float:
+    if plan.batches is not None:
+        return near_table_seconds(rows, columns, budget.block_rows, len(bank.distances))
+    return NearPairs(budget.block_rows, 0, 0).seconds(
+        rows, columns, len(bank.distances), plan.labellings.count
+    )
 
 
 @dataclass(frozen=True)
@@ -31,8 +41,8 @@ class Scales:
     fine: Estimates  # from the pairs within blocks
     cells: dict[int, Floats]  # by rows per box
     extent: Extent
+    engine: str
     device: ClassVar[str] = "cpu"
-    engine: ClassVar[str] = "count+features"
 
     @classmethod
     def of(
@@ -42,19 +52,20 @@ class Scales:
         banks: tuple[Bank, Bank],
         budget: Budget,
         plan: Permutations,
-        labels: LabelStream,
         runtime: Runtime,
         with_cells: bool = False,
     ) -> "Scales":
         """The labellings refer to the rows `order`, or as they stand. `banks` is coarse, then fine."""
-        labellings, rows = plan.labellings, reader.rows
+        labellings, batches, rows = plan.labellings, plan.batches, reader.rows
+        marks = labellings.count if batches is None else len(batches.observed)
         size = max(batch_rows(reader.columns, labellings.count), budget.block_rows)
         kernels = sum(len(bank.templates) for bank in banks)
         costs.require_workspace(min(size, rows), kernels, labellings.count, runtime.threads)
+        labels = LabelStream(labellings, rows, runtime.runner) if batches is None else None
         reference = Reference.of(reader, plan.seed, order)
         coarse_kernels = reference.kernels(banks[0], runtime)
         landmarks = min(budget.landmarks, len(reference.rows))
-        features = NystromSums(reference, coarse_kernels, landmarks, labellings.count, runtime)
+        features = NystromSums(reference, coarse_kernels, landmarks, marks, runtime)
         blocks = BlockSums(
             reader,
             np.arange(rows) if order is None else order,
@@ -62,33 +73,45 @@ class Scales:
             banks[1],
             budget.block_rows,
             labellings,
+            batches,
             runtime,
         )
         cells = CellSums(rows, budget.block_rows, size, labellings.marked(), runtime)
-        counting = NearPairs(budget.block_rows, 0, 0).seconds(
-            rows, reader.columns, len(banks[1].distances), labellings.count
+        runtime.progress.expect(
+            features.seconds(rows) + block_seconds(rows, reader.columns, banks[1], budget, plan)
         )
-        runtime.progress.expect(features.seconds(rows) + counting)
 
         chances = None if plan.design is None else plan.design.chances
         if chances is not None and (chances == chances[0]).all():
             chances = None
         mean_chance = 0.0 if chances is None else chances.mean()
-        for start, batch in zip(range(0, rows, size), reader.batches(size, order), strict=True):
-            words = labels.words(start, start + size)
+        for start, chunk in zip(range(0, rows, size), reader.batches(size, order), strict=True):
             own = None if chances is None else chances[start : start + size]
             excess = None if own is None else own - mean_chance
-            with runtime.step(features.seconds(len(batch))):
-                features.add(batch, words, own)
-            blocks.add(batch, words, excess)
+            if labels is not None:
+                words = labels.words(start, start + size)
+                blocks.add(chunk, words, excess)
+            elif batches is not None:
+                unit_of_row = batches.unit_of_row[start : start + size].astype(np.uint16)
+                words = unit_marks(unit_of_row, marks)
+                blocks.add_batched(chunk, unit_of_row)
+            with runtime.step(features.seconds(len(chunk))):
+                features.add(chunk, words, own if batches is None else None)
             if with_cells:
-                cells.add(len(batch), words, excess)
-        coarse, fine = features.estimates(labellings.marked()), blocks.estimates()
+                cells.add(len(chunk), words, excess, None if batches is None else labellings)
+        if batches is None:
+            coarse = features.estimates(labellings.marked(), plan.yardsticks)
+        else:
+            coarse = features.batch_estimates(plan)
+            blocks.finish_batched(None if chances is None else batches.by_unit(chances) - mean_chance)
+        fine = blocks.estimates()
         if np.array_equal(*reader.extremes()):  # blocks and boxes of equal rows are mere chance
             fine, with_cells = Estimates(np.zeros_like(fine.values), fine.tolerance), False
         if not plan.is_plain:
             coarse, fine = (
-                Estimates(own.values - own.values.mean(axis=1, keepdims=True), own.tolerance)
+                Estimates(
+                    own.values - own.values[:, plan.yardsticks].mean(axis=1, keepdims=True), own.tolerance
+                )
                 for own in (coarse, fine)
             )
         return cls(
@@ -98,7 +121,11 @@ class Scales:
             fine,
             cells.statistics() if with_cells else {},
             reference.extent,
+            "count+features" if batches is None else "features+table",
         )
+
+    def is_blind(self, estimates: Estimates) -> bool:
+        return estimates.is_blind(self.extent)
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from .._engine.runtime import Runtime, open_runtime
 from .._input import Samples
-from .._methods.permutation import Permutations
 from .._types import Array, Floats, Rng
+from .._units.permutations import Permutations
+from .._units.refusals import SPLITS_ROWS, refusing
 from .bandwidth import starting_bandwidth
 from .criterion import criterion_and_gradient, membership
 from .gaussians import held_out_fields
@@ -79,6 +80,7 @@ def _train(budget: Budget, x: Array, y: Array, rng: np.random.Generator, runtime
     return _FittedArd(scaling, weights, np.array(curve))
 
 
+@refusing(SPLITS_ROWS)
 def mmd_ard(
     x: ArrayLike,
     y: ArrayLike,
@@ -87,6 +89,7 @@ def mmd_ard(
     n_steps: int = 500,
     batch_size: int = 64,
     learning_rate: float = 0.02,
+    permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -113,7 +116,7 @@ def mmd_ard(
         aims at the power of a test of about this size, and large batches neglect the spread of the null.
     learning_rate : float
         For the logarithms of the weights.
-    n_resamples, alpha, rng, progress, device, engine, n_threads
+    permute, n_resamples, alpha, rng, progress, device, engine, n_threads
         As for `mmd_fuse`. Training runs on the CPU, in NumPy.
 
     Returns
@@ -135,6 +138,8 @@ def mmd_ard(
     """
     train = partial(_train, Budget.of(n_steps, batch_size, learning_rate))
     with open_runtime("MMD-ARD", device, engine, n_threads, progress) as runtime:
-        fitted, fields = train_and_test("MMD-ARD", x, y, train, train_size, n_resamples, alpha, rng, runtime)
+        fitted, fields = train_and_test(
+            "MMD-ARD", x, y, train, train_size, n_resamples, alpha, rng, runtime, permute=permute
+        )
     weights = fitted.weights.astype(np.float64).reshape(fields["_row_shape"])
     return ArdResult(**fields, training_curve=fitted.curve, relevance=weights / (weights.max() or 1.0))

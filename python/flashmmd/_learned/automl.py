@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from .._checks import positive_number
 from .._engine.runtime import Runtime, open_runtime
-from .._methods.permutation import Permutations
 from .._types import Array, Rng
+from .._units.permutations import Permutations
+from .._units.refusals import READS_ROWS, SPLITS_ROWS, refusing
 from .estimators import as_floats, check_estimator, finite_scores, fit_clone, labelled_rows, model_name
 from .held_out import LearnedResult, train_and_test
 from .model_search import search_regressor
@@ -51,6 +52,7 @@ class AutoMLResult(LearnedResult):
         return {**super()._details(), "model": model_name(self.estimator)}
 
 
+@refusing(SPLITS_ROWS, READS_ROWS)
 def automl_test(
     x: ArrayLike,
     y: ArrayLike,

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from .._distances import fuse_grid, median_distance
 from .._engine.runtime import Runtime, open_runtime
 from .._input import Samples
-from .._methods.permutation import Permutations
 from .._types import Array, Rng
+from .._units.permutations import Permutations
+from .._units.refusals import SPLITS_ROWS, refusing
 from .criterion import GaussianCriterion
 from .gaussians import held_out_fields
 from .held_out import LearnedResult, train_and_test
@@ -80,11 +81,13 @@ def _trainer(
     return train
 
 
+@refusing(SPLITS_ROWS)
 def mmd_split(
     x: ArrayLike,
     y: ArrayLike,
     *,
     train_size: float = 0.5,
+    permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -104,7 +107,7 @@ def mmd_split(
         The samples, one row per observation. Further axes are flattened.
     train_size : float
         The share of each sample, drawn at random, on which the kernel is learned.
-    n_resamples, alpha, rng, progress, device, engine, n_threads
+    permute, n_resamples, alpha, rng, progress, device, engine, n_threads
         As for `mmd_fuse`.
 
     Returns
@@ -120,16 +123,27 @@ def mmd_split(
     """
     with open_runtime("MMD-Split", device, engine, n_threads, progress) as runtime:
         fitted, fields = train_and_test(
-            "MMD-Split", x, y, _trainer(_best_on_grid), train_size, n_resamples, alpha, rng, runtime
+            "MMD-Split",
+            x,
+            y,
+            _trainer(_best_on_grid),
+            train_size,
+            n_resamples,
+            alpha,
+            rng,
+            runtime,
+            permute=permute,
         )
     return BandwidthResult(**fields, bandwidth=fitted.bandwidth)
 
 
+@refusing(SPLITS_ROWS)
 def mmd_optimized(
     x: ArrayLike,
     y: ArrayLike,
     *,
     train_size: float = 0.5,
+    permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -147,7 +161,7 @@ def mmd_optimized(
     ----------
     x, y, train_size
         As for `mmd_split`.
-    n_resamples, alpha, rng, progress, device, engine, n_threads
+    permute, n_resamples, alpha, rng, progress, device, engine, n_threads
         As for `mmd_fuse`.
 
     Returns
@@ -162,6 +176,6 @@ def mmd_optimized(
     """
     with open_runtime("MMD-O", device, engine, n_threads, progress) as runtime:
         fitted, fields = train_and_test(
-            "MMD-O", x, y, _trainer(_optimum), train_size, n_resamples, alpha, rng, runtime
+            "MMD-O", x, y, _trainer(_optimum), train_size, n_resamples, alpha, rng, runtime, permute=permute
         )
     return BandwidthResult(**fields, bandwidth=fitted.bandwidth)

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from .._checks import one_of
 from .._engine.runtime import Runtime, open_runtime
-from .._methods.permutation import Permutations
 from .._types import Array, Floats, Rng
+from .._units.permutations import Permutations
+from .._units.refusals import READS_ROWS, SPLITS_ROWS, refusing
 from .estimators import as_floats, check_estimator, finite_scores, fit_clone, labelled_rows, model_name
 from .held_out import LearnedResult, train_and_test
 from .perceptron import train_perceptron
@@ -85,6 +86,7 @@ class ClassifierResult(LearnedResult):
         return {**super()._details(), "model": model_name(self.estimator), "accuracy": accuracy}
 
 
+@refusing(SPLITS_ROWS, READS_ROWS)
 def c2st(
     x: ArrayLike,
     y: ArrayLike,

@@ -14,9 +14,10 @@ from numpy.typing import ArrayLike
 from .._checks import flag
 from .._engine.runtime import Runtime, open_runtime
 from .._input import Samples
-from .._methods.permutation import Permutations
 from .._seed import Stream
 from .._types import Array, Floats, Rng
+from .._units.permutations import Permutations
+from .._units.refusals import SPLITS_ROWS, refusing
 from .bandwidth import starting_bandwidth
 from .criterion import criterion_and_gradient, membership
 from .gaussians import held_out_fields
@@ -161,6 +162,7 @@ def _train(
     return _FittedDeep(encoder, scaling, *bandwidths, share, batch_rows, np.array(curve))
 
 
+@refusing(SPLITS_ROWS)
 def mmd_deep(
     x: ArrayLike,
     y: ArrayLike,
@@ -171,6 +173,7 @@ def mmd_deep(
     n_steps: int = 500,
     batch_size: int = 128,
     learning_rate: float = 2e-4,
+    permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -201,7 +204,7 @@ def mmd_deep(
         As for `mmd_ard`.
     learning_rate : float
         Adam's, for the network.
-    n_resamples, alpha, rng, progress, device, engine, n_threads
+    permute, n_resamples, alpha, rng, progress, device, engine, n_threads
         As for `mmd_fuse`. `device` and `n_threads` also apply to PyTorch.
 
     Returns
@@ -225,5 +228,7 @@ def mmd_deep(
         raise TypeError(f"network must be an instance of torch.nn.Module, or None, not {network!r}.")
     train = partial(_train, network, flag(rescale, "rescale"), Budget.of(n_steps, batch_size, learning_rate))
     with open_runtime("MMD-D", device, engine, n_threads, progress) as runtime:
-        fitted, fields = train_and_test("MMD-D", x, y, train, train_size, n_resamples, alpha, rng, runtime)
+        fitted, fields = train_and_test(
+            "MMD-D", x, y, train, train_size, n_resamples, alpha, rng, runtime, permute=permute
+        )
     return DeepKernelResult(**fields, training_curve=fitted.curve)

@@ -9,7 +9,8 @@ from .._bank import given_bank
 from .._engine.runtime import Runtime
 from .._input import Samples
 from .._kernels import Gaussian
-from .._methods.permutation import Permutations, permutation_pvalue
+from .._methods.permutation import permutation_pvalue, resample
+from .._units.permutations import Permutations
 
 
 def held_out_fields(
@@ -19,7 +20,8 @@ def held_out_fields(
     values, tolerance = np.zeros(plan.labellings.count), 0.0
     devices, engines = set(), set()
     for weight, samples, bandwidth in terms:
-        statistics, estimates = plan.estimates(samples, given_bank(Gaussian(bandwidth)), runtime)
+        run = resample(samples, plan, given_bank(Gaussian(bandwidth)), runtime)
+        statistics, estimates = run.statistics, run.estimates
         values += weight * estimates.values[0]
         tolerance += weight * estimates.tolerance[0]
         devices.add(statistics.device)

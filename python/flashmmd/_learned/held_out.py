@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from .._checks import warn
 from .._dependence import dependence_warning
 from .._engine.runtime import Runtime, open_runtime
-from .._methods.permutation import Permutations
 from .._result import TestResult, versus
 from .._seed import Seed, Stream
 from .._types import Array, Ints, Rng
+from .._units.permutations import Permutations
 from .split import Split, rows_on_host
 from .training_rows import TrainingRows, column_names
 
@@ -43,6 +43,7 @@ class LearnedResult(TestResult):
         x: ArrayLike,
         y: ArrayLike,
         *,
+        permute: str = "auto",
         n_resamples: int = 2000,
         alpha: float | None = None,
         rng: Rng = None,
@@ -61,7 +62,12 @@ class LearnedResult(TestResult):
         self._training.check(first, second, column_names(x))
         level = self.alpha if alpha is None else alpha
         plan = Permutations.of(
-            (len(first), len(second)), n_resamples, level, rng, is_used=self.null_distribution is not None
+            (len(first), len(second)),
+            n_resamples,
+            level,
+            rng,
+            permute=_settled(permute, "score" if self.engine == "score" else engine),
+            is_used=self.null_distribution is not None,
         )
         _warn_if_dependent(first, second)
         with open_runtime(self.method, device, engine, n_threads, progress) as runtime:
@@ -70,6 +76,11 @@ class LearnedResult(TestResult):
     def _details(self) -> dict[str, str]:
         trained = versus(tuple(map(len, self.train_rows)))
         return {"trained on": f"{trained} other rows", **super()._details()}
+
+
+def _settled(permute: str, engine: str) -> str:
+    """Only the table engine gains from batches."""
+    return "rows" if permute == "auto" and engine != "auto" else permute
 
 
 def _warn_if_dependent(x: Array, y: Array) -> None:
@@ -88,12 +99,18 @@ def train_and_test(
     rng: Rng,
     runtime: Runtime,
     is_asymptotic: bool = False,
+    permute: str = "rows",
 ) -> tuple[_Fitted, dict[str, Any]]:
     """What `train` returned, and the arguments of LearnedResult. Options are checked before training."""
     seed, (first, second) = Seed.from_rng(rng), rows_on_host(x, y)
     split = Split.of(first, second, train_size, seed)
     plan = Permutations.of(
-        tuple(map(len, split.held_out)), n_resamples, alpha, seed.value, is_used=not is_asymptotic
+        tuple(map(len, split.held_out)),
+        n_resamples,
+        alpha,
+        seed.value,
+        permute=_settled(permute, runtime.engine),
+        is_used=not is_asymptotic,
     )
     _warn_if_dependent(first, second)
     fitted = train(*split.train, seed.generator(Stream.TRAINING), runtime)

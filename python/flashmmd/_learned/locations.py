@@ -11,8 +11,10 @@ from .._engine.runtime import Runtime, open_runtime
 from .._input import row_chunks
 from .._limits import MOST_LOCATIONS
 from .._machine import require_memory, require_room_to_import
-from .._methods.permutation import Permutations, permutation_pvalue
+from .._methods.permutation import permutation_pvalue
 from .._types import Array, Floats, Rng
+from .._units.permutations import Permutations
+from .._units.refusals import READS_ROWS, SPLITS_ROWS, refusing
 from .estimators import labelled_rows
 from .held_out import LearnedResult, train_and_test
 from .location_features import Family, MeanEmbedding, SmoothCharacteristic, optimise
@@ -72,7 +74,7 @@ class _Probes:
             statistic = size * ((white[in_x].mean(axis=0) - white[~in_x].mean(axis=0)) ** 2).sum()
             pvalue = max(chdtrc(freedom, statistic), np.finfo(np.float64).tiny) if freedom else 1.0
             fields = plan.result_fields(np.array([statistic]), pvalue)
-            fields |= {"null_distribution": None, "enumerated": False}
+            fields |= {"null_distribution": None, "enumerated": False, "permuted": None}
         return fields | RAN_ON | {"degrees_of_freedom": freedom}
 
 
@@ -142,6 +144,7 @@ def _run(
     return probes, fields | {"width": float(probes.width * probes.standardiser.unit)}
 
 
+@refusing(SPLITS_ROWS, READS_ROWS)
 def me_test(
     x: ArrayLike,
     y: ArrayLike,
@@ -190,6 +193,7 @@ def me_test(
     return LocationResult(locations=locations.astype(np.float64).reshape(-1, *fields["_row_shape"]), **fields)
 
 
+@refusing(SPLITS_ROWS, READS_ROWS)
 def scf_test(
     x: ArrayLike,
     y: ArrayLike,

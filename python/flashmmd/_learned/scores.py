@@ -6,10 +6,11 @@ import numpy as np
 
 from .._engine.costs import labelling_chunks
 from .._engine.runtime import Runtime
-from .._labels import unpack
 from .._machine import require_memory
-from .._methods.permutation import Permutations, permutation_pvalue
+from .._methods.permutation import permutation_pvalue
 from .._types import Array, Floats
+from .._units.labellings import unpack
+from .._units.permutations import Permutations
 
 _TILE_WORDS = 8  # of 64 rows each
 _TILE_LABELLINGS = 256

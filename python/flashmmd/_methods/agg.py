@@ -1,28 +1,50 @@
 """MMDAgg, with one exact p-value."""
 
+import functools
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .._bank import KernelsLike, make_bank
 from .._checks import one_of
-from .._engine.runtime import open_runtime
-from .._input import Samples
-from .._types import Rng
-from .aggregation import AGG_GRID, AggResult, aggregate, read_weights
-from .permutation import Permutations, resample
+from .._types import Floats, Rng
+from .._units.row_labels import DesignLabels
+from .aggregation import AGG_GRID, AggResult, aggregated_scores, kernel_weights, read_weights
+from .calibration import TIE, Standardised
+from .driver import Options, Scores, run_test
+from .permutation import Resampling
+
+_USUAL_RESAMPLES = 4000
+
+
+def _score(weights: str | Floats, run: Resampling) -> Scores:
+    return Scores(*aggregated_scores(run.estimates, run.statistics.kernels, weights))
+
+
+def _far_score(weights: str | Floats, run: Resampling) -> Scores:
+    """Ranks stop at the number of labellings, so each kernel's p-value is extrapolated from its moments."""
+    found = Standardised.of(run.estimates.values, run.estimates.tolerance, run.permutations.yardsticks)
+    scores = (
+        found.scores() + np.log(np.maximum(kernel_weights(weights, run.statistics.kernels), 1e-300))[:, None]
+    )
+    return Scores(scores.max(axis=0), scores[:, 0] - TIE)
 
 
 def mmd_agg(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Any,
+    y: Any,
     kernels: KernelsLike = None,
     *,
+    features: Any = None,
+    strata: DesignLabels = None,
+    groups: DesignLabels = None,
+    permute: str = "auto",
     bandwidths: ArrayLike | None = None,
     n_bandwidths: int | None = None,
     weights: str | ArrayLike = "uniform",
     resampling: str = "permutation",
-    n_resamples: int = 4000,
+    n_resamples: int | None = None,
     alpha: float = 0.05,
     rng: Rng = None,
     progress: bool | None = None,
@@ -40,9 +62,10 @@ def mmd_agg(
     weights : {"uniform", "decreasing", "increasing", "centred"} or array_like
         How each family's share is spread over its bandwidths, from small to large; or one weight per kernel.
     resampling : {"permutation", "wild"}
-        The wild bootstrap needs equal sample sizes. It pairs the rows at random and swaps within pairs.
-    n_resamples, alpha, rng, progress, device, engine, n_threads, executor
-        As for `mmd_fuse`.
+        The wild bootstrap needs equal sample sizes. It pairs the rows at random and swaps within pairs,
+        so it takes no strata, groups or batches.
+    features, strata, groups, permute, n_resamples, alpha, rng, progress, device, engine, n_threads, executor
+        As for `mmd_fuse`, but with 4,000 resamples by default.
 
     Returns
     -------
@@ -57,9 +80,22 @@ def mmd_agg(
     bank = make_bank(kernels, AGG_GRID, bandwidths, n_bandwidths)
     wild = one_of(resampling, "resampling", ("permutation", "wild")) == "wild"
     chosen = read_weights(weights, len(bank.templates))
-    with open_runtime("MMDAgg", device, engine, n_threads, progress, executor) as runtime:
-        samples = Samples.of_two(x, y)
-        plan = Permutations.of(samples.sizes, n_resamples, alpha, rng, wild=wild)
-        run = resample(samples, plan, bank, runtime)
-    statistics, pvalue, fields = aggregate(run.estimates, run.statistics.kernels, chosen)
-    return AggResult(method="MMDAgg", **fields, **run.result_fields(statistics, pvalue))
+    score, far_score = functools.partial(_score, chosen), functools.partial(_far_score, chosen)
+    options = Options(
+        features,
+        strata,
+        groups,
+        permute,
+        n_resamples,
+        alpha,
+        rng,
+        progress,
+        device,
+        engine,
+        n_threads,
+        executor,
+    )
+    outcome = run_test(
+        "MMDAgg", x, y, bank, score, options, far_score=far_score, usual_resamples=_USUAL_RESAMPLES, wild=wild
+    )
+    return AggResult(kernel_adjusted_pvalues=outcome.pvalues, **outcome.fields)

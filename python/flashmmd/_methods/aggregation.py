@@ -20,6 +20,7 @@ from .weights import WEIGHTINGS, given_weights, named_weights
 AGG_GRID = Grid(agg_grid, {Gaussian: math.sqrt(0.5)})
 # Weighted p-values are rounded to this many decimals; the tie-break fits in between.
 _DECIMALS = 10
+_NO_EVIDENCE = -1e300  # the score of a kernel without weight
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -64,26 +65,30 @@ def read_weights(weights: str | ArrayLike, size: int) -> str | Floats:
     return given_weights(weights, "weights", size)
 
 
+def kernel_weights(weights: str | Floats, kernels: tuple[Kernel, ...]) -> Floats:
+    return named_weights(weights, kernels) if isinstance(weights, str) else weights
+
+
+def aggregated_scores(
+    estimates: Estimates, kernels: tuple[Kernel, ...], weights: str | Floats
+) -> tuple[Floats, Floats, dict[str, Any]]:
+    """Each labelling's statistic; the least that each kernel's observed score could be; result fields."""
+    weights, values, tolerance = kernel_weights(weights, kernels), estimates.values, estimates.tolerance
+    aggregated = np.full(values.shape[1], -np.inf)
+    kernel_pvalues, least_scores = np.empty(len(kernels)), np.full(len(kernels), _NO_EVIDENCE)
+    for k, weight in enumerate(weights):
+        pvalues = _rank_pvalues(values[k], tolerance[k])
+        kernel_pvalues[k] = pvalues[0]
+        if weight > 1e-100:
+            scores, least_scores[k] = _scores(values[k], tolerance[k], pvalues, weight)
+            np.maximum(aggregated, scores, out=aggregated)
+    return aggregated, least_scores, {"kernel_weights": weights, "kernel_pvalues": kernel_pvalues}
+
+
 def aggregate(
     estimates: Estimates, kernels: tuple[Kernel, ...], weights: str | Floats
 ) -> tuple[Floats, float, dict[str, Any]]:
     """The statistic of each labelling, the p-value, and the fields that AggResult adds."""
-    kernel_weights = named_weights(weights, kernels) if isinstance(weights, str) else weights
-    values, tolerance, size = estimates.values, estimates.tolerance, len(kernels)
-    aggregated = np.full(values.shape[1], -np.inf)
-    kernel_pvalues, least_scores = np.empty(size), {}
-    for k in range(size):
-        pvalues = _rank_pvalues(values[k], tolerance[k])
-        kernel_pvalues[k] = pvalues[0]
-        if kernel_weights[k] > 1e-100:
-            scores, least_scores[k] = _scores(values[k], tolerance[k], pvalues, kernel_weights[k])
-            np.maximum(aggregated, scores, out=aggregated)
-    adjusted = np.ones(size)
-    for k, least in least_scores.items():
-        adjusted[k] = permutation_pvalue(aggregated, least)
-    fields = {
-        "kernel_weights": kernel_weights,
-        "kernel_pvalues": kernel_pvalues,
-        "kernel_adjusted_pvalues": adjusted,
-    }
-    return aggregated, float(adjusted.min()), fields
+    aggregated, least_scores, fields = aggregated_scores(estimates, kernels, weights)
+    adjusted = np.array([permutation_pvalue(aggregated, least) for least in least_scores])
+    return aggregated, float(adjusted.min()), fields | {"kernel_adjusted_pvalues": adjusted}

@@ -1,7 +1,7 @@
 """Puts unlike statistics on one scale, minus the log of a p-value.
 
 Arrays have the labellings on their last axis. Every function treats all of them alike, the observed one
-included, so the approximations here can cost power but never the level.
+included, or reads only independent yardsticks. So the approximations here can cost power but never the level.
 """
 
 import math
@@ -40,13 +40,14 @@ class Standardised:
     varies: Bools
 
     @classmethod
-    def of(cls, values: Array, tolerance: Array | float) -> "Standardised":
-        lowest = values.min(axis=-1, keepdims=True)
-        spread = values.max(axis=-1, keepdims=True) - lowest
+    def of(cls, values: Array, tolerance: Array | float, yardsticks: slice = slice(None)) -> "Standardised":
+        """The moments come from the labellings `yardsticks`."""
+        lowest = values[..., yardsticks].min(axis=-1, keepdims=True)
+        spread = values[..., yardsticks].max(axis=-1, keepdims=True) - lowest
         varies = spread > np.asarray(tolerance)[..., None]
         z = values - lowest
         z /= np.where(varies, spread, np.inf)
-        mean, deviation, skewness = _tamed_moments(z)
+        mean, deviation, skewness = _tamed_moments(z[..., yardsticks])
         z -= mean
         z /= deviation
         return cls(z, skewness, varies[..., 0])

@@ -12,12 +12,14 @@ from .._engine.costs import labelling_chunks
 from .._engine.runtime import Runtime, open_runtime
 from .._engine.sums import float32_tolerance
 from .._input import Samples, has_huge_integers
-from .._labels import unpack
 from .._limits import MOST_PROBES
 from .._machine import require_memory
 from .._result import TestResult
 from .._types import Array, Floats, Rng
-from .permutation import Permutations, permutation_pvalue, warn_if_dependent
+from .._units.labellings import unpack
+from .._units.permutations import Permutations
+from .._units.refusals import refusing
+from .permutation import permutation_pvalue, warn_if_dependent
 from .sliced import sliced_wasserstein
 
 Distance: TypeAlias = Callable[[Array, Array], SupportsFloat]
@@ -29,6 +31,7 @@ _FLOAT64_ROUNDING = 128 * 2.0**-52
 _FLOAT32_ROUNDING = 4 * 2.0**-23
 
 
+@refusing("compares the samples as wholes", "computes its distance anew for each labelling")
 def distance_test(
     x: ArrayLike,
     y: ArrayLike,

@@ -2,25 +2,44 @@
 
 from typing import Any
 
-from numpy.typing import ArrayLike
-
 from .._bank import given_bank
 from .._checks import warn
-from .._engine.runtime import open_runtime
-from .._engine.statistics import Estimates
-from .._input import Samples
+from .._engine.statistics import KernelStatistics
 from .._kernels import Energy
 from .._result import KernelTestResult
 from .._types import Rng
-from .permutation import Permutations, Resampling, permutation_pvalue, warn_if_dependent
+from .._units.row_labels import DesignLabels
+from .driver import Options, Scores, run_test
+from .permutation import Resampling
+
+
+def _score(run: Resampling) -> Scores:
+    assert isinstance(run.statistics, KernelStatistics)
+    m, n = run.permutations.sample_sizes
+    # V has the sums of U over larger divisors, so it is rounded no more.
+    values = (run.statistics.biased() if run.permutations.is_plain else run.estimates.values)[0]
+    scale, least = m * n / (m + n), values[0] - run.estimates.tolerance[0]
+    return Scores(scale * values, scale * least, {"kernel_statistics": values[:1].copy()})
+
+
+def _warn_if_blind(is_blind: bool) -> None:
+    if is_blind:
+        warn(
+            "The statistic varies too little between labellings to rise above rounding, so the p-value "
+            "may be too large. Remove extreme outliers, or use a smaller power."
+        )
 
 
 def energy_test(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Any,
+    y: Any,
     *,
+    features: Any = None,
+    strata: DesignLabels = None,
+    groups: DesignLabels = None,
+    permute: str = "auto",
     power: float = 1.0,
-    n_resamples: int = 2000,
+    n_resamples: int | None = None,
     alpha: float = 0.05,
     rng: Rng = None,
     progress: bool | None = None,
@@ -38,35 +57,34 @@ def energy_test(
     power : float
         Of the Euclidean distance, above 0 and at most 2. Small powers suit heavy tails, and 2 sees only
         a difference in means.
-    n_resamples, alpha, rng, progress, device, engine, n_threads, executor
+    features, strata, groups, permute, n_resamples, alpha, rng, progress, device, engine, n_threads, executor
         As for `mmd_fuse`.
 
     Returns
     -------
     TestResult
         `statistic` is m n / (m + n) times V = 2 mean|x - y| - mean|x - x'| - mean|y - y'|, where the means
-        include each row paired with itself. `kernel_statistics` holds V.
+        include each row paired with itself. `kernel_statistics` holds V. With `strata` or `groups`, V is the
+        unbiased estimate, centred as in `mmd_fuse`.
 
     References
     ----------
     Székely and Rizzo, Testing for equal distributions in high dimension, InterStat 2004.
     """
     bank = given_bank(Energy(power))
-    with open_runtime("Energy test", device, engine, n_threads, progress, executor) as runtime:
-        samples = Samples.of_two(x, y)
-        plan = Permutations.of(samples.sizes, n_resamples, alpha, rng)
-        statistics, unbiased = plan.estimates(samples, bank, runtime)
-        # V has the sums of U over larger divisors, so it is rounded no more.
-        biased = Estimates(statistics.biased(), unbiased.tolerance)
-        # With unequal sizes V follows an outlier from sample to sample, however lost the other rows are.
-        if statistics.is_blind(unbiased):
-            warn(
-                "The statistic varies too little between labellings to rise above rounding, so the p-value "
-                "may be too large. Remove extreme outliers, or use a smaller power."
-            )
-    warn_if_dependent(samples, plan)
-    values = biased.values[0]
-    pvalue = permutation_pvalue(values, values[0] - biased.tolerance[0])
-    scaled = values * (samples.sizes[0] * samples.sizes[1] / samples.rows)
-    fields = Resampling(plan, statistics, biased).result_fields(scaled, pvalue)
-    return KernelTestResult(method="Energy test", **fields)
+    options = Options(
+        features,
+        strata,
+        groups,
+        permute,
+        n_resamples,
+        alpha,
+        rng,
+        progress,
+        device,
+        engine,
+        n_threads,
+        executor,
+    )
+    outcome = run_test("Energy test", x, y, bank, _score, options, warn_of_blindness=_warn_if_blind)
+    return KernelTestResult(**outcome.fields)

@@ -8,13 +8,15 @@ from numpy.typing import ArrayLike
 
 from .._bank import given_bank
 from .._checks import flag
+from .._engine.plan import make_plan
 from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import KernelStatistics
 from .._input import Samples
 from .._kernels import Kernel
-from .._labels import GivenLabellings, Labellings, LabelPlan, as_labellings
+from .._labels import LabelPlan, as_labellings
 from .._seed import Seed, Stream
 from .._types import Floats, Rng
+from .._units.labellings import GivenLabellings, Labellings
 
 
 def _estimate(
@@ -30,7 +32,8 @@ def _estimate(
     order = (
         (seed if runtime.engine == "count" else Seed(0)).generator(Stream.ROW_ORDER).permutation(samples.rows)
     )
-    statistics = KernelStatistics(samples, order, bank, labellings, runtime, is_test=False)
+    plan = make_plan(samples, bank, labellings, runtime, is_test=False)
+    statistics = KernelStatistics(samples, order, bank, labellings, runtime, plan)
     return statistics.unbiased().values if unbiased else statistics.biased()
 
 

@@ -1,5 +1,6 @@
 """MMD-FUSE."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -7,35 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._bank import Bank, KernelsLike
+from .._bank import KernelsLike
 from .._checks import flag, one_of, positive_number
-from .._design_labels import DesignLabels
-from .._distances import wide_grid
-from .._engine import costs
-from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import KernelStatistics
-from .._features import embed
-from .._input import Samples
-from .._large.budget import Budget, check_max_pairs
-from .._large.label_stream import LabelStream
-from .._large.nearby import nearby_positions
-from .._large.reader import Reader
-from .._large.reference import require_distance_kernels
-from .._large.scales import Scales
 from .._result import KernelTestResult
-from .._seed import Seed
 from .._types import Floats, Rng
-from .permutation import (
-    Permutations,
-    Resampling,
-    permutation_pvalue,
-    resample,
-    warn_if_blind,
-    warn_if_dependent,
-)
+from .._units.row_labels import DesignLabels
+from .driver import Options, Scores, run_test
+from .permutation import Resampling
 from .priors import Prior, make_prior
-
-_MOST_MERGED_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -70,67 +51,43 @@ def _penalised_maximum(exponents: Floats, minus_divergences: Floats) -> Floats:
     return np.asarray((exponents + minus_divergences[:, None]).max(axis=0))
 
 
-def _choose_lam(lam: float | str | None, normalize: bool, pairs: int) -> float:
+def _checked_lam(lam: float | str | None, normalize: bool) -> float | str:
     if lam is None:
-        lam = "published" if normalize else "paper"
-    if isinstance(lam, str):
-        return float(pairs) if one_of(lam, "lam", ("published", "paper")) == "published" else math.sqrt(pairs)
-    return positive_number(lam, "lam")
+        return "published" if normalize else "paper"
+    return one_of(lam, "lam", ("published", "paper")) if isinstance(lam, str) else positive_number(lam, "lam")
 
 
 def _norms(run: Resampling, pairs: int) -> Floats:
-    if run.plan.is_plain and isinstance(run.statistics, KernelStatistics):
+    if run.permutations.is_plain and isinstance(run.statistics, KernelStatistics):
         return np.sqrt(run.statistics.sums_of_squares() / pairs)
     # Under a design the sum of squares no longer follows the null deviation: it counts pairs that no
     # labelling parts, and overlooks that a cluster's pairs move together. Within a budget it would favour
     # the blocks, whose kernels are 0 on most pairs.
-    deviations = np.hypot.reduce(run.estimates.values, axis=1) / math.sqrt(run.plan.labellings.count)
+    values = run.estimates.values[:, run.permutations.yardsticks]
+    deviations = np.hypot.reduce(values, axis=1) / math.sqrt(values.shape[1])
     return np.where(deviations > run.estimates.tolerance, deviations * math.sqrt(pairs), 0)
 
 
-def _resample_within(
-    budget: Budget, samples: Samples, plan: Permutations, prior: Prior, runtime: Runtime
-) -> Resampling:
-    """The bank twice: over all rows by features, then within blocks with its families' grids shrunk."""
-    require_distance_kernels(prior.bank, "A budget", "Leave out max_pairs, or use nystrom_test.")
-    if not prior.is_fixed:
-        raise ValueError("A continuous prior needs the full test. Leave out max_pairs, or prior.")
-    reader = Reader.of(samples)
-    plan = plan.rearranged(nearby_positions(reader, plan.order, budget.block_rows, runtime))
-    labels, banks = (
-        LabelStream(plan.labellings, reader.rows, runtime.runner),
-        (prior.bank, prior.bank.with_rule(wide_grid)),
-    )
-    scales = Scales.of(reader, plan.order, banks, budget, plan, labels, runtime)
-    warn_if_blind(scales.estimates.is_blind(scales.extent))
-    warn_if_dependent(samples, plan)
-    return Resampling(plan, scales, scales.estimates)
-
-
-def _has_few_distinct_rows(samples: Samples) -> bool:
-    """A guess at whether the count engine will merge them (csrc/cpu/duplicates.cpp)."""
-    if not 2**15 < samples.rows <= 2**24:
-        return False
-    step, seen = samples.rows // 2**15, set()
-    for part in samples.parts.values():
-        for row in part[::step] if isinstance(part, np.ndarray) else ():
-            seen.add(hash(row.tobytes()))
-            if len(seen) > _MOST_MERGED_ROWS:
-                return False
-    return True
-
-
-def _announce_if_long(samples: Samples, plan: Permutations, bank: Bank, runtime: Runtime) -> None:
-    if runtime.device.startswith("cuda") or samples.device is not None:
-        return
-    problem = samples.rows, samples.columns, bank, plan.labellings.count
-    swept, seconds = costs.auto_plan(*problem, is_test=True)
-    if runtime.engine != "auto":
-        seconds = costs.distance_seconds(*problem)[runtime.engine == "gram"]
-    elif len(swept) == len(bank.templates):
-        return runtime.announce(seconds, "For less work, pass fewer resamples.")
-    if runtime.engine == "gram" or not _has_few_distinct_rows(samples):
-        runtime.announce(seconds, "For less work pass max_pairs='auto', or for more machines executor=.")
+def _fuse(prior: Prior, normalize: bool, lam: float | str, run: Resampling) -> Scores:
+    pairs = run.permutations.smaller_size * (run.permutations.smaller_size - 1)
+    lam = {"published": float(pairs), "paper": math.sqrt(pairs)}[lam] if isinstance(lam, str) else lam
+    size, weights = len(run.statistics.kernels), prior.weigh(run.statistics.kernels)
+    weights = weights if len(weights) == size else np.tile(weights / 2, 2)  # a budget uses the bank twice
+    norms = _norms(run, pairs) if normalize else np.ones(size)
+    used = np.full(size, True) if prior.is_maximised else weights > 0
+    combine = _penalised_maximum if prior.is_maximised else _log_mean_exp
+    with np.errstate(all="ignore"):
+        scales = np.where(norms > 0, lam / norms, 0)[used, None]  # a kernel that is 0 everywhere says nothing
+        exponents = scales * run.estimates.values[used]
+        fused = combine(exponents, weights[used])
+        least = combine(exponents[:, :1] - scales * run.estimates.tolerance[used, None], weights[used])[0]
+        posterior = np.zeros(size)
+        if prior.is_maximised:
+            posterior[np.argmax(exponents[:, 0] + weights)] = 1
+        else:
+            posterior[used] = weights[used] * np.exp(exponents[:, 0] - exponents[:, 0].max())
+        fields = {"kernel_weights": posterior / posterior.sum(), "lam": lam}
+        return Scores(fused, least - 8 * np.spacing(abs(least)), fields)
 
 
 def mmd_fuse(
@@ -141,13 +98,14 @@ def mmd_fuse(
     features: Any = None,
     strata: DesignLabels = None,
     groups: DesignLabels = None,
+    permute: str = "auto",
     bandwidths: ArrayLike | None = None,
     n_bandwidths: int | None = None,
     normalize: bool = True,
     lam: float | str | None = None,
     prior: Any = None,
     max_pairs: float | str | None = None,
-    n_resamples: int = 2000,
+    n_resamples: int | None = None,
     alpha: float = 0.05,
     rng: Rng = None,
     progress: bool | None = None,
@@ -174,6 +132,10 @@ def mmd_fuse(
     groups : array_like or a pair of them, optional
         Likewise, the cluster that each row belongs to, such as a patient. Clusters are permuted whole, so
         their rows may be dependent. Each must lie in one sample and in one stratum.
+    permute : {"auto", "rows", "batches"}
+        What changes sample. "rows" is the published test. "batches" permutes a few hundred random batches of
+        rows, which gives the same statistic and an exact level in a fraction of the time. "auto" takes
+        batches beyond 4,096 rows in all, unless rows are as fast or `engine` is given.
     bandwidths : array_like, optional
         Bandwidths for each named family, in place of the grid.
     n_bandwidths : int, optional
@@ -192,10 +154,11 @@ def mmd_fuse(
     max_pairs : number or "auto", optional
         A budget of work, in pairs of rows. If there are more pairs, the bank is used twice: on all the rows
         through Nyström features, and within blocks of nearby rows with narrower bandwidths. The level stays
-        exact, the time is linear in the budget, and memory-mapped arrays are read in batches. "auto" is the
+        exact, the time is linear in the budget, and memory-mapped arrays are read in chunks. "auto" is the
         budget that `compare` uses. By default the test is the full one.
-    n_resamples : int
-        The number of random permutations. If there are no more labellings than this, all are used.
+    n_resamples : int, optional
+        The number of random permutations. If there are no more labellings than this, all are used. By default
+        it is 2,000 and, where those cannot reach `alpha` and the p-value looks small, up to 2 / `alpha` more.
     alpha : float
         The level of the test.
     rng : None, int or numpy.random.Generator
@@ -203,8 +166,8 @@ def mmd_fuse(
         By default a bar appears after a second, in a terminal or notebook.
     device : {"auto", "cpu", "cuda", "cuda:N"}
     engine : {"auto", "gram", "count"}
-        "count" bins the distances, and is far faster for banks. The level is exact with either. On one
-        column, "auto" may instead sweep the sorted rows, which is exact and takes linear time.
+        "count" bins the distances, and is far faster for banks. The level is exact with either. "auto" may
+        instead sum a table between batches or groups or, on one column, sweep the sorted rows.
     n_threads : int, optional
         By default OpenMP's limit, capped by the container's CPU quota.
     executor : Dask Client or concurrent.futures.Executor, optional
@@ -230,43 +193,26 @@ def mmd_fuse(
     True
     """
     chosen = make_prior(prior, kernels, bandwidths, n_bandwidths)
-    normalize, limit = flag(normalize, "normalize"), check_max_pairs(max_pairs)
-    with open_runtime("MMD-FUSE", device, engine, n_threads, progress, executor) as runtime:
-        seed = Seed.from_rng(rng)
-        x, y = (x, y) if features is None else embed(features, x, y, seed, runtime)
-        samples = Samples.of_two(x, y, is_streamed=limit is not None)
-        budget = Budget.of(limit, samples.rows, runtime)
-        plan = Permutations.of(samples.sizes, n_resamples, alpha, seed.value, strata, groups)
-        pairs = plan.smaller_size * (plan.smaller_size - 1)
-        lam = _choose_lam(lam, normalize, pairs)
-        if budget is None:
-            samples = Samples.of_two(x, y) if samples.is_streamed else samples
-            _announce_if_long(samples, plan, chosen.bank, runtime)
-            run = resample(samples, plan, chosen.bank, runtime)
-        else:
-            run = _resample_within(budget, samples, plan, chosen, runtime)
-        size = len(run.statistics.kernels)
-        norms = _norms(run, pairs) if normalize else np.ones(size)
-
-    weights = chosen.weigh(run.statistics.kernels)
-    weights = weights if budget is None else np.tile(weights / 2, 2)
-    used = np.full(size, True) if chosen.is_maximised else weights > 0
-    combine = _penalised_maximum if chosen.is_maximised else _log_mean_exp
-    with np.errstate(all="ignore"):
-        scales = np.where(norms > 0, lam / norms, 0)[used, None]  # a kernel that is 0 everywhere says nothing
-        exponents = scales * run.estimates.values[used]
-        fused = combine(exponents, weights[used])
-        least = combine(exponents[:, :1] - scales * run.estimates.tolerance[used, None], weights[used])
-        posterior = np.zeros(size)
-        if chosen.is_maximised:
-            posterior[np.argmax(exponents[:, 0] + weights)] = 1
-        else:
-            posterior[used] = weights[used] * np.exp(exponents[:, 0] - exponents[:, 0].max())
-    pvalue = permutation_pvalue(fused, least[0] - 8 * np.spacing(abs(least[0])))
-    return FuseResult(
-        method=plan.title("MMD-FUSE"),
-        kernel_weights=posterior / posterior.sum(),
-        lam=lam,
-        max_pairs=None if budget is None else budget.max_pairs,
-        **run.result_fields(fused, pvalue),
+    normalize = flag(normalize, "normalize")
+    score = functools.partial(_fuse, chosen, normalize, _checked_lam(lam, normalize))
+    options = Options(
+        features,
+        strata,
+        groups,
+        permute,
+        n_resamples,
+        alpha,
+        rng,
+        progress,
+        device,
+        engine,
+        n_threads,
+        executor,
     )
+    refusal = (
+        None if chosen.is_fixed else "A continuous prior needs the full test. Leave out max_pairs, or prior."
+    )
+    outcome = run_test(
+        "MMD-FUSE", x, y, chosen.bank, score, options, max_pairs=max_pairs, budget_refusal=refusal
+    )
+    return FuseResult(max_pairs=outcome.max_pairs, **outcome.fields)

@@ -16,7 +16,9 @@ from .._machine import require_memory
 from .._result import TestResult
 from .._seed import Seed, Stream
 from .._types import Floats, Rng
-from .permutation import Permutations, permutation_pvalue, warn_if_dependent
+from .._units.permutations import Permutations
+from .._units.refusals import READS_ROWS, refusing
+from .permutation import permutation_pvalue, warn_if_dependent
 
 # Of the typical gap between rows. It gives the centres a continuous law, which consistency needs, and
 # leaves only equal rows equally far from a centre, so that rounding decides no ties.
@@ -61,6 +63,7 @@ def _centres(points: Points, count: int, seed: Seed) -> Floats:
     return np.asarray(points.take(np.arange(count)) + _JITTER * points.frame.typical_gap * noise)
 
 
+@refusing("ranks all the rows together", READS_ROWS)
 def heller_test(
     x: ArrayLike,
     y: ArrayLike,

@@ -11,7 +11,7 @@ from .._input import row_chunks
 from .._kernels import Measure
 from .._seed import Seed, Stream
 from .._types import Array, Floats
-from .permutation import Permutations
+from .._units.permutations import Permutations
 
 
 def directions(count: int, columns: int, seed: Seed) -> Iterator[Floats]:

@@ -5,15 +5,20 @@ from typing import Any
 import numpy as np
 
 from .._bank import Bank
+from .._checks import one_of
+from .._engine.plan import make_plan
 from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime
 from .._engine.statistics import KernelStatistics
 from .._input import Samples, row_chunks
 from .._kernels import Kernel
-from .._labels import GivenLabellings
-from .._seed import Stream
+from .._result import KernelTestResult
+from .._seed import Seed, Stream
 from .._types import Array, Floats
-from .permutation import Permutations, permutation_pvalue, warn_if_dependent
+from .._units.labellings import GivenLabellings
+from .._units.permutations import PERMUTE, USUAL_RESAMPLES, Permutations
+from .driver import Options
+from .permutation import permutation_pvalue, warn_if_dependent
 
 MOST_ROWS = 2000  # the decomposition is cubic
 
@@ -27,14 +32,32 @@ def spectrum(rows: Array, kernel: Kernel, runtime: Runtime) -> Floats:
     return np.asarray(eigenvalues[eigenvalues > 0])
 
 
-def spectral_fields(
-    samples: Samples, plan: Permutations, draws: int, bank: Bank, runtime: Runtime
-) -> dict[str, Any]:
-    """The arguments of KernelTestResult, but for `method`."""
+def spectral_test(x: Any, y: Any, bank: Bank, options: Options) -> KernelTestResult:
+    if options.strata is not None or options.groups is not None:
+        raise ValueError("The spectral null needs independent rows. With strata or groups, leave out null.")
+    if one_of(options.permute, "permute", PERMUTE) == "batches":
+        raise ValueError("The spectral null permutes nothing. Leave out permute, or null.")
+    draws = USUAL_RESAMPLES if options.n_resamples is None else options.n_resamples
+    with options.runtime("MMD test") as runtime:
+        seed = Seed.from_rng(options.rng)
+        samples = Samples.of_two(*options.rows(x, y, seed, runtime))
+        plan = Permutations.of(samples.sizes, draws, options.alpha, seed.value)
+        fields = _fields(samples, plan, draws, bank, runtime)
+    return KernelTestResult(method="MMD test, with the asymptotic spectral null", **fields)
+
+
+def _fields(samples: Samples, plan: Permutations, draws: int, bank: Bank, runtime: Runtime) -> dict[str, Any]:
     m, n = samples.sizes
     warn_if_dependent(samples, plan, bank)
     observed = GivenLabellings.of(np.arange(m + n)[None] < m)
-    statistics = KernelStatistics(samples, plan.order, bank, observed, runtime, is_test=False)
+    statistics = KernelStatistics(
+        samples,
+        plan.order,
+        bank,
+        observed,
+        runtime,
+        make_plan(samples, bank, observed, runtime, is_test=False),
+    )
     estimates = statistics.unbiased()
     eigenvalues = spectrum(samples.pooled(plan.order)[:MOST_ROWS], statistics.kernels[0], runtime)
     rng, values = plan.seed.generator(Stream.PROBES), np.empty(draws + 1)
@@ -46,6 +69,7 @@ def spectral_fields(
         **plan.result_fields(values, permutation_pvalue(values, values[0] - estimates.tolerance[0])),
         "null_distribution": None,
         "enumerated": False,
+        "permuted": None,
         "device": statistics.device,
         "engine": statistics.engine,
         "kernels": statistics.kernels,

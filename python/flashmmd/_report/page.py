@@ -217,12 +217,13 @@ def _input(result: CompareResult) -> Html:
 
 def _run(result: CompareResult) -> Html:
     assert result.null_distribution is not None
-    resamples = f"{len(result.null_distribution):,}"
+    resamples = f"{len(result.null_distribution) + result.extra_resamples:,}"
     facts = {
         "Software": f"flashmmd {__version__}",
         "Test": result.method,
         "Statistic": f"{result.statistic:.6g}",
         "Resamples": f"all {resamples} possible" if result.enumerated else resamples,
+        "Permuted": str(result.permuted),
         "Ran on": f"{result.device}, {result.engine} engine",
         "Seed": str(result.seed),
     }

@@ -11,8 +11,9 @@ from .._distances import median_grid
 from .._engine.runtime import Runtime
 from .._input import Samples
 from .._kernels import Gaussian
-from .._methods.permutation import Permutations, permutation_pvalue, resample
+from .._methods.permutation import permutation_pvalue, resample, warn_if_blind, warn_if_dependent
 from .._types import Floats
+from .._units.permutations import Permutations
 
 # Both hosts write the kernel as exp(-distance² / median²).
 _GRID = Grid(median_grid, {Gaussian: math.sqrt(0.5)})
@@ -32,7 +33,10 @@ class MeanMMD:
 
     @classmethod
     def of(cls, samples: Samples, plan: Permutations, bank: Bank, runtime: Runtime) -> "MeanMMD":
-        estimates = resample(samples, plan, bank, runtime).estimates
+        run = resample(samples, plan, bank, runtime)
+        warn_if_blind(run.is_blind)
+        warn_if_dependent(samples, plan)
+        estimates = run.estimates
         return cls(estimates.values.mean(axis=0), float(estimates.tolerance.mean()))
 
     @property

@@ -9,8 +9,8 @@ from .._checks import real_number, whole_number
 from .._engine.runtime import open_runtime
 from .._input import Samples
 from .._limits import MOST_RESAMPLES
-from .._methods.permutation import Permutations
 from .._types import Rng
+from .._units.permutations import Permutations
 from ._gaussian import MeanMMD, gaussian_bank
 from ._host import importing
 

@@ -11,7 +11,7 @@ from .._compare.run import compare
 from .._engine.runtime import open_runtime
 from .._input import Samples
 from .._limits import MOST_RESAMPLES
-from .._methods.permutation import Permutations
+from .._units.permutations import Permutations
 from ._gaussian import MeanMMD, gaussian_bank
 from ._host import importing
 

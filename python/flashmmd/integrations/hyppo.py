@@ -20,10 +20,11 @@ from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime, open_runtime
 from .._input import Samples
 from .._limits import MOST_RESAMPLES
-from .._methods.permutation import Permutations
+from .._methods.permutation import resample
 from .._methods.single import mmd_test
 from .._seed import Seed
 from .._types import Floats, Rng
+from .._units.permutations import Permutations
 from ._host import importing
 
 with importing("hyppo", "hyppo>=0.5"):
@@ -182,7 +183,7 @@ class MMD(_TwoSampleTest):
         if self.gamma is not None:
             return _kernels.Gaussian(math.sqrt(0.5 / self.gamma))
         shuffled = Permutations.of(samples.sizes, 1, 0.5, seed.value, is_used=False)
-        return shuffled.estimates(samples, _MEDIAN_BANK, runtime)[0].kernels[0]
+        return resample(samples, shuffled, _MEDIAN_BANK, runtime).statistics.kernels[0]
 
     def _measure(self, samples: Samples, seed: Seed, runtime: Runtime) -> tuple[_kernels.Kernel, float]:
         kernel = self._kernel(samples, seed, runtime)

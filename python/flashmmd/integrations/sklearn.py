@@ -15,10 +15,10 @@ from .._compare.run import compare
 from .._input import _as_sample, require_finite
 from .._limits import MOST_RESAMPLES
 from .._methods.fuse import mmd_fuse
-from .._methods.permutation import warn_if_powerless
 from .._result import TestResult
 from .._seed import Seed, Stream
 from .._tables.adapters import Source, is_table
+from .._units.permutations import warn_if_powerless
 from ._host import importing
 from ._multiplicity import CORRECTIONS, BatchResults, share_of_alpha, strictest_level
 
@@ -192,7 +192,9 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
         while True:
             result = run(n_resamples=resamples, rng=self._seeds)
             if result.enumerated and result.null_distribution is not None and level < self.alpha:
-                warn_if_powerless(len(result.null_distribution), True, result.sample_sizes, None, level)
+                warn_if_powerless(
+                    len(result.null_distribution), True, len(set(result.sample_sizes)) == 1, level
+                )
             is_final = result.enumerated or result.null_distribution is None or resamples >= enough
             if is_final or result.pvalue > _STEPS_IN_DOUBT / (resamples + 1):
                 return result

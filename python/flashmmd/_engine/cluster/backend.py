@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ... import _cpu
 from ..._kernels import Measure
-from ..._labels import Labellings
-from ..._types import Array, Floats, Ints, KernelSpec, Words
+from ..._types import Array, Floats, Ints, KernelSpec, TermSpec, Words
+from ..._units.labellings import Labellings
 from .. import costs
 from ..backend import NativeSums
 from ..count import Counter, Counts
@@ -19,6 +21,8 @@ from ..span_labels import HeldLabels, JobLabels, LabelChunks
 from . import blocks, cpu_jobs
 from .totals import Result
 from .workers import Job, Workers
+
+_ROWS_PER_TOTAL = 256  # kColumnsPerTotal in csrc/cpu/table.hpp
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,8 @@ class _ClusterCounter(Counter):
     ) -> Counts:
         return self._count(bins, self.chunks.chunk(labellings, start, stop), count_both)
 
-    def survey(self) -> dict[Measure, Histogram]:
+    def survey(self, near: tuple[int, int, int, int] | None = None) -> dict[Measure, Histogram]:
+        assert near is None
         return self.histograms(self._count(self.single_bins(), HeldLabels.none(self.points.rows), False))
 
     def _count(self, bins: Mapping[Measure, Ints], labels: JobLabels, count_both: bool) -> Counts:
@@ -78,6 +83,26 @@ class ClusterBackend(CpuBackend):
 
     def counter(self, points: Points, pilots: dict[Measure, Pilot]) -> Counter:
         return _ClusterCounter(points, pilots, self.runtime, self.workers, self._chunks)
+
+    def unit_table(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
+        job = functools.partial(cpu_jobs.unit_table, rows=points.rows, terms=terms, starts=starts)
+        pairs = np.diff(starts) * (points.rows - starts[:-1] - np.diff(starts) / 2)
+        return self._joined(job, points, terms, pairs, 1, axis=1)
+
+    def sums_by_row(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
+        job = functools.partial(cpu_jobs.sums_by_row, rows=points.rows, terms=terms, starts=starts)
+        pairs = np.full(-(-points.rows // _ROWS_PER_TOTAL), float(_ROWS_PER_TOTAL * points.rows))
+        return self._joined(job, points, terms, pairs, _ROWS_PER_TOTAL, axis=2)
+
+    def _joined(
+        self, job: Job, points: Points, terms: list[TermSpec], pairs: Floats, step: int, axis: int
+    ) -> tuple[Floats, Floats]:
+        """Each sum comes whole from one job, so the result is the local one. `pairs` has each step's work."""
+        seconds = costs.term_seconds(pairs.sum(), points.columns, terms)
+        parts = blocks.even_ranges(pairs, blocks.job_count(seconds, self.workers.slots()), step)
+        with self.runtime.step(seconds):
+            sums, totals = zip(*self.workers.each(job, parts, [points.panels]), strict=True)
+        return np.concatenate(sums, axis=axis), np.concatenate(totals)
 
     @functools.cached_property
     def _chunks(self) -> LabelChunks:

@@ -3,6 +3,10 @@
 import itertools
 import math
 
+import numpy as np
+
+from ..._types import Floats
+
 _SPAN_STEP = 512  # kStripColumns in csrc/cpu/routines.hpp
 _MOST_JOBS = 30_000
 _JOBS_PER_SLOT, _SHORTEST_JOB_SECONDS = 4, 0.5
@@ -18,6 +22,14 @@ def job_count(seconds: float, slots: int = 0) -> int:
     """
     to_fill = min(_JOBS_PER_SLOT * slots, seconds / _SHORTEST_JOB_SECONDS)
     return min(math.ceil(max(2.5 * seconds**0.6, to_fill, 1)), _MOST_JOBS)
+
+
+def even_ranges(work: Floats, jobs: int, step: int) -> list[range]:
+    """At most that many, with about equal work. Each entry of `work` stands for `step` numbers."""
+    cuts = np.searchsorted(np.cumsum(work) - work / 2, np.linspace(0, work.sum(), jobs + 1)[1:-1])
+    return list(
+        itertools.starmap(range, itertools.pairwise((step * np.union1d(cuts, [0, len(work)])).tolist()))
+    )
 
 
 def blocks(rows: int, jobs: int) -> list[Block]:

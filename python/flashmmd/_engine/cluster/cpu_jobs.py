@@ -1,11 +1,11 @@
-"""What a worker's CPU does for one block of pairs."""
+"""What a worker's CPU does in one job."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from ... import _cpu
-from ..._types import Array, Ints, KernelSpec, Words
+from ..._types import Array, Ints, KernelSpec, TermSpec, Words
 from ..points import PANEL_ROWS, aligned_empty
 from ..span_labels import JobLabels
 from .blocks import Block
@@ -59,6 +59,24 @@ def gram(
     return list(
         runner.gram(_panels(block, panels), rows, specs, _words(block, labels, runner), _divide(block))
     )
+
+
+def unit_table(
+    setting: Setting, units: range, panels: Array, *, rows: int, terms: list[TermSpec], starts: Ints
+) -> Result:
+    """These units' rows of the table."""
+    return list(
+        setting.cpu().unit_table(
+            np.require(panels, None, ["C", "A"]), rows, terms, starts, units.start, units.stop, 0
+        )
+    )
+
+
+def sums_by_row(
+    setting: Setting, span: range, panels: Array, *, rows: int, terms: list[TermSpec], starts: Ints
+) -> Result:
+    aligned = np.require(panels, None, ["C", "A"])
+    return list(setting.cpu().sums_by_row(aligned, rows, terms, starts, span.start, min(span.stop, rows)))
 
 
 def gram_of_matrix(setting: Setting, block: Block, labels: JobLabels, matrix: Array, index: Ints) -> Result:

@@ -3,7 +3,7 @@
 import abc
 import contextlib
 import functools
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any, Generic, TypeVar
 
 from .setting import Setting
@@ -37,19 +37,24 @@ class Workers(abc.ABC, Generic[Handle]):
         self, job: Job, parts: Sequence[Any], labels: Any, arrays: Sequence[Any], is_exact: bool
     ) -> Result:
         """The sum of the job's results over the parts: integers if `is_exact`, else floats in order."""
-        handles = [self._shared(labels, self._labels, 1)]
-        handles += [self._shared(array, self._arrays, _MOST_ARRAYS) for array in arrays]
+        results = self._results(job, parts, [self._shared(labels, self._labels, 1)], arrays, is_exact)
+        with contextlib.closing(results):
+            return (add_integers if is_exact else add_floats)(results)
 
-        def reported(outcomes: Outcomes) -> Iterator[Result]:
-            done = 0
+    def each(self, job: Job, parts: Sequence[Any], arrays: Sequence[Any]) -> list[Result]:
+        """The results of a job that needs no labels, in order."""
+        return list(self._results(job, parts, [], arrays, is_exact=False))
+
+    def _results(
+        self, job: Job, parts: Sequence[Any], labels: list[Handle], arrays: Sequence[Any], is_exact: bool
+    ) -> Generator[Result, None, None]:
+        handles = labels + [self._shared(array, self._arrays, _MOST_ARRAYS) for array in arrays]
+        task, done = functools.partial(_run, self._setting, job), 0
+        with contextlib.closing(self._outcomes(task, parts, handles, is_exact)) as outcomes:
             for jobs, result in outcomes:
                 done += jobs
                 self._report(done / len(parts))
                 yield result
-
-        task = functools.partial(_run, self._setting, job)
-        with contextlib.closing(self._outcomes(task, parts, handles, is_exact)) as outcomes:
-            return (add_integers if is_exact else add_floats)(reported(outcomes))
 
     def close(self, has_failed: bool) -> None:
         self._setting.ended.set()

@@ -12,9 +12,9 @@ from ..._bank import Bank
 from ..._distances import PooledDistances
 from ..._input import Samples
 from ..._kernels import Kernel, Measure
-from ..._labels import Labellings
 from ..._machine import require_memory
 from ..._types import Array, Floats, Ints, KernelSpec, Words
+from ..._units.labellings import Labellings
 from .. import costs
 from ..backend import Backend, NativeSums, Rows
 from ..bins import BinPlanner
@@ -30,8 +30,7 @@ from .rows import DeviceRows, UploadedRows
 if TYPE_CHECKING:
     from ... import _cuda
 
-# Below these, the tensor cores would gain nothing on float64, nor one limb on two.
-_FEWEST_LABELLINGS, _FEWEST_ROWS = 8, 40
+# Below this, one limb would gain nothing on two.
 FEWEST_ROWS_FOR_ONE_LIMB = 4096
 
 
@@ -58,13 +57,6 @@ class TensorCores:
                 counts = self.slot_histogram(points, measure, slot_map)
             histograms[measure] = Histogram.from_counts(slot_map, *counts)
         return histograms
-
-    def goes_fast(
-        self: _Passes, samples: Samples, rows: Rows, bank: Bank, labellings: int, is_test: bool
-    ) -> bool:
-        may_narrow = rows.dtype == np.float32 or (is_test and self.runtime.engine == "auto")
-        is_large = labellings >= _FEWEST_LABELLINGS and samples.rows >= _FEWEST_ROWS
-        return bool(may_narrow and bank.distances and is_large)
 
     def fast_sums(
         self: _Passes,

@@ -6,8 +6,8 @@ import numpy as np
 
 from ... import _cpu, _gpu, _machine
 from ..._kernels import Gaussian, Laplace
-from ..._labels import RandomLabellings
 from ..._types import Array
+from ..._units.labellings import RandomLabellings
 from ..frame import Frame
 from ..points import Points
 from .planes import RoundedKernel, rounded_sums

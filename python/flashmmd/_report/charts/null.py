@@ -31,7 +31,9 @@ def null_chart(result: CompareResult) -> Chart:
     counts, edges = np.histogram(np.minimum(null, high), BINS, (low, high))
     shares = counts / len(null)
     y = share_axis(shares.max(), "share of shuffles")
-    marks: list[Mark] = [Boxes(edges[:-1], edges[1:], 0 * shares, shares, NEUTRAL, "rows shuffled at random")]
+    marks: list[Mark] = [
+        Boxes(edges[:-1], edges[1:], 0 * shares, shares, NEUTRAL, f"{result.permuted} shuffled at random")
+    ]
     ticks = number_ticks(start, end)
     caption = "The further right the observed value, the harder it is to put down to chance."
     position = observed

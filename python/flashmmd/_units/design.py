@@ -1,12 +1,18 @@
-"""Which relabellings `strata=` and `groups=` allow."""
+"""Which units may change sample, and with which others."""
 
+import functools
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ._design_labels import RowLabels, read_labels
-from ._types import Bools, Floats, Ints
+from .._types import Bools, Floats, Ints
+from .row_labels import RowLabels, read_labels
+
+
+def log_binomial(total: int, chosen: int) -> float:
+    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
 
 
 def _by_first_appearance(codes: Ints) -> tuple[Ints, Ints]:
@@ -45,7 +51,7 @@ def _check_clusters(clusters: RowLabels, strata: RowLabels | None, in_x: Bools) 
 
 @dataclass(frozen=True)
 class Design:
-    """A unit is a cluster or, without `groups=`, a row. A labelling marks a fixed number in each stratum.
+    """A unit is a row, a batch or a group. A labelling marks a fixed number of units in each stratum.
 
     Rows are the shuffled ones, and only `observed` depends on which units are in which sample.
     """
@@ -92,6 +98,23 @@ class Design:
         """How many each stratum holds."""
         return np.diff(self.stratum_starts)
 
+    @functools.cached_property
+    def sizes(self) -> Ints:
+        """How many rows each unit holds."""
+        return np.bincount(self.unit_of_row)
+
+    def by_unit(self, by_row: Floats) -> Floats:
+        """Of a number that the rows of a unit share."""
+        found = np.empty(len(self.observed))
+        found[self.unit_of_row] = by_row
+        return found
+
+    @property
+    def log_labellings(self) -> float:
+        """The logarithm of their number."""
+        mixed = self.mixed_strata
+        return sum(map(log_binomial, self.units[mixed].tolist(), self.marked_units[mixed].tolist()))
+
     @property
     def mixed_strata(self) -> Ints:
         """Those that hold both samples."""
@@ -114,7 +137,7 @@ class Design:
     @property
     def has_fixed_sizes(self) -> bool:
         """Whether every labelling marks equally many rows."""
-        rows, starts = np.bincount(self.unit_of_row), self.stratum_starts[:-1]
+        rows, starts = self.sizes, self.stratum_starts[:-1]
         is_even = np.minimum.reduceat(rows, starts) == np.maximum.reduceat(rows, starts)
         return bool(is_even[self.mixed_strata].all())
 

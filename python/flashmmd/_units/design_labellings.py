@@ -6,27 +6,22 @@ import abc
 import functools
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from . import _cpu, _machine
-from ._design import Design
-from ._input import row_chunks
-from ._labels import Labellings, pack, require_table
-from ._seed import Seed, Stream
-from ._types import Bools, Ints, Words
+from .. import _cpu, _machine
+from .._input import row_chunks
+from .._seed import Seed, Stream
+from .._types import Bools, Ints, Words
+from .design import Design
+from .labellings import JoinedLabellings, Labellings, on_cpu, pack, require_table
 
 if TYPE_CHECKING:
-    from ._labels import Runner
+    from .labellings import Runner
 
-_COUNTING_CHUNK = 512
-_BITS_IN_BYTE = np.array([byte.bit_count() for byte in range(256)], np.uint8)
-
-
-def _cpu_runner(threads: int) -> _cpu.Runner:
-    return _cpu.Runner(_machine.instruction_set(), threads, None)
+_COUNTING_CHUNK = 4096
 
 
 @dataclass(frozen=True)
@@ -44,14 +39,13 @@ class _DesignLabellings(abc.ABC):
     def _marked(self) -> Ints:
         design = self.design
         if design.has_fixed_sizes:
-            return np.array([np.count_nonzero(design.observed[design.unit_of_row])])
+            return np.array([design.sizes[design.observed].sum()])
         _machine.require_memory(16 * self.count, "Use fewer resamples.")
-        runner, counts = _cpu_runner(1), []
+        runner, counts, sizes = _cpu.Runner(_machine.instruction_set(), 1, None), [], design.sizes[None]
         for start in range(0, self.count, _COUNTING_CHUNK):
-            words = self.words(runner, start, min(start + _COUNTING_CHUNK, self.count))
-            by_byte = _BITS_IN_BYTE[words.view(np.uint8)].sum(axis=0, dtype=np.int64)
-            counts.append(by_byte.reshape(-1, 8).sum(axis=1))
-        return np.concatenate(counts)
+            words = of_units(self).words(runner, start, min(start + _COUNTING_CHUNK, self.count))
+            counts.append(runner.marked_sums(sizes.astype(np.float64), words)[0])
+        return np.concatenate(counts).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -62,8 +56,7 @@ class RandomDesignLabellings(_DesignLabellings):
 
     def words(self, runner: Runner, start: int, stop: int) -> Words:
         design = self.design
-        on_cpu = runner if isinstance(runner, _cpu.Runner) else _cpu_runner(_machine.default_threads())
-        return on_cpu.stratified_labels(
+        return on_cpu(runner).stratified_labels(
             self.key,
             start,
             stop - start,
@@ -106,6 +99,24 @@ class EnumeratedDesignLabellings(_DesignLabellings):
             numbers, chosen = np.divmod(numbers, len(subsets))
             np.put_along_axis(in_minority, subsets[chosen], True, axis=1)
         return np.asarray((in_minority != self.majority)[:, self.design.unit_of_row])
+
+
+def units_of(labellings: Labellings) -> Design | None:
+    """The batches or groups that they move whole; None if they move rows."""
+    if isinstance(labellings, JoinedLabellings):
+        return units_of(labellings.head)
+    design = labellings.design if isinstance(labellings, _DesignLabellings) else None
+    return design if design is not None and len(design.observed) < len(design.unit_of_row) else None
+
+
+def of_units(labellings: Labellings) -> Labellings:
+    """The same labellings, with one mark for each unit in place of each row."""
+    if isinstance(labellings, JoinedLabellings):
+        return JoinedLabellings(of_units(labellings.head), of_units(labellings.tail))
+    if not isinstance(labellings, _DesignLabellings):
+        return labellings
+    design = labellings.design
+    return replace(labellings, design=replace(design, unit_of_row=np.arange(len(design.observed))))
 
 
 def design_labellings(design: Design, n_resamples: int, seed: Seed) -> Labellings:

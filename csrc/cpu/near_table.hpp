@@ -1,0 +1,34 @@
+// Tables between units whose rows lie scattered, as they do once near rows have been put together.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/parallel.hpp"
+#include "cpu/routines.hpp"
+
+namespace flashmmd::cpu {
+
+struct ScatteredUnits {
+  const uint16_t* of_row;
+  int64_t count;
+};
+
+// Kernels of one distance, each taken as constant within a bin.
+struct BinValues {
+  Measure measure;
+  SlotMap slots;
+  const uint16_t* bin_of_slot;
+  const float* values;  // [bin][width]
+  int64_t width;        // the kernels, padded to a multiple of kPanelRows
+};
+
+// Writes table[a][c][kernel]: the sums over the pairs i < j with i in unit a and j in unit c that lie in one
+// block of `block_rows` consecutive rows.
+void near_table(const Context& context, const PointsView& points, int64_t block_rows,
+                const ScatteredUnits& units, const BinValues& kernels, double* table);
+
+// Writes counts[variable][cell][unit], from cells[variable][row].
+void count_cells(const Context& context, const uint8_t* cells, int64_t variables, int64_t rows,
+                 int64_t cell_count, const ScatteredUnits& units, double* counts);
+
+}  // namespace flashmmd::cpu

@@ -1,0 +1,204 @@
+"""The plan of a pass over the pairs: which engine, on which device, at what cost. It is label-blind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _gpu
+from .._bank import Bank
+from .._input import Samples, row_chunks
+from .._kernels import DISTANCES, Kernel, Measure
+from .._units.design_labellings import units_of
+from .._units.labellings import Labellings, RandomLabellings
+from .._units.permutations import MOST_ROWS_AS_PUBLISHED
+from . import costs
+from .exponentials import has_terms
+from .runtime import Runtime
+
+MOST_TABLE_UNITS = 2048
+# Below this many core-seconds, starting CUDA would cost more than it saves on a typical CPU. The real thread
+# count is left out, as the result must not depend on it.
+_LEAST_SECONDS_FOR_GPU = 4.0
+# Below these, the tensor cores would gain nothing on float64.
+_FEWEST_TENSOR_LABELLINGS, _FEWEST_TENSOR_ROWS = 8, 40
+_NEGLIGIBLE_SHARE = 0.1
+# The count engine merges equal rows within these limits (csrc/cpu/duplicates.cpp).
+_MOST_DISTINCT, _FEWEST_COPIES, _MOST_MERGED_ROWS = 4096, 16, 2**24
+_NOTICEABLE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Plan:
+    rows: int
+    units: int  # as many as the rows, unless batches or groups are permuted
+    labellings: int
+    engine: str  # "table", "count", "tensor" or "gram"; a kernel that it cannot resolve falls to gram
+    swept: tuple[int, ...]  # the positions of the kernels that the sweep engine takes first
+    device: str
+    is_exact: bool  # whether kernels are evaluated in float64 on every pair
+    is_test: bool
+    may_use_table: bool
+    bytes: float
+    seconds: float  # on one core
+
+    def __str__(self) -> str:
+        units = f" in {self.units:,} units" if self.units < self.rows else ""
+        engine = f"{self.engine} engine" + (
+            f" after a sweep of {len(self.swept)} kernels" if self.swept else ""
+        )
+        return (
+            f"{self.rows:,} rows{units}, {self.labellings:,} labellings: {engine} on {self.device}, "
+            f"{'float64' if self.is_exact else 'float32 where that suffices'}, "
+            f"{self.bytes / 1e6:,.0f} MB, {self.seconds:.3g} core-seconds"
+        )
+
+    def announce(
+        self,
+        runtime: Runtime,
+        advice: str = "For less work use compare or max_pairs='auto', or for more machines executor=.",
+    ) -> None:
+        """Say so if it will take long."""
+        if self.device == "cpu":
+            runtime.announce(self.seconds, "For less work, pass fewer resamples." if self.swept else advice)
+
+
+def make_plan(
+    samples: Samples,
+    bank: Bank,
+    labellings: Labellings,
+    runtime: Runtime,
+    is_test: bool,
+    may_use_table: bool = False,
+    may_sweep: bool = True,
+) -> Plan:
+    """Only a test may take a faster, rounded path unasked."""
+    rows, columns, count, kernels = samples.rows, samples.columns, labellings.count, bank.templates
+    is_auto, design = runtime.engine == "auto", units_of(labellings)
+    units = rows if design is None else len(design.observed)
+    if runtime.engine == "count":
+        _require_distances(kernels)
+
+    def by_pairs(some: Sequence[Kernel]) -> tuple[float, str]:
+        counting, direct = costs.pair_seconds(rows, columns, some, count)
+        counts = runtime.engine == "count" or (is_auto and is_test and counting < direct)
+        others = sum(kernel._measure not in DISTANCES for kernel in some)
+        rest = costs.gram_seconds(rows, columns, others, count) if others else 0.0
+        return (counting + rest, "count") if counts else (direct + rest, "gram")
+
+    seconds, engine = by_pairs(kernels)
+    swept = [
+        k for k, kernel in enumerate(kernels) if may_sweep and is_auto and columns == 1 and has_terms(kernel)
+    ]
+    if swept:
+        sweeping = costs.sweep_seconds(rows, [kernels[k] for k in swept], count)
+        others = by_pairs([kernel for kernel in kernels if not has_terms(kernel)])[0]
+        # Even where the others' count pass would serve all, a cheap sweep spares some a fall to gram.
+        is_better = sweeping < seconds - (1 - _NEGLIGIBLE_SHARE) * others
+        swept, seconds = (swept, sweeping + others) if is_better else ([], seconds)
+    if may_use_table and is_auto:
+        tabling = _table_seconds(samples, bank, labellings)
+        is_asked_for = design is not None and not design.has_groups and not swept
+        if tabling < np.inf and (is_asked_for or (rows > MOST_ROWS_AS_PUBLISHED and tabling < seconds)):
+            swept, seconds, engine = [], tabling, "table"
+
+    # A GPU would visit every pair for every labelling, and sending a matrix takes as long as using it.
+    gains = engine != "table" and len(swept) < len(kernels) and kernels[0]._measure != Measure.MATRIX
+    device = _device(samples, bank, runtime, gains and seconds >= _LEAST_SECONDS_FOR_GPU)
+    if device != "cpu":
+        may_narrow = samples.is_float32 or (is_test and is_auto)
+        is_large = count >= _FEWEST_TENSOR_LABELLINGS and rows >= _FEWEST_TENSOR_ROWS
+        swept, engine = [], "tensor" if may_narrow and is_large and bank.distances else "gram"
+    elif engine == "count" and seconds > _NOTICEABLE_SECONDS and has_few_distinct_rows(samples):
+        seconds = costs.count_seconds(_MOST_DISTINCT, columns, len(bank.distances), count)
+
+    if engine == "table":
+        size = costs.table_bytes(rows, units, len(kernels), count)
+    else:
+        holds_labels = bool(swept) or runtime.workers is None or not isinstance(labellings, RandomLabellings)
+        size = costs.workspace_bytes(rows, len(kernels), count, runtime.threads, holds_labels)
+    return Plan(
+        rows,
+        units,
+        count,
+        engine,
+        tuple(swept),
+        device,
+        engine == "gram",
+        is_test,
+        may_use_table,
+        size,
+        seconds,
+    )
+
+
+def favours_table(samples: Samples, bank: Bank, runtime: Runtime) -> bool:
+    """Whether permute="auto" should leave the rows. One column and few distinct rows take linear time."""
+    is_swept = samples.columns == 1 and all(map(has_terms, bank.templates))
+    if runtime.engine != "auto" or is_swept or samples.rows <= MOST_ROWS_AS_PUBLISHED:
+        return False
+    return not (
+        all(kernel._measure in DISTANCES for kernel in bank.templates) and has_few_distinct_rows(samples)
+    )
+
+
+def has_few_distinct_rows(samples: Samples) -> bool:
+    """Whether the count engine will merge them."""
+    if samples.device is not None or samples.rows > _MOST_MERGED_ROWS:
+        return False
+    most = min(_MOST_DISTINCT, samples.rows // _FEWEST_COPIES)
+    seen: set[int] = set()
+    for part in map(np.asarray, samples.parts.values()):
+        for chunk in row_chunks(len(part), 256 * samples.columns):
+            flat = np.ascontiguousarray(part[chunk], np.float64).reshape(-1, samples.columns)
+            seen.update(map(hash, flat.view(f"V{8 * samples.columns}").ravel().tolist()))
+            if len(seen) > most:
+                return False
+    return True
+
+
+def _table_seconds(samples: Samples, bank: Bank, labellings: Labellings) -> float:
+    rows, columns, kernels = samples.rows, samples.columns, bank.templates
+    if (design := units_of(labellings)) is not None:
+        units = len(design.observed)
+        if units > MOST_TABLE_UNITS:
+            return np.inf
+        permuting = costs.table_permuting_seconds(units, len(kernels), labellings.count)
+        return costs.table_seconds(rows**2 / 2, columns, kernels) + permuting
+    if bank.own_kernels or kernels[0]._measure == Measure.MATRIX:
+        return np.inf
+    # Each row's sum over all the others, and each labelling's own pairs.
+    return costs.table_seconds(
+        rows**2 + labellings.count * float(labellings.marked()[0]) ** 2 / 2, columns, kernels
+    )
+
+
+def _device(samples: Samples, bank: Bank, runtime: Runtime, gpu_pays: bool) -> str:
+    own = bank.own_kernels
+    if not runtime.device.startswith("cuda"):
+        may_choose = (
+            runtime.device == "auto" and runtime.engine != "count" and not own and runtime.workers is None
+        )
+        if may_choose and (samples.device is not None or (gpu_pays and _gpu.availability()[0])):
+            return f"cuda:{samples.device or 0}"
+        return "cpu"
+    if own:
+        raise ValueError(f"{own[0]} is Python code, which cannot run in the CUDA engine. Leave out device.")
+    if runtime.workers is not None:
+        return runtime.device
+    index = runtime.device.partition(":")[2]
+    if index and samples.device not in (None, int(index)):
+        raise ValueError(
+            f"The arrays are on cuda:{samples.device}, but device={runtime.device!r}. Move them, or "
+            "leave device out."
+        )
+    return f"cuda:{int(index or samples.device or 0)}"
+
+
+def _require_distances(kernels: list[Kernel]) -> None:
+    for kernel in kernels:
+        if kernel._measure not in DISTANCES:
+            raise ValueError(
+                f"engine='count' serves kernels that are functions of a distance, and {kernel} is not. "
+                "Use engine='auto' or 'gram'."
+            )

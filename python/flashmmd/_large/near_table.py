@@ -1,0 +1,75 @@
+"""The table engine on the pairs within blocks of nearby rows (csrc/cpu/near_table.hpp)."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _cpu
+from .._engine.histogram import slot_starts
+from .._engine.points import PANEL_ROWS, Points
+from .._engine.runtime import Runtime
+from .._kernels import Kernel, Measure
+from .._machine import require_memory
+from .._types import Floats, Ints
+
+_PAIR_SECONDS, _COLUMN_SECONDS = 2e-9, 5e-11
+
+
+def near_table_seconds(rows: int, columns: int, block_rows: int, distances: int) -> float:
+    return rows * block_rows / 2 * distances * (_PAIR_SECONDS + _COLUMN_SECONDS * columns)
+
+
+class NearTable:
+    """A kernel is replaced by its value in the middle of each bin."""
+
+    def __init__(
+        self,
+        kernels: Sequence[Kernel],
+        binnings: Mapping[Measure, tuple[_cpu.SlotMap, Ints]],
+        block_rows: int,
+        units: int,
+        runtime: Runtime,
+    ) -> None:
+        require_memory(24 * (len(kernels) + PANEL_ROWS) * units**2, "Use fewer kernels.")
+        self._kernels, self._binnings, self._block_rows, self._runtime = (
+            kernels,
+            binnings,
+            block_rows,
+            runtime,
+        )
+        self._sums = np.zeros((units, units, len(kernels)))
+
+    def add(self, points: Points, unit_of_row: NDArray[np.uint16]) -> None:
+        runner, units = self._runtime.runner, len(self._sums)
+        for measure, (slot_map, bins) in self._binnings.items():
+            own = [k for k, kernel in enumerate(self._kernels) if kernel._measure == measure]
+            starts = slot_starts(slot_map, bins)
+            # Distance 0 has the first bin to itself, and the last bin has no end.
+            middles = np.concatenate([[0], (starts[1:-1] + starts[2:]) / 2, starts[-1:]])
+            values = np.zeros((len(bins), len(own) + -len(own) % PANEL_ROWS), np.float32)
+            with np.errstate(over="ignore"):  # the caller reports an overflow
+                values[:, : len(own)] = runner.evaluate(
+                    points.specs([self._kernels[k] for k in own]), middles
+                ).T
+            bin_of_slot = np.repeat(
+                np.arange(len(bins), dtype=np.uint16), np.diff(bins, append=slot_map.size)
+            )
+            with self._runtime.step(near_table_seconds(points.rows, points.columns, self._block_rows, 1)):
+                found = runner.near_table(
+                    points.panels,
+                    points.rows,
+                    self._block_rows,
+                    unit_of_row,
+                    units,
+                    measure,
+                    slot_map,
+                    bin_of_slot,
+                    values,
+                )
+            self._sums[..., own] += found[..., : len(own)]
+
+    def tables(self) -> Floats:
+        """As (kernels, units, units), upper triangular."""
+        sums = np.moveaxis(self._sums, 2, 0)
+        return np.ascontiguousarray(np.triu(sums) + np.triu(sums.transpose(0, 2, 1), 1))

@@ -1,0 +1,151 @@
+"""The one way from two samples and a bank of kernels to a result, for the tests that need no training."""
+
+import functools
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._bank import Bank
+from .._distances import wide_grid
+from .._engine.plan import favours_table
+from .._engine.runtime import Runtime, open_runtime
+from .._features import embed
+from .._input import Samples
+from .._large.budget import Budget, check_max_pairs
+from .._large.nearby import nearby_positions
+from .._large.reader import Reader
+from .._large.reference import require_distance_kernels
+from .._large.scales import Scales
+from .._seed import Seed
+from .._types import Floats, Rng
+from .._units.permutations import USUAL_RESAMPLES, Permutations
+from .._units.row_labels import DesignLabels
+from .far_tail import follow_tail
+from .permutation import Resampling, permutation_pvalue, plan_test, resample, warn_if_blind, warn_if_dependent
+
+
+@dataclass(frozen=True)
+class Options:
+    """What all these tests take. `mmd_fuse` describes them."""
+
+    features: Any
+    strata: DesignLabels
+    groups: DesignLabels
+    permute: str
+    n_resamples: int | None
+    alpha: float
+    rng: Rng
+    progress: bool | None
+    device: str
+    engine: str
+    n_threads: int | None
+    executor: Any
+
+    def runtime(self, title: str) -> AbstractContextManager[Runtime]:
+        return open_runtime(title, self.device, self.engine, self.n_threads, self.progress, self.executor)
+
+    def rows(self, x: Any, y: Any, seed: Seed, runtime: Runtime) -> tuple[Any, Any]:
+        return (x, y) if self.features is None else embed(self.features, x, y, seed, runtime)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A test's statistic under each labelling."""
+
+    values: Floats
+    # The least that the observed one could be without rounding. Several give a p-value each.
+    least: Floats | float
+    fields: dict[str, Any] = field(default_factory=dict)  # for the result
+
+
+@dataclass(frozen=True)
+class Outcome:
+    pvalues: Floats  # for each of the scores' `least`; the smallest is the test's
+    fields: dict[str, Any]  # the arguments of the result
+    max_pairs: int | None  # the budget that was kept to
+
+
+def run_test(
+    method: str,
+    x: Any,
+    y: Any,
+    bank: Bank,
+    score: Callable[[Resampling], Scores],
+    options: Options,
+    *,
+    far_score: Callable[[Resampling], Scores] | None = None,
+    usual_resamples: int = USUAL_RESAMPLES,
+    wild: bool = False,
+    max_pairs: float | str | None = None,
+    budget_refusal: str | None = None,
+    warn_of_blindness: Callable[[bool], None] = warn_if_blind,
+) -> Outcome:
+    """In a far tail, `score` or else `far_score` may compare a labelling with the yardsticks alone."""
+    limit = check_max_pairs(max_pairs)
+    with options.runtime(method) as runtime:
+        seed = Seed.from_rng(options.rng)
+        x, y = options.rows(x, y, seed, runtime)
+        samples = Samples.of_two(x, y, is_streamed=limit is not None)
+        permute = settled_permute(options.permute, samples, bank, limit, runtime)
+        permutations = Permutations.of(
+            samples.sizes,
+            options.n_resamples,
+            options.alpha,
+            seed.value,
+            options.strata,
+            options.groups,
+            permute,
+            wild,
+            usual_resamples=usual_resamples,
+        )
+        if budget := Budget.of(limit, samples.rows, runtime, permutations.batches is not None):
+            require_distance_kernels(bank, "A budget", "Leave out max_pairs, or use nystrom_test.")
+            if budget_refusal:
+                raise ValueError(budget_refusal)
+            reader = Reader.of(samples)
+            positions = nearby_positions(reader, permutations.order, budget.block_rows, runtime)
+            under: Callable[[Permutations], Resampling] = functools.partial(
+                _resample_within, budget, reader, bank, runtime
+            )
+            run = under(permutations.rearranged(positions))
+        else:
+            samples = Samples.of_two(x, y) if samples.is_streamed else samples
+            plan = plan_test(samples, permutations, bank, runtime)
+            plan.announce(runtime)
+            run = resample(samples, permutations, bank, runtime, plan)
+            under = run.under
+        warn_of_blindness(run.is_blind)
+        warn_if_dependent(samples, permutations, bank)
+
+        def far_statistic(drawn: Permutations) -> tuple[Floats, Floats]:
+            found = (far_score or score)(under(drawn))
+            return found.values, np.atleast_1d(found.least)
+
+        scores = score(run)
+        first = np.array([permutation_pvalue(scores.values, least) for least in np.atleast_1d(scores.least)])
+        pvalues, drawn = follow_tail(first, run.permutations, far_statistic, runtime)
+    fields = {"method": permutations.title(method), "extra_resamples": drawn}
+    fields |= run.result_fields(scores.values, pvalues.min()) | scores.fields
+    return Outcome(pvalues, fields, None if budget is None else budget.max_pairs)
+
+
+def settled_permute(
+    permute: str, samples: Samples, bank: Bank, limit: int | str | None, runtime: Runtime
+) -> str:
+    """Turns "auto" into "rows" where those are the faster, as on one column."""
+    if not isinstance(permute, str) or permute != "auto" or Budget.of(limit, samples.rows, runtime, False):
+        return permute
+    return permute if favours_table(samples, bank, runtime) else "rows"
+
+
+def _resample_within(
+    budget: Budget, reader: Reader, bank: Bank, runtime: Runtime, permutations: Permutations
+) -> Resampling:
+    """The bank twice: over all rows by features, then within blocks with its families' grids shrunk."""
+    scales = Scales.of(
+        reader, permutations.order, (bank, bank.with_rule(wide_grid)), budget, permutations, runtime
+    )
+    return Resampling(permutations, scales, scales.estimates)

@@ -1,0 +1,55 @@
+"""P-values below what the first labellings can show (Besag and Clifford, Biometrika 1991).
+
+Only a first p-value of at most `_PROMISING` is followed up, and it can then only be replaced by one that is
+also at most that. So P(p <= t) <= t holds above `_PROMISING` by the first test, and below it by the second,
+however the two depend on each other.
+"""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from .._engine.runtime import Runtime
+from .._types import Floats
+from .._units.design_labellings import units_of
+from .._units.permutations import LONGEST_ROUND, Permutations
+
+_PROMISING = 0.005
+_ENOUGH_HITS = 10  # labellings that reach the observed statistic, after which drawing stops
+_ROUND_BITS, _SHORTEST_ROUND = 1 << 29, 4096  # of labels of rows that are held at once
+
+# Under a round's labellings: the statistic of each, and the least that each observed value could be.
+FarStatistic = Callable[[Permutations], tuple[Floats, Floats]]
+
+
+def follow_tail(
+    first: Floats, permutations: Permutations, statistic: FarStatistic, runtime: Runtime
+) -> tuple[Floats, int]:
+    """The final p-values, one for each of the `first`, and how many more labellings were drawn for them."""
+    is_followed = first <= _PROMISING
+    if not permutations.far_draws or not is_followed.any():
+        return first, 0
+    units = units_of(permutations.labellings)
+    marks = len(permutations.order if units is None else units.observed)
+    rounds = math.ceil(
+        permutations.far_draws / min(LONGEST_ROUND, max(_SHORTEST_ROUND, _ROUND_BITS // marks))
+    )
+    size, hits, drawn = math.ceil(permutations.far_draws / rounds), np.zeros(len(first), np.int64), 0
+    pvalues, started = np.empty(len(first)), time.monotonic()
+    while drawn < rounds * size and (is_open := is_followed & (hits < _ENOUGH_HITS)).any():
+        with runtime.progress.one_of(rounds - drawn // size):
+            values, least = statistic(permutations.far_round(drawn // size, size))
+        for k in np.flatnonzero(is_open):
+            places = drawn + 1 + np.flatnonzero(~(values[-size:] < least[k]))
+            if hits[k] + len(places) >= _ENOUGH_HITS:
+                pvalues[k] = _ENOUGH_HITS / places[_ENOUGH_HITS - 1 - hits[k]]
+            else:
+                pvalues[k] = (1 + hits[k] + len(places)) / (1 + drawn + size)
+            hits[k] += len(places)
+        if not drawn and not hits.min():
+            seconds = (time.monotonic() - started) * (rounds - 1) * runtime.threads
+            runtime.announce(seconds, "For less work, pass a larger alpha.")
+        drawn += size
+    return np.where(is_followed, np.minimum(pvalues, _PROMISING), first), drawn

@@ -1,0 +1,96 @@
+"""Random batches: each sample is shuffled and cut into batches of one size, and whole batches change sample.
+
+Batches of one size are exchangeable, so the level is exact. The rows that a sample has left over form one
+more unit, which keeps its label. Nothing but the labellings may depend on which rows share a batch.
+"""
+
+import math
+
+import numpy as np
+
+from .._limits import MOST_BATCHES
+from .._seed import Seed, Stream
+from .._types import Bools, Ints
+from .design import Design
+
+_USUAL_BATCHES, _FEWEST_PER_SAMPLE = 256, 8
+_BATCHES_PER_LOG_ALPHA = 20  # a far tail needs more batches for the same power
+_FEW_LEFT_OVER, _MOST_LEFT_OVER = 1 / 64, 1 / 16  # shares of a sample
+_PANEL_ROWS = 16  # the table engine is fastest for multiples of this
+_MOST_CANDIDATES = 64
+
+
+def fewest_batches(alpha: float) -> int:
+    """In the smaller sample."""
+    return max(_FEWEST_PER_SAMPLE, math.ceil(-math.log(max(alpha, 1e-12))))
+
+
+def batch_size(counts: Ints, alpha: float) -> int | None:
+    """`counts` has each stratum's rows of either sample, as (strata, 2). None if no size suits them."""
+    mixed = counts[counts.min(axis=1) > 0]
+    if 2 * len(counts) > MOST_BATCHES:
+        return None
+    rows, fewest = int(mixed.sum()), fewest_batches(alpha)
+    wanted = max(_USUAL_BATCHES, -_BATCHES_PER_LOG_ALPHA * math.log(max(alpha, 1e-12)))
+    largest = min(
+        math.ceil(rows / wanted / _PANEL_ROWS) * _PANEL_ROWS, int(mixed.min(axis=1).sum()) // fewest
+    )
+    smallest = max(2, rows // MOST_BATCHES)
+    if largest < smallest:
+        return None
+    spread = np.rint(np.linspace(smallest, largest, _MOST_CANDIDATES)).astype(np.int64)
+    sizes = np.union1d(spread, np.maximum(spread // _PANEL_ROWS * _PANEL_ROWS, smallest))
+
+    batches = _batch_counts(mixed[None], sizes[:, None, None])
+    left_over = mixed - batches * sizes[:, None, None]
+    share = (left_over.sum(axis=1) / mixed.sum(axis=0)).max(axis=1)
+    units = batches.sum(axis=(1, 2)) + np.count_nonzero(left_over, axis=(1, 2)) + len(counts) - len(mixed)
+    suits = (share <= _MOST_LEFT_OVER) & (units <= MOST_BATCHES) & (batches.min(axis=2).sum(axis=1) >= fewest)
+    flaws = np.maximum(share, _FEW_LEFT_OVER) + 0.02 * (np.log2(largest / sizes) + (sizes % _PANEL_ROWS > 0))
+    return int(sizes[suits][np.argmin(flaws[suits])]) if suits.any() else None
+
+
+def _batch_counts(counts: Ints, size: Ints | int) -> Ints:
+    """A stratum in which one sample fills no batch has nothing to exchange."""
+    batches = counts // size
+    return np.asarray(batches * (batches.min(axis=-1, keepdims=True) > 0))
+
+
+def random_batches(is_marked: Bools, stratum_of_row: Ints | None, alpha: float, seed: Seed) -> Design | None:
+    """Of the shuffled rows. None where the samples or their strata are too small for batches."""
+    cell_of_row = is_marked.astype(np.int64) + (0 if stratum_of_row is None else 2 * stratum_of_row)
+    counts = np.bincount(cell_of_row, minlength=int(cell_of_row.max()) // 2 * 2 + 2).reshape(-1, 2)
+    if (size := batch_size(counts, alpha)) is None:
+        return None
+    rng, batches = seed.generator(Stream.BATCHES), _batch_counts(counts, size)
+    shuffle = rng.permutation(len(is_marked))
+    by_cell = shuffle[np.argsort(cell_of_row.astype(np.int16)[shuffle], kind="stable")]
+    return cut_into_batches(by_cell, counts, batches, size, rng)
+
+
+def cut_into_batches(rows: Ints, counts: Ints, batches: Ints, size: int, rng: np.random.Generator) -> Design:
+    """`rows` lists each stratum's unmarked rows and then its marked ones, in random order.
+
+    `counts` has how many those are, and `batches` how many batches they fill, both as (strata, 2). The
+    batches are numbered at random, so that rounding treats the observed labelling like any other. The
+    left-over units come last, each in a stratum of its own.
+    """
+    left_over, filled = counts - batches * size, batches[batches.any(axis=1)]
+    batch_starts = np.concatenate([[0], np.cumsum(filled.sum(axis=1))])
+    is_fixed_marked = np.nonzero(left_over)[1] == 1
+    numbers = np.concatenate(
+        [start + rng.permutation(own.sum()) for start, own in zip(batch_starts, filled, strict=False)]
+    )
+    observed = np.concatenate([np.zeros(len(numbers), np.bool_), is_fixed_marked])
+    observed[numbers] = np.repeat(np.tile([False, True], len(filled)), filled.ravel())
+
+    unit_of_row, start, batch, fixed = np.empty(len(rows), np.int64), 0, 0, len(numbers)
+    for count, spare in zip(batches.ravel().tolist(), left_over.ravel().tolist(), strict=True):
+        stop = start + count * size
+        unit_of_row[rows[start:stop]] = np.repeat(numbers[batch : batch + count], size)
+        unit_of_row[rows[stop : stop + spare]] = fixed
+        start, batch, fixed = stop + spare, batch + count, fixed + (spare > 0)
+    starts = np.concatenate([batch_starts, np.arange(len(numbers), fixed) + 1])
+    return Design(
+        unit_of_row, starts, np.concatenate([filled[:, 1], is_fixed_marked]), observed, False, False
+    )
