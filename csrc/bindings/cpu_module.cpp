@@ -3,6 +3,7 @@
 #include "cpu/cdf_gaps.hpp"
 #include "cpu/cross_measures.hpp"
 #include "cpu/kernel_sums.hpp"
+#include "cpu/midranks.hpp"
 #include "cpu/score_sums.hpp"
 
 namespace flashmmd::bindings {
@@ -75,6 +76,20 @@ Array<double> gap_norms(const Runner& runner, const Array<int64_t>& order, const
   return norms;
 }
 
+Array<float> ranks_of(const Runner& runner, const py::array& values) {
+  require(is_plain(values) && values.ndim() == 2 && values.shape(1) > 0 && values.shape(1) <= kMostRows,
+          "the values must be contiguous rows of variables");
+  const bool is_narrow = is_float32(values.dtype());
+  const int64_t variables = values.shape(0), rows = values.shape(1);
+  Array<float> shares({variables, rows});
+  float* out = shares.mutable_data();
+  without_gil([&] {
+    is_narrow ? midranks(runner.context, static_cast<const float*>(values.data()), variables, rows, out)
+              : midranks(runner.context, static_cast<const double*>(values.data()), variables, rows, out);
+  });
+  return shares;
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_cpu, module) {
@@ -91,6 +106,7 @@ PYBIND11_MODULE(_cpu, module) {
       .def("kernel_sums", row_sums)
       .def("score_sums", scored_sums)
       .def("cdf_gaps", gap_norms)
+      .def("midranks", ranks_of)
       .def("evaluate", evaluate)
       .def("cross_measures", cross);
   bind_labels(runner);

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "bindings/runner.hpp"
-#include "cpu/near_table.hpp"
+#include "cpu/scattered_units.hpp"
 #include "cpu/small_integers.hpp"
 #include "cpu/table.hpp"
 
@@ -109,19 +109,20 @@ ScatteredUnits to_scattered(const Array<uint16_t>& unit_of_row, int64_t units, i
   return {unit_of_row.data(), units};
 }
 
-Array<double> within_blocks(const Runner& runner, const py::array& panels, int64_t rows, int64_t block_rows,
-                            const Array<uint16_t>& unit_of_row, int64_t unit_count, int distance,
-                            const SlotMap& slots, const Array<uint16_t>& bin_of_slot,
-                            const Array<float>& values) {
+Array<float> within_blocks(const Runner& runner, const py::array& panels, int64_t rows, int64_t block_rows,
+                           const Array<uint16_t>& unit_of_row, int64_t unit_count, int distance,
+                           const SlotMap& slots, const Array<uint16_t>& bin_of_slot,
+                           const Array<float>& values) {
   const PointsView points = points_of(panels, rows);
   const ScatteredUnits units = to_scattered(unit_of_row, unit_count, rows);
   require(block_rows > 0 && block_rows <= kMostRows, "the blocks are out of range");
   require(values.ndim() == 2 && values.size() > 0 && values.shape(1) % kPanelRows == 0 &&
               bin_of_slot.size() == slots.size() && all_below(bin_of_slot, values.shape(0)),
           "the values do not match the bins");
-  const BinValues kernels{to_distance(distance), slots, bin_of_slot.data(), values.data(), values.shape(1)};
-  Array<double> sums({units.count, units.count, kernels.width});
-  double* out = sums.mutable_data();
+  const BinValues kernels{to_distance(distance), slots,           bin_of_slot.data(),
+                          values.data(),         values.shape(0), values.shape(1)};
+  Array<float> sums({units.count, units.count, kernels.width});
+  float* out = sums.mutable_data();
   without_gil([&] { near_table(runner.context, points, block_rows, units, kernels, out); });
   return sums;
 }
@@ -141,6 +142,22 @@ Array<double> cells_by_unit(const Runner& runner, const Array<uint8_t>& cells, i
   return counts;
 }
 
+Array<int64_t> codes_by_unit(const Runner& runner, const Array<uint16_t>& codes,
+                             const Array<uint16_t>& unit_of_row, int64_t unit_count) {
+  require(codes.ndim() == 3 && codes.shape(2) == kBlockFeatures && unit_of_row.size() > 0 &&
+              unit_of_row.size() <= codes.shape(1),
+          "the codes do not match the rows");
+  const ScatteredUnits units = to_scattered(unit_of_row, unit_count, unit_of_row.size());
+  Array<int64_t> totals(Shape{codes.shape(0), units.count, kBlockFeatures});
+  int64_t* out = totals.mutable_data();
+  std::fill_n(out, totals.size(), 0);
+  without_gil([&] {
+    add_unit_codes(runner.context, codes.data(), codes.shape(0), codes.shape(1), unit_of_row.size(), units,
+                   out);
+  });
+  return totals;
+}
+
 }  // namespace
 
 void bind_table(RunnerClass& runner) {
@@ -148,7 +165,8 @@ void bind_table(RunnerClass& runner) {
       .def("sums_by_row", by_row)
       .def("sums_of_marked", of_marked)
       .def("near_table", within_blocks)
-      .def("count_cells", cells_by_unit);
+      .def("count_cells", cells_by_unit)
+      .def("unit_codes", codes_by_unit);
 }
 
 }  // namespace flashmmd::bindings

@@ -117,9 +117,14 @@ void sum_strip(const PointsView& a, const PointsView& b, const Strip& strip, flo
     const int dims = int(smaller<int64_t>(sweep, a.dims - k));
     for (int c = 0; c < columns; c += vectors * kLanes<T>) {
       const T* column_data = at(b, strip.column + c, k);
-      const T* upcoming = at(b, strip.column + smaller(c + kPanelRows, columns - kPanelRows), k);
+      // After a lone panel's coordinates come its next ones, and then the next panel.
+      const T* upcoming = Layout::kStride == kPanelRows
+                              ? column_data + dims * kPanelRows
+                              : at(b, strip.column + smaller(c + kPanelRows, columns - kPanelRows), k);
+      constexpr int pace = Layout::kStride == kPanelRows ? 2 : 1;  // lines for each row, as it has fewer
       for (int r = 0; r < rows; r += block_rows) {
-        for (int i = r; i < smaller(r + block_rows, dims); ++i) __builtin_prefetch(upcoming + i * kPanelRows);
+        for (int i = pace * r; i < smaller(pace * (r + block_rows), dims); ++i)
+          __builtin_prefetch(upcoming + i * kPanelRows);
         const T* row_data = at(a, strip.row + r, k);
         Sum* to = out + r * Layout::kStride + c;
         if constexpr (is_integer) {

@@ -50,20 +50,6 @@ FLASHMMD_INLINE void for_each_row(const PanelPairs& pairs, const T* measures, in
   }
 }
 
-struct WideSums {
-  Doubles low, high;
-
-  // Lane by lane, which unlike a copy stays in registers.
-  FLASHMMD_INLINE void add(Floats values) {
-    const auto wide = __builtin_convertvector(values, Vector<double, kLanes<float>>);
-    Doubles first{}, second{};
-    FLASHMMD_UNROLL
-    for (int lane = 0; lane < kLanes<double>; ++lane)
-      first[lane] = wide[lane], second[lane] = wide[kLanes<double> + lane];
-    low += first, high += second;
-  }
-};
-
 FLASHMMD_INLINE void add_lanes(const PanelPairs& pairs, int lane, Doubles values, double* sums) {
   if (pairs.lane_end - pairs.lane < kPanelRows) {
     const Doubles lanes = lane_numbers<double>(lane);
@@ -72,15 +58,9 @@ FLASHMMD_INLINE void add_lanes(const PanelPairs& pairs, int lane, Doubles values
   store(sums + lane, load<Doubles>(sums + lane) + values);
 }
 
-FLASHMMD_INLINE void add_lanes(const PanelPairs& pairs, int lane, const WideSums& values, double* sums) {
+FLASHMMD_INLINE void add_lanes(const PanelPairs& pairs, int lane, const Widened& values, double* sums) {
   add_lanes(pairs, lane, values.low, sums);
   add_lanes(pairs, lane + kLanes<double>, values.high, sums);
-}
-
-FLASHMMD_INLINE void add_lanes(const PanelPairs& pairs, int lane, Floats values, double* sums) {
-  WideSums wide{};
-  wide.add(values);
-  add_lanes(pairs, lane, wide, sums);
 }
 
 inline void add_exact(const Term& term, const PanelPairs pairs, const double* measures, double* sums) {
@@ -99,26 +79,29 @@ inline void add_exact(const Term& term, const PanelPairs pairs, const double* me
 
 // Each value is widened before it is added, so that a far row's values do not drown the others'.
 inline void add_exponential(const Term& term, const PanelPairs pairs, const float* measures, double* sums) {
+  using Words = Vector<uint32_t>;
   constexpr float kRounder = 0x1.8p23f + 127;  // adding it leaves a float's exponent in the low bits
   constexpr float kLowestPower = -60;          // whose square is still a normal number
   const float rate = term.rate, origin = term.origin;
   for (int lane = 0; lane < kPanelRows; lane += kLanes<float>) {
-    WideSums total{};
+    Widened total{};
     Floats squares{};
     for_each_row(pairs, measures, lane, [&](Floats t, auto keep) FLASHMMD_INLINE_LAMBDA {
-      const Floats unclamped = t * rate,
-                   power = unclamped > kLowestPower ? unclamped : Floats{} + kLowestPower;
+      // Read as unsigned integers, the more negative of two floats is the larger.
+      const auto unclamped = Words(t * rate), lowest = Words(Floats{} + kLowestPower);
+      const auto power = Floats(unclamped < lowest ? unclamped : lowest);
       const Floats shifted = power + kRounder, f = power - (shifted - kRounder);
-      const auto whole = Floats(Vector<uint32_t>(shifted) << 23);
+      const auto whole = Floats(Words(shifted) << 23);
       // 2^f - 1, to within 6e-7 of itself.
       const Floats rest =
           f * (0.69314719f + f * (0.24022349f + f * (0.05550357f + f * (0.00966638f + f * 0.00133909f))));
       const Floats value = keep(whole * rest + whole);
-      total.add(keep(whole * rest + (whole - origin)));
+      const Widened wide = widen(keep(whole * rest + (whole - origin)));
+      total.low += wide.low, total.high += wide.high;
       squares += value * value;
     });
     add_lanes(pairs, lane, total, sums);
-    add_lanes(pairs, lane, squares, sums + kPanelRows);
+    add_lanes(pairs, lane, widen(squares), sums + kPanelRows);
   }
 }
 
@@ -146,7 +129,7 @@ void add_moment_groups(const Term& term, const PanelPairs pairs, const float* me
     for (int g = 0; g < kGroups; ++g) {
       FLASHMMD_UNROLL
       for (int i = 0; i < kMomentGroup; ++i)
-        add_lanes(pairs, lane, totals[g][i], sums + (g * kMomentGroup + i) * kPanelRows);
+        add_lanes(pairs, lane, widen(totals[g][i]), sums + (g * kMomentGroup + i) * kPanelRows);
     }
   }
 }

@@ -125,6 +125,28 @@ FLASHMMD_INLINE Floats square_root(Floats x) { return _mm_sqrt_ps(x); }
 FLASHMMD_INLINE Doubles square_root(Doubles x) { return _mm_sqrt_pd(x); }
 #endif
 
+// The first and the second half of the lanes, in float64.
+struct Widened {
+  Doubles low, high;
+};
+
+FLASHMMD_INLINE Widened widen(Floats x) {
+#ifdef FLASHMMD_NEON
+  return {Doubles(vcvt_f64_f32(vget_low_f32(float32x4_t(x)))), Doubles(vcvt_high_f64_f32(float32x4_t(x)))};
+#elif !defined(__x86_64__) || defined(FLASHMMD_EMULATE_AVX512)
+  Widened wide;
+  for (int i = 0; i < kLanes<double>; ++i) wide.low[i] = x[i], wide.high[i] = x[kLanes<double> + i];
+  return wide;
+#elif FLASHMMD_VECTOR_BYTES == 64
+  return {_mm512_maskz_cvtps_pd(0xFF, _mm512_maskz_extractf32x8_ps(0xFF, x, 0)),
+          _mm512_maskz_cvtps_pd(0xFF, _mm512_maskz_extractf32x8_ps(0xFF, x, 1))};
+#elif FLASHMMD_VECTOR_BYTES == 32
+  return {_mm256_cvtps_pd(_mm256_castps256_ps128(x)), _mm256_cvtps_pd(_mm256_extractf128_ps(x, 1))};
+#else
+  return {_mm_cvtps_pd(x), _mm_cvtps_pd(_mm_movehl_ps(x, x))};
+#endif
+}
+
 FLASHMMD_INLINE Shorts absolute(Shorts x) { return x < 0 ? -x : x; }
 
 // The products of the lanes, added two by two.

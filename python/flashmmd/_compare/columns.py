@@ -129,7 +129,9 @@ class ColumnTests:
             aligned = _less_stratum_means(
                 values[self._contrasts.plan.order].T, is_missing, design.stratum_of_row
             )
-            located = RankContrasts.of(midranks(aligned), self._contrasts, is_missing)
+            located = RankContrasts.of(
+                midranks(aligned, self._contrasts.runtime), self._contrasts, is_missing
+            )
         location = np.square(located.uniform[:, 0])
         self._common[0] += located.normal[:, 0].sum(axis=0)
         self._common[1:] += found.normal[:, 1:].sum(axis=0)

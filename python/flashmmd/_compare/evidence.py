@@ -37,7 +37,7 @@ class Viewer:
         if budget is None:  # the shuffled rows, their ranks, and the engine's two copies of either
             remedy = "Pass max_pairs='auto', or use fewer rows or columns."
             require_memory(rows.features.size * (2 * rows.features.itemsize + 12), remedy)
-        ranks, shuffle = RankSpace(rows.features, rows.is_measurement).own(rows.features), plan.order
+        ranks, shuffle = RankSpace(rows.features, rows.is_measurement).own(rows.features, runtime), plan.order
         drawn = np.arange(min(len(shuffle), _NEIGHBOURS))
         if budget is not None:
             positions = nearby_positions(reader_of(ranks), shuffle, budget.block_rows, runtime)
@@ -62,7 +62,9 @@ class Viewer:
         views = column_tests.views()
         if self.whitening:
             views += [means_view(self._components, contrasts), isolation_view(self._isolation, contrasts)]
-        views.append(pairs_view(*_pair_variables(self.rows, ranks, self._components, plan), contrasts))
+        views.append(
+            pairs_view(*_pair_variables(self.rows, ranks, self._components, plan, self._runtime), contrasts)
+        )
         kernel_views, further = self.passes.over(self.spaces, plan, contrasts.gauge)
         views += further
         views += [found.detail() for found in kernel_views if found.name == "distances"]
@@ -109,7 +111,7 @@ def _gathered(rows: Array, order: Ints) -> Array:
 
 
 def _pair_variables(
-    rows: PooledRows, ranks: Array, components: Array, plan: Permutations
+    rows: PooledRows, ranks: Array, components: Array, plan: Permutations, runtime: Runtime
 ) -> tuple[Array, Array]:
     """The ranks to correlate and the classes to cross. The number of pairs stays bounded."""
     features = rows.feature_of_column
@@ -117,7 +119,7 @@ def _pair_variables(
     correlated = (
         transposed(ranks, measured)
         if len(measured) <= MOST_CORRELATED
-        else midranks(components.T[:MOST_CORRELATED].copy())
+        else midranks(components.T[:MOST_CORRELATED], runtime)
     )
     varying = np.flatnonzero(rows.column_varies)
     classes = np.empty((len(varying) if len(varying) <= MOST_CROSSED else 0, len(ranks)), np.uint8)

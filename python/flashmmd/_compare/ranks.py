@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._engine.runtime import Runtime
 from .._input import row_chunks
 from .._machine import require_room_to_import
 from .._scratch import scratch_array
@@ -15,32 +16,24 @@ DEGREES = 4
 # Cells are equally wide in the normal score, so that the tails are resolved. One more holds missing values.
 _CELLS, _REACH = 31, 3.2
 _STEPS = 1 << 16
+_MOST_RANKED_AT_ONCE = 4  # long columns, as each takes up to 32 bytes a row to sort
 # Two different levels are then about as far apart as two rows in opposite halves of a measurement.
 _INDICATOR_RANGE = 0.3
 
 
-def midranks(values: Array) -> Array:
+def midranks(values: Array, runtime: Runtime) -> Array:
     """Along the last axis of (variables, rows), as float32 shares between 0 and 1."""
-    shares = np.empty(values.shape, np.float32)
-    for chunk in row_chunks(*values.shape):
-        shares[chunk] = _midranks(values[chunk])
+    shares = scratch_array(values.shape, np.float32)
+    for chunk in row_chunks(
+        len(values), values.shape[1], multiple=min(runtime.threads, _MOST_RANKED_AT_ONCE)
+    ):
+        own = values[chunk]
+        if own.itemsize >= 8 and own.dtype != np.float64:  # float64 could round different values to one
+            own = np.array([np.unique(variable, return_inverse=True)[1] for variable in own], np.float64)
+        shares[chunk] = runtime.runner.midranks(
+            np.ascontiguousarray(own, np.promote_types(own.dtype, np.float32))
+        )
     return shares
-
-
-def _midranks(values: Array) -> Array:
-    rows = values.shape[1]
-    # NumPy sorts narrow integers fastest by radix, which "stable" selects.
-    order = np.argsort(values, kind="stable" if values.itemsize == 1 else None)
-    order = (order + np.arange(0, values.size, rows)[:, None]).ravel()
-    ascending = values.ravel()[order]
-    is_first = np.ones(values.size + 1, np.bool_)
-    np.not_equal(ascending[1:], ascending[:-1], out=is_first[1:-1])
-    is_first[::rows] = True
-    starts = np.flatnonzero(is_first)
-    lengths = np.diff(starts)
-    shares = np.empty(values.size, np.float32)
-    shares[order] = np.repeat((starts[:-1] % rows + lengths / 2) / rows, lengths)
-    return shares.reshape(values.shape)
 
 
 def transposed(rows: Array, columns: Ints | None = None) -> Array:
@@ -58,15 +51,12 @@ class RankSpace:
     reference: Array  # the pooled features, in any order
     is_measurement: Bools
 
-    def own(self, features: Array) -> Array:
+    def own(self, features: Array, runtime: Runtime) -> Array:
         """`transform` for the reference's own rows, in any order, which is faster."""
         ranks = scratch_array(features.shape, np.float32)
         for chunk in row_chunks(features.shape[1], len(features), multiple=16):
-            columns = transposed(features[:, chunk])
-            shares = scratch_array(columns.shape, np.float32)
-            for own in row_chunks(*columns.shape):
-                shares[own] = _midranks(columns[own])
-            for own in row_chunks(len(features), len(columns)):
+            shares = midranks(transposed(features[:, chunk]), runtime)
+            for own in row_chunks(len(features), len(shares)):
                 ranks[own, chunk] = shares[:, own].T
         return self._with_indicators(ranks, features)
 

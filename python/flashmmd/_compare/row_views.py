@@ -35,7 +35,7 @@ def isolation_ranks(whitened: Array, components: int, drawn: Ints, runtime: Runt
         found = runner.cross_measures(rows.panels, rows.rows, landmarks.panels, landmarks.rows, Measure.L2)
         nearest = np.partition(found.astype(np.float32), ranks[-1])[:, : ranks[-1] + 1]
         distances[1:, chunk] = np.sort(nearest)[:, ranks].T
-    return midranks(distances)
+    return midranks(distances, runtime)
 
 
 def isolation_view(ranks: Array, contrasts: Contrasts) -> View:

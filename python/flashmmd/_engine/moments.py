@@ -135,14 +135,10 @@ def moment_term(
     inverse = np.linalg.inv(fit.triangle[: 1 + count, : 1 + count])
     coordinates, squared = np.split(fit.coordinates[:, : 1 + count], 2)
     # Merged nodes could hide a jump, so the polynomials must also hold on every slot.
-    fitted = np.einsum(
-        "kf,fn->kn",
-        np.einsum("kb,fb->kf", coordinates, inverse),
-        fit.mapping.features(histogram.means, count),
-    )
-    errors = np.einsum(
-        "kn,n->k", (fitted - scaled(histogram.means)) ** 2, histogram.pairs / histogram.pairs.sum()
-    )
+    features, shares = fit.mapping.features(histogram.means, count), histogram.pairs / histogram.pairs.sum()
+    fitted = np.einsum("kf,fn->kn", np.einsum("kb,fb->kf", coordinates, inverse), features)
+    values = evaluate(histogram.means)
+    errors = np.einsum("kn,n->k", (fitted - (values - centres) / scales) ** 2, shares)
     kept &= (errors <= allowed_error**2) & np.isfinite(squared).all(axis=1)
     if not kept.any():
         return None
@@ -152,7 +148,10 @@ def moment_term(
     loadings = np.einsum("kb,ob->ko", coordinates[:, 1:], directions)
     constants = coordinates[:, 0] * inverse[0, 0] + np.einsum("ko,o->k", loadings, weights[:, 0])
     squares = np.einsum("kb,fb->kf", scales**2 * squared[kept] + 2 * centres * scales * coordinates, inverse)
-    squares[:, :1] += centres**2
+    # A square need not be resolved: the sample supplies the mean of what its polynomial misses.
+    squares[:, 0] += np.einsum("kn,n->k", values[kept] ** 2, shares) - np.einsum(
+        "kf,f->k", squares, np.einsum("fn,n->f", features, shares)
+    )
     parameters = (fit.mapping.top, fit.mapping.gain, fit.mapping.shift, float(roots[best]))
     spec = (IDENTITY_SPEC[0], int(measure), *IDENTITY_SPEC[2:])
     return Term(

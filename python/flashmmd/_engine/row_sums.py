@@ -19,6 +19,7 @@ from .gram import MatrixSource
 from .points import PANEL_ROWS, Points
 from .runtime import Runtime
 from .sums import require_no_overflow
+from .terms import Term, float32_term
 
 
 def fixed_order(rows: int) -> Ints:
@@ -64,14 +65,16 @@ def kernel_rows(
     # Two copies in the native layout, and the sums and kernel values held per row.
     require_memory(len(rows) * (16 * rows.shape[1] + 1024), "Use fewer rows or columns.")
     extent = Extent.of(rows, fixed_order(data_rows or len(rows))[:SAMPLE_ROWS])
-    may_narrow = (may_narrow or rows.dtype == np.float32) and not isinstance(kernel, DistanceKernel)
-    frame = _frame(extent, kernel, may_narrow)
+    frame = _frame(
+        extent, kernel, (may_narrow or rows.dtype == np.float32) and not isinstance(kernel, DistanceKernel)
+    )
     points = Points.of(rows, frame)
     if isinstance(kernel, DistanceKernel):
         return _MatrixRows(FunctionSource(kernel, points, np.arange(len(rows)), runtime.runner), runtime)
+    term = float32_term(kernel, points, 0) if may_narrow else None
     is_moved = isinstance(kernel, Linear) and data_rows is not None
     return _PointRows(
-        Points.of(rows, identity_frame(extent)) if is_moved else points, points, kernel, runtime
+        Points.of(rows, identity_frame(extent)) if is_moved else points, points, kernel, runtime, term
     )
 
 
@@ -89,6 +92,7 @@ class _PointRows:
     summed: Points  # the same rows, as the `others` of a sum
     kernel: Kernel
     runtime: Runtime
+    term: Term | None  # with which the table engine may sum the kernel in float32
 
     def __len__(self) -> int:
         return self.points.rows
@@ -96,12 +100,12 @@ class _PointRows:
     def take(self, positions: Ints) -> "_PointRows":
         points = self.points.subset(positions)
         summed = points if self.summed is self.points else self.summed.subset(positions)
-        return _PointRows(points, summed, self.kernel, self.runtime)
+        return _PointRows(points, summed, self.kernel, self.runtime, self.term)
 
     def tail(self, start: int) -> "_PointRows":
         assert start % PANEL_ROWS == 0
         points, summed = (each.span(start, len(self)) for each in (self.points, self.summed))
-        return _PointRows(points, summed, self.kernel, self.runtime)
+        return _PointRows(points, summed, self.kernel, self.runtime, self.term)
 
     def seconds(self, pairs: float) -> float:
         return pairs * costs.gram_seconds(1, self.points.columns, 1, 1)
@@ -111,6 +115,11 @@ class _PointRows:
     ) -> tuple[Floats, Floats]:
         assert isinstance(others, _PointRows)
         a, b = self.points, others.summed
+        changes = 1 + np.flatnonzero((weights[:, 1:] != weights[:, :-1]).any(axis=0))
+        if self.term is not None and len(changes) <= 1 and leave_out_own == (a is b):
+            by_run = self._sums_by_run(self.term, b, np.array([0, *changes, b.rows]))
+            sums, squares = np.einsum("wu,ouj->owj", weights[:, [0, *changes]], by_run)
+            return sums, squares
         with self.runtime.step(self.seconds(a.rows * b.rows)):
             sums, squares = self.runtime.runner.kernel_sums(
                 a.panels,
@@ -124,6 +133,18 @@ class _PointRows:
             )
         require_no_overflow(self.kernel, sums, squares)
         return sums[0], squares[0] if with_squares else squares
+
+    def _sums_by_run(self, term: Term, b: Points, starts: Ints) -> Floats:
+        """Of the kernel and of its square, over these runs of b's rows: (2, runs, rows)."""
+        a = self.points
+        panels, first = (
+            (a.panels, 0) if a is b else (np.concatenate([b.panels, a.panels]), PANEL_ROWS * len(b.panels))
+        )
+        both = (*term.spec[:3], np.eye(2))
+        with self.runtime.step(self.seconds(a.rows * b.rows)):
+            return self.runtime.runner.sums_by_row(
+                panels, first + a.rows, [both], starts, first, first + a.rows
+            )[0]
 
     def matrix(self, others: KernelRows) -> Floats:
         assert isinstance(others, _PointRows)

@@ -1,7 +1,7 @@
 """What the table engine learns before its pass, from a label-blind sample of about a million pairs."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,35 +20,39 @@ from .points import Points
 from .terms import Term, exact_term, exponential_term
 
 _SAMPLED_PAIRS, _SMALLEST_BLOCK = 1 << 20, 16
-_PILOT_ROWS, _REMOTE_ROWS = 1024, 256
+_PILOT_ROWS, _SPAN_ROWS = 1024, 4096
+_HOPS, _REMOTE_ROWS = 3, 32
 # Of a statistic, over its null deviation.
 _ALLOWED_ERROR, _LOOSE_ERROR, _NARROW_NULL_ERROR = 0.003, 0.02, 0.0005
 # Beyond this many median distances, float32 no longer shows how a far row's distances differ.
-_LONGEST_FLOAT32_TAIL = 1e5
+_LONGEST_FLOAT32_TAIL = 2e5
 _SMALLEST_FLOAT32_MEAN = 1e-9
 # Vector operations for each pair and kernel.
 _EXPONENTIAL_COST, _EXACT_COST, _FUNCTION_COST = 18, 60, 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SampledDistances(SortedDistances):
+    largest: Callable[[], float]  # which a sample misses
+
+    def at(self, rank: int) -> float:
+        found = super().at(rank)
+        return max(found, self.largest()) if rank == self.positive_pairs - 1 else found
 
 
 @dataclass(frozen=True)
 class TablePilot:
     counter: Counter  # of all the rows, with pilots from the first ones
     histograms: dict[Measure, Histogram]  # of the pairs within short runs of the shuffled rows
-    largest: dict[Measure, float]  # distance between the rows that lie farthest out
-    bounds: dict[Measure, float]  # which no distance exceeds
+    remoteness: dict[Measure, Floats]  # each row's distance from the centre
 
     @classmethod
     def of(cls, points: Points, measures: Sequence[Measure], backend: CpuBackend) -> "TablePilot":
         first, sample = points.span(0, _PILOT_ROWS), np.arange(min(SAMPLE_ROWS, points.rows))
         counter = Counter(points, {m: backend.pilot(first, m, sample) for m in measures}, backend.runtime)
-        largest, bounds = {}, {}
-        for measure in measures:
-            remoteness = backend.remoteness(points, sample, measure)
-            remote = points.subset(np.argsort(-remoteness, kind="stable")[:_REMOTE_ROWS])
-            largest[measure] = float(backend.between(remote, remote, measure).max())
-            bounds[measure] = 2.001 * float(remoteness.max())
         block_rows = max(_SMALLEST_BLOCK, 2 * _SAMPLED_PAIRS // points.rows)
-        return cls(counter, counter.survey((block_rows, 0, 0, points.rows)), largest, bounds)
+        remoteness = {measure: backend.remoteness(points, sample, measure) for measure in measures}
+        return cls(counter, counter.survey((block_rows, 0, 0, points.rows)), remoteness)
 
     def kernels(self, bank: Bank) -> tuple[Kernel, ...]:
         return bank.kernels({measure: self._distances(measure) for measure in bank.wanted_distances})
@@ -56,11 +60,19 @@ class TablePilot:
     def _distances(self, measure: Measure) -> PooledDistances:
         points = self.counter.points
         found = self.histograms[measure].distances(points.rows, points.frame.unit)
-        if found.cumulative is None or not len(found.positive):
-            return found
-        largest = max(self.largest[measure] * points.frame.unit, found.positive[-1])
-        cumulative = np.append(np.minimum(found.cumulative, found.cumulative[-1] - 1), found.cumulative[-1])
-        return SortedDistances(points.rows, np.append(found.positive, largest), cumulative)
+        return _SampledDistances(**vars(found), largest=functools.partial(self._largest, measure))
+
+    def _largest(self, measure: Measure) -> float:
+        """Nearly always the largest distance: it hops from remote rows to those farthest from them."""
+        points, backend = self.counter.points, CpuBackend(self.counter.runtime)
+        reach, is_tried = self.remoteness[measure], np.zeros(points.rows, np.bool_)
+        for hop in range(_HOPS):
+            rows = np.argsort(np.where(is_tried, 0, -reach), kind="stable")[:_REMOTE_ROWS]
+            is_tried[rows], starts = True, points.subset(rows)
+            spans = (points.span(row, row + _SPAN_ROWS) for row in range(0, points.rows, _SPAN_ROWS))
+            found = np.concatenate([backend.between(starts, span, measure).max(axis=0) for span in spans])
+            reach = np.maximum(reach, found) if hop else found
+        return float(reach.max()) * points.frame.unit
 
     def terms(self, kernels: dict[int, Kernel], bank: Bank) -> list[Term]:
         """For kernels by their positions. A Python function that no polynomial resolves gets no term."""
@@ -79,7 +91,8 @@ class TablePilot:
         ]
         deviations = np.sqrt(np.minimum(*(found.signal / pairs for found, pairs in sums)))
         means, typical = sums[0][0].total / sums[0][1], planner.evaluate(np.array([histogram.median]))[:, 0]
-        suits_float32 = self.largest[measure] < _LONGEST_FLOAT32_TAIL * histogram.median
+        bound = 2.001 * float(self.remoteness[measure].max())  # which no distance exceeds
+        suits_float32 = bound < _LONGEST_FLOAT32_TAIL * histogram.median
 
         own: dict[int, Term] = {}
         own_costs: Floats = np.full(len(kernels), float(_FUNCTION_COST))
@@ -94,7 +107,7 @@ class TablePilot:
                 _EXPONENTIAL_COST if term else _EXACT_COST,
             )
         fit = functools.partial(moment_term, planner.evaluate, list(kernels), measure, histogram)
-        shared = fit(self.bounds[measure], deviations, allowed_error, own_costs)
+        shared = fit(bound, deviations, allowed_error, own_costs)
         if shared is None:
             return list(own.values())
         return [shared, *(term for position, term in own.items() if position not in shared.positions)]

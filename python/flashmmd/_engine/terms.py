@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._kernels import Gaussian, Kernel, Laplace
+from .._kernels import Gaussian, Kernel, Laplace, Measure, ScaledKernel
 from .._types import Floats, KernelSpec, TermSpec
+from .points import Points
 
+_WIDEST = 32  # bandwidth over a typical distance, for a kernel that is summed from 0
 _RATES = (1e-25, 1e25)  # float32 holds their products with the distances
 
 
@@ -47,6 +49,14 @@ def exponential_term(kernel: Kernel, spec: KernelSpec, position: int, is_wide: b
     return _single(
         (TermKind.EXPONENTIAL, spec, (-rate, float(is_wide)), np.eye(1, 2)), position, float(is_wide)
     )
+
+
+def float32_term(kernel: Kernel, points: Points, position: int) -> Term | None:
+    """Without a pilot: if the rows are in float32, and the kernel varies enough for that."""
+    typical = points.frame.unit * points.columns ** (1 if kernel._measure == Measure.L1 else 0.5)
+    if points.frame.is_float32 and isinstance(kernel, ScaledKernel) and kernel.bandwidth <= _WIDEST * typical:
+        return exponential_term(kernel, points.specs([kernel])[0], position)
+    return None
 
 
 @dataclass(frozen=True)

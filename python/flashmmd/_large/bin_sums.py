@@ -8,7 +8,7 @@ import numpy as np
 from .._engine.frame import Frame
 from .._engine.points import Points
 from .._engine.runtime import Runtime
-from .._engine.terms import Terms, exact_term, exponential_term
+from .._engine.terms import Terms, exact_term, float32_term
 from .._kernels import Kernel, Measure
 from .._types import Array, Floats, Ints
 
@@ -16,7 +16,7 @@ from .._types import Array, Floats, Ints
 def _passes(points: Points, kernels: tuple[Kernel, ...]) -> list[Terms]:
     """One for the distances, and one for the inner products."""
     terms = [
-        (points.frame.is_float32 and exponential_term(kernel, spec, k)) or exact_term(spec, k)
+        float32_term(kernel, points, k) or exact_term(spec, k)
         for k, (kernel, spec) in enumerate(zip(kernels, points.specs(kernels), strict=True))
     ]
     groups = (

@@ -117,11 +117,11 @@ class BlockSums:
         self._marked_scores = np.zeros_like(self._near.sums.split)
         self._all_scores = np.zeros((len(self.kernels), 1))
 
-    def add_batched(self, rows: Array, unit_of_row: NDArray[np.uint16]) -> None:
-        """In place of `add`, where batches are permuted. `finish_batched` must follow the last rows."""
+    def add_by_unit(self, rows: Array, unit_of_row: NDArray[np.uint16]) -> None:
+        """In place of `add`, where batches are permuted. `finish_units` must follow the last rows."""
         self._table.add(Points.of(rows, self._frame), unit_of_row)
 
-    def finish_batched(self, excess: Floats | None) -> None:
+    def finish_units(self, excess: Floats | None) -> None:
         """`excess` is as for `add`, but by unit."""
         tables, sums, runner = self._table.tables(), self._near.sums, self._runtime.runner
         require_none_overflows(self.kernels, tables)

@@ -27,12 +27,23 @@ class CellSums:
         self._squares: dict[int, Floats] = {}
         self._batches: list[Floats] = []
 
-    def add(self, rows: int, words: Words, excess: Floats | None, of_units: Labellings | None = None) -> None:
-        """With the labellings `of_units`, the words mark each unit in turn."""
+    def add(self, rows: int, words: Words, excess: Floats | None) -> None:
+        self._add(rows, self._runtime.runner.cell_marks(words, self._smallest // WORD_ROWS), excess)
+
+    def add_by_unit(
+        self, unit_of_row: Ints, units: int, labellings: Labellings, excess: Floats | None
+    ) -> None:
+        boxes = np.arange(len(unit_of_row)) // self._smallest
+        counts = np.bincount(boxes * units + unit_of_row, minlength=(boxes[-1] + 1) * units).reshape(
+            -1, units
+        )
+        self._add(
+            len(unit_of_row), unit_sums(counts.astype(np.float64), labellings, self._runtime.runner), excess
+        )
+
+    def _add(self, rows: int, surplus: Floats, excess: Floats | None) -> None:
+        """`surplus` starts as the marked rows of each smallest box."""
         starts = np.arange(0, rows, self._smallest)
-        surplus = self._runtime.runner.cell_marks(words, self._smallest // WORD_ROWS)
-        if of_units is not None:
-            surplus = unit_sums(surplus, of_units, self._runtime.runner)
         surplus -= np.diff(starts, append=rows)[:, None] * self._share
         if excess is not None:
             surplus -= np.add.reduceat(excess, starts)[:, None]

@@ -123,19 +123,40 @@ class FeatureSums:
         """`chances`, each row's probability of being marked, comes with every batch or with none."""
         runner, everything = self._runtime.runner, np.full((len(words), 1), ~np.uint64(0))
         words = np.hstack([words, everything, *([] if chances is None else [_chance_planes(chances)])])
+        self._start(words.shape[1])
+        for totals, start, stop, codes in self._codes(rows):
+            runner.add_marked_sums(codes, words[start // WORD_ROWS : -(-stop // WORD_ROWS)], totals)
+        self._rows += len(rows)
+        self._chances += 0.0 if chances is None else float(chances.sum())
+
+    def add_by_unit(self, rows: Array, unit_of_row: Ints) -> None:
+        """In place of `add`, with a column for each unit where that has one for each labelling."""
+        self._start(self._labellings)
+        for totals, start, stop, codes in self._codes(rows):
+            units = unit_of_row[start:stop].astype(np.uint16)
+            totals += self._runtime.runner.unit_codes(codes, units, self._labellings)
+        self._rows += len(rows)
+
+    def _start(self, columns: int) -> None:
         if not self._totals:
-            shape = (words.shape[1], BLOCK_FEATURES)
-            self._totals = [np.zeros((_blocks(each), *shape), np.int64) for each in self._maps]
+            self._totals = [
+                np.zeros((_blocks(each), columns, BLOCK_FEATURES), np.int64) for each in self._maps
+            ]
+
+    def _codes(self, rows: Array) -> Iterator[tuple[Ints, int, int, NDArray[np.uint16]]]:
+        """For each map and span of the rows: the map's totals, the span's ends, and its codes."""
         points = None
         for each, totals in zip(self._maps, self._totals, strict=True):
             if points is None or points.frame is not each.anchors.frame:
                 points = Points.of(rows, each.anchors.frame)
             step = BLOCK_ROWS * max(1, _CODES_AT_ONCE // (len(totals) * BLOCK_FEATURES * BLOCK_ROWS))
             for start in range(0, len(rows), step):
-                marks = words[start // WORD_ROWS : (start + step) // WORD_ROWS]
-                runner.add_marked_sums(each.codes(points.span(start, start + step), runner), marks, totals)
-        self._rows += len(rows)
-        self._chances += 0.0 if chances is None else float(chances.sum())
+                yield (
+                    totals,
+                    start,
+                    start + step,
+                    each.codes(points.span(start, start + step), self._runtime.runner),
+                )
 
     def _by_kernel(self) -> Iterator[tuple[KernelFeatures, Floats]]:
         """In the order of the bank, with the sums as (columns, features). Float64 holds them exactly."""
@@ -161,18 +182,18 @@ class FeatureSums:
         return _gathered(found)
 
     def batch_estimates(self, plan: Permutations) -> Estimates:
-        """As `estimates`, if what was added marked the rows of each of the batches in turn."""
+        """As `estimates`, after `add_by_unit`."""
         assert plan.batches is not None
-        labellings, units, rows, found = plan.labellings, len(plan.batches.observed), self._rows, []
+        labellings, rows, found = plan.labellings, self._rows, []
         widest = max(features.blocks for each in self._maps for features in each.kernels.values())
         require_memory(40 * BLOCK_FEATURES * widest * labellings.count, "Use fewer resamples.")
         m = np.broadcast_to(labellings.marked().astype(np.float64), labellings.count)
         for features, sums in self._by_kernel():
-            marked_sums = unit_sums(sums[:units].T, labellings, self._runtime.runner).T
-            gaps = _mean_gaps(marked_sums, sums[units], m[:, None], rows)
+            marked_sums = unit_sums(sums.T, labellings, self._runtime.runner).T
+            gaps = _mean_gaps(marked_sums, sums.sum(axis=0), m[:, None], rows)
             if plan.design is not None:
-                expected = np.einsum("u,uf->f", plan.batches.by_unit(plan.design.chances), sums[:units])
-                gaps -= _mean_gaps(expected, sums[units], m[0], rows)
+                expected = np.einsum("u,uf->f", plan.batches.by_unit(plan.design.chances), sums)
+                gaps -= _mean_gaps(expected, sums.sum(axis=0), m[0], rows)
             found.append(
                 _centred_estimate(features, gaps, 1 / m + 1 / (rows - m), plan.yardsticks, self._runtime)
             )

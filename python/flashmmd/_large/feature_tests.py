@@ -20,9 +20,8 @@ from .._methods.calibration import TIE, Standardised, log_mean_exp
 from .._methods.permutation import permutation_pvalue, warn_if_dependent
 from .._result import KernelTestResult
 from .._seed import Seed, Stream
-from .._types import Floats, Rng, Words
-from .._units.design import Design
-from .._units.labellings import require_statistics, unit_marks
+from .._types import Floats, Rng
+from .._units.labellings import require_statistics
 from .._units.permutations import Permutations
 from .._units.refusals import refusing
 from .cheap import BinnedResult, Bins
@@ -89,19 +88,16 @@ def _in_stored_order(plan: Permutations) -> Permutations:
     return plan.rearranged(positions)
 
 
-def _bin_marks(units: Design) -> Callable[[int, int], Words]:
-    """As `LabelStream.words`, with one labelling that marks each unit."""
-    return lambda start, stop: unit_marks(units.unit_of_row[start:stop], len(units.observed))
-
-
-def _add_rows(
-    sums: FeatureSums, reader: Reader, marks: Callable[[int, int], Words], count: int, runtime: Runtime
-) -> None:
+def _add_rows(sums: FeatureSums, reader: Reader, plan: Permutations, count: int, runtime: Runtime) -> None:
     size = batch_rows(reader.columns, count)
+    labels = plan.batches or LabelStream(plan.labellings, reader.rows, runtime.runner)
     runtime.progress.expect(sums.seconds(reader.rows))
     for start, rows in zip(range(0, reader.rows, size), reader.batches(size), strict=True):
         with runtime.step(sums.seconds(len(rows))):
-            sums.add(rows, marks(start, start + size))
+            if isinstance(labels, LabelStream):
+                sums.add(rows, labels.words(start, start + size))
+            else:
+                sums.add_by_unit(rows, labels.unit_of_row[start : start + size])
 
 
 def _fuse(estimates: Estimates, reference: Reference) -> tuple[Floats, Floats]:
@@ -139,11 +135,8 @@ def _test(
         if bins is None:
             plan = _in_stored_order(Permutations.of(samples.sizes, n_resamples, alpha, seed.value))
             count = plan.labellings.count
-            marks: Callable[[int, int], Words] = LabelStream(
-                plan.labellings, samples.rows, runtime.runner
-            ).words
         else:
-            plan, count, marks = bins.plan, len(bins.units.observed), _bin_marks(bins.units)
+            plan, count = bins.plan, len(bins.units.observed)
         require_statistics(len(bank.templates), plan.labellings.count)
         reader = Reader.of(samples)
         reference = Reference.of(reader, seed)
@@ -151,7 +144,7 @@ def _test(
         sums = make_sums(
             reference, kernels, n_features or _default_features(reader.rows), count, runtime, seed
         )
-        _add_rows(sums, reader, marks, count, runtime)
+        _add_rows(sums, reader, plan, count, runtime)
         estimates = sums.estimates(plan.labellings.marked()) if bins is None else sums.batch_estimates(plan)
         warn_if_dependent(samples, plan)
 

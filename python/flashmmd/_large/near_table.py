@@ -1,4 +1,4 @@
-"""The table engine on the pairs within blocks of nearby rows (csrc/cpu/near_table.hpp)."""
+"""The table engine on the pairs within blocks of nearby rows (csrc/cpu/scattered_units.hpp)."""
 
 from collections.abc import Mapping, Sequence
 
@@ -38,12 +38,12 @@ class NearTable:
             block_rows,
             runtime,
         )
-        self._sums = np.zeros((units, units, len(kernels)))
+        self._units, self._sums = units, dict.fromkeys(binnings, np.zeros(()))  # each (units, units, kernels)
 
     def add(self, points: Points, unit_of_row: NDArray[np.uint16]) -> None:
-        runner, units = self._runtime.runner, len(self._sums)
+        runner, units = self._runtime.runner, self._units
         for measure, (slot_map, bins) in self._binnings.items():
-            own = [k for k, kernel in enumerate(self._kernels) if kernel._measure == measure]
+            own = self._positions(measure)
             starts = slot_starts(slot_map, bins)
             # Distance 0 has the first bin to itself, and the last bin has no end.
             middles = np.concatenate([[0], (starts[1:-1] + starts[2:]) / 2, starts[-1:]])
@@ -67,9 +67,15 @@ class NearTable:
                     bin_of_slot,
                     values,
                 )
-            self._sums[..., own] += found[..., : len(own)]
+            self._sums[measure] = np.add(self._sums[measure], found, dtype=np.float64)
+
+    def _positions(self, measure: Measure) -> list[int]:
+        return [k for k, kernel in enumerate(self._kernels) if kernel._measure == measure]
 
     def tables(self) -> Floats:
         """As (kernels, units, units), upper triangular."""
-        sums = np.moveaxis(self._sums, 2, 0)
+        sums = np.empty((len(self._kernels), self._units, self._units))
+        for measure, found in self._sums.items():
+            own = self._positions(measure)
+            sums[own] = np.moveaxis(found, 2, 0)[: len(own)]
         return np.ascontiguousarray(np.triu(sums) + np.triu(sums.transpose(0, 2, 1), 1))

@@ -12,7 +12,6 @@ from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates
 from .._kernels import Kernel
 from .._types import Floats, Ints
-from .._units.labellings import unit_marks
 from .._units.permutations import Permutations
 from .blocks import BlockSums
 from .budget import Budget
@@ -90,20 +89,23 @@ class Scales:
             excess = None if own is None else own - mean_chance
             if labels is not None:
                 words = labels.words(start, start + size)
+                with runtime.step(features.seconds(len(chunk))):
+                    features.add(chunk, words, own)
                 blocks.add(chunk, words, excess)
+                if with_cells:
+                    cells.add(len(chunk), words, excess)
             elif batches is not None:
-                unit_of_row = batches.unit_of_row[start : start + size].astype(np.uint16)
-                words = unit_marks(unit_of_row, marks)
-                blocks.add_batched(chunk, unit_of_row)
-            with runtime.step(features.seconds(len(chunk))):
-                features.add(chunk, words, own if batches is None else None)
-            if with_cells:
-                cells.add(len(chunk), words, excess, None if batches is None else labellings)
+                unit_of_row = batches.unit_of_row[start : start + size]
+                with runtime.step(features.seconds(len(chunk))):
+                    features.add_by_unit(chunk, unit_of_row)
+                blocks.add_by_unit(chunk, unit_of_row.astype(np.uint16))
+                if with_cells:
+                    cells.add_by_unit(unit_of_row, marks, labellings, excess)
         if batches is None:
             coarse = features.estimates(labellings.marked(), plan.yardsticks)
         else:
             coarse = features.batch_estimates(plan)
-            blocks.finish_batched(None if chances is None else batches.by_unit(chances) - mean_chance)
+            blocks.finish_units(None if chances is None else batches.by_unit(chances) - mean_chance)
         fine = blocks.estimates()
         if np.array_equal(*reader.extremes()):  # blocks and boxes of equal rows are mere chance
             fine, with_cells = Estimates(np.zeros_like(fine.values), fine.tolerance), False

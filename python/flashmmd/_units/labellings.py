@@ -41,17 +41,6 @@ def unpack(words: Words, rows: int) -> Bools:
     return np.unpackbits(packed, axis=1, count=rows, bitorder="little").view(np.bool_)
 
 
-def unit_marks(unit_of_row: Array, units: int) -> Words:
-    """One labelling for each unit, which marks its rows."""
-    by_word = np.pad(unit_of_row, (0, -len(unit_of_row) % WORD_ROWS), constant_values=units).reshape(
-        -1, WORD_ROWS
-    )
-    words, each = np.zeros((len(by_word), units + 1), np.uint64), np.arange(len(by_word))
-    for bit in range(WORD_ROWS):
-        words[each, by_word[:, bit]] |= np.uint64(1 << bit)
-    return np.ascontiguousarray(words[:, :-1])
-
-
 class Labellings(Protocol):
     @property
     def count(self) -> int: ...
