@@ -49,7 +49,9 @@ class ColumnTests:
     def __init__(self, rows: PooledRows, ranks: Array, contrasts: Contrasts) -> None:
         """`ranks` are those of the shuffled rows' features."""
         self._rows, self._contrasts = rows, contrasts
-        self._has_strata = contrasts.plan.design is not None and contrasts.plan.design.has_strata
+        self._has_strata = (
+            contrasts.permutations.design is not None and contrasts.permutations.design.has_strata
+        )
         columns, labellings = len(rows.table.columns), contrasts.labellings
         self._observed = np.full(columns, np.nan)  # stays NaN for a column that cannot differ
         self._pvalues, self._aspects = np.ones(columns), [""] * columns
@@ -83,17 +85,24 @@ class ColumnTests:
             View("common change", common),
         ]
 
-    def findings(self) -> tuple[tuple[ColumnFinding, ...], str]:
+    def against_the_largest(self) -> list[tuple[Floats, float]]:
+        """For each column: the largest score of all columns by labelling, and the least its own could be."""
+        return [(self._largest, observed - TIE) for observed in self._observed]
+
+    def adjusted_pvalues(self) -> tuple[Floats, str]:
         """With the name of the adjustment."""
         tested, adjusted = ~np.isnan(self._observed), np.ones(len(self._observed))
-        labellings, alpha = len(self._largest), self._contrasts.plan.alpha
+        labellings, alpha = len(self._largest), self._contrasts.permutations.alpha
         if np.count_nonzero(tested) <= max(1, alpha * labellings):
             adjustment, adjusted[tested] = "Holm", holm(self._pvalues[tested])
         else:  # even the smallest possible p-value would not survive Holm's factor
             below = np.searchsorted(np.sort(self._largest), self._observed[tested] - TIE)
             adjustment, adjusted[tested] = "Westfall-Young", (labellings - below) / labellings
-        table = self._rows.table
-        findings = tuple(
+        return adjusted, adjustment
+
+    def findings(self, adjusted: Floats) -> tuple[ColumnFinding, ...]:
+        table, alpha = self._rows.table, self._contrasts.permutations.alpha
+        return tuple(
             ColumnFinding(
                 column.name,
                 column.kind,
@@ -113,21 +122,20 @@ class ColumnTests:
                 strict=True,
             )
         )
-        return findings, adjustment
 
     def _add_measurements(self, positions: Ints, ranks: Array) -> None:
         is_missing = None
         if self._rows.encoding is not None:
-            columns, order = self._rows.table.columns, self._contrasts.plan.order
+            columns, order = self._rows.table.columns, self._contrasts.permutations.order
             is_missing = np.array([np.isnan(columns[position].values)[order] for position in positions])
         own_ranks = transposed(ranks, self._rows.feature_of_column[positions])
         found = RankContrasts.of(own_ranks, self._contrasts, is_missing)
         uniform, normal, missing = np.square(found.uniform), np.square(found.normal), np.square(found.missing)
         located = found
-        if (design := self._contrasts.plan.design) is not None and design.has_strata:
+        if (design := self._contrasts.permutations.design) is not None and design.has_strata:
             values = self._rows.features.take(self._rows.feature_of_column[positions], axis=1)
             aligned = _less_stratum_means(
-                values[self._contrasts.plan.order].T, is_missing, design.stratum_of_row
+                values[self._contrasts.permutations.order].T, is_missing, design.stratum_of_row
             )
             located = RankContrasts.of(
                 midranks(aligned, self._contrasts.runtime), self._contrasts, is_missing
@@ -149,7 +157,7 @@ class ColumnTests:
     def _add_levels(self, position: int) -> None:
         column = self._rows.table.columns[position]
         cells = level_cells(column, MOST_CELLS)
-        order, gaps = self._contrasts.plan.order, np.isnan(column.values)
+        order, gaps = self._contrasts.permutations.order, np.isnan(column.values)
         levels = np.square(self._contrasts.of_shared(cells[None, order], np.eye(int(cells.max()) + 1))[0])
         total = levels.sum(axis=0)
         is_about_gaps = gaps.any() and levels[cells[gaps.argmax()], 0] >= levels[:, 0].max() - TIE

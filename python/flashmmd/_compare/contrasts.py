@@ -33,21 +33,27 @@ class Contrasts:
     unit_of_row: NDArray[np.uint16]  # all 0 where the labels are of the rows
     units: int
     gauge: Gauge
-    plan: Permutations
+    permutations: Permutations
     runtime: Runtime
 
     @classmethod
-    def of(cls, plan: Permutations, runtime: Runtime) -> "Contrasts":
-        labellings, rows, design = plan.labellings, len(plan.order), units_of(plan.labellings)
+    def of(cls, permutations: Permutations, runtime: Runtime) -> "Contrasts":
+        labellings, rows, design = (
+            permutations.labellings,
+            len(permutations.order),
+            units_of(permutations.labellings),
+        )
         require_memory(
             labellings.count * (min(rows, BLOCK_ROWS) / 8 + 32 * MOST_CELLS), "Use fewer resamples."
         )
-        gauge = Gauge.of(plan, runtime)
+        gauge = Gauge.of(permutations, runtime)
         if design is None or len(design.observed) > MOST_TABLE_UNITS:
             labels = LabelStream(labellings, rows, runtime.runner)
-            return cls(labels, np.zeros(rows, np.uint16), 1, gauge, plan, runtime)
+            return cls(labels, np.zeros(rows, np.uint16), 1, gauge, permutations, runtime)
         words = of_units(labellings).words(runtime.runner, 0, labellings.count)
-        return cls(words, design.unit_of_row.astype(np.uint16), len(design.observed), gauge, plan, runtime)
+        return cls(
+            words, design.unit_of_row.astype(np.uint16), len(design.observed), gauge, permutations, runtime
+        )
 
     def shares(self, cells: Array, size: int) -> Floats:
         """Each unit's rows in each cell, as shares of all rows: (variables, cells, units)."""
@@ -56,11 +62,11 @@ class Contrasts:
 
     @property
     def labellings(self) -> int:
-        return self.plan.labellings.count
+        return self.permutations.labellings.count
 
     def chunks(self, variables: int, scores: int, value_bytes: int = 1) -> Iterator[slice]:
         """Variables few enough for their cells and contrasts to stay small."""
-        rows = len(self.plan.order)
+        rows = len(self.permutations.order)
         # Streamed labels are drawn anew for each chunk, so those chunks are as large as memory allows.
         is_streamed = rows > batch_rows(1, self.labellings)
         cells, contrasts = (
@@ -73,7 +79,7 @@ class Contrasts:
 
     def cells(self, variables: int, make: Callable[[slice], Array]) -> Array:
         """(variables, rows) of uint8, made a few variables at a time so that the temporaries stay small."""
-        cells = np.empty((variables, len(self.plan.order)), np.uint8)
+        cells = np.empty((variables, len(self.permutations.order)), np.uint8)
         step = max(1, _CHUNK_CELLS // cells.shape[1])
         for start in range(0, variables, step):
             own = slice(start, min(start + step, variables))
@@ -85,7 +91,7 @@ class Contrasts:
         shares = by_unit.sum(axis=2)
         scores = scores - np.einsum("vsc,vc->vs", scores, shares)[..., None]
         variance = np.einsum("vsc,vc->vs", scores * scores, shares)[..., None]
-        rows, marked = cells.shape[1], self.plan.smaller_size
+        rows, marked = cells.shape[1], self.permutations.smaller_size
         variance *= marked * (rows - marked) / (rows - 1)
         scores *= np.where(variance > _NO_VARIANCE, 1 / np.sqrt(np.maximum(variance, _NO_VARIANCE)), 0)
         if isinstance(self.labels, LabelStream):
@@ -93,9 +99,9 @@ class Contrasts:
         else:
             unit_scores = np.einsum("vsc,vcu->vsu", scores * rows, by_unit).reshape(-1, self.units)
             sums = self.runtime.runner.marked_sums(unit_scores, self.labels).reshape(*scores.shape[:2], -1)
-        return (sums if self.plan.is_plain else _restandardised(sums, self.plan.yardsticks)).astype(
-            np.float32
-        )
+        return (
+            sums if self.permutations.is_plain else _restandardised(sums, self.permutations.yardsticks)
+        ).astype(np.float32)
 
     def _row_sums(self, cells: Array, scores: Floats, labels: LabelStream) -> Floats:
         sums, size = np.zeros((*scores.shape[:2], self.labellings)), batch_rows(1, self.labellings)

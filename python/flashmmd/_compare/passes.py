@@ -1,4 +1,4 @@
-"""The work on pairs of rows: all of them, or within a budget. Spaces hold the rows in the plan's order."""
+"""The work on pairs of rows: all of them, or within a budget. Spaces hold the rows in their shuffled order."""
 
 from dataclasses import dataclass, field, replace
 
@@ -32,31 +32,33 @@ def _coarse_grid(distances: PooledDistances, size: int) -> Floats:
 
 @dataclass(frozen=True)
 class FullPasses:
-    plan: Permutations
+    permutations: Permutations
     runtime: Runtime
     _kept: dict[str, Resampling] = field(default_factory=dict)  # for the rounds of a far tail
 
     def over(
-        self, spaces: dict[str, Array], plan: Permutations, gauge: Gauge
+        self, spaces: dict[str, Array], permutations: Permutations, gauge: Gauge
     ) -> tuple[list[KernelView], list[View]]:
         if self._kept:
-            return [_kernel_view(name, run.under(plan), gauge) for name, run in self._kept.items()], []
+            return [
+                _kernel_view(name, run.under(permutations), gauge) for name, run in self._kept.items()
+            ], []
         problems = {
             name: (Samples.of_pooled(space), bank_of(_FAMILIES[name])) for name, space in spaces.items()
         }
-        plans = [plan_test(samples, plan, bank, self.runtime) for samples, bank in problems.values()]
+        plans = [plan_test(samples, permutations, bank, self.runtime) for samples, bank in problems.values()]
         seconds, found = [own.seconds for own in plans], []
         explanations = 2 * costs.table_seconds(
-            len(plan.order) ** 2, spaces["distances"].shape[1], [Gaussian(1)]
+            len(permutations.order) ** 2, spaces["distances"].shape[1], [Gaussian(1)]
         )
         replace(plans[0], seconds=sum(seconds) + explanations).announce(
             self.runtime, "For less work, pass max_pairs='auto'."
         )
         for index, (name, (samples, bank)) in enumerate(problems.items()):
             self.runtime.progress.reserve(sum(seconds[index + 1 :]) + explanations)
-            run = resample(samples, _in_place(plan), bank, self.runtime, plans[index])
+            run = resample(samples, _in_place(permutations), bank, self.runtime, plans[index])
             found.append(_kernel_view(name, run, gauge))
-            if plan.far_draws:
+            if permutations.far_draws:
                 self._kept[name] = run
             del run
         self.runtime.progress.reserve(explanations / 2)
@@ -64,50 +66,54 @@ class FullPasses:
 
     def brief(self, name: str, space: Array) -> list[KernelView]:
         """Enough to choose a witness by."""
-        plan = self.plan.shortened(_BRIEF_LABELLINGS)
-        run = resample(Samples.of_pooled(space), _in_place(plan), bank_of(["laplace"]), self.runtime)
-        return [_kernel_view(name, run, Gauge.of(plan, self.runtime))]
+        permutations = self.permutations.shortened(_BRIEF_LABELLINGS)
+        run = resample(Samples.of_pooled(space), _in_place(permutations), bank_of(["laplace"]), self.runtime)
+        return [_kernel_view(name, run, Gauge.of(permutations, self.runtime))]
 
     def row_means(self, space: Array, kernel: Kernel, is_nearby: bool) -> Floats:
-        return row_means(space[np.argsort(self.plan.order)], self.plan.sample_sizes, kernel, self.runtime)
+        return row_means(
+            space[np.argsort(self.permutations.order)], self.permutations.sample_sizes, kernel, self.runtime
+        )
 
 
 @dataclass(frozen=True)
 class BudgetedPasses:
-    """The plan's order is a nearby order."""
+    """The rows are in nearby order."""
 
-    plan: Permutations
+    permutations: Permutations
     budget: Budget
     runtime: Runtime
 
     def over(
-        self, spaces: dict[str, Array], plan: Permutations, gauge: Gauge
+        self, spaces: dict[str, Array], permutations: Permutations, gauge: Gauge
     ) -> tuple[list[KernelView], list[View]]:
         """Also the boxes, which are the same in every space."""
         # The features take about as long as the blocks.
         seconds = [
-            2 * block_seconds(len(space), space.shape[1], bank_of(_FAMILIES[name]), self.budget, plan)
+            2 * block_seconds(len(space), space.shape[1], bank_of(_FAMILIES[name]), self.budget, permutations)
             for name, space in spaces.items()
         ]
         found: list[KernelView] = []
         boxes: dict[str, Floats] = {}
         for index, (name, space) in enumerate(spaces.items()):
             self.runtime.progress.reserve(sum(seconds[index + 1 :]) + seconds[-1])
-            scales = self._scales(space, _FAMILIES[name], plan, with_cells=index == 0)
+            scales = self._scales(space, _FAMILIES[name], permutations, with_cells=index == 0)
             found += _kernel_views(name, scales, gauge)
             boxes |= {f"boxes of {size:,} rows": squares for size, squares in scales.cells.items()}
         self.runtime.progress.reserve(0)
         return found, [View("boxes", gauge.statistics(boxes))] if boxes else []
 
     def brief(self, name: str, space: Array) -> list[KernelView]:
-        plan = self.plan.shortened(_BRIEF_LABELLINGS)
+        permutations = self.permutations.shortened(_BRIEF_LABELLINGS)
         return _kernel_views(
-            name, self._scales(space, ("laplace",), plan, with_cells=False), Gauge.of(plan, self.runtime)
+            name,
+            self._scales(space, ("laplace",), permutations, with_cells=False),
+            Gauge.of(permutations, self.runtime),
         )
 
     def row_means(self, space: Array, kernel: Kernel, is_nearby: bool) -> Floats:
-        order, block_rows = self.plan.order, self.budget.block_rows if is_nearby else None
-        means, in_x = np.empty((2, len(order))), order < self.plan.sample_sizes[0]
+        order, block_rows = self.permutations.order, self.budget.block_rows if is_nearby else None
+        means, in_x = np.empty((2, len(order))), order < self.permutations.sample_sizes[0]
         means[:, order] = approximate_row_means(space, in_x, kernel, block_rows, self.runtime)
         return means
 
@@ -115,15 +121,15 @@ class BudgetedPasses:
         self,
         space: Array,
         families: tuple[str, ...],
-        plan: Permutations,
+        permutations: Permutations,
         with_cells: bool,
     ) -> Scales:
         banks = bank_of(families[-1:], _COARSE_BANDWIDTHS).with_rule(_coarse_grid), bank_of(families)
-        return Scales.of(reader_of(space), None, banks, self.budget, plan, self.runtime, with_cells)
+        return Scales.of(reader_of(space), None, banks, self.budget, permutations, self.runtime, with_cells)
 
 
-def _in_place(plan: Permutations) -> Permutations:
-    return replace(plan, order=np.arange(len(plan.order)))
+def _in_place(permutations: Permutations) -> Permutations:
+    return replace(permutations, order=np.arange(len(permutations.order)))
 
 
 def _kernel_view(name: str, run: Resampling, gauge: Gauge) -> KernelView:

@@ -14,10 +14,7 @@ from .._explain.witness import typical_rows
 from .._features import Embedding
 from .._input import Samples
 from .._large.budget import Budget, check_max_pairs
-from .._methods.calibration import TIE
 from .._methods.driver import settled_permute
-from .._methods.far_tail import follow_tail
-from .._methods.permutation import permutation_pvalue
 from .._seed import Seed
 from .._tables.giveaways import giveaways
 from .._types import Rng
@@ -29,7 +26,6 @@ from .evidence import AllViews, Viewer
 from .kernel_views import bank_of
 from .result import CompareResult
 from .rows import PooledRows, raw_images, read_input, read_raw_input
-from .views import fuse
 
 _TYPICAL_ROWS = 16
 _MOST_ARRAY_COLUMNS_CHECKED = 256  # more are pixels or an embedding, not fields of a record
@@ -137,51 +133,46 @@ def compare(
         permute = settled_permute(
             permute, Samples({"z": rows.features}, is_streamed=True), bank_of(["laplace"]), limit, runtime
         )
-        plan = Permutations.of(sizes, n_resamples, alpha, seed.value, **design, permute=permute)
-        if message := plan.dependence_warning(parts):
+        permutations = Permutations.of(sizes, n_resamples, alpha, seed.value, **design, permute=permute)
+        if message := permutations.dependence_warning(parts):
             warnings.append(message)
         for message in warnings:
             warn(message)
-        budget = Budget.of(limit, sum(sizes), runtime, plan.batches is not None)
-        viewer = Viewer(rows, plan, budget, runtime)
-        found = AllViews.of(viewer)
-        statistics, views = fuse(found.views, plan.labellings.count)
-        first = np.array([permutation_pvalue(statistics, statistics[0] - TIE)])
-        (pvalue,), drawn = follow_tail(first, viewer.plan, viewer.far_statistic, runtime)
-        del viewer
+        budget = Budget.of(limit, sum(sizes), runtime, permutations.batches is not None)
+        found = AllViews.of(Viewer(rows, permutations, budget, runtime))
         with_x, with_y = found.row_means
         runtime.progress.reserve(0)
         clusters = None if groups is None else read_labels(design["groups"], "groups", sizes).codes
         if budget is None:
             effect_size = pooled_effect_size(rows.standardised(), sizes, runtime, clusters)
         else:
-            effect_size = subset_effect_size(rows, plan.seed, runtime, clusters)
+            effect_size = subset_effect_size(rows, permutations.seed, runtime, clusters)
             notes.append(_BUDGET_NOTE.format(budget=budget, rows=EFFECT_ROWS))
 
     if strata is not None:
         notes.append(_STRATA_NOTE)
-    if pvalue <= plan.alpha and not found.witness.is_clear:
+    if found.pvalue <= permutations.alpha and not found.witness.is_clear:
         notes.append("No kernel tells the samples apart clearly, so the typical rows may be mere chance.")
     # The witness's noise grows as the root of the density, and would drown a rare kind of row.
     typicality = (with_x - with_y) / np.sqrt(np.maximum(with_x / sizes[0] + with_y / sizes[1], 1e-300))
     return result(
-        method=plan.title("Compare"),
+        method=permutations.title("Compare"),
         device=found.device,
         engine=found.engine,
         names=rows.table.names,
         columns=found.columns,
         column_adjustment=found.column_adjustment,
-        views=views,
+        views=found.views,
         effect_size=effect_size,
         witness_kernel=str(found.witness),
         typical_rows=typical_rows(typicality, sizes, _TYPICAL_ROWS),
         max_pairs=None if budget is None else budget.max_pairs,
-        extra_resamples=drawn,
+        extra_resamples=found.extra_resamples,
         warnings=tuple(warnings),
         notes=tuple(notes),
         _witness=found.witness,
         _row_witness=with_x - with_y,
-        **plan.result_fields(statistics, pvalue),
+        **permutations.result_fields(found.statistics, found.pvalue),
     )
 
 

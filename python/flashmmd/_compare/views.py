@@ -74,12 +74,16 @@ class Gauge:
     mixed: Ints | None
 
     @classmethod
-    def of(cls, plan: Permutations, runtime: Runtime) -> "Gauge":
-        if (batches := plan.batches) is None or plan.labellings.count < _FEWEST_MIXED / _MIXED_SHARE:
-            return cls(plan.yardsticks, None)
-        kept = unit_sums(batches.observed[None].astype(np.float64), plan.labellings, runtime.runner)[0]
+    def of(cls, permutations: Permutations, runtime: Runtime) -> "Gauge":
+        if (
+            batches := permutations.batches
+        ) is None or permutations.labellings.count < _FEWEST_MIXED / _MIXED_SHARE:
+            return cls(permutations.yardsticks, None)
+        kept = unit_sums(batches.observed[None].astype(np.float64), permutations.labellings, runtime.runner)[
+            0
+        ]
         nearest = np.argsort(np.abs(kept[1:] - kept[1:].mean()), kind="stable")
-        return cls(plan.yardsticks, np.append(0, 1 + nearest[: int(_MIXED_SHARE * len(kept))]))
+        return cls(permutations.yardsticks, np.append(0, 1 + nearest[: int(_MIXED_SHARE * len(kept))]))
 
     def score(self, values: Array, tolerance: Array | float = _ROUNDING) -> Scored:
         """By default, of sums of squared contrasts."""

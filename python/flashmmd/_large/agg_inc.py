@@ -134,13 +134,20 @@ def mmd_agg_inc(
     n_diagonals = whole_number(n_diagonals, "n_diagonals", 1, MOST_ROWS)
     with open_runtime("MMDAggInc", "cpu", "count", n_threads, progress) as runtime:
         samples = Samples.of_two(x, y, is_streamed=True)
-        plan, reader = Permutations.of_pairs(samples.sizes, n_resamples, alpha, rng), Reader.of(samples)
-        costs.require_workspace(BLOCK_ROWS, len(bank.templates), plan.labellings.count, runtime.threads)
-        size, reference = min(samples.sizes), Reference.of(reader, plan.seed)
+        permutations, reader = (
+            Permutations.of_pairs(samples.sizes, n_resamples, alpha, rng),
+            Reader.of(samples),
+        )
+        costs.require_workspace(
+            BLOCK_ROWS, len(bank.templates), permutations.labellings.count, runtime.threads
+        )
+        size, reference = min(samples.sizes), Reference.of(reader, permutations.seed)
         found, diagonals = reference.kernels(bank, runtime), min(n_diagonals, size - 1)
-        estimates = _band_estimates(reader, plan.order, reference, found, diagonals, plan.labellings, runtime)
+        estimates = _band_estimates(
+            reader, permutations.order, reference, found, diagonals, permutations.labellings, runtime
+        )
     warn_if_blind(estimates.is_blind(reference.extent))
-    warn_if_dependent(samples, plan)
+    warn_if_dependent(samples, permutations)
     statistics, pvalue, fields = aggregate(estimates, found, chosen)
     return AggIncResult(
         method="MMDAggInc",
@@ -151,5 +158,5 @@ def mmd_agg_inc(
         n_diagonals=diagonals,
         left_over=tuple(own - size for own in samples.sizes),
         **fields,
-        **plan.result_fields(statistics, pvalue),
+        **permutations.result_fields(statistics, pvalue),
     )

@@ -84,7 +84,7 @@ class Bins:
     count: int  # of both samples together
     left_over: tuple[int, int]  # rows of x and of y that are in no bin, and keep their sample
     units: Design  # the bins, and then the left-over rows
-    plan: Permutations
+    permutations: Permutations
 
     @classmethod
     def of(cls, sizes: tuple[int, ...], n_bins: int, n_resamples: int, alpha: float, seed: Seed) -> "Bins":
@@ -100,12 +100,12 @@ class Bins:
         units = cut_into_batches(shuffled, rows, bins, size, rng)
         order = shuffled[np.argsort(units.unit_of_row.astype(np.uint16)[shuffled], kind="stable")]
         labellings = design_labellings(units, n_resamples, seed)
-        plan = Permutations(order, labellings, seed, alpha, (m, n), batches=units)
+        permutations = Permutations(order, labellings, seed, alpha, (m, n), batches=units)
         can_refine = size > 1 and count < MOST_BATCHES
-        plan.warn_if_powerless(
+        permutations.warn_if_powerless(
             scarcity=("bins", "Raise n_bins.") if can_refine else ("samples", "Use more rows.")
         )
-        return cls(order, size, count, (m - counts[0] * size, n - counts[1] * size), units, plan)
+        return cls(order, size, count, (m - counts[0] * size, n - counts[1] * size), units, permutations)
 
     def estimates(self, tables: Floats, runtime: Runtime, is_float32: bool = False) -> Estimates:
         """The unbiased MMD², for each kernel and labelling.
@@ -113,7 +113,7 @@ class Bins:
         tables[k, a, c] with a <= c sums kernel k over the pairs of distinct rows between units a and c.
         `is_float32` says that its terms were rounded to float32.
         """
-        sizes, labellings = self.units.sizes.astype(np.float64), self.plan.labellings
+        sizes, labellings = self.units.sizes.astype(np.float64), self.permutations.labellings
         pairs = np.triu(np.outer(sizes, sizes), 1) + np.diag(sizes * (sizes - 1) / 2)
         largest = np.array([np.abs(table / np.maximum(pairs, 1)).max() for table in tables])
         # A constant leaves MMD² as it is. Without it, the subtractions that follow lose no digits.
@@ -131,7 +131,7 @@ class Bins:
         """The arguments of BinnedResult, but for `method`, `device` and `engine`."""
         layout = {"n_bins": self.count, "bin_size": self.size, "left_over": self.left_over}
         return (
-            self.plan.result_fields(statistics, pvalue)
+            self.permutations.result_fields(statistics, pvalue)
             | layout
             | {"permuted": "batches" if self.size > 1 else "rows"}
         )

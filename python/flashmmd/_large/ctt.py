@@ -89,26 +89,31 @@ def _diagonal_sums(rows: Array, kernels: tuple[Kernel, ...], frame: Frame, runti
 
 
 def _grams(
-    reader: Reader, bins: Bins, plan: Compression, kernels: tuple[Kernel, ...], frame: Frame, runtime: Runtime
+    reader: Reader,
+    bins: Bins,
+    thinning: Compression,
+    kernels: tuple[Kernel, ...],
+    frame: Frame,
+    runtime: Runtime,
 ) -> Floats:
     """The sums between units over distinct rows, or their estimates from the coresets."""
     batch, binned, sizes = batch_rows(reader.columns, 1), bins.count * bins.size, bins.units.sizes
     require_memory(24 * len(kernels) * len(sizes) ** 2, "Use fewer kernels or bins.")
     # Left-over rows are not thinned. Where they outnumber all the coresets, as many stand for them all.
-    kept = np.minimum(sizes, max(bins.count * plan.coreset_size, _FEWEST_LEFT_OVER))
-    kept[: bins.count] = plan.coreset_size
-    pairs = plan.pairs + float(kept.sum()) ** 2 / 2
+    kept = np.minimum(sizes, max(bins.count * thinning.coreset_size, _FEWEST_LEFT_OVER))
+    kept[: bins.count] = thinning.coreset_size
+    pairs = thinning.pairs + float(kept.sum()) ** 2 / 2
     runtime.progress.expect(pairs)
     seconds = pairs * (_KERNEL_SECONDS * len(kernels) + _COLUMN_SECONDS * reader.columns)
     runtime.announce(seconds * (1 if frame.is_float32 else 2), "A lower compression is quicker.")
     spare = np.split(bins.order[binned:], np.cumsum(sizes[bins.count :]))
     left_over = [rows[:count] for rows, count in zip(spare, kept[bins.count :], strict=False)]
-    if plan.levels:
+    if thinning.levels:
         require_memory(
             4 * kept.sum() * reader.columns * max(8, reader.dtype.itemsize), "Use a lower compression."
         )
-        key = bins.plan.seed.key(Stream.THINNING)
-        coresets = plan.coresets(
+        key = bins.permutations.seed.key(Stream.THINNING)
+        coresets = thinning.coresets(
             reader.batches(batch // 2, bins.order[:binned]), kernels, frame, key, runtime
         )
         held = np.vstack([coresets, *map(reader.take, left_over)])
@@ -126,7 +131,7 @@ def _grams(
     weights = sizes / kept
     grams *= np.outer(weights, weights)
     # A row of a coreset stands for several rows, so its pair with itself stands for pairs of distinct ones.
-    for number, rows in enumerate(np.split(coresets, bins.count) if plan.levels else ()):
+    for number, rows in enumerate(np.split(coresets, bins.count) if thinning.levels else ()):
         grams[:, number, number] += (
             weights[0] * (weights[0] - 1) / 2 * _diagonal_sums(rows, kernels, frame, runtime)
         )
@@ -151,13 +156,13 @@ def _compress_then_permute(
     g = None if compression is None else whole_number(compression, "compression", 0, MOST_COMPRESSION)
     samples, seed = Samples.of_two(x, y, is_streamed=True), Seed.from_rng(rng)
     bins, reader = Bins.of(samples.sizes, n_bins, n_resamples, alpha, seed), Reader.of(samples)
-    require_statistics(len(bank.templates), bins.plan.labellings.count)
-    warn_if_dependent(samples, bins.plan)
+    require_statistics(len(bank.templates), bins.permutations.labellings.count)
+    warn_if_dependent(samples, bins.permutations)
     reference = Reference.of(reader, seed)
     kernels = reference.kernels(bank, runtime)
-    plan, frame = Compression.of(bins.count, bins.size, g), _frame(reference, kernels)
+    thinning, frame = Compression.of(bins.count, bins.size, g), _frame(reference, kernels)
     with np.errstate(over="ignore", invalid="ignore"):
-        grams = _grams(reader, bins, plan, kernels, frame, runtime)
+        grams = _grams(reader, bins, thinning, kernels, frame, runtime)
         largest = np.array([np.abs(gram).max() for gram in grams])
         overflowed = np.flatnonzero(~np.isfinite(8 * bins.count**2 * largest))
     if overflowed.size:
@@ -166,10 +171,10 @@ def _compress_then_permute(
     warn_if_blind(estimates.is_blind(reference.extent))
     fields = {
         "device": "cpu",
-        "engine": "thinning" if plan.levels else "table",
+        "engine": "thinning" if thinning.levels else "table",
         "kernels": kernels,
         "kernel_statistics": estimates.values[:, 0].copy(),
-        "coreset_size": plan.coreset_size,
+        "coreset_size": thinning.coreset_size,
     }
     return bins, estimates, fields
 

@@ -181,20 +181,24 @@ class FeatureSums:
             found.append(_centred_estimate(features, gaps, 1 / m + 1 / (rows - m), yardsticks, self._runtime))
         return _gathered(found)
 
-    def batch_estimates(self, plan: Permutations) -> Estimates:
+    def batch_estimates(self, permutations: Permutations) -> Estimates:
         """As `estimates`, after `add_by_unit`."""
-        assert plan.batches is not None
-        labellings, rows, found = plan.labellings, self._rows, []
+        assert permutations.batches is not None
+        labellings, rows, found = permutations.labellings, self._rows, []
         widest = max(features.blocks for each in self._maps for features in each.kernels.values())
         require_memory(40 * BLOCK_FEATURES * widest * labellings.count, "Use fewer resamples.")
         m = np.broadcast_to(labellings.marked().astype(np.float64), labellings.count)
         for features, sums in self._by_kernel():
             marked_sums = unit_sums(sums.T, labellings, self._runtime.runner).T
             gaps = _mean_gaps(marked_sums, sums.sum(axis=0), m[:, None], rows)
-            if plan.design is not None:
-                expected = np.einsum("u,uf->f", plan.batches.by_unit(plan.design.chances), sums)
+            if permutations.design is not None:
+                expected = np.einsum(
+                    "u,uf->f", permutations.batches.by_unit(permutations.design.chances), sums
+                )
                 gaps -= _mean_gaps(expected, sums.sum(axis=0), m[0], rows)
             found.append(
-                _centred_estimate(features, gaps, 1 / m + 1 / (rows - m), plan.yardsticks, self._runtime)
+                _centred_estimate(
+                    features, gaps, 1 / m + 1 / (rows - m), permutations.yardsticks, self._runtime
+                )
             )
         return _gathered(found)

@@ -81,16 +81,18 @@ def _default_features(rows: int) -> int:
     return BLOCK_FEATURES * max(4, math.ceil((math.log10(rows) + 3) / 2))
 
 
-def _in_stored_order(plan: Permutations) -> Permutations:
+def _in_stored_order(permutations: Permutations) -> Permutations:
     """A row's features ignore its position, so the rows need no shuffle."""
-    positions = np.empty_like(plan.order)
-    positions[plan.order] = np.arange(len(positions))
-    return plan.rearranged(positions)
+    positions = np.empty_like(permutations.order)
+    positions[permutations.order] = np.arange(len(positions))
+    return permutations.rearranged(positions)
 
 
-def _add_rows(sums: FeatureSums, reader: Reader, plan: Permutations, count: int, runtime: Runtime) -> None:
+def _add_rows(
+    sums: FeatureSums, reader: Reader, permutations: Permutations, count: int, runtime: Runtime
+) -> None:
     size = batch_rows(reader.columns, count)
-    labels = plan.batches or LabelStream(plan.labellings, reader.rows, runtime.runner)
+    labels = permutations.batches or LabelStream(permutations.labellings, reader.rows, runtime.runner)
     runtime.progress.expect(sums.seconds(reader.rows))
     for start, rows in zip(range(0, reader.rows, size), reader.batches(size), strict=True):
         with runtime.step(sums.seconds(len(rows))):
@@ -133,20 +135,24 @@ def _test(
         seed, samples = Seed.from_rng(rng), Samples.of_two(x, y, is_streamed=True)
         bins = None if n_bins is None else Bins.of(samples.sizes, n_bins, n_resamples, alpha, seed)
         if bins is None:
-            plan = _in_stored_order(Permutations.of(samples.sizes, n_resamples, alpha, seed.value))
-            count = plan.labellings.count
+            permutations = _in_stored_order(Permutations.of(samples.sizes, n_resamples, alpha, seed.value))
+            count = permutations.labellings.count
         else:
-            plan, count = bins.plan, len(bins.units.observed)
-        require_statistics(len(bank.templates), plan.labellings.count)
+            permutations, count = bins.permutations, len(bins.units.observed)
+        require_statistics(len(bank.templates), permutations.labellings.count)
         reader = Reader.of(samples)
         reference = Reference.of(reader, seed)
         kernels = reference.kernels(bank, runtime)
         sums = make_sums(
             reference, kernels, n_features or _default_features(reader.rows), count, runtime, seed
         )
-        _add_rows(sums, reader, plan, count, runtime)
-        estimates = sums.estimates(plan.labellings.marked()) if bins is None else sums.batch_estimates(plan)
-        warn_if_dependent(samples, plan)
+        _add_rows(sums, reader, permutations, count, runtime)
+        estimates = (
+            sums.estimates(permutations.labellings.marked())
+            if bins is None
+            else sums.batch_estimates(permutations)
+        )
+        warn_if_dependent(samples, permutations)
 
     fused, weights = _fuse(estimates, reference)
     return (FeatureResult if bins is None else BinnedFeatureResult)(
@@ -157,7 +163,7 @@ def _test(
         kernel_statistics=estimates.values[:, 0].copy(),
         kernel_weights=weights,
         n_features=sums.size,
-        **(bins or plan).result_fields(fused, permutation_pvalue(fused, fused[0] - TIE)),
+        **(bins or permutations).result_fields(fused, permutation_pvalue(fused, fused[0] - TIE)),
     )
 
 

@@ -24,11 +24,11 @@ from .reader import Reader
 from .reference import Reference
 
 
-def block_seconds(rows: int, columns: int, bank: Bank, budget: Budget, plan: Permutations) -> float:
-    if plan.batches is not None:
+def block_seconds(rows: int, columns: int, bank: Bank, budget: Budget, permutations: Permutations) -> float:
+    if permutations.batches is not None:
         return near_table_seconds(rows, columns, budget.block_rows, len(bank.distances))
     return NearPairs(budget.block_rows, 0, 0).seconds(
-        rows, columns, len(bank.distances), plan.labellings.count
+        rows, columns, len(bank.distances), permutations.labellings.count
     )
 
 
@@ -50,18 +50,18 @@ class Scales:
         order: Ints | None,
         banks: tuple[Bank, Bank],
         budget: Budget,
-        plan: Permutations,
+        permutations: Permutations,
         runtime: Runtime,
         with_cells: bool = False,
     ) -> "Scales":
         """The labellings refer to the rows `order`, or as they stand. `banks` is coarse, then fine."""
-        labellings, batches, rows = plan.labellings, plan.batches, reader.rows
+        labellings, batches, rows = permutations.labellings, permutations.batches, reader.rows
         marks = labellings.count if batches is None else len(batches.observed)
         size = max(batch_rows(reader.columns, labellings.count), budget.block_rows)
         kernels = sum(len(bank.templates) for bank in banks)
         costs.require_workspace(min(size, rows), kernels, labellings.count, runtime.threads)
         labels = LabelStream(labellings, rows, runtime.runner) if batches is None else None
-        reference = Reference.of(reader, plan.seed, order)
+        reference = Reference.of(reader, permutations.seed, order)
         coarse_kernels = reference.kernels(banks[0], runtime)
         landmarks = min(budget.landmarks, len(reference.rows))
         features = NystromSums(reference, coarse_kernels, landmarks, marks, runtime)
@@ -77,10 +77,10 @@ class Scales:
         )
         cells = CellSums(rows, budget.block_rows, size, labellings.marked(), runtime)
         runtime.progress.expect(
-            features.seconds(rows) + block_seconds(rows, reader.columns, banks[1], budget, plan)
+            features.seconds(rows) + block_seconds(rows, reader.columns, banks[1], budget, permutations)
         )
 
-        chances = None if plan.design is None else plan.design.chances
+        chances = None if permutations.design is None else permutations.design.chances
         if chances is not None and (chances == chances[0]).all():
             chances = None
         mean_chance = 0.0 if chances is None else chances.mean()
@@ -102,17 +102,18 @@ class Scales:
                 if with_cells:
                     cells.add_by_unit(unit_of_row, marks, labellings, excess)
         if batches is None:
-            coarse = features.estimates(labellings.marked(), plan.yardsticks)
+            coarse = features.estimates(labellings.marked(), permutations.yardsticks)
         else:
-            coarse = features.batch_estimates(plan)
+            coarse = features.batch_estimates(permutations)
             blocks.finish_units(None if chances is None else batches.by_unit(chances) - mean_chance)
         fine = blocks.estimates()
         if np.array_equal(*reader.extremes()):  # blocks and boxes of equal rows are mere chance
             fine, with_cells = Estimates(np.zeros_like(fine.values), fine.tolerance), False
-        if not plan.is_plain:
+        if not permutations.is_plain:
             coarse, fine = (
                 Estimates(
-                    own.values - own.values[:, plan.yardsticks].mean(axis=1, keepdims=True), own.tolerance
+                    own.values - own.values[:, permutations.yardsticks].mean(axis=1, keepdims=True),
+                    own.tolerance,
                 )
                 for own in (coarse, fine)
             )

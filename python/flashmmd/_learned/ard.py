@@ -35,9 +35,9 @@ class _FittedArd:
     weights: Array
     curve: Floats
 
-    def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
+    def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
         samples = Samples.of_two(self.scaling(x) * self.weights, self.scaling(y) * self.weights)
-        return held_out_fields([(1.0, samples, 1.0)], plan, runtime)
+        return held_out_fields([(1.0, samples, 1.0)], permutations, runtime)
 
 
 def log_weight_gradient(rows: Array, m: int) -> tuple[float, Floats]:

@@ -26,15 +26,15 @@ class _Witness:
     model: Any
     is_default: bool
 
-    def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
-        rows = shuffled_rows(x, y, plan)
+    def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
+        rows = shuffled_rows(x, y, permutations)
         scores = finite_scores(self.model.predict, rows if self.is_default else as_floats(rows))
         if np.median(np.abs(scores)) > _ABSURD_PREDICTION:
             raise RuntimeError(
                 "The regressor's predictions are nowhere near its labels, 0 and 1, so its training has "
                 "diverged. Standardise the columns in a pipeline, or lower its learning rate."
             )
-        return score_test(scores, plan, runtime, two_sided=False)
+        return score_test(scores, permutations, runtime, two_sided=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

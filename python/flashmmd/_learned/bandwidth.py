@@ -40,8 +40,8 @@ class BandwidthResult(LearnedResult):
 class _FittedBandwidth:
     bandwidth: float
 
-    def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
-        return held_out_fields([(1.0, Samples.of_two(x, y), self.bandwidth)], plan, runtime)
+    def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
+        return held_out_fields([(1.0, Samples.of_two(x, y), self.bandwidth)], permutations, runtime)
 
 
 def _best_on_grid(criterion: GaussianCriterion, runtime: Runtime) -> float:

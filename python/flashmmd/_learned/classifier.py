@@ -39,12 +39,12 @@ class _Classifier:
         chance = np.clip(finite_scores(lambda some: predict(some)[:, 1], rows), least, 1 - least)
         return np.asarray(np.log(chance / (1 - chance)) - self.threshold)
 
-    def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
-        scores, in_x = self.scores(shuffled_rows(x, y, plan)), plan.order < len(x)
+    def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
+        scores, in_x = self.scores(shuffled_rows(x, y, permutations)), permutations.order < len(x)
         called_x = scores > 0
         tested = scores if self.statistic == "logit" else called_x.astype(np.float64)
         accuracy = float(called_x[in_x].mean() + 1 - called_x[~in_x].mean()) / 2
-        return score_test(tested, plan, runtime, two_sided=True) | {"balanced_accuracy": accuracy}
+        return score_test(tested, permutations, runtime, two_sided=True) | {"balanced_accuracy": accuracy}
 
 
 def _train(

@@ -45,18 +45,22 @@ class _FittedDeep:
     batch_rows: int
     curve: Floats
 
-    def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
-        return held_out_fields(self._terms(np.concatenate([x, y]), plan, runtime), plan, runtime)
+    def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
+        return held_out_fields(
+            self._terms(np.concatenate([x, y]), permutations, runtime), permutations, runtime
+        )
 
     def _terms(
-        self, pooled: Array, plan: Permutations, runtime: Runtime
+        self, pooled: Array, permutations: Permutations, runtime: Runtime
     ) -> Iterator[tuple[float, Samples, float]]:
         # Batches of shuffled rows are label-blind, even if a row's features depend on its batch.
-        with torch_session(plan.seed.key(Stream.FEATURES), runtime) as device:
+        with torch_session(permutations.seed.key(Stream.FEATURES), runtime) as device:
             # A copy, as a module may change its own state when it is called.
             encoder = dataclasses.replace(self.encoder, module=copy.deepcopy(self.encoder.module).to(device))
-            features = _finite(encoder.evaluate(pooled[plan.order], self.batch_rows, device, runtime))
-        features = features[np.argsort(plan.order)] * np.float32(self.row_bandwidth / self.feature_bandwidth)
+            features = _finite(encoder.evaluate(pooled[permutations.order], self.batch_rows, device, runtime))
+        features = features[np.argsort(permutations.order)] * np.float32(
+            self.row_bandwidth / self.feature_bandwidth
+        )
         rows = self.scaling(pooled)
         # A product of Gaussians is a Gaussian on the joined columns.
         yield 1 - self.epsilon, Samples.of_pooled(np.hstack([features, rows])), self.row_bandwidth

@@ -14,17 +14,17 @@ from .._units.permutations import Permutations
 
 
 def held_out_fields(
-    terms: Iterable[tuple[float, Samples, float]], plan: Permutations, runtime: Runtime
+    terms: Iterable[tuple[float, Samples, float]], permutations: Permutations, runtime: Runtime
 ) -> dict[str, Any]:
     """A term is a weight, the unshuffled rows and a bandwidth. MMD² is linear in the kernel."""
-    values, tolerance = np.zeros(plan.labellings.count), 0.0
+    values, tolerance = np.zeros(permutations.labellings.count), 0.0
     devices, engines = set(), set()
     for weight, samples, bandwidth in terms:
-        run = resample(samples, plan, given_bank(Gaussian(bandwidth)), runtime)
+        run = resample(samples, permutations, given_bank(Gaussian(bandwidth)), runtime)
         statistics, estimates = run.statistics, run.estimates
         values += weight * estimates.values[0]
         tolerance += weight * estimates.tolerance[0]
         devices.add(statistics.device)
         engines.add(statistics.engine)
-    fields = plan.result_fields(values, permutation_pvalue(values, values[0] - tolerance))
+    fields = permutations.result_fields(values, permutation_pvalue(values, values[0] - tolerance))
     return fields | {"device": "+".join(sorted(devices)), "engine": "+".join(sorted(engines))}

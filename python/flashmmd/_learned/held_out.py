@@ -21,8 +21,8 @@ from .training_rows import TrainingRows, column_names
 class Fitted(Protocol):
     """What training leaves: a fixed statistic. It pickles."""
 
-    def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
-        """The result's fields that depend on these rows: `plan.result_fields`, `device`, `engine`, ..."""
+    def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
+        """The result's fields that depend on these rows: `permutations.result_fields`, `device`, `engine`, ..."""
 
 
 _Fitted = TypeVar("_Fitted", bound=Fitted)
@@ -61,7 +61,7 @@ class LearnedResult(TestResult):
         first, second = first.reshape(-1, *self._row_shape), second.reshape(-1, *self._row_shape)
         self._training.check(first, second, column_names(x))
         level = self.alpha if alpha is None else alpha
-        plan = Permutations.of(
+        permutations = Permutations.of(
             (len(first), len(second)),
             n_resamples,
             level,
@@ -71,7 +71,7 @@ class LearnedResult(TestResult):
         )
         _warn_if_dependent(first, second)
         with open_runtime(self.method, device, engine, n_threads, progress) as runtime:
-            return replace(self, **self._fitted.test(first, second, plan, runtime))
+            return replace(self, **self._fitted.test(first, second, permutations, runtime))
 
     def _details(self) -> dict[str, str]:
         trained = versus(tuple(map(len, self.train_rows)))
@@ -104,7 +104,7 @@ def train_and_test(
     """What `train` returned, and the arguments of LearnedResult. Options are checked before training."""
     seed, (first, second) = Seed.from_rng(rng), rows_on_host(x, y)
     split = Split.of(first, second, train_size, seed)
-    plan = Permutations.of(
+    permutations = Permutations.of(
         tuple(map(len, split.held_out)),
         n_resamples,
         alpha,
@@ -121,4 +121,4 @@ def train_and_test(
         "_row_shape": first.shape[1:],
         "_training": TrainingRows.of(split.train, split.held_out, column_names(x)),
     }
-    return fitted, fields | fitted.test(*split.held_out, plan, runtime)
+    return fitted, fields | fitted.test(*split.held_out, permutations, runtime)

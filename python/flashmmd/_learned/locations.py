@@ -56,24 +56,24 @@ class _Probes:
     width: float
     null: str
 
-    def test(self, x: Array, y: Array, plan: Permutations, runtime: Runtime) -> dict[str, Any]:
-        rows = shuffled_rows(x, y, plan)
+    def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
+        rows = shuffled_rows(x, y, permutations)
         chunks = (self.standardiser(rows[chunk]) for chunk in row_chunks(*rows.shape))
         white = _whitened(np.vstack([self.family.features(c, self.points, self.width)[0] for c in chunks]))
         size, freedom = len(x) * len(y) / len(rows), white.shape[1]
         if self.null == "permutation":
-            statistics = size * (mean_differences(white, plan, runtime)[0] ** 2).sum(axis=1)
+            statistics = size * (mean_differences(white, permutations, runtime)[0] ** 2).sum(axis=1)
             pvalue = permutation_pvalue(statistics, statistics[0] - _TIE * (1 + statistics[0]))
-            fields = plan.result_fields(statistics, pvalue)
+            fields = permutations.result_fields(statistics, pvalue)
         else:
             require_room_to_import("scipy.special")
             from scipy.special import chdtrc
 
             _warn_if_far_from_chi2(white, len(x), len(y))
-            in_x = plan.order < len(x)
+            in_x = permutations.order < len(x)
             statistic = size * ((white[in_x].mean(axis=0) - white[~in_x].mean(axis=0)) ** 2).sum()
             pvalue = max(chdtrc(freedom, statistic), np.finfo(np.float64).tiny) if freedom else 1.0
-            fields = plan.result_fields(np.array([statistic]), pvalue)
+            fields = permutations.result_fields(np.array([statistic]), pvalue)
             fields |= {"null_distribution": None, "enumerated": False, "permuted": None}
         return fields | RAN_ON | {"degrees_of_freedom": freedom}
 

@@ -19,19 +19,19 @@ _EPS = float(np.finfo(np.float64).eps)
 RAN_ON = {"device": "cpu", "engine": "score"}
 
 
-def shuffled_rows(x: Array, y: Array, plan: Permutations) -> Array:
+def shuffled_rows(x: Array, y: Array, permutations: Permutations) -> Array:
     """Flattened. A model that sees the rows in this order cannot read their labels from their places."""
-    return np.concatenate([x, y]).reshape(len(x) + len(y), -1)[plan.order]
+    return np.concatenate([x, y]).reshape(len(x) + len(y), -1)[permutations.order]
 
 
-def mean_differences(scores: Floats, plan: Permutations, runtime: Runtime) -> tuple[Floats, Floats]:
+def mean_differences(scores: Floats, permutations: Permutations, runtime: Runtime) -> tuple[Floats, Floats]:
     """From (shuffled rows, scores) to x's mean less y's, (labellings, scores), and its rounding error."""
-    (m, n), count = plan.sample_sizes, plan.labellings.count
+    (m, n), count = permutations.sample_sizes, permutations.labellings.count
     require_memory(24 * count * scores.shape[1], "Use fewer resamples.")
     scores = scores - np.median(scores, axis=0)
     sums = np.zeros((count, scores.shape[1]))
     for start, stop in labelling_chunks(count):
-        words, chunk = plan.labellings.words(runtime.runner, start, stop), sums[start:stop]
+        words, chunk = permutations.labellings.words(runtime.runner, start, stop), sums[start:stop]
         for word in range(0, len(words), _TILE_WORDS):
             tile = scores[64 * word : 64 * (word + _TILE_WORDS)]
             for first in range(0, stop - start, _TILE_LABELLINGS):
@@ -44,13 +44,15 @@ def mean_differences(scores: Floats, plan: Permutations, runtime: Runtime) -> tu
     return (marked_less_rest if m <= n else -marked_less_rest), error
 
 
-def score_test(scores: Floats, plan: Permutations, runtime: Runtime, two_sided: bool) -> dict[str, Any]:
+def score_test(
+    scores: Floats, permutations: Permutations, runtime: Runtime, two_sided: bool
+) -> dict[str, Any]:
     """The result's fields for the difference in mean score."""
     # Without this, one wild score would be all that the means see.
     centre = np.median(scores)
     if reach := _FARTHEST_SCORE * np.quantile(np.abs(scores - centre), 0.9, method="lower"):
         scores = np.clip(scores, centre - reach, centre + reach)
-    differences, error = mean_differences(scores[:, None], plan, runtime)
+    differences, error = mean_differences(scores[:, None], permutations, runtime)
     statistics = np.abs(differences[:, 0]) if two_sided else differences[:, 0]
     pvalue = permutation_pvalue(statistics, statistics[0] - error[0])
-    return plan.result_fields(statistics, pvalue) | RAN_ON
+    return permutations.result_fields(statistics, pvalue) | RAN_ON

@@ -85,35 +85,37 @@ def distance_test(
     method = "Sliced Wasserstein test" if distance is None else "Distance test"
     with open_runtime(method, "cpu", "auto", n_threads, progress) as runtime:
         samples = Samples.of_two(x, y)
-        plan = Permutations.of(samples.sizes, n_resamples, alpha, rng)
+        permutations = Permutations.of(samples.sizes, n_resamples, alpha, rng)
         if distance is None:
-            values, tolerance = sliced_wasserstein(samples.pooled(plan.order), plan, count, runtime)
+            values, tolerance = sliced_wasserstein(
+                samples.pooled(permutations.order), permutations, count, runtime
+            )
         else:
-            values = _evaluate(distance, _shuffled_rows(samples, plan), plan, runtime)
+            values = _evaluate(distance, _shuffled_rows(samples, permutations), permutations, runtime)
             tolerance = _tie_tolerance(values)
-    warn_if_dependent(samples, plan)
+    warn_if_dependent(samples, permutations)
     return TestResult(
         method=method,
-        **plan.result_fields(values, permutation_pvalue(values, values[0] - tolerance)),
+        **permutations.result_fields(values, permutation_pvalue(values, values[0] - tolerance)),
         device="cpu",
         engine="sorting" if distance is None else "callable",
     )
 
 
-def _shuffled_rows(samples: Samples, plan: Permutations) -> Array:
+def _shuffled_rows(samples: Samples, permutations: Permutations) -> Array:
     """In float64, where differences do not wrap around, unless that would round them."""
     require_memory(24 * samples.rows * samples.columns, "Use fewer rows or columns.")
-    rows = samples.pooled(plan.order).reshape(-1, *samples.parts["x"].shape[1:])
+    rows = samples.pooled(permutations.order).reshape(-1, *samples.parts["x"].shape[1:])
     return rows.astype(np.promote_types(rows.dtype, np.longdouble if has_huge_integers(rows) else np.float64))
 
 
-def _evaluate(distance: Distance, rows: Array, plan: Permutations, runtime: Runtime) -> Floats:
-    count, (m, n) = plan.labellings.count, plan.sample_sizes
+def _evaluate(distance: Distance, rows: Array, permutations: Permutations, runtime: Runtime) -> Floats:
+    count, (m, n) = permutations.labellings.count, permutations.sample_sizes
     require_memory(24 * count, "Use fewer resamples.")
     values = np.empty(count)
     runtime.progress.expect(count)
     for start, stop in labelling_chunks(count, _LABELLINGS_AT_ONCE):
-        marks = unpack(plan.labellings.words(runtime.runner, start, stop), len(rows))
+        marks = unpack(permutations.labellings.words(runtime.runner, start, stop), len(rows))
         for labelling, in_first in enumerate(marks if m <= n else ~marks, start):
             with runtime.step(1):
                 values[labelling] = _finite_number(distance(rows[in_first], rows[~in_first]), labelling)

@@ -120,9 +120,9 @@ def run_test(
         warn_of_blindness(run.is_blind)
         warn_if_dependent(samples, permutations, bank)
 
-        def far_statistic(drawn: Permutations) -> tuple[Floats, Floats]:
+        def far_statistic(drawn: Permutations) -> list[tuple[Floats, float]]:
             found = (far_score or score)(under(drawn))
-            return found.values, np.atleast_1d(found.least)
+            return [(found.values, least) for least in np.atleast_1d(found.least)]
 
         scores = score(run)
         first = np.array([permutation_pvalue(scores.values, least) for least in np.atleast_1d(scores.least)])

@@ -7,7 +7,7 @@ however the two depend on each other.
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -20,8 +20,8 @@ _PROMISING = 0.005
 _ENOUGH_HITS = 10  # labellings that reach the observed statistic, after which drawing stops
 _ROUND_BITS, _SHORTEST_ROUND = 1 << 29, 4096  # of labels of rows that are held at once
 
-# Under a round's labellings: the statistic of each, and the least that each observed value could be.
-FarStatistic = Callable[[Permutations], tuple[Floats, Floats]]
+# For each p-value: a statistic under a round's labellings, and the least that its observed value could be.
+FarStatistic = Callable[[Permutations], Sequence[tuple[Floats, float]]]
 
 
 def follow_tail(
@@ -40,15 +40,16 @@ def follow_tail(
     pvalues, started = np.empty(len(first)), time.monotonic()
     while drawn < rounds * size and (is_open := is_followed & (hits < _ENOUGH_HITS)).any():
         with runtime.progress.one_of(rounds - drawn // size):
-            values, least = statistic(permutations.far_round(drawn // size, size))
-        for k in np.flatnonzero(is_open):
-            places = drawn + 1 + np.flatnonzero(~(values[-size:] < least[k]))
+            found = statistic(permutations.far_round(drawn // size, size))
+        for k in np.flatnonzero(is_open).tolist():
+            values, least = found[k]
+            places = drawn + 1 + np.flatnonzero(~(values[-size:] < least))
             if hits[k] + len(places) >= _ENOUGH_HITS:
                 pvalues[k] = _ENOUGH_HITS / places[_ENOUGH_HITS - 1 - hits[k]]
             else:
                 pvalues[k] = (1 + hits[k] + len(places)) / (1 + drawn + size)
             hits[k] += len(places)
-        if not drawn and not hits.min():
+        if not drawn and not hits[is_followed].min():
             seconds = (time.monotonic() - started) * (rounds - 1) * runtime.threads
             runtime.announce(seconds, "For less work, pass a larger alpha.")
         drawn += size

@@ -158,7 +158,7 @@ def mmd_fuse(
         budget that `compare` uses. By default the test is the full one.
     n_resamples : int, optional
         The number of random permutations. If there are no more labellings than this, all are used. By default
-        it is 2,000 and, where those cannot reach `alpha` and the p-value looks small, up to 2 / `alpha` more.
+        it is 2,000 and, where those cannot reach `alpha` and the p-value looks small, as many more as do.
     alpha : float
         The level of the test.
     rng : None, int or numpy.random.Generator

@@ -109,22 +109,22 @@ def heller_test(
     merge = np.maximum if one_of(combine, "combine", ("max", "sum")) == "max" else np.add
     with open_runtime("Heller-Heller test", "cpu", "auto", n_threads, progress) as runtime:
         samples = Samples.of_two(x, y)
-        plan = Permutations.of(samples.sizes, n_resamples, alpha, rng)
-        points = exact_points(samples.pooled(plan.order))
-        centres = _centres(points, min(n_centers, samples.rows), plan.seed)
-        walks = SortedWalks(points, plan.labellings, len(centres), runtime)
+        permutations = Permutations.of(samples.sizes, n_resamples, alpha, rng)
+        points = exact_points(samples.pooled(permutations.order))
+        centres = _centres(points, min(n_centers, samples.rows), permutations.seed)
+        walks = SortedWalks(points, permutations.labellings, len(centres), runtime)
         batches = (centres[batch] for batch in probe_batches(len(centres)))
-        values, observed = np.zeros(plan.labellings.count), []
+        values, observed = np.zeros(permutations.labellings.count), []
         for norms in walks.norms(batches, Measure.L2, weigh, norm):
             norms /= samples.sizes[0] * samples.sizes[1]
             values = merge(values, merge.reduce(norms))
             observed.append(norms[:, 0].copy())
-    warn_if_dependent(samples, plan)
+    warn_if_dependent(samples, permutations)
     # No term is negative, so rounding is relative to the statistic, and a true 0 is exact.
     rounding = (samples.rows + len(centres)) * np.finfo(np.float64).eps
     return HellerResult(
         method=f"Heller-Heller test ({combine} of {name})",
-        **plan.result_fields(values, permutation_pvalue(values, values[0] * (1 - rounding))),
+        **permutations.result_fields(values, permutation_pvalue(values, values[0] * (1 - rounding))),
         device="cpu",
         engine="sorting",
         centers=centres * points.frame.unit + points.frame.origin.astype(np.float64),

@@ -27,18 +27,18 @@ def _spacings(ordered: Floats) -> Floats:
 
 
 def sliced_wasserstein(
-    shuffled: Array, plan: Permutations, n_directions: int, runtime: Runtime
+    shuffled: Array, permutations: Permutations, n_directions: int, runtime: Runtime
 ) -> tuple[Floats, float]:
     """The distances, and how far rounding may have moved the observed one.
 
     Along a line, the Wasserstein-1 distance is the area between the two distribution functions.
     """
-    points, (m, n) = exact_points(shuffled), plan.sample_sizes
+    points, (m, n) = exact_points(shuffled), permutations.sample_sizes
     count = n_directions if points.columns > 1 else 1
-    walks = SortedWalks(points, plan.labellings, count, runtime)
-    values = np.zeros(plan.labellings.count)
+    walks = SortedWalks(points, permutations.labellings, count, runtime)
+    values = np.zeros(permutations.labellings.count)
     for areas in walks.norms(
-        directions(count, points.columns, plan.seed), Measure.DOT, _spacings, GapNorm.SUM
+        directions(count, points.columns, permutations.seed), Measure.DOT, _spacings, GapNorm.SUM
     ):
         values += areas.sum(axis=0)
     values /= count * m * n

@@ -41,32 +41,34 @@ def spectral_test(x: Any, y: Any, bank: Bank, options: Options) -> KernelTestRes
     with options.runtime("MMD test") as runtime:
         seed = Seed.from_rng(options.rng)
         samples = Samples.of_two(*options.rows(x, y, seed, runtime))
-        plan = Permutations.of(samples.sizes, draws, options.alpha, seed.value)
-        fields = _fields(samples, plan, draws, bank, runtime)
+        permutations = Permutations.of(samples.sizes, draws, options.alpha, seed.value)
+        fields = _fields(samples, permutations, draws, bank, runtime)
     return KernelTestResult(method="MMD test, with the asymptotic spectral null", **fields)
 
 
-def _fields(samples: Samples, plan: Permutations, draws: int, bank: Bank, runtime: Runtime) -> dict[str, Any]:
+def _fields(
+    samples: Samples, permutations: Permutations, draws: int, bank: Bank, runtime: Runtime
+) -> dict[str, Any]:
     m, n = samples.sizes
-    warn_if_dependent(samples, plan, bank)
+    warn_if_dependent(samples, permutations, bank)
     observed = GivenLabellings.of(np.arange(m + n)[None] < m)
     statistics = KernelStatistics(
         samples,
-        plan.order,
+        permutations.order,
         bank,
         observed,
         runtime,
         make_plan(samples, bank, observed, runtime, is_test=False),
     )
     estimates = statistics.unbiased()
-    eigenvalues = spectrum(samples.pooled(plan.order)[:MOST_ROWS], statistics.kernels[0], runtime)
-    rng, values = plan.seed.generator(Stream.PROBES), np.empty(draws + 1)
+    eigenvalues = spectrum(samples.pooled(permutations.order)[:MOST_ROWS], statistics.kernels[0], runtime)
+    rng, values = permutations.seed.generator(Stream.PROBES), np.empty(draws + 1)
     values[0] = estimates.values[0, 0]
     for chunk in row_chunks(draws, len(eigenvalues)):
         normal = rng.standard_normal((chunk.stop - chunk.start, len(eigenvalues)))
         values[1:][chunk] = np.einsum("bl,l->b", normal * normal - 1, eigenvalues) * ((m + n) / (m * n))
     return {
-        **plan.result_fields(values, permutation_pvalue(values, values[0] - estimates.tolerance[0])),
+        **permutations.result_fields(values, permutation_pvalue(values, values[0] - estimates.tolerance[0])),
         "null_distribution": None,
         "enumerated": False,
         "permuted": None,

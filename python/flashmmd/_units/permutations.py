@@ -23,7 +23,8 @@ USUAL_RESAMPLES = 2000
 MOST_ROWS_AS_PUBLISHED = 4096  # up to which "auto" permutes rows
 LONGEST_ROUND = 1 << 16  # of labellings in a far tail
 _LOPSIDED = 64  # "auto" permutes rows where a sample is less than one part in this many
-_FAR_DRAWS = 2  # over alpha
+# A far tail takes this many over alpha while they are cheap, and never fewer than one over alpha.
+_FAR_DRAWS, _CHEAP_DRAWS = 10, 1 << 20
 _YARDSTICKS = 2047  # labellings, which fill whole words with the observed one
 
 
@@ -63,7 +64,7 @@ class Permutations:
             usual_resamples if n_resamples is None else n_resamples, "n_resamples", 1, MOST_RESAMPLES
         )
         is_far = n_resamples is None and SMALLEST_FOLLOWED_ALPHA <= alpha < 1 / (count + 1)
-        far_draws = math.ceil(_FAR_DRAWS / alpha) if is_far else 0
+        far_draws = math.ceil(max(1 / alpha, min(_FAR_DRAWS / alpha, _CHEAP_DRAWS))) if is_far else 0
         # A row's position gives its label away, so nothing downstream sees the original order.
         order = seed.generator(Stream.ROW_ORDER).permutation(m + n)
         in_first, design, batches, pairs = order < m, None, None, None

@@ -32,10 +32,10 @@ class MeanMMD:
     tolerance: float
 
     @classmethod
-    def of(cls, samples: Samples, plan: Permutations, bank: Bank, runtime: Runtime) -> "MeanMMD":
-        run = resample(samples, plan, bank, runtime)
+    def of(cls, samples: Samples, permutations: Permutations, bank: Bank, runtime: Runtime) -> "MeanMMD":
+        run = resample(samples, permutations, bank, runtime)
         warn_if_blind(run.is_blind)
-        warn_if_dependent(samples, plan)
+        warn_if_dependent(samples, permutations)
         estimates = run.estimates
         return cls(estimates.values.mean(axis=0), float(estimates.tolerance.mean()))
 

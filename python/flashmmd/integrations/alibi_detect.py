@@ -84,7 +84,9 @@ class MMDDrift(BaseMMDDrift):  # type: ignore[misc]
         """The p-value of the batch `x`, its unbiased MMD², and the MMD² above which it counts as drift."""
         samples = Samples.of_two(*self.preprocess(x))
         # `predict` compares strictly, so a p-value that can only reach p_val deserves the warning too.
-        plan = Permutations.of(samples.sizes, self.n_permutations, self.p_val * (1 - 1e-12), self._rng)
+        permutations = Permutations.of(
+            samples.sizes, self.n_permutations, self.p_val * (1 - 1e-12), self._rng
+        )
         with open_runtime("MMD drift", *self._placement, None) as runtime:
-            found = MeanMMD.of(samples, plan, self._bank, runtime)
+            found = MeanMMD.of(samples, permutations, self._bank, runtime)
         return found.pvalue, found.statistic, found.critical_value(self.p_val)

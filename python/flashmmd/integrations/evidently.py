@@ -60,9 +60,9 @@ class _Test:
             )
             return result.statistic, result.pvalue
         samples = Samples.of_two(reference, current)
-        plan = Permutations.of(samples.sizes, self.n_resamples, threshold, self.rng)
+        permutations = Permutations.of(samples.sizes, self.n_resamples, threshold, self.rng)
         with open_runtime("MMD drift", "auto", "auto", None, None) as runtime:
-            found = MeanMMD.of(samples, plan, gaussian_bank(self.bandwidth), runtime)
+            found = MeanMMD.of(samples, permutations, gaussian_bank(self.bandwidth), runtime)
         return found.statistic, found.pvalue
 
     def on_column(self, reference: Any, current: Any, kind: Any, threshold: float) -> tuple[float, bool]:
