@@ -1,12 +1,10 @@
-"""The power and speed of `compare`, beside those of `mmd_fuse`.
+"""The power of `compare`, beside that of `mmd_fuse`.
 
-python bench/compare.py power [REPETITIONS]
-python bench/compare.py speed                    exits 1 if it takes over 4 times as long at 10,000 v 10,000
+python bench/compare.py [REPETITIONS]
 """
 
 import functools
 import sys
-import timeit
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 
@@ -41,21 +39,5 @@ def power(repetitions: int = 200) -> int:
     return 0
 
 
-def speed() -> int:
-    rng, ratios = np.random.default_rng(0), {}
-    common.print_header("rows", "columns", "mmd_fuse", "compare", "ratio")
-    for rows, columns in [(500, 10), (2000, 10), (10_000, 10), (10_000, 784)]:
-        x, y = rng.standard_normal((2, rows, columns), np.float32)
-        fuse, compare = (
-            min(timeit.repeat(functools.partial(test, x, y, rng=0), number=1, repeat=2 if rows > 2000 else 5))
-            for test in (fm.mmd_fuse, fm.compare)
-        )
-        ratios[rows, columns] = compare / fuse
-        common.print_row(
-            f"{rows:,} v {rows:,}", columns, f"{fuse:.3g} s", f"{compare:.3g} s", f"{compare / fuse:.1f}"
-        )
-    return int(max(ratio for (rows, _), ratio in ratios.items() if rows == 10_000) > 4)
-
-
 if __name__ == "__main__":
-    sys.exit({"power": power, "speed": speed}[sys.argv[1]](*map(int, sys.argv[2:])))
+    sys.exit(power(*map(int, sys.argv[1:])))

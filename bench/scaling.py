@@ -39,10 +39,11 @@ def main() -> int:
     large = seconds(100_000)
     typical = statistics.median(small + [seconds(10_000) for _ in range(4)])
     peak = common.peak_bytes()
-    runs = [(100_000, "count", after) for after in (0.1, 0.4, 0.8, 3)] + [(4000, "gram", 2)]
+    runs = [(100_000, engine, after) for engine in ("auto", "count") for after in (0.1, 0.4, 0.8, 3)]
+    runs += [(4000, "gram", 2)]
     wait = max(interrupt_wait(*run) for run in runs)
     print(f"10,000 v 10,000: {typical:.2f} s (median of 8, half before and half after)")
-    print(f"100,000 v 100,000: {large:.0f} s, {large / typical:.0f} times as long, peak {peak / 1e6:.0f} MB")
+    print(f"100,000 v 100,000: {large:.1f} s, {large / typical:.0f} times as long, peak {peak / 1e6:.0f} MB")
     print(f"longest wait after Ctrl-C: {wait:.2f} s")
     return int(large > 110 * typical or peak > 500e6 or wait > 1)
 

@@ -79,6 +79,35 @@ COMPARE_NULLS = {
 }
 
 
+def _sorted_null(rng, m, n):
+    """Each sample is stored in the order of its first column."""
+    x, y = (own[own[:, 0].argsort()] for own in (rng.normal(size=(m, 2)), rng.normal(size=(n, 2))))
+    return x, y, {"permute": "batches"}
+
+
+def _strata_null(rng):
+    strata = np.repeat([0, 1, 0, 1], [121, 40, 50, 123])
+    z = rng.normal(size=(len(strata), 2)) + 2 * strata[:, None]
+    return z[:161], z[161:], {"strata": strata, "permute": "batches"}
+
+
+def _groups_null(rng):
+    groups = np.repeat(np.arange(30), rng.integers(3, 20, 30))
+    z = rng.normal(size=(len(groups), 2)) + rng.normal(size=(30, 2))[groups]
+    return z[groups < 13], z[groups >= 13], {"groups": groups}
+
+
+# Small nulls for the table engine. Each gives x, y and the test's options.
+BATCH_NULLS = {
+    "sorted": lambda rng: _sorted_null(rng, 128, 128),
+    "left-over rows": lambda rng: _sorted_null(rng, 263, 391),
+    "unequal": lambda rng: _sorted_null(rng, 500, 41),
+    "lopsided": lambda rng: (*_sorted_null(rng, 7, 500)[:2], {}),
+    "strata": _strata_null,
+    "groups": _groups_null,
+}
+
+
 def data_folder():
     folder = os.environ.get("FLASHMMD_DATA")
     return Path(folder) if folder and Path(folder).is_dir() else None

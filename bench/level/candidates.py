@@ -196,7 +196,7 @@ def missing_tests(candidates):
     covered = {inspect.unwrap(c.test) for c in candidates if not (c.is_control or c.is_asymptotic)}
     missing = []
     for name in fm.__all__:
-        if inspect.isfunction(function := getattr(fm, name)) and function not in covered:
+        if inspect.isfunction(function := getattr(fm, name)) and inspect.unwrap(function) not in covered:
             returned = typing.get_type_hints(function)["return"]
             if typing.get_origin(returned) is None and issubclass(returned, fm.TestResult):
                 missing.append(name)

@@ -11,6 +11,7 @@ from scipy import stats
 import cases
 import flashmmd as fm
 from flashmmd._compare.ranks import midranks
+from flashmmd._engine.runtime import open_runtime
 from flashmmd._methods.calibration import Standardised
 
 QUICK = {"n_resamples": 199, "rng": 0}
@@ -160,10 +161,11 @@ def test_printed_names_cannot_steer_a_terminal():
 
 def test_midranks():
     values = np.random.default_rng(0).integers(9, size=(3, 50))
-    for dtype in (np.uint8, np.float64):
-        np.testing.assert_allclose(
-            midranks(values.astype(dtype)), (stats.rankdata(values, axis=1) - 0.5) / 50, 1e-6
-        )
+    with open_runtime("", "cpu", "auto", None, False) as runtime:
+        for own in (values.astype("u1"), values - 4.5, values + 2**60, (values + 2**30).astype("i4")):
+            np.testing.assert_allclose(
+                midranks(own, runtime), (stats.rankdata(values, axis=1) - 0.5) / 50, 1e-6
+            )
 
 
 @pytest.mark.parametrize("freedom", [1, 4, 50])

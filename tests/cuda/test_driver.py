@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import flashmmd as fm
-from flashmmd._engine import devices
+from flashmmd._engine import plan
 from flashmmd._engine.cuda import self_check
 
 pytestmark = [pytest.mark.cuda, pytest.mark.harness]
@@ -40,12 +40,12 @@ def test_runs_where_the_arrays_are(on_device):
 def test_auto_keeps_small_problems_on_the_cpu(state, monkeypatch):
     before = state.launches
     assert (fm.mmd_test(X, Y).device, state.launches) == ("cpu", before)
-    monkeypatch.setattr(devices, "_LEAST_SECONDS_FOR_GPU", 1e-9)
+    monkeypatch.setattr(plan, "_LEAST_SECONDS_FOR_GPU", 1e-9)
     assert fm.mmd_test(X, Y, n_resamples=19).device == "cuda:0"
 
 
 def test_faulty_device_is_caught_before_its_first_use(state, monkeypatch, request):
-    monkeypatch.setattr(devices, "_LEAST_SECONDS_FOR_GPU", 0)
+    monkeypatch.setattr(plan, "_LEAST_SECONDS_FOR_GPU", 0)
     self_check._disagreement.cache_clear()
     request.addfinalizer(self_check._disagreement.cache_clear)
     state.faulty_tensor_cores = 1

@@ -7,7 +7,7 @@ import pytest
 
 import flashmmd as fm
 from flashmmd import _gpu
-from flashmmd._engine import devices
+from flashmmd._engine import plan
 
 X, Y = np.random.default_rng(0).normal(size=(2, 20, 2))
 
@@ -30,7 +30,7 @@ def test_cuda_raises_and_says_why(reason):
 
 
 def test_auto_is_silent(reason, monkeypatch):
-    monkeypatch.setattr(devices, "_LEAST_SECONDS_FOR_GPU", 0)
+    monkeypatch.setattr(plan, "_LEAST_SECONDS_FOR_GPU", 0)
     assert fm.mmd_fuse(X, Y).device == "cpu"
 
 

@@ -9,7 +9,6 @@ from flashmmd import _cpu
 from flashmmd._engine.frame import Frame
 from flashmmd._engine.points import Points
 from flashmmd._engine.runtime import Runtime
-from flashmmd._methods import fuse
 from flashmmd._units.labellings import pack
 
 L1, L2 = 0, 1
@@ -217,11 +216,10 @@ def test_only_rows_that_stay_unmerged_are_announced_as_slow(levels, is_long, mon
     class Announced(Exception):
         pass
 
-    def stop(*arguments):
-        raise Announced(arguments[0].__class__ is Runtime)
+    def stop(runtime, seconds, advice):
+        raise Announced(seconds > 60)
 
     monkeypatch.setattr(Runtime, "announce", stop)
-    monkeypatch.setattr(fuse, "resample", stop)
     rng = np.random.default_rng(0)
     x, y = rng.integers(levels, size=(2, 100_000)) * (rng.random((2, 100_000)) < 0.4)
     with pytest.raises(Announced, match=str(is_long)):

@@ -10,15 +10,16 @@ import flashmmd as fm
 import oracle
 from flashmmd import _cpu, _gpu
 from flashmmd._bank import given_bank, make_bank
-from flashmmd._engine import costs, devices
+from flashmmd._engine import costs
 from flashmmd._engine.cdf_gaps import exact_points
 from flashmmd._engine.column import ColumnDistances, SortedColumn
 from flashmmd._engine.exponentials import GAUSSIAN_TERMS
+from flashmmd._engine.plan import make_plan
 from flashmmd._engine.runtime import Runtime, open_runtime
 from flashmmd._engine.statistics import KernelStatistics
 from flashmmd._input import Samples
 from flashmmd._methods.aggregation import AGG_GRID
-from flashmmd._units.labellings import GivenLabellings, pack
+from flashmmd._units.labellings import GivenLabellings, RandomLabellings, pack
 
 COLUMNS = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -44,7 +45,9 @@ def always(monkeypatch):
 def statistics_of(z, labels, kernels=BANK):
     with open_runtime("", "cpu", "auto", None, False) as runtime:
         order, labellings = np.random.default_rng(0).permutation(len(z)), GivenLabellings.of(labels)
-        return KernelStatistics(Samples.of_pooled(z), order, given_bank(kernels), labellings, runtime, False)
+        samples, bank = Samples.of_pooled(z), given_bank(kernels)
+        plan = make_plan(samples, bank, labellings, runtime, is_test=False)
+        return KernelStatistics(samples, order, bank, labellings, runtime, plan)
 
 
 def labellings_with_a_separated_one(rng, z, m, count):
@@ -276,12 +279,12 @@ def test_only_auto_on_one_column_sweeps():
 
 def test_a_sweep_is_not_announced_as_long_or_sent_to_a_gpu(monkeypatch, capsys):
     monkeypatch.setattr(_gpu, "availability", lambda: (1, ""))
-    monkeypatch.setattr(devices, "_cuda_backend", lambda *_: "cuda")
+    labellings = RandomLabellings(np.arange(2_000_000) < 10**6, 4001, 0)
     with open_runtime("", "auto", "auto", 1, False) as runtime:
         for columns in (1, 2):
             samples = Samples.of_pooled(np.zeros((2_000_000, columns), "f4"))
-            backend = devices.choose_backend(runtime, samples, make_bank(None, AGG_GRID), 4001, True)
-            assert (backend == "cuda") == (columns == 2)
+            plan = make_plan(samples, make_bank(None, AGG_GRID), labellings, runtime, is_test=True)
+            assert (plan.device == "cuda:0") == (columns == 2)
     x, y = np.random.default_rng(0).normal(size=(2, 100_000))
     fm.mmd_fuse(x, y, n_resamples=19, progress=True, n_threads=1)
     printed = capsys.readouterr().err

@@ -10,7 +10,7 @@ import time
 import traceback
 import warnings
 
-from . import capsules, command, files, machine, native
+from . import capsules, command, files, machine, native, native_table  # noqa: F401
 from .case import run_case
 
 # Each group has an equal share of the time for each unit of its weight.

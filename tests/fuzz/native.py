@@ -6,6 +6,7 @@ import types
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.stats import rankdata
 
 import oracle
 from flashmmd import _cpu
@@ -324,26 +325,6 @@ def kernel_sums(case):
 
 
 @driver
-def bin_sums(case):
-    columns, dtype, above_diagonal = case.size(9), case.pick("f4", "f8"), case.chance()
-
-    def draw():
-        size = case.size(530 if case.chance(0.03) else 70)
-        bins = [Points.draw(case, size, columns, dtype) for _ in range(case.size(4 if size < 70 else 1))]
-        return np.concatenate([each.panels for each in bins]), size, np.vstack([each.values for each in bins])
-
-    a, a_size, a_values = first = draw()
-    b, b_size, b_values = first if above_diagonal else draw()
-    kernels = draw_bank(case, columns) + draw_bank(case, columns)
-    specs = [kernel._spec(1.0, columns) for kernel in kernels]
-    found = case.run("bin_sums", a, a_size, b, b_size, above_diagonal, specs)
-    values = _kernel_values(a_values, b_values, kernels)
-    values = np.triu(values, 1) if above_diagonal else values
-    expected = values.reshape(len(kernels), -1, a_size, len(b_values) // b_size, b_size).sum(axis=(2, 4))
-    _assert_close(found, expected, 1e-4 if dtype == "f4" else 1e-10, 1 + np.abs(values).sum())
-
-
-@driver
 def sum_and_gradients(case):
     a, is_same = Points.draw(case, case.size(150), dtype="f8"), case.chance()
     b = a if is_same else a.draw_alike(case, case.size(530 if case.chance(0.1) else 150))
@@ -484,6 +465,13 @@ def add_marked_sums(case):
     totals = np.ones((len(codes), len(marks), 32), np.int64)
     case.run("add_marked_sums", codes, words_of(marks), totals)
     np.testing.assert_array_equal(totals, 1 + marks @ codes.astype(float))
+
+
+@driver
+def midranks(case):
+    values = Points.draw(case, case.size(3000), case.size(5))
+    values = np.ascontiguousarray(values.values.T, values.dtype)
+    _assert_close(case.run("midranks", values), (rankdata(values, axis=1) - 0.5) / values.shape[1], 1e-7)
 
 
 @driver

@@ -3,7 +3,7 @@
 import pytest
 
 from flashmmd import _cpu
-from fuzz import capsules, native
+from fuzz import capsules, native, native_table  # noqa: F401
 from fuzz.case import run_case
 
 

@@ -35,7 +35,7 @@ def test_a_budget_that_covers_every_pair_is_the_full_test(test):
 @pytest.mark.parametrize("per_row", [4, 5.5, 25, 192, 1000, 1e5])
 def test_the_plan_keeps_to_the_budget_and_uses_most_of_it(per_row):
     runtime = type("Runtime", (), {"executor": None, "device": "auto", "engine": "auto"})
-    plan = budget.Budget.of(int(per_row * 10**6), 10**6, runtime)
+    plan = budget.Budget.of(int(per_row * 10**6), 10**6, runtime, False)
     assert plan.landmarks > 0
     assert per_row / 2 <= (plan.block_rows - 1) / 2 + plan.landmarks <= per_row
 

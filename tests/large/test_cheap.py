@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 
 import flashmmd as fm
 import oracle
+from flashmmd._engine.runtime import open_runtime
 from flashmmd._large.cheap import Bins
 from flashmmd._seed import Seed
-from flashmmd._units.labellings import unpack
+from flashmmd._units.labellings import host_words, unpack
 
 
 def bins_of(sizes, n_bins=32, n_resamples=99, alpha=0.5):
@@ -18,9 +19,10 @@ def bins_of(sizes, n_bins=32, n_resamples=99, alpha=0.5):
 def test_few_rows_are_left_over_at_any_ratio(smaller, ratio, swapped):
     sizes = (smaller, max(smaller, min(int(smaller * ratio), 50_000)))[:: -1 if swapped else 1]
     bins = bins_of(sizes)
-    assert len(np.unique(bins.order)) == bins.size * bins.count == sum(sizes) - sum(bins.left_over)
-    assert np.count_nonzero(bins.order < sizes[0]) == sizes[0] - bins.left_over[0]
-    in_x = (bins.order < sizes[0]).reshape(bins.count, -1)
+    assert np.array_equal(np.sort(bins.order), np.arange(sum(sizes)))
+    assert bins.size * bins.count == sum(sizes) - sum(bins.left_over)
+    in_x = (bins.order[: bins.size * bins.count] < sizes[0]).reshape(bins.count, -1)
+    assert np.count_nonzero(in_x) == sizes[0] - bins.left_over[0]
     assert (in_x == in_x[:, :1]).all()
     assert bins.count <= 1024
     assert all(left <= 0.0100001 * size for left, size in zip(bins.left_over, sizes, strict=True))
@@ -47,9 +49,13 @@ def test_estimates_are_the_unbiased_mmd_of_the_relabelled_rows(sizes):
     bins, kernels = bins_of(sizes, 12), [fm.Gaussian(1), fm.Linear()]
     z = np.random.default_rng(0).normal(size=(len(bins.order), 2))
     grams = np.array([oracle.gram(z, kernel) * (1 - np.eye(len(z))) for kernel in kernels])
-    found = bins.estimates(grams.reshape(2, bins.count, bins.size, bins.count, bins.size).sum(axis=(2, 4)))
-    labels = np.repeat(unpack(bins.words, bins.count), bins.size, axis=1)
-    assert np.array_equal(labels[0] == labels[0, 0], bins.order < sizes[0])
+    members = np.eye(len(bins.units.observed))[bins.units.unit_of_row]
+    ordered = members.T @ grams @ members
+    with open_runtime("", "cpu", "auto", None, False) as runtime:
+        found = bins.estimates(np.triu(ordered) * (1 - np.eye(members.shape[1]) / 2), runtime)
+    labellings = bins.permutations.labellings
+    labels = unpack(host_words(labellings, 0, labellings.count), len(z))
+    assert np.array_equal(labels[0] == labels[0, 0], np.arange(len(z)) < sizes[0])
     assert (found.tolerance >= np.abs(found.values - oracle.permuted_mmd2(z, labels, kernels)).T).all()
     assert (found.tolerance < 1e-10 * found.values.std(axis=1)).all()
 

@@ -63,7 +63,9 @@ def test_block_sums_match_the_masked_matrix(runtime, block_rows, marked, with_ch
     words, reader = labellings.words(runtime.runner, 0, 100), reader_of(z)
     excess = np.linspace(-0.1, 0.1, rows) if with_chances else np.zeros(rows)
     reference = Reference.of(reader, Seed(0))
-    sums = BlockSums(reader, np.arange(rows), reference, given_bank(kernels), block_rows, labellings, runtime)
+    sums = BlockSums(
+        reader, np.arange(rows), reference, given_bank(kernels), block_rows, labellings, None, runtime
+    )
     for own in (slice(0, 1024), slice(1024, 2048)):
         sums.add(z[own], words[own.start // 64 : own.stop // 64], excess[own] if with_chances else None)
 

@@ -164,8 +164,16 @@ def test_sums_between_bins(isa, count, size, batch, is_float32):
     kernels = MIXED if size > 100 else (*cases.PRODUCT_KERNELS, *cases.DISTANCE_KERNELS)
     z, members = rng.normal(size=(count * size, 3)), rng.permutation(count * size).reshape(count, size)
     with running() as runtime:
-        found = bin_sums(z.__getitem__, members, kernels, plain_frame(z, is_float32), batch, runtime)
+        found = bin_sums(
+            z.__getitem__,
+            members.ravel(),
+            np.full(count, size),
+            kernels,
+            plain_frame(z, is_float32),
+            batch,
+            runtime,
+        )
     for kernel, sums in zip(kernels, found, strict=True):
-        k = oracle.gram(z[members.ravel()], kernel) * (1 - np.eye(len(z)))
+        k = np.triu(oracle.gram(z[members.ravel()], kernel), 1)
         expected = k.reshape(count, size, count, size).sum(axis=(1, 3))
-        assert np.abs(sums - expected).max() <= (3e-6 if is_float32 else 1e-13) * size**2 * np.abs(k).mean()
+        assert np.abs(sums - expected).max() <= (6e-6 if is_float32 else 2e-13) * size**2 * np.abs(k).mean()

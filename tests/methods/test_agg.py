@@ -5,8 +5,8 @@ import pytest
 
 import flashmmd as fm
 import oracle
-from flashmmd import _labels
 from flashmmd._seed import Seed, Stream
+from flashmmd._units.labellings import random_pairs
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(6, 2)), RNG.normal(1, size=(6, 2))
@@ -73,7 +73,7 @@ def test_wild_bootstrap_against_all_swaps(backend):
     kernels = [fm.Gaussian(1), fm.Laplace(2)] + ([fm.Linear()] if backend["engine"] == "gram" else [])
     result = fm.mmd_agg(X, Y, kernels, resampling="wild", rng=3, **backend)
     order = Seed(3).generator(Stream.ROW_ORDER).permutation(12)
-    pairs = np.vstack([X, Y])[order[_labels.random_pairs(order < 6, Seed(3))]]
+    pairs = np.vstack([X, Y])[order[random_pairs(order < 6, Seed(3))]]
     swaps = np.array(list(itertools.product((0, 1), repeat=6)))
     values = np.array(
         [[oracle.paired_mmd2(pairs[range(6), s], pairs[range(6), 1 - s], k) for s in swaps] for k in kernels]

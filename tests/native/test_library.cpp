@@ -193,6 +193,36 @@ void test_bad_input() {
                  labelled_mmd2(y, {{1, 1, 0, 0, 0}, {1, 1, 1, 1, 0}}, {kGaussian}));
 }
 
+void test_unit_table() {
+  std::mt19937 random(5);
+  const Values z = uniform(2 * 300, random);
+  std::vector<bool> labels(300);
+  std::fill_n(labels.begin(), 137, true);
+  for (const Kernel kernel : {kGaussian, {Kernel::laplace, 0.5}, {Kernel::imq, 2}}) {
+    const Values t = unit_table(rows_of(z, 2), {137, 163}, {kernel})[0];
+    const double found = t[0] / (137 * 136) + t[3] / (163 * 162) - (t[1] + t[2]) / (137 * 163);
+    EXPECT(std::abs(found - plain_mmd2(z, 2, labels, kernel)) < 1e-13);
+  }
+  EXPECT_REFUSED("add up", unit_table(rows_of(z, 2), {137, 164}, {kGaussian}));
+}
+
+void test_batches() {
+  std::mt19937 random(6);
+  int rejections = 0;
+  for (uint64_t seed = 0; seed < 1000; ++seed) {
+    Values x = uniform(83, random), y = uniform(50, random);
+    std::sort(x.begin(), x.end());
+    std::sort(y.begin(), y.end());
+    const TestResult found = mmd_test(rows_of(x), rows_of(y), kGaussian, {99, seed, 1, 24});
+    rejections += found.pvalue <= 0.1;
+    if (seed % 100) continue;
+    EXPECT(std::abs(found.statistic - mmd_test(rows_of(x), rows_of(y), kGaussian, {1}).statistic) < 1e-13);
+    EXPECT(mmd_test(rows_of(x), rows_of(moved(y, 1, 1)), kGaussian, {99, seed, 1, 24}).pvalue == 0.01);
+  }
+  EXPECT(rejections > 70 && rejections < 130);
+  EXPECT_REFUSED("8 batches", mmd_test(rows_of(kX), rows_of(kY), kGaussian, {99, 0, 0, 256}));
+}
+
 }  // namespace
 
 int main() {
@@ -202,6 +232,8 @@ int main() {
   test_given_labellings();
   test_random_labellings_are_uniform();
   test_seed_decides_the_result();
+  test_unit_table();
+  test_batches();
   test_bad_input();
   std::printf("%d checks, %d failed\n", checks, failures);
   return failures != 0;

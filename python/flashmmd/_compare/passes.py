@@ -1,4 +1,4 @@
-"""The work on pairs of rows: all of them, or within a budget. Spaces hold the rows in their shuffled order."""
+"""The work on pairs of rows: all of them, or within a budget. Spaces hold the shuffled rows."""
 
 from dataclasses import dataclass, field, replace
 

@@ -22,7 +22,7 @@ class Fitted(Protocol):
     """What training leaves: a fixed statistic. It pickles."""
 
     def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
-        """The result's fields that depend on these rows: `permutations.result_fields`, `device`, `engine`, ..."""
+        """The result's fields that depend on these rows, `device` and `engine` among them."""
 
 
 _Fitted = TypeVar("_Fitted", bound=Fitted)

@@ -32,9 +32,8 @@ def batch_size(counts: Ints, alpha: float) -> int | None:
         return None
     rows, fewest = int(mixed.sum()), fewest_batches(alpha)
     wanted = max(_USUAL_BATCHES, -_BATCHES_PER_LOG_ALPHA * math.log(max(alpha, 1e-12)))
-    largest = min(
-        math.ceil(rows / wanted / _PANEL_ROWS) * _PANEL_ROWS, int(mixed.min(axis=1).sum()) // fewest
-    )
+    whole_panels = math.ceil(rows / wanted / _PANEL_ROWS) * _PANEL_ROWS
+    largest = min(whole_panels, max(2, int(2 * rows / wanted)), int(mixed.min(axis=1).sum()) // fewest)
     smallest = max(2, rows // MOST_BATCHES)
     if largest < smallest:
         return None

@@ -37,6 +37,9 @@ struct Options {
   std::size_t resamples = 2000;
   std::uint64_t seed = 0;  // names the same labellings on every machine
   int threads = 0;         // 0 for OpenMP's limit, or for every core in a build without OpenMP
+  // 0 permutes rows. Otherwise about this many random batches of rows are permuted; 256 is a good number. The
+  // statistic is the same and the level exact, but a resample then costs the same whatever the rows.
+  std::size_t batches = 0;
 };
 
 struct TestResult {
@@ -55,6 +58,11 @@ std::vector<std::vector<double>> permuted_mmd2(const Rows& x, const Rows& y,
 std::vector<std::vector<double>> labelled_mmd2(const Rows& pooled,
                                                const std::vector<std::vector<bool>>& labellings,
                                                const std::vector<Kernel>& kernels, int threads = 0);
+
+// Kernel sums between units of consecutive rows, as [kernel][a * sizes.size() + c]. An entry sums k(i, j)
+// over the rows i of unit a and j of unit c, leaving out i = j.
+std::vector<std::vector<double>> unit_table(const Rows& pooled, const std::vector<std::size_t>& sizes,
+                                            const std::vector<Kernel>& kernels, int threads = 0);
 
 // The permutation test. Statistics that differ only by rounding count as tied. The level is exact provided
 // that the kernel was chosen without regard to which row is in which sample.
