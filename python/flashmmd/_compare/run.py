@@ -84,7 +84,7 @@ def compare(
         As for `mmd_fuse`, or the name of a column, which is then not compared.
     max_pairs : number, "auto" or None
         A budget of pairs of rows for each kernel view, as for `mmd_fuse`; None is the full test. "auto" is
-        the full test up to 131,072 rows in all (32,768 without batches), or if `executor`, a CUDA `device` or
+        the full test up to 90,000 rows in all (32,768 without batches), or if `executor`, a CUDA `device` or
         the gram `engine` is asked for. Beyond that it is 192 pairs per row, and at least 100 million. The
         level is exact anyway.
     permute, n_resamples, alpha, rng, progress, device, engine, n_threads, executor

@@ -8,7 +8,7 @@ from .._engine.runtime import Runtime
 from .feature_sums import BLOCK_FEATURES
 
 # "auto" takes every pair up to this many rows, which take about equally long without batches and with them.
-_MOST_ROWS_IN_FULL, _MOST_BATCHED_ROWS_IN_FULL = 32_768, 131_072
+_MOST_ROWS_IN_FULL, _MOST_BATCHED_ROWS_IN_FULL = 32_768, 90_000
 _LEAST_AUTO_PAIRS, _AUTO_PAIRS_PER_ROW = 10**8, 192  # beyond them, it takes the larger of these budgets
 _LEAST_PAIRS_PER_ROW, _ALL_PAIRS = 4, 2**62
 _BLOCK_SHARE, _MOST_LANDMARKS = 2 / 3, 256
