@@ -29,13 +29,13 @@ FULL = "full mmd_fuse"
 
 
 def on_subsample(rows: int, x: np.ndarray, y: np.ndarray, **options: object) -> fm.TestResult:
-    return fm.mmd_fuse(x[:rows], y[:rows], **options)
+    return fm.mmd_fuse(x[:rows], y[:rows], permute="rows", **options)
 
 
 # A family's members, from the cheapest up.
 FAMILIES = {
-    "compare": [partial(fm.compare, max_pairs=10**7), fm.compare],
-    "mmd_fuse, max_pairs": [partial(fm.mmd_fuse, max_pairs=pairs) for pairs in (10**7, "auto")],
+    "compare": [partial(fm.compare, max_pairs=pairs, permute="rows") for pairs in (10**7, "auto")],
+    "mmd_fuse, max_pairs": [partial(fm.mmd_fuse, max_pairs=pairs, permute="rows") for pairs in (10**7, "auto")],
     "mmd_fuse, subsample": [partial(on_subsample, rows) for rows in (3000, 10_000)],
     "ctt": [fm.ctt],
     "actt, compression=3": [partial(fm.actt, compression=3)],
@@ -117,7 +117,7 @@ def seconds(path: str) -> None:
         for member, test in MEMBERS.items():
             results.fill(f"seconds {problem} {member}", partial(timed, test, x, y))
         # Its time is quadratic (bench/scaling.py), so a quarter of the rows takes a sixteenth.
-        quarter = partial(timed, fm.mmd_fuse, x[: ROWS // 4], y[: ROWS // 4])
+        quarter = partial(timed, partial(fm.mmd_fuse, permute="rows"), x[: ROWS // 4], y[: ROWS // 4])
         results.fill(f"seconds {problem} {FULL}/0", lambda quarter=quarter: 16 * quarter())
 
 

@@ -1,4 +1,4 @@
-"""Where mmd_fuse spends its cycles on one AVX2 thread, beside the floor of each stage.
+"""Where mmd_fuse by rows spends its cycles on one AVX2 thread, beside the floor of each stage.
 
 python bench/stages.py GHZ
 
@@ -36,7 +36,7 @@ with open(sys.argv[4], "w") as control:
     control.write("enable\\n")
 start = time.perf_counter()
 for seed in range(calls):
-    flashmmd.mmd_fuse(x, y, rng=seed, device="cpu", n_threads=1, progress=False)
+    flashmmd.mmd_fuse(x, y, permute="rows", rng=seed, device="cpu", n_threads=1, progress=False)
 print((time.perf_counter() - start) / calls)
 with open(sys.argv[4], "w") as control:
     control.write("disable\\n")
