@@ -35,7 +35,9 @@ def on_subsample(rows: int, x: np.ndarray, y: np.ndarray, **options: object) -> 
 # A family's members, from the cheapest up.
 FAMILIES = {
     "compare": [partial(fm.compare, max_pairs=pairs, permute="rows") for pairs in (10**7, "auto")],
-    "mmd_fuse, max_pairs": [partial(fm.mmd_fuse, max_pairs=pairs, permute="rows") for pairs in (10**7, "auto")],
+    "mmd_fuse, max_pairs": [
+        partial(fm.mmd_fuse, max_pairs=pairs, permute="rows") for pairs in (10**7, "auto")
+    ],
     "mmd_fuse, subsample": [partial(on_subsample, rows) for rows in (3000, 10_000)],
     "ctt": [fm.ctt],
     "actt, compression=3": [partial(fm.actt, compression=3)],

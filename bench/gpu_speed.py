@@ -78,7 +78,10 @@ def main() -> int:
     def ours(z: torch.Tensor) -> tuple[float, int]:
         rows = len(z) // 2
         return report(
-            "flashmmd", rows, lambda: flashmmd.mmd_fuse(z[:rows], z[rows:], permute="rows", rng=0, device="cuda").pvalue, rate
+            "flashmmd",
+            rows,
+            lambda: flashmmd.mmd_fuse(z[:rows], z[rows:], permute="rows", rng=0, device="cuda").pvalue,
+            rate,
         )
 
     z = torch.randn(40_000, COLUMNS, device="cuda")

@@ -44,7 +44,7 @@ def test_batches_are_equal_unmixed_and_leave_few_rows_over(larger, ratio, swappe
     assert 8 <= batches.marked_units[0] < count <= 1024
     assert np.array_equal(batches.observed[batches.unit_of_row], in_x if sizes[0] <= sizes[1] else ~in_x)
     for side in (in_x, ~in_x):
-        assert np.mean(batches.unit_of_row[side] >= count) <= 1 / 16
+        assert np.mean(batches.unit_of_row[side] >= count) < 1 / 8
 
 
 @pytest.mark.parametrize("test", FULL_TESTS)
@@ -128,6 +128,26 @@ def test_level(null, monkeypatch):
         pvalues.append(found.pvalue)
     assert stats.kstest(pvalues - rng.random(400) / 100, "uniform").pvalue > 0.001
     assert stats.binomtest(np.count_nonzero(np.less_equal(pvalues, 0.05)), 400, 0.05).pvalue > 0.001
+
+
+@pytest.mark.parametrize("counts", [[2400, 100], [2440, 60], [50] * 50])
+def test_a_difference_within_one_small_stratum_is_found(counts):
+    strata = np.repeat(np.arange(len(counts)), counts)
+    y = Z[2500:] + 5 * (strata == len(counts) - 1)[:, None]
+    assert fm.mmd_fuse(Z[:2500], y, strata=(strata, strata), n_resamples=499, rng=0).pvalue == 1 / 500
+
+
+def test_huge_distances_do_not_overflow():
+    found, expected = (fm.energy_test(Z[:2200] * scale, Z[2200:] * scale, rng=0) for scale in (1e160, 1))
+    assert found.pvalue == pytest.approx(expected.pvalue, abs=0.01)
+
+
+@pytest.mark.parametrize("test", [fm.nystrom_test, fm.rff_test])
+def test_the_feature_tests_permute_what_they_are_told(test):
+    found = [test(Z[:2500], Z[2500:], n_resamples=19, permute=permute) for permute in ("auto", "batches")]
+    assert [result.permuted for result in found] == ["rows", "batches"]
+    with pytest.raises(ValueError, match="Leave out one of the two"):
+        test(Z[:2500], Z[2500:], n_bins=32, permute="rows")
 
 
 def test_evidence_does_not_stop_at_the_number_of_batches():

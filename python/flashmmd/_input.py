@@ -125,7 +125,7 @@ def require_finite(array: Array, name: str) -> None:
         raise unusable_value(name, value, chunk.start + row, column)
 
 
-def _column_extremes(array: Array) -> Array:
+def column_extremes(array: Array) -> Array:
     """The lowest values as one flat row, and the highest as another. NaN spreads to both."""
     columns = math.prod(array.shape[1:])
     fold = max(1, _FOLDED_VALUES // columns)  # rows laid side by side, as NumPy is slow along short ones
@@ -242,7 +242,7 @@ class Samples:
     @functools.cached_property
     def extremes(self) -> list[Array]:
         """For each part on the host, in its own type: each column's lowest value, then its highest."""
-        return [_column_extremes(part) for part in self.parts.values() if isinstance(part, np.ndarray)]
+        return [column_extremes(part) for part in self.parts.values() if isinstance(part, np.ndarray)]
 
     @property
     def device(self) -> int | None:

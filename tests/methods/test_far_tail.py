@@ -56,6 +56,14 @@ def test_a_moderate_difference_stops_early_near_its_pvalue():
     assert expected / 3 < found.pvalue < 3 * expected
 
 
+def test_a_kernel_of_small_weight_is_followed():
+    x, y = np.random.default_rng(0).normal(size=(2, 400, 2))
+    options = {"bandwidths": [0.01, 0.5, 2, 8], "weights": [0.01, 0.33, 0.33, 0.33]}
+    found = fm.mmd_agg(x, np.round(y * 5) / 5, "gaussian", alpha=1e-4, rng=0, **options)
+    assert found.reject
+    assert (found.kernel_pvalues <= found.kernel_adjusted_pvalues).all()
+
+
 def test_few_labellings_are_enumerated():
     found = fm.mmd_test(X[:8], Y[:9] + 9, alpha=1e-4)
     assert (found.enumerated, found.pvalue) == (True, 1 / 24_310)

@@ -116,7 +116,7 @@ class ColumnTests:
             for column, encoding, pvalue, adjusted_pvalue, aspect in zip(
                 table.columns,
                 self._rows.encodings,
-                self._pvalues.tolist(),
+                np.minimum(self._pvalues, adjusted).tolist(),
                 adjusted.tolist(),
                 self._aspects,
                 strict=True,

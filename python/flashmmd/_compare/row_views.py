@@ -27,7 +27,7 @@ def isolation_ranks(whitened: Array, components: int, drawn: Ints, runtime: Runt
     """Of each row's distances from the centre and from its neighbours among the rows `drawn`."""
     landmarks = as_points(whitened[drawn])
     ranks = [max(1, round(share * landmarks.rows)) for share in _NEIGHBOURHOODS.values()]
-    distances = np.empty((1 + len(ranks), len(whitened)))
+    distances = np.empty((1 + len(ranks), len(whitened)), np.float32)
     runner = runtime.runner
     for chunk in row_chunks(len(whitened), landmarks.rows, multiple=64):
         distances[0, chunk] = np.square(whitened[chunk, :components], dtype=np.float64).sum(axis=1)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._features.raw_rows import RawRows, require_table, with_columns
-from .._input import Samples, as_numbers, released_chunks, require_finite
+from .._input import Samples, as_numbers, column_extremes, released_chunks, require_finite
 from .._machine import require_memory
 from .._scratch import scratch_array
 from .._tables.adapters import name_as_text
@@ -77,9 +77,7 @@ class PooledRows:
     def feature_of_column(self) -> Ints:
         """The feature that holds each column's value; -1 for a column that is no varying measurement."""
         if self.encoding is None:
-            return np.where(
-                self.features.min(axis=0) < self.features.max(axis=0), np.arange(len(self.table.columns)), -1
-            )
+            return np.where(np.less(*column_extremes(self.features)), np.arange(len(self.table.columns)), -1)
         flags = [encoder.is_measurement for encoder in self.encoding.encoders]
         starts = np.cumsum([0, *map(len, flags[:-1])])
         return np.where([any(own) for own in flags], starts, -1)

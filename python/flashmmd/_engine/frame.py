@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._input import row_chunks
+from .._input import column_extremes, row_chunks
 from .._kernels import Kernel, Linear
 from .._types import Array, Floats, Ints
 
@@ -45,7 +45,8 @@ class Extent:
             for chunk in row_chunks(len(drawn) - 1, rows.shape[1])
         ]
         median = np.partition(drawn, len(drawn) // 2, axis=0)[len(drawn) // 2]
-        return cls(rows.min(axis=0), rows.max(axis=0), median, np.concatenate(gaps))
+        lowest, highest = column_extremes(rows)
+        return cls(lowest, highest, median, np.concatenate(gaps))
 
     @property
     def reach(self) -> Floats:

@@ -114,7 +114,10 @@ def moment_term(
     median = histogram.median
     if not _FLOAT32_RANGE[0] < median <= farthest < _FLOAT32_RANGE[1]:
         return None
-    centres, scales = evaluate(np.array([median])), np.where(deviations > 0, deviations, np.nan)[:, None]
+    centres, scales = (
+        evaluate(np.array([median])),
+        np.where((deviations > 0) & (deviations < np.inf), deviations, np.nan)[:, None],
+    )
 
     def scaled(distances: Floats) -> Floats:
         return np.asarray((evaluate(distances) - centres) / scales)

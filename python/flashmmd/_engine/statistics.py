@@ -115,8 +115,8 @@ class KernelStatistics:
         """The same kernels under other labellings of the same units. A table is not summed again."""
         runtime = self._backend.runtime
         if not self._passes:
-            plan = replace(self.plan, labellings=labellings.count)
-            return KernelStatistics(self._samples, self._order, self._bank, labellings, runtime, plan)
+            costs.require_workspace(self._size, len(self.kernels), labellings.count, runtime.threads)
+            return KernelStatistics(self._samples, self._order, self._bank, labellings, runtime, self.plan)
         other = copy.copy(self)
         other._labellings, other._sums = labellings, PairSums.zeros(len(self.kernels), labellings.count)
         fill_sums(self._passes, labellings, self._size, runtime, other._sums)

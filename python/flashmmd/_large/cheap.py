@@ -97,7 +97,7 @@ class Bins:
         rng, larger_first = seed.generator(Stream.BATCHES), slice(None, None, -1 if m <= n else 1)
         shuffled = np.concatenate([rng.permutation(m), m + rng.permutation(n)][larger_first])
         rows, bins = np.array([sizes[larger_first]]), np.array([counts[larger_first]])
-        units = cut_into_batches(shuffled, rows, bins, size, rng)
+        units = cut_into_batches(shuffled, rows, bins, np.array([size]), rng)
         order = shuffled[np.argsort(units.unit_of_row.astype(np.uint16)[shuffled], kind="stable")]
         labellings = design_labellings(units, n_resamples, seed)
         permutations = Permutations(order, labellings, seed, alpha, (m, n), batches=units)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._bank import Bank, Grid, KernelsLike, make_bank
-from .._checks import warn, whole_number
+from .._checks import one_of, warn, whole_number
 from .._distances import PooledDistances
 from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import Estimates
@@ -22,7 +22,7 @@ from .._result import KernelTestResult
 from .._seed import Seed, Stream
 from .._types import Floats, Rng
 from .._units.labellings import require_statistics
-from .._units.permutations import Permutations
+from .._units.permutations import PERMUTE, Permutations
 from .._units.refusals import refusing
 from .cheap import BinnedResult, Bins
 from .feature_sums import BLOCK_FEATURES, FeatureSums
@@ -33,6 +33,7 @@ from .reader import Reader
 from .reference import Reference, require_built_in
 
 _DEFAULT_FAMILY, _DEFAULT_BANDWIDTHS = "gaussian", 6
+_USUAL_BINS = 256
 _SMALLEST_BANDWIDTH = 1e-307
 
 # From the reference, the kernels, the features per kernel, the labellings, the runtime and the seed.
@@ -125,12 +126,16 @@ def _test(
     bank: Bank,
     n_features: int | None,
     n_bins: int | None,
+    permute: str,
     n_resamples: int,
     alpha: float,
     rng: Rng,
     progress: bool | None,
     n_threads: int | None,
 ) -> FeatureResult:
+    if one_of(permute, "permute", PERMUTE) == "rows" and n_bins is not None:
+        raise ValueError("n_bins permutes batches of rows, but permute='rows'. Leave out one of the two.")
+    n_bins = _USUAL_BINS if permute == "batches" and n_bins is None else n_bins
     with open_runtime(method, "cpu", "auto", n_threads, progress) as runtime:
         seed, samples = Seed.from_rng(rng), Samples.of_two(x, y, is_streamed=True)
         bins = None if n_bins is None else Bins.of(samples.sizes, n_bins, n_resamples, alpha, seed)
@@ -167,7 +172,7 @@ def _test(
     )
 
 
-@refusing("draws the labels of a few rows at a time", "permutes batches only if given n_bins")
+@refusing("draws the labels of a few rows at a time")
 def nystrom_test(
     x: Any,
     y: Any,
@@ -177,6 +182,7 @@ def nystrom_test(
     n_bandwidths: int | None = None,
     n_features: int | None = None,
     n_bins: int | None = None,
+    permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -205,6 +211,8 @@ def nystrom_test(
     n_bins : int, optional
         Permute about this many bins of rows, of both samples together, in place of single rows. That is
         several times faster and slightly less powerful. A few rows may be left over, and never change sample.
+    permute : {"auto", "rows", "batches"}
+        "batches" stands for 256 bins, unless `n_bins` is given. Without either, rows are permuted.
     n_resamples : int
         The number of random permutations. If there are no more labellings than this, all are used.
     alpha : float
@@ -244,11 +252,11 @@ def nystrom_test(
         lambda reference, kernels, size, count, runtime, _: NystromSums(
             reference, kernels, size, count, runtime
         ),
-        *(x, y, bank, n_features, n_bins, n_resamples, alpha, rng, progress, n_threads),
+        *(x, y, bank, n_features, n_bins, permute, n_resamples, alpha, rng, progress, n_threads),
     )
 
 
-@refusing("draws the labels of a few rows at a time", "permutes batches only if given n_bins")
+@refusing("draws the labels of a few rows at a time")
 def rff_test(
     x: Any,
     y: Any,
@@ -258,6 +266,7 @@ def rff_test(
     n_bandwidths: int | None = None,
     n_features: int | None = None,
     n_bins: int | None = None,
+    permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -268,7 +277,7 @@ def rff_test(
 
     Parameters
     ----------
-    x, y, bandwidths, n_bandwidths, n_bins, n_resamples, alpha, rng, progress, n_threads
+    x, y, bandwidths, n_bandwidths, n_bins, permute, n_resamples, alpha, rng, progress, n_threads
         As in `nystrom_test`.
     kernels : str, kernel or a list of them, optional
         Of the families Gaussian, Laplace, IMQ, rational quadratic, and Matérn on "l2". Default "gaussian".
@@ -305,5 +314,5 @@ def rff_test(
         lambda reference, kernels, size, count, runtime, seed: FourierSums(
             reference, kernels, size, count, runtime, seed.generator(Stream.PROBES)
         ),
-        *(x, y, bank, n_features, n_bins, n_resamples, alpha, rng, progress, n_threads),
+        *(x, y, bank, n_features, n_bins, permute, n_resamples, alpha, rng, progress, n_threads),
     )

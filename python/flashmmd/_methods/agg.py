@@ -13,13 +13,17 @@ from .._units.row_labels import DesignLabels
 from .aggregation import AGG_GRID, AggResult, aggregated_scores, kernel_weights, read_weights
 from .calibration import TIE, Standardised
 from .driver import Options, Scores, run_test
+from .far_tail import PROMISING
 from .permutation import Resampling
 
 _USUAL_RESAMPLES = 4000
 
 
 def _score(weights: str | Floats, run: Resampling) -> Scores:
-    return Scores(*aggregated_scores(run.estimates, run.statistics.kernels, weights))
+    values, least, fields = aggregated_scores(run.estimates, run.statistics.kernels, weights)
+    # A kernel's adjusted p-value stops near that of its rank, over its weight.
+    floor = 1 / (len(values) * min(weight for weight in fields["kernel_weights"] if weight > 0))
+    return Scores(values, least, fields, promising=min(max(PROMISING, 2 * floor), 0.5))
 
 
 def _far_score(weights: str | Floats, run: Resampling) -> Scores:
@@ -98,4 +102,6 @@ def mmd_agg(
     outcome = run_test(
         "MMDAgg", x, y, bank, score, options, far_score=far_score, usual_resamples=_USUAL_RESAMPLES, wild=wild
     )
-    return AggResult(kernel_adjusted_pvalues=outcome.pvalues, **outcome.fields)
+    alone = np.minimum(outcome.fields["kernel_pvalues"], outcome.pvalues)  # which a far tail may have lowered
+    outcome.fields.update(kernel_pvalues=alone, kernel_adjusted_pvalues=outcome.pvalues)
+    return AggResult(**outcome.fields)

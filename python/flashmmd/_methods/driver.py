@@ -23,7 +23,7 @@ from .._seed import Seed
 from .._types import Floats, Rng
 from .._units.permutations import USUAL_RESAMPLES, Permutations
 from .._units.row_labels import DesignLabels
-from .far_tail import follow_tail
+from .far_tail import PROMISING, follow_tail
 from .permutation import Resampling, permutation_pvalue, plan_test, resample, warn_if_blind, warn_if_dependent
 
 
@@ -59,6 +59,7 @@ class Scores:
     # The least that the observed one could be without rounding. Several give a p-value each.
     least: Floats | float
     fields: dict[str, Any] = field(default_factory=dict)  # for the result
+    promising: float = PROMISING  # a p-value that is worth following into a far tail; it is label-blind
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def run_test(
 
         scores = score(run)
         first = np.array([permutation_pvalue(scores.values, least) for least in np.atleast_1d(scores.least)])
-        pvalues, drawn = follow_tail(first, run.permutations, far_statistic, runtime)
+        pvalues, drawn = follow_tail(first, run.permutations, far_statistic, runtime, scores.promising)
     fields = {"method": permutations.title(method), "extra_resamples": drawn}
     fields |= run.result_fields(scores.values, pvalues.min()) | scores.fields
     return Outcome(pvalues, fields, None if budget is None else budget.max_pairs)

@@ -1,7 +1,7 @@
 """P-values below what the first labellings can show (Besag and Clifford, Biometrika 1991).
 
-Only a first p-value of at most `_PROMISING` is followed up, and it can then only be replaced by one that is
-also at most that. So P(p <= t) <= t holds above `_PROMISING` by the first test, and below it by the second,
+Only a first p-value of at most `promising` is followed up, and it can then only be replaced by one that is
+also at most that. So P(p <= t) <= t holds above `promising` by the first test, and below it by the second,
 however the two depend on each other.
 """
 
@@ -16,7 +16,7 @@ from .._types import Floats
 from .._units.design_labellings import units_of
 from .._units.permutations import LONGEST_ROUND, Permutations
 
-_PROMISING = 0.005
+PROMISING = 0.005
 _ENOUGH_HITS = 10  # labellings that reach the observed statistic, after which drawing stops
 _ROUND_BITS, _SHORTEST_ROUND = 1 << 29, 4096  # of labels of rows that are held at once
 
@@ -25,10 +25,14 @@ FarStatistic = Callable[[Permutations], Sequence[tuple[Floats, float]]]
 
 
 def follow_tail(
-    first: Floats, permutations: Permutations, statistic: FarStatistic, runtime: Runtime
+    first: Floats,
+    permutations: Permutations,
+    statistic: FarStatistic,
+    runtime: Runtime,
+    promising: float = PROMISING,
 ) -> tuple[Floats, int]:
     """The final p-values, one for each of the `first`, and how many more labellings were drawn for them."""
-    is_followed = first <= _PROMISING
+    is_followed = first <= promising
     if not permutations.far_draws or not is_followed.any():
         return first, 0
     units = units_of(permutations.labellings)
@@ -53,4 +57,4 @@ def follow_tail(
             seconds = (time.monotonic() - started) * (rounds - 1) * runtime.threads
             runtime.announce(seconds, "For less work, pass a larger alpha.")
         drawn += size
-    return np.where(is_followed, np.minimum(pvalues, _PROMISING), first), drawn
+    return np.where(is_followed, np.minimum(pvalues, promising), first), drawn

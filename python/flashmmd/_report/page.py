@@ -189,8 +189,8 @@ def _typical(result: CompareResult) -> Html:
 def _shuffling(result: CompareResult) -> str:
     return (
         f"The test looks at the data in {count(len(result.views), 'way')}, or “views”, and combines their "
-        "evidence in one statistic. It then shuffles rows between the samples many times, to see how large "
-        "that statistic gets by chance alone."
+        f"evidence in one statistic. It then shuffles {result.permuted} between the samples many times, to "
+        "see how large that statistic gets by chance alone."
     )
 
 

@@ -15,66 +15,67 @@ from .design import Design
 
 _USUAL_BATCHES, _FEWEST_PER_SAMPLE = 256, 8
 _BATCHES_PER_LOG_ALPHA = 20  # a far tail needs more batches for the same power
-_FEW_LEFT_OVER, _MOST_LEFT_OVER = 1 / 64, 1 / 16  # shares of a sample
+_FEW_LEFT_OVER = 1 / 64  # of a sample
 _PANEL_ROWS = 16  # the table engine is fastest for multiples of this
 _MOST_CANDIDATES = 64
 
 
 def fewest_batches(alpha: float) -> int:
-    """In the smaller sample."""
+    """Of each sample, in each stratum."""
     return max(_FEWEST_PER_SAMPLE, math.ceil(-math.log(max(alpha, 1e-12))))
 
 
-def batch_size(counts: Ints, alpha: float) -> int | None:
-    """`counts` has each stratum's rows of either sample, as (strata, 2). None if no size suits them."""
-    mixed = counts[counts.min(axis=1) > 0]
-    if 2 * len(counts) > MOST_BATCHES:
-        return None
-    rows, fewest = int(mixed.sum()), fewest_batches(alpha)
-    wanted = max(_USUAL_BATCHES, -_BATCHES_PER_LOG_ALPHA * math.log(max(alpha, 1e-12)))
-    whole_panels = math.ceil(rows / wanted / _PANEL_ROWS) * _PANEL_ROWS
-    largest = min(whole_panels, max(2, int(2 * rows / wanted)), int(mixed.min(axis=1).sum()) // fewest)
-    smallest = max(2, rows // MOST_BATCHES)
-    if largest < smallest:
-        return None
+def _batch_size(counts: Ints, usual: int, fewest: int) -> int:
+    """For a stratum with these many rows of each sample. Each fills `fewest` batches, or else rows are units.
+
+    With fewer, a difference within this stratum alone could not reach `alpha`.
+    """
+    largest = max(1, min(usual, int(counts.min()) // fewest))
+    smallest = min(largest, max(2, int(counts.sum()) // MOST_BATCHES + 1))
     spread = np.rint(np.linspace(smallest, largest, _MOST_CANDIDATES)).astype(np.int64)
     sizes = np.union1d(spread, np.maximum(spread // _PANEL_ROWS * _PANEL_ROWS, smallest))
-
-    batches = _batch_counts(mixed[None], sizes[:, None, None])
-    left_over = mixed - batches * sizes[:, None, None]
-    share = (left_over.sum(axis=1) / mixed.sum(axis=0)).max(axis=1)
-    units = batches.sum(axis=(1, 2)) + np.count_nonzero(left_over, axis=(1, 2)) + len(counts) - len(mixed)
-    suits = (share <= _MOST_LEFT_OVER) & (units <= MOST_BATCHES) & (batches.min(axis=2).sum(axis=1) >= fewest)
+    share = (counts % sizes[:, None] / counts).max(axis=1)
     flaws = np.maximum(share, _FEW_LEFT_OVER) + 0.02 * (np.log2(largest / sizes) + (sizes % _PANEL_ROWS > 0))
-    return int(sizes[suits][np.argmin(flaws[suits])]) if suits.any() else None
+    return int(sizes[np.argmin(flaws)])
 
 
-def _batch_counts(counts: Ints, size: Ints | int) -> Ints:
-    """A stratum in which one sample fills no batch has nothing to exchange."""
-    batches = counts // size
-    return np.asarray(batches * (batches.min(axis=-1, keepdims=True) > 0))
+def _layout(counts: Ints, alpha: float) -> tuple[Ints, Ints] | None:
+    """From the rows of each stratum and sample to the batches that they fill, and each stratum's size."""
+    is_mixed = counts.min(axis=1) > 0
+    if 2 * len(counts) > MOST_BATCHES:
+        return None
+    rows = int(counts[is_mixed].sum())
+    wanted = max(_USUAL_BATCHES, -_BATCHES_PER_LOG_ALPHA * math.log(max(alpha, 1e-12)))
+    usual = min(math.ceil(rows / wanted / _PANEL_ROWS) * _PANEL_ROWS, max(2, int(2 * rows / wanted)))
+    sizes = np.ones(len(counts), np.int64)
+    sizes[is_mixed] = [_batch_size(own, usual, fewest_batches(alpha)) for own in counts[is_mixed]]
+    batches = counts // sizes[:, None] * is_mixed[:, None]
+    units = batches.sum() + np.count_nonzero(counts - batches * sizes[:, None])
+    return (batches, sizes) if units <= MOST_BATCHES and sizes.max() > 1 else None
 
 
 def random_batches(is_marked: Bools, stratum_of_row: Ints | None, alpha: float, seed: Seed) -> Design | None:
     """Of the shuffled rows. None where the samples or their strata are too small for batches."""
     cell_of_row = is_marked.astype(np.int64) + (0 if stratum_of_row is None else 2 * stratum_of_row)
     counts = np.bincount(cell_of_row, minlength=int(cell_of_row.max()) // 2 * 2 + 2).reshape(-1, 2)
-    if (size := batch_size(counts, alpha)) is None:
+    if (layout := _layout(counts, alpha)) is None:
         return None
-    rng, batches = seed.generator(Stream.BATCHES), _batch_counts(counts, size)
+    rng = seed.generator(Stream.BATCHES)
     shuffle = rng.permutation(len(is_marked))
     by_cell = shuffle[np.argsort(cell_of_row.astype(np.int16)[shuffle], kind="stable")]
-    return cut_into_batches(by_cell, counts, batches, size, rng)
+    return cut_into_batches(by_cell, counts, *layout, rng)
 
 
-def cut_into_batches(rows: Ints, counts: Ints, batches: Ints, size: int, rng: np.random.Generator) -> Design:
+def cut_into_batches(
+    rows: Ints, counts: Ints, batches: Ints, sizes: Ints, rng: np.random.Generator
+) -> Design:
     """`rows` lists each stratum's unmarked rows and then its marked ones, in random order.
 
-    `counts` has how many those are, and `batches` how many batches they fill, both as (strata, 2). The
-    batches are numbered at random, so that rounding treats the observed labelling like any other. The
-    left-over units come last, each in a stratum of its own.
+    `counts` has how many those are, and `batches` how many batches they fill, both as (strata, 2). `sizes`
+    has the rows in a batch of each stratum. The batches are numbered at random, so that rounding treats the
+    observed labelling like any other. The left-over units come last, each in a stratum of its own.
     """
-    left_over, filled = counts - batches * size, batches[batches.any(axis=1)]
+    left_over, filled = counts - batches * sizes[:, None], batches[batches.any(axis=1)]
     batch_starts = np.concatenate([[0], np.cumsum(filled.sum(axis=1))])
     is_fixed_marked = np.nonzero(left_over)[1] == 1
     numbers = np.concatenate(
@@ -84,11 +85,11 @@ def cut_into_batches(rows: Ints, counts: Ints, batches: Ints, size: int, rng: np
     observed[numbers] = np.repeat(np.tile([False, True], len(filled)), filled.ravel())
 
     unit_of_row, start, batch, fixed = np.empty(len(rows), np.int64), 0, 0, len(numbers)
-    for count, spare in zip(batches.ravel().tolist(), left_over.ravel().tolist(), strict=True):
+    for count, size, spare in zip(batches.ravel(), np.repeat(sizes, 2), left_over.ravel(), strict=True):
         stop = start + count * size
         unit_of_row[rows[start:stop]] = np.repeat(numbers[batch : batch + count], size)
         unit_of_row[rows[stop : stop + spare]] = fixed
-        start, batch, fixed = stop + spare, batch + count, fixed + (spare > 0)
+        start, batch, fixed = int(stop + spare), int(batch + count), fixed + int(spare > 0)
     starts = np.concatenate([batch_starts, np.arange(len(numbers), fixed) + 1])
     return Design(
         unit_of_row, starts, np.concatenate([filled[:, 1], is_fixed_marked]), observed, False, False

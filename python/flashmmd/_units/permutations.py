@@ -250,7 +250,7 @@ def _batches(
         within = "" if design is None else " within these strata"
         raise ValueError(
             f"{sizes[0]:,} v {sizes[1]:,} rows cannot be cut into batches{within}. Each sample must fill "
-            f"{fewest_batches(alpha)} batches of two rows or more with few rows left over, and both "
+            f"{fewest_batches(alpha)} batches of two rows or more, and both "
             f"together at most {MOST_BATCHES:,}. Pass permute='rows', or leave it out."
         )
     return batches
