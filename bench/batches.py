@@ -21,7 +21,7 @@ import compare_problems
 import flashmmd
 
 TESTS = (flashmmd.mmd_fuse, flashmmd.compare)
-LEVEL_TRIALS = 1000
+LEVEL_TRIALS = 400
 
 
 def sorted_rows(rng: np.random.Generator, m: int, n: int) -> tuple:

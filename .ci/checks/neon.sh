@@ -39,6 +39,6 @@ check_neon() {
   # Between them these reach every entry of Routines. Emulation is too slow for the rest.
   "${python[@]}" -m pytest -q -p no:cacheprovider -m "not slow and not process" \
     -k "(neon and not 1100-1100 and not 7300 and not 9700) or test_labels_are or (baseline and test_every_kernel)" \
-    tests/native tests/engine/test_{oracle,counts,count_shortcuts,kernel_sums,score_sums,cdf_gaps,sweep}.py \
+    tests/native tests/engine/test_{oracle,counts,count_shortcuts,kernel_sums,score_sums,cdf_gaps,sweep,table}.py \
     tests/large/test_{feature_sums,thinning}.py
 }
