@@ -25,7 +25,9 @@ def test_few_rows_are_left_over_at_any_ratio(smaller, ratio, swapped):
     assert np.count_nonzero(in_x) == sizes[0] - bins.left_over[0]
     assert (in_x == in_x[:, :1]).all()
     assert bins.count <= 1024
-    assert all(left <= 0.0100001 * size for left, size in zip(bins.left_over, sizes, strict=True))
+    # The cap on the bins can rule out those of one row, which would leave none over.
+    share = 0.0100001 if sum(sizes) <= 1024 else 0.03
+    assert all(left <= share * size for left, size in zip(bins.left_over, sizes, strict=True))
 
 
 @pytest.mark.parametrize(
