@@ -138,7 +138,7 @@ def test_strata_and_groups_explain_a_difference_away(compare, method):
     np.savetxt("d.csv", table, delimiter=",", header="side,site,patient,u,v")
     for column, design in (("u", ["--strata", "site"]), ("v", ["--groups", "patient"])):
         plain = ["d.csv", "--by", "side", "--columns", column, "--method", method, "--json"]
-        assert compare(*plain).json["reject"]
+        assert compare(*plain, "--permute", "rows").json["reject"]
         assert not compare(*plain, *design).json["reject"]
 
 
@@ -281,13 +281,11 @@ def test_wine_names_the_columns_that_differ(compare, data):
 
 
 @pytest.mark.parametrize("rows", [300, slow(None)])
-def test_adult_differs_only_in_the_spelling_of_its_label(compare, data, rows):
+def test_adult_shows_no_difference_although_its_label_is_spelled_in_two_ways(compare, data, rows):
     for name in ("train", "test"):
         Path(name).write_text("".join((data / f"adult-{name}.csv").read_text().splitlines(True)[:rows]))
-    result = compare("train", "test", "--json", "--resamples", 499).json
-    assert differing(result) == {"14"}
-    assert any("'14'" in warning and "spell" in warning for warning in result["warnings"])
-    result = compare("train", "test", "--json", "--resamples", 499, "--drop", 14).json
+    result = compare("train", "test", "--json", "--resamples", 2000).json
+    assert any("'14'" in note and "spellings" in note for note in result["notes"])
     assert (result["reject"], differing(result), result["warnings"]) == (False, set(), [])
 
 

@@ -19,8 +19,6 @@ _FEW_LABELLINGS, _DROWNED = "allow only # labellings", "rounding, so the p-value
 # (tests, nulls, warning): where a warning is right. Elsewhere, it may come only rarely and by chance.
 _RIGHT_WARNINGS = [
     ("^mmd_agg_inc", "^2 v", _FEW_LABELLINGS),
-    ("^(energy|distance)_test", "^outlier", _DROWNED),
-    ("tables", "Banking77|bike|penguins, raw", "looks like an identifier"),
     ("chi2", "", "chi-squared"),
 ]
 _RARELY = 0.02
@@ -100,7 +98,7 @@ def _faults(test, null, outcomes):
         if any(all(map(re.search, patterns, (test, null, warning))) for patterns in _RIGHT_WARNINGS):
             continue
         is_rare = stats.binom.sf(count - 1, outcomes.trials, _RARELY) > 1e-6
-        if not (warning.startswith("UserWarning") and is_rare):
+        if not (warning.startswith("FlashmmdWarning") and is_rare):
             yield f"{count} of {outcomes.trials} trials gave {warning}"
 
 

@@ -36,6 +36,7 @@ from ._methods.heller import heller_test
 from ._methods.single import mmd_test
 from ._own_kernels import BlockKernel, DistanceKernel
 from ._power import power
+from ._remarks import FlashmmdWarning
 from ._result import TestResult
 from ._scores.cmmd import cmmd
 from ._scores.fid import fid
@@ -46,6 +47,7 @@ __all__ = [
     "BlockKernel",
     "DistanceKernel",
     "Energy",
+    "FlashmmdWarning",
     "Gaussian",
     "LabelPlan",
     "Laplace",

@@ -1,16 +1,10 @@
-"""Checks of scalar options, and warnings that point at the caller's line."""
+"""Checks of scalar options."""
 
 import math
 import numbers
-import os
-import sys
-import warnings
 from collections.abc import Collection
-from types import FrameType
 
 import numpy as np
-
-_PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 def real_number(value: object, name: str) -> float:
@@ -60,11 +54,3 @@ def significance_level(value: object) -> float:
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must lie strictly between 0 and 1 (0.05 means 5%), not {value}.")
     return alpha
-
-
-def warn(message: str) -> None:
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)

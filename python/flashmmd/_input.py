@@ -6,7 +6,7 @@ import math
 import numbers
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -234,8 +234,8 @@ class Samples:
         )
         if self.copies and not fits_comfortably(size := sum(part.nbytes for part in on_host.values())):
             scratch_file(self.copies * size).close()  # too small a disk shows now, not after a pass over it
-        # A streamed test needs the extremes anyway, and they vouch for every other value.
-        if not self.is_streamed or not all(_is_usable(e).all() for e in self.extremes if e.dtype.kind == "f"):
+        # A test needs the extremes anyway, and they vouch for every other value.
+        if not all(_is_usable(e).all() for e in self.extremes if e.dtype.kind == "f"):
             for name, part in on_host.items():
                 require_finite(part, name)
 
@@ -284,14 +284,22 @@ class Samples:
             places[order] = places.copy()
         return dict(zip(self.parts, np.split(places, self.sizes[:-1]), strict=True))
 
-    def pooled(self, order: Ints | None = None) -> Array:
-        """On the host."""
-        parts = {}
+    def on_host(self) -> list[Array]:
+        parts = []
         for name, part in self.parts.items():
             if isinstance(part, DeviceInput):
                 part = part.to_host()
                 require_finite(part, name)
-            parts[name] = part
+            parts.append(part)
+        return parts
+
+    def holding(self, parts: list[Array]) -> "Samples":
+        """With other rows in place of these."""
+        return replace(self, parts=dict(zip(self.parts, parts, strict=True)))
+
+    def pooled(self, order: Ints | None = None) -> Array:
+        """On the host."""
+        parts = dict(zip(self.parts, self.on_host(), strict=True))
         allocate = scratch_array if self.is_streamed else np.empty
         pooled: Array = allocate((self.rows, self.columns), common_type(list(parts.values())))
         if order is None:

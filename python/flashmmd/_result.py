@@ -1,6 +1,7 @@
 """What the tests return."""
 
 import dataclasses
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from ._kernels import Kernel
 from ._types import Floats
 
 SCHEMA_VERSION = 1
+_MOST_MESSAGES, _WIDTH = 10, 110
 
 
 def _plain(value: Any) -> Any:
@@ -36,6 +38,21 @@ def with_details(lines: list[str], details: dict[str, str]) -> str:
     return "\n".join(lines + [f"  {name:{width}}  {text}" for name, text in details.items()])
 
 
+def printable(text: str) -> str:
+    """Names and cells are the user's, and must not steer a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def _labelled(label: str, messages: tuple[str, ...]) -> list[str]:
+    shown = [*messages[:_MOST_MESSAGES]]
+    if len(messages) > len(shown):
+        shown.append(f"there are {len(messages) - len(shown):,} more.")
+    return [
+        textwrap.fill(f"{label}: {printable(text)}", _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+        for text in shown
+    ]
+
+
 class Printed:
     """IPython shows `str`, which explains, in place of `repr`."""
 
@@ -54,11 +71,15 @@ class TestResult(Printed):
     statistic, pvalue, alpha : float
     reject : bool
         Whether ``pvalue <= alpha``.
+    verdict : {"differ", "no difference found", "cannot tell"}
+        The last means that the test could not have found a difference. `warnings` says why.
+    warnings, notes : tuple of str
+        Reasons to distrust the verdict, and what was done to the data unasked.
     null_distribution : ndarray or None
         The resampled statistics. If `enumerated`, those of all labellings, the observed one included.
     enumerated : bool
         Whether every labelling was tried, so that the p-value has no Monte Carlo error.
-    permuted : {"rows", "batches", "groups"} or None
+    permuted : {"rows", "batches", "blocks", "copies", "groups"} or None
         What changed sample. None if the null is asymptotic.
     extra_resamples : int
         How many more were drawn to reach a very small `alpha`. They are not in `null_distribution`.
@@ -83,6 +104,9 @@ class TestResult(Printed):
     engine: str
     seed: int
     extra_resamples: int = 0
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    _obstacle: str = ""  # why it could not have found a difference
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -106,9 +130,18 @@ class TestResult(Printed):
     def reject(self) -> bool:
         return self.pvalue <= self.alpha
 
+    @property
+    def verdict(self) -> str:
+        return "differ" if self.reject else "cannot tell" if self._obstacle else "no difference found"
+
     def to_dict(self) -> dict[str, Any]:
         """Every attribute, and `schema_version`, as plain JSON values."""
-        return {"schema_version": SCHEMA_VERSION, "reject": self.reject, **public_fields(self)}
+        return {
+            "schema_version": SCHEMA_VERSION,
+            "reject": self.reject,
+            "verdict": self.verdict,
+            **public_fields(self),
+        }
 
     def __repr__(self) -> str:
         return (
@@ -117,9 +150,16 @@ class TestResult(Printed):
         )
 
     def __str__(self) -> str:
-        verdict = "the samples differ" if self.reject else "no difference found"
+        return "\n".join([self._summary(), *self._messages()])
+
+    def _messages(self) -> list[str]:
+        others = tuple(text for text in self.warnings if self.reject or text != self._obstacle)
+        messages = _labelled("Warning", others) + _labelled("Note", self.notes)
+        return [""] * bool(messages) + messages
+
+    def _summary(self) -> str:
         lines = self._opening(
-            verdict,
+            "the samples differ" if self.reject else self.verdict,
             "If both came from one distribution, a difference",
             "That does not prove them alike: more rows may reveal a small difference.",
         )
@@ -132,6 +172,8 @@ class TestResult(Printed):
             f"{self.method}: {verdict} (p = {self.pvalue:.4g}, {relation} alpha = {self.alpha:g}).",
             f"{under_null} this large would show up in {self._chance()}.",
         ]
+        if self.verdict == "cannot tell":
+            return [lines[0], textwrap.fill(self._obstacle, _WIDTH)]
         return lines if self.reject else [*lines, caveat]
 
     def _chance(self) -> str:

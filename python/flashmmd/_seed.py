@@ -26,6 +26,7 @@ class Stream(enum.IntEnum):
     REFERENCE = 11
     BATCHES = 12
     FAR_TAIL = 13
+    EXPLANATIONS = 14
 
 
 @dataclass(frozen=True)

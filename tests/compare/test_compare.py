@@ -111,7 +111,7 @@ def test_bad_input(arguments, error, message):
 
 def test_warnings_are_issued_and_kept():
     rng = np.random.default_rng(0)
-    x, y = ({"id": start + rng.permutation(60), "v": rng.normal(size=60)} for start in (0, 60))
+    x, y = ({"id": [start] * 60, "v": rng.normal(size=60)} for start in (0, 60))
     with pytest.warns(UserWarning, match="drop='id'") as issued:
         result = fm.compare(x, y, **QUICK)
     assert result.warnings == tuple(str(warning.message) for warning in issued)

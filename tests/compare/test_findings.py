@@ -43,23 +43,22 @@ def test_holm():
     np.testing.assert_allclose(holm(np.array([0.01, 0.04, 0.03, 0.005, 0.9])), [0.04, 0.09, 0.09, 0.025, 0.9])
 
 
-def test_columns_are_named_where_holm_could_not_reach_alpha():
+def test_columns_are_named_below_the_floor_of_the_resamples():
     x, y = np.random.default_rng(0).normal(size=(2, 200, 12, 12))
     y[:, 3, 4:7] += 1
     result = fm.compare(x, y, n_resamples=499, rng=0)
-    assert result.column_adjustment == "Westfall-Young"
+    assert result.columns[40].adjusted_pvalue < 1e-4
     assert set(differing(result)) == {"40", "41", "42"}
 
 
-@pytest.mark.parametrize(("n_resamples", "adjustment"), [(399, "Holm"), (99, "Westfall-Young")])
-def test_false_column_findings_are_rare(n_resamples, adjustment):
+@pytest.mark.parametrize("n_resamples", [399, 99])
+def test_false_column_findings_are_rare(n_resamples):
     rng, false = np.random.default_rng(0), 0
     for _ in range(40):
         x, y = rng.normal(size=(2, 40, 8))
         y[:, 0] += 2
         result = fm.compare(x, y, n_resamples=n_resamples, rng=rng)
         false += bool(set(differing(result)) - {"0"})
-    assert result.column_adjustment == adjustment
     assert false <= 6
 
 

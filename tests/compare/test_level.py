@@ -28,7 +28,7 @@ def test_null_pvalues_are_uniform(null):
 def test_plain_permutation_fails_on_those_designs(null):
     rng = np.random.default_rng(0)
     draws = (cases.COMPARE_NULLS[null](rng, 40) for _ in range(20))
-    assert sum(fm.compare(x, y, n_resamples=39, rng=rng).reject for x, y, _ in draws) >= 8
+    assert sum(fm.compare(x, y, permute="rows", n_resamples=39, rng=rng).reject for x, y, _ in draws) >= 8
 
 
 @pytest.mark.parametrize("kind", ["continuous", "tied", "table"])

@@ -11,7 +11,7 @@ TESTS = [fm.mmd_test, fm.mmd_fuse, fm.mmd_agg]
 
 
 def assert_accurate(z, m, test, backend, promise):
-    result = test(z[:m], z[m:], n_resamples=19, rng=0, **backend)
+    result = test(z[:m], z[m:], permute="rows", n_resamples=19, rng=0, **backend)
     labels = oracle.random_labellings(np.random.default_rng(0), m, len(z) - m, 300)
     exact = oracle.permuted_mmd2(z, labels, result.kernels)
     found = fm.permuted_mmd2(z, labels, result.kernels, rng=0, **backend)
@@ -38,7 +38,6 @@ def test_light_tails_need_no_fallback(test, name):
 
 
 @pytest.mark.parametrize("name", cases.REAL)
-@pytest.mark.filterwarnings("ignore:Neighbouring rows")  # wine's first rows come in batches
 def test_default_bank_on_real_data(backend, data, name):
     x, y = cases.REAL[name](data)
     assert_accurate(np.concatenate([x[:150], y[:150]]).astype(np.float32), 150, fm.mmd_fuse, backend, 0.01)

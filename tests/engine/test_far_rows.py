@@ -86,7 +86,9 @@ def test_against_the_oracle(isa, splits, name, m):
 def test_fuse_agrees_with_gram(splits, options):
     z = _outlier(np.random.default_rng(1))
     options = {"kernels": wide_bank(z)[-1], "n_resamples": 199, "rng": 0, "device": "cpu", **options}
-    fast, exact = (fm.mmd_fuse(z[:550], z[550:], engine=e, **options) for e in ("count", "gram"))
+    fast, exact = (
+        fm.mmd_fuse(z[:550], z[550:], permute="rows", engine=e, **options) for e in ("count", "gram")
+    )
     assert len(splits) == 1
     assert fast.engine == "count"
     assert_within_promise(fast.null_distribution, exact.null_distribution)
@@ -99,7 +101,9 @@ def test_distant_modes_leave_the_ranks_alone(splits, m):
     z = rng.lognormal(size=(ROWS, 2))
     z[-2:] = 1e8 * (1 + rng.random((2, 2)))
     options = {"n_resamples": 499, "rng": 0, "device": "cpu"}
-    fast, exact = (fm.mmd_test(z[:m], z[m:], fm.Energy(), engine=e, **options) for e in ("count", "gram"))
+    fast, exact = (
+        fm.mmd_test(z[:m], z[m:], fm.Energy(), permute="rows", engine=e, **options) for e in ("count", "gram")
+    )
     assert len(splits) == 1
     ranks = [result.null_distribution.argsort().argsort() for result in (fast, exact)]
     assert np.abs(ranks[0] - ranks[1]).max() <= 15
@@ -109,7 +113,10 @@ def test_distant_modes_leave_the_ranks_alone(splits, m):
 def test_wild_bootstrap(splits):
     z = _outlier(np.random.default_rng(2))
     options = {"resampling": "wild", "n_resamples": 199, "rng": 0, "device": "cpu"}
-    fast, exact = (fm.mmd_agg(z[:550], z[550:], fm.Energy(), engine=e, **options) for e in ("count", "gram"))
+    fast, exact = (
+        fm.mmd_agg(z[:550], z[550:], fm.Energy(), permute="rows", engine=e, **options)
+        for e in ("count", "gram")
+    )
     assert len(splits) == 1
     deviation = oracle.null_deviation(oracle.gram(z, fm.Energy()), 550)
     assert fast.kernel_statistics == pytest.approx(exact.kernel_statistics, abs=0.03 * deviation)

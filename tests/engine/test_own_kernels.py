@@ -152,7 +152,9 @@ def test_a_jump_at_a_repeated_distance(function, step):
     gram = function(oracle.distances(np.append(x, y), "l2")).astype(float)
     expected = oracle.mmd2_of_gram(gram, np.arange(1200) < 600)[0]
     for engine in ("auto", "count", "gram"):
-        result = fm.mmd_test(step * x[::-1], step * y, kernel, engine=engine, n_resamples=99, rng=0)
+        result = fm.mmd_test(
+            step * x[::-1], step * y, kernel, permute="rows", engine=engine, n_resamples=99, rng=0
+        )
         assert result.statistic == pytest.approx(expected, abs=1e-12)
 
 

@@ -146,12 +146,8 @@ def test_ways_past_a_stray_word(read):
     assert read(text, columns=["n"]).columns == ["n"]
 
 
-@pytest.mark.parametrize(
-    ("cells", "note"),
-    [(["007", "12"], "despite leading zeros"), (["cat", "Cat."], "'cat' and 'Cat.' count as different")],
-)
-def test_doubtful_reading_is_reported(read, cells, note):
-    assert any(note in text for text in read(column(*cells)).notes)
+def test_leading_zeros_are_reported(read):
+    assert any("despite leading zeros" in text for text in read(column("007", "12")).notes)
 
 
 @pytest.mark.parametrize(

@@ -28,13 +28,18 @@ def fitted(method=QUICK, **options):
     return DriftDetector(method, **{"random_state": 0} | options).fit(REFERENCE)
 
 
-def test_arrays_go_to_mmd_fuse_and_the_reference_is_copied():
+def test_arrays_go_to_compare_and_the_reference_is_copied():
     reference = REFERENCE.copy()
     detector = DriftDetector(random_state=0).fit(reference)
     reference += 100
     result = detector.test(ALIKE[0])
-    expected = fm.mmd_fuse(REFERENCE, ALIKE[0], rng=result.seed)
+    expected = fm.compare(REFERENCE, ALIKE[0], rng=result.seed)
     assert (result.statistic, result.pvalue) == (expected.statistic, expected.pvalue)
+
+
+def test_a_rate_beside_an_income_is_seen():
+    reference, batch = np.random.default_rng(0).normal([5e4, 0.05], [2e4, 0.001], (2, 200, 2))
+    assert DriftDetector(random_state=0).fit(reference).predict(np.add(batch, [0, 0.03]))
 
 
 def test_tables_go_to_compare_and_match_by_name():

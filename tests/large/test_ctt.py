@@ -108,7 +108,7 @@ def test_the_result_tells_of_rows_left_over(test):
 
 def test_huge_bins_of_a_mapped_file_are_never_held_whole(tmp_path, monkeypatch):
     x, y = (np.float32(z) for z in shifted(20_000, 20_000, columns=200))
-    run = partial(ctt, kernel=fm.Gaussian(20), compression=0, n_bins=4, alpha=0.5, rng=0)
+    run = partial(ctt, kernel=fm.Gaussian(20), compression=0, n_bins=4, permute="batches", alpha=0.5, rng=0)
     expected = run(x, y)
     for name, z in ("x.npy", x), ("y.npy", y):
         np.save(tmp_path / name, z)

@@ -6,10 +6,14 @@ import pytest
 import flashmmd as fm
 
 
-def test_training_rows_are_noticed():
+def test_training_rows_are_set_aside():
     x, y = np.random.default_rng(0).normal(size=(2, 60, 3))
-    with pytest.warns(UserWarning, match="50% of these rows were used in training"):
-        fm.mmd_split(x, y, rng=0).retest(x, y)
+    trained = fm.mmd_split(x, y, rng=0)
+    again = trained.retest(x, y)
+    assert again.statistic == pytest.approx(trained.statistic)
+    assert again.notes == ("60 rows were used in training, and were set aside.",)
+    with pytest.raises(ValueError, match="Pass new rows"):
+        trained.retest(x[trained.train_rows[0]], y)
 
 
 def test_discrete_rows_may_recur():

@@ -64,10 +64,11 @@ def test_results_repeat_and_serialise(test):
 
 
 @each_test
-def test_dependent_rows_get_a_warning(test):
-    x, y = np.random.default_rng(0).normal(size=(2, 200, 2)).cumsum(axis=1)
-    with pytest.warns(UserWarning, match="plainly dependent.*mmd_fuse"):
-        test(x, y, n_resamples=20, rng=0)
+def test_dependent_rows_are_permuted_in_blocks(test):
+    x, y = np.repeat(np.random.default_rng(0).normal(size=(2, 50, 2)), 4, axis=1) + np.random.default_rng(
+        1
+    ).normal(size=(2, 200, 2))
+    assert test(x, y, n_resamples=20, rng=0).permuted == "blocks"
 
 
 @each_test

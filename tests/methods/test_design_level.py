@@ -37,7 +37,15 @@ def pvalues(test, draw, repeats, shift=0.0, plain=False, engine="auto"):
     draws = (draw(rng, shift) for _ in range(repeats))
     return np.array(
         [
-            test(x, y, n_resamples=39, rng=rng, engine=engine, **options, **({} if plain else design)).pvalue
+            test(
+                x,
+                y,
+                n_resamples=39,
+                rng=rng,
+                engine=engine,
+                **options,
+                **({"permute": "rows"} if plain else design),
+            ).pvalue
             for x, y, design in draws
         ]
     )
@@ -53,7 +61,6 @@ def test_null_pvalues_are_uniform(draw, test, engine):
 
 
 @pytest.mark.parametrize("draw", [confounded, clustered, clustered_in_strata])
-@pytest.mark.filterwarnings("ignore:Neighbouring rows")
 def test_plain_permutation_fails_on_these_nulls(draw):
     assert np.mean(pvalues(fm.mmd_fuse, draw, 20, plain=True) <= 0.05) > 0.5
 

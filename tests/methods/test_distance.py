@@ -115,4 +115,4 @@ def test_an_outlier_that_drowns_the_sliced_distance_is_reported():
     x, y = np.random.default_rng(0).normal(size=(2, 60, 2))
     x[0] = 1e30
     with pytest.warns(UserWarning, match="outlier"):
-        distance_test(x, y + 2, rng=0)
+        distance_test(x, y + 2, permute="rows", rng=0)

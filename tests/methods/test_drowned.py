@@ -15,7 +15,7 @@ def test_unequal_sizes_do_not_silence_the_warning(test, sizes):
     x, y = (rng.normal(size=(rows, 3)) for rows in sizes)
     x[0, 0] = 1e30
     with pytest.warns(UserWarning, match="outlier"):
-        test(x, y + 5, n_resamples=99, rng=0)
+        assert test(x, y + 5, permute="rows", n_resamples=99, rng=0).warnings
 
 
 @pytest.mark.parametrize("test", TESTS)

@@ -35,10 +35,9 @@ def reference_samples(data):
 
 @pytest.mark.parametrize("name", REFERENCE)
 @pytest.mark.hardware
-@pytest.mark.filterwarnings("ignore:Neighbouring rows")  # wine's first rows come in batches
 def test_matches_the_authors_code(backend, reference_samples, name):
     statistic, pvalue, grid_ends = REFERENCE[name]
-    result = fm.mmd_fuse(*reference_samples[name], n_resamples=4000, rng=0, **backend)
+    result = fm.mmd_fuse(*reference_samples[name], permute="rows", n_resamples=4000, rng=0, **backend)
     exact = backend["engine"] == "gram"
     assert result.statistic == pytest.approx(
         statistic, **({"abs": 1e-6} if exact else {"rel": 0.01, "abs": 0.1})

@@ -47,7 +47,6 @@ def test_level_holds_over_every_split(backend, name, tied):
 
 
 @pytest.mark.parametrize("name", TESTS)
-@pytest.mark.filterwarnings("ignore:Neighbouring rows")
 def test_tuning_cannot_see_the_labels(backend, name):
     """Moving the boundary between the samples leaves the bank and the engine as they were."""
     z = np.random.default_rng(2).normal(size=(300, 2))

@@ -109,7 +109,7 @@ STEPS = np.arange(60)
 @pytest.mark.filterwarnings("ignore::UserWarning")  # that the column is a giveaway
 def test_extreme_columns_stay_within_their_axes(values):
     table = pd.DataFrame({"value": values, "other": STEPS % 7})
-    result = fm.compare(table[:30], table[30:], n_resamples=50, rng=0)
+    result = fm.compare(table[:30], table[30:], columns=list(table), n_resamples=50, rng=0)
     chart, (scatter,) = chart_of(result, "value"), witness_charts(result)
     placed = [(chart.x, steps.edges) for steps in marks(chart, Steps)]
     placed += [(scatter.x, dots.x) for dots in scatter.marks]

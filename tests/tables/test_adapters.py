@@ -75,7 +75,7 @@ def test_kinds_and_values():
         "price": ("number", "0.1", "19.99", "missing"),
         "real": ("number", "1.5", "missing", "-2"),
         "stamp": ("date", "2020-01-01 08:30:00.00025", "1969-01-01 00:00:00.000005", "missing"),
-        "text": ("category", "pear", "", "missing"),
+        "text": ("category", "pear", "missing", "missing"),
         "vector[0]": ("number", "1", "3", "missing"),
         "vector[1]": ("number", "2", "4", "missing"),
         "wait": ("number", "3 days", "-1.5 s", "missing"),

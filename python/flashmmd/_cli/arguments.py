@@ -68,7 +68,8 @@ def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
         "text (CSV, TSV), Parquet, .npy or .npz. Columns without names are numbered from 0."
     )
     parser.epilog = (
-        "Exit status: 0 if the test ran, 1 if --fail-on-difference found one, 2 for bad input, 3 for a bug."
+        "Exit status: 0 if the test ran, 2 for bad input, 3 for a bug. With --fail-on-difference, 1 if the "
+        "samples differ and 4 if the test cannot tell."
     )
     parser.add_argument("files", nargs="+", metavar="FILE", help="two files, or one with --by")
 
@@ -104,7 +105,7 @@ def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
         "--permute",
         choices=PERMUTE,
         default="auto",
-        help="what changes sample: rows as published, or random batches, which is faster (default: auto)",
+        help="what changes sample: auto fits it to the data; rows and batches take the rows as they come",
     )
     add(
         "--max-pairs",
@@ -119,7 +120,11 @@ def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print the result as JSON, and nothing else")
     add("--report", metavar="FILE", help="also write a self-contained HTML report")
-    add("--fail-on-difference", action="store_true", help="exit with status 1 if the samples differ")
+    add(
+        "--fail-on-difference",
+        action="store_true",
+        help="exit with status 1 if they differ, or 4 if it cannot tell",
+    )
 
     text_files = parser.add_argument_group("for text files that are ambiguous")
     add = text_files.add_argument

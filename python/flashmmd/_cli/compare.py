@@ -15,6 +15,8 @@ from .arguments import request_of
 from .methods import METHODS, run_comparison, run_kernel_test, takes
 from .terminal import complain
 
+_EXIT_CODES = {"no difference found": 0, "differ": 1, "cannot tell": 4}
+
 
 def run_compare(options: argparse.Namespace) -> int:
     request = request_of(options)
@@ -30,29 +32,25 @@ def run_compare(options: argparse.Namespace) -> int:
         warnings.simplefilter("always", UserWarning)
         if options.method == "compare":
             result = run_comparison(loaded, settings)
-            notes = result.notes
         else:
-            result, notes = run_kernel_test(options.method, loaded, settings)
-    cautions = list(dict.fromkeys(str(warning.message) for warning in caught))
+            result = run_kernel_test(options.method, loaded, settings)
+    cautions = dict.fromkeys(str(warning.message) for warning in caught)
 
     if options.json:
-        # Only compare's result has these three of its own.
-        added = {"names": loaded.names, "warnings": cautions, "notes": notes}
-        fields = result.to_dict()
-        print(json.dumps(fields | {key: added[key] for key in added if key not in fields}, allow_nan=False))
-    elif isinstance(result, CompareResult):
-        print(result)
-        cautions = [caution for caution in cautions if caution not in result.warnings]
+        print(json.dumps({"names": loaded.names} | result.to_dict(), allow_nan=False))
     else:
         print(
-            f"{loaded.names[0]} v {loaded.names[1]}", result, *(f"Note: {note}" for note in notes), sep="\n"
+            result
+            if isinstance(result, CompareResult)
+            else f"{loaded.names[0]} v {loaded.names[1]}\n{result}"
         )
     for caution in cautions:
-        complain(f"warning: {caution}")
+        if options.json or caution not in result.warnings:
+            complain(f"warning: {caution}")
     if options.report is not None and isinstance(result, CompareResult):
         result.to_html(options.report)
         complain(f"wrote the report to {options.report}")
-    return int(options.fail_on_difference and result.reject)
+    return _EXIT_CODES[result.verdict] if options.fail_on_difference else 0
 
 
 def _settings(options: argparse.Namespace) -> dict[str, Any]:

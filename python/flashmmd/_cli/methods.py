@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import warn
 from .._compare.result import CompareResult
 from .._compare.run import compare
 from .._files.request import Loaded
@@ -18,12 +17,12 @@ from .._large.feature_tests import nystrom_test, rff_test
 from .._methods.agg import mmd_agg
 from .._methods.fuse import mmd_fuse
 from .._methods.single import mmd_test
+from .._remarks import collecting, note
 from .._result import TestResult
 from .._scratch import scratch_array
 from .._tables.encoding import Encoding
-from .._tables.giveaways import giveaways
 from .._tables.matching import match_names, select
-from .._tables.pooling import is_table, pool_tables, pooled_labels
+from .._tables.pooling import is_table, pool_tables, pooled_labels, without_keys
 from .._types import Array
 
 NEAR_LINEAR_TESTS: tuple[Callable[..., TestResult], ...] = (ctt, actt, mmd_agg_inc, nystrom_test, rff_test)
@@ -50,27 +49,25 @@ def run_comparison(loaded: Loaded, settings: dict[str, Any]) -> CompareResult:
     return dataclasses.replace(result, notes=loaded.notes + result.notes)
 
 
-def run_kernel_test(
-    method: str, loaded: Loaded, settings: dict[str, Any]
-) -> tuple[TestResult, tuple[str, ...]]:
-    """Also returns notes, which these tests' results have no place for."""
+def run_kernel_test(method: str, loaded: Loaded, settings: dict[str, Any]) -> TestResult:
     design = {name: labels for name in ("strata", "groups") if (labels := getattr(loaded, name)) is not None}
-    x, y, notes = loaded.x, loaded.y, loaded.notes
-    if is_table(x):
-        drop = [*(loaded.drop or ()), *design.values()]
-        design = {name: pooled_labels(x, y, column, loaded.names) for name, column in design.items()}
-        table = pool_tables(x, y, columns=loaded.columns, drop=drop, names=loaded.names)
-        for giveaway in giveaways(table):
-            warn(f"{giveaway.reason} To leave it out, pass --drop {giveaway.column!r}.")
-        pooled = Encoding.fit(table).standardised([column.values for column in table.columns])
-        x, y = np.split(pooled, table.sizes[:1])
-        notes += (
-            *table.notes,
-            "Columns were encoded as numbers and standardised over both samples together.",
-        )
-    elif loaded.columns or loaded.drop:
-        x, y = _chosen_columns(loaded)
-    return _KERNEL_TESTS[method](x, y, **design, **settings), notes
+    x, y = loaded.x, loaded.y
+    with collecting():
+        note(*loaded.notes)
+        if is_table(x):
+            drop = [*(loaded.drop or ()), *design.values()]
+            design = {name: pooled_labels(x, y, column, loaded.names) for name, column in design.items()}
+            is_auto = settings["permute"] == "auto"
+            table = pool_tables(
+                x, y, columns=loaded.columns, drop=drop, names=loaded.names, matches_precision=is_auto
+            )
+            table = without_keys(table, is_asked=loaded.columns is not None)
+            pooled = Encoding.fit(table).standardised([column.values for column in table.columns])
+            x, y = np.split(pooled, table.sizes[:1])
+            note(*table.notes, "Columns were encoded as numbers and standardised over both samples together.")
+        elif loaded.columns or loaded.drop:
+            x, y = _chosen_columns(loaded)
+        return _KERNEL_TESTS[method](x, y, **design, **settings)
 
 
 def _chosen_columns(loaded: Loaded) -> list[Array]:

@@ -5,18 +5,22 @@ import math
 import numpy as np
 
 from .._engine.frame import subtract
-from .._methods.calibration import TIE, Standardised, log_mean_exp, observed_pvalues
-from .._tables.summary import describe
+from .._methods.calibration import TIE, Standardised, log_lead, log_mean_exp, observed_pvalues
+from .._tables.summary import describe, describe_shares
 from .._tables.table import Column
 from .._types import Array, Bools, Floats, Ints
+from .._units.design import log_binomial
 from .contrasts import MOST_CELLS, Contrasts
 from .findings import ColumnFinding
 from .ranks import DEGREES, RankContrasts, midranks, transposed
+from .rare import RareScores, RareSet
 from .rows import PooledRows
 from .views import Statistic, View
 
 _MEASURED_ASPECTS = ("location", "spread", "shape", "missing cells")
 _COMMON_ASPECTS = ("location", "spread", "skewness", "tails")
+_RARE_WEIGHT, _TELLING = 0.25, 3.0
+_LOG_SMALLEST = -600
 _PLAIN_SHIFT = 0.2  # in the chance that one sample's row exceeds the other's, from a half
 
 
@@ -46,16 +50,17 @@ def holm(pvalues: Floats) -> Floats:
 class ColumnTests:
     """Keeps a few numbers per column and per labelling, never one for each of both."""
 
-    def __init__(self, rows: PooledRows, ranks: Array, contrasts: Contrasts) -> None:
+    def __init__(self, rows: PooledRows, ranks: Array, rare: RareScores, contrasts: Contrasts) -> None:
         """`ranks` are those of the shuffled rows' features."""
-        self._rows, self._contrasts = rows, contrasts
+        self._rows, self._rare, self._contrasts = rows, rare, contrasts
         self._has_strata = (
             contrasts.permutations.design is not None and contrasts.permutations.design.has_strata
         )
         columns, labellings = len(rows.table.columns), contrasts.labellings
-        self._observed = np.full(columns, np.nan)  # stays NaN for a column that cannot differ
-        self._pvalues, self._aspects = np.ones(columns), [""] * columns
-        self._largest, self._log_sum = np.full((2, labellings), -np.inf)
+        self._is_tested = np.zeros(columns, np.bool_)  # false for a column that cannot differ
+        self._telling: dict[int, RareSet] = {}  # where a rare set shows a column's difference best
+        self.pvalues, self._aspects = np.ones(columns), [""] * columns
+        self._log_sum = np.full(labellings, -np.inf)
         self._evidence = -math.inf  # as the first of `_log_sum`, for explanations
         self._total, self._common = np.zeros(labellings), np.zeros((DEGREES, labellings))
 
@@ -66,7 +71,7 @@ class ColumnTests:
             self._add_levels(int(position))
 
     def views(self) -> list[View]:
-        tested = np.count_nonzero(~np.isnan(self._observed))
+        tested = np.count_nonzero(self._is_tested)
         if not tested:
             return []
         # It stands for three statistics of each column, against one for their sum.
@@ -85,43 +90,36 @@ class ColumnTests:
             View("common change", common),
         ]
 
-    def against_the_largest(self) -> list[tuple[Floats, float]]:
-        """For each column: the largest score of all columns by labelling, and the least its own could be."""
-        return [(self._largest, observed - TIE) for observed in self._observed]
+    def adjusted_pvalues(self) -> Floats:
+        """By Holm's method, which holds however the columns depend on each other in either sample."""
+        adjusted = np.ones(len(self.pvalues))
+        adjusted[self._is_tested] = holm(self.pvalues[self._is_tested])
+        return adjusted
 
-    def adjusted_pvalues(self) -> tuple[Floats, str]:
-        """With the name of the adjustment."""
-        tested, adjusted = ~np.isnan(self._observed), np.ones(len(self._observed))
-        labellings, alpha = len(self._largest), self._contrasts.permutations.alpha
-        if np.count_nonzero(tested) <= max(1, alpha * labellings):
-            adjustment, adjusted[tested] = "Holm", holm(self._pvalues[tested])
-        else:  # even the smallest possible p-value would not survive Holm's factor
-            below = np.searchsorted(np.sort(self._largest), self._observed[tested] - TIE)
-            adjustment, adjusted[tested] = "Westfall-Young", (labellings - below) / labellings
-        return adjusted, adjustment
-
-    def findings(self, adjusted: Floats) -> tuple[ColumnFinding, ...]:
-        table, alpha = self._rows.table, self._contrasts.permutations.alpha
-        return tuple(
-            ColumnFinding(
-                column.name,
-                column.kind,
-                encoding,
-                pvalue,
-                adjusted_pvalue,
-                adjusted_pvalue <= alpha,
-                aspect,
-                *describe(column, table.sizes, table.names, aspect),
+    def findings(self, pvalues: Floats, adjusted: Floats) -> tuple[ColumnFinding, ...]:
+        table, alpha, found = self._rows.table, self._contrasts.permutations.alpha, []
+        for position, (column, encoding) in enumerate(zip(table.columns, self._rows.encodings, strict=True)):
+            aspect = self._aspects[position]
+            distance, description = describe(column, table.sizes, table.names, aspect)
+            if rare := self._telling.get(position):
+                in_x = np.count_nonzero(rare.rows < table.sizes[0])
+                shares = in_x / table.sizes[0], (len(rare.rows) - in_x) / table.sizes[1]
+                aspect, description = rare.aspect, describe_shares(rare.label, shares, table.names)
+            own, own_adjusted = float(pvalues[position]), float(adjusted[position])
+            found.append(
+                ColumnFinding(
+                    column.name,
+                    column.kind,
+                    encoding,
+                    own,
+                    own_adjusted,
+                    own_adjusted <= alpha,
+                    aspect,
+                    distance,
+                    description,
+                )
             )
-            for column, encoding, pvalue, adjusted_pvalue, aspect in zip(
-                table.columns,
-                self._rows.encodings,
-                np.minimum(self._pvalues, adjusted).tolist(),
-                adjusted.tolist(),
-                self._aspects,
-                strict=True,
-            )
-        )
+        return tuple(found)
 
     def _add_measurements(self, positions: Ints, ranks: Array) -> None:
         is_missing = None
@@ -152,7 +150,7 @@ class ColumnTests:
         others = np.where(is_shifted, 0, [normal[:, 1, 0], shape])
         leading = np.argmax([location[:, 0], *others, missing[:, 0]], axis=0)
         aspects = [_MEASURED_ASPECTS[index] for index in leading]
-        self._add(positions, np.array(squares), normal.sum(axis=1) + missing, aspects)
+        self._add(positions, np.array(squares), normal.sum(axis=1) + missing, aspects, found.cells)
 
     def _add_levels(self, position: int) -> None:
         column = self._rows.table.columns[position]
@@ -163,10 +161,14 @@ class ColumnTests:
         is_about_gaps = gaps.any() and levels[cells[gaps.argmax()], 0] >= levels[:, 0].max() - TIE
         squares = np.array([total, levels.max(axis=0)])[:, None]
         self._add(
-            np.array([position]), squares, total[None], ["missing cells" if is_about_gaps else "frequencies"]
+            np.array([position]),
+            squares,
+            total[None],
+            ["missing cells" if is_about_gaps else "frequencies"],
+            cells[None, order],
         )
 
-    def _add(self, positions: Ints, squares: Array, totals: Array, aspects: list[str]) -> None:
+    def _add(self, positions: Ints, squares: Array, totals: Array, aspects: list[str], cells: Array) -> None:
         """`squares` is (statistics, columns, labellings)."""
         found = self._contrasts.gauge.score(squares)
         if not (tested := found.varies.any(axis=0)).any():
@@ -174,11 +176,32 @@ class ColumnTests:
         weights = found.varies[:, tested].astype(np.float32)
         by_column = log_mean_exp(found.scores[:, tested], weights[..., None])
         evidence = log_mean_exp(found.evidence[:, tested], weights)
+        for at, position in enumerate(positions[tested].tolist()):
+            if (rare := self._rare.by_column.get(position)) is not None:
+                usual, rare = math.log(1 - _RARE_WEIGHT), math.log(_RARE_WEIGHT) + rare
+                # A rare set's score is cautious, and those of other statistics overrate a few rows.
+                if rare[0] > max(evidence[at] / 2, _TELLING):
+                    self._telling[position] = self._rare.leaders[position]
+                by_column[at] = np.logaddexp(by_column[at] + usual, rare)
+                evidence[at] = np.logaddexp(evidence[at] + usual, rare[0])
         self._evidence = float(np.logaddexp.reduce(evidence, initial=self._evidence))
-        self._observed[positions[tested]] = by_column[:, 0]
-        self._pvalues[positions[tested]] = observed_pvalues(by_column)
+        self._is_tested[positions[tested]] = True
+        self.pvalues[positions[tested]] = self._pvalues_of(by_column, cells[tested])
         for index in np.flatnonzero(tested):
             self._aspects[positions[index]] = aspects[index]
-        np.maximum(self._largest, by_column.max(axis=0), out=self._largest)
         self._log_sum = np.logaddexp(self._log_sum, log_mean_exp(by_column) + math.log(len(by_column)))
         self._total += Standardised.of(totals[tested], TIE, self._contrasts.gauge.yardsticks).z.sum(axis=0)
+
+    def _pvalues_of(self, scores: Array, cells: Array) -> Floats:
+        """Below the resamples' floor they are extrapolated, at most to the chance of the very split seen."""
+        permutations, pvalues = self._contrasts.permutations, observed_pvalues(scores)
+        leading = np.flatnonzero((pvalues * scores.shape[1] < 1.5) & (not permutations.enumerated))
+        (m, n), design = permutations.sample_sizes, permutations.design
+        in_x = permutations.order < m if len(leading) else None
+        for at, lead in zip(leading, log_lead(scores[leading]), strict=True):
+            pooled = np.bincount(cells[at])
+            own = np.bincount(cells[at][in_x], minlength=len(pooled))
+            least = sum(map(log_binomial, pooled.tolist(), own.tolist())) - log_binomial(m + n, m)
+            least = max(least, -design.log_labellings if design else least, _LOG_SMALLEST)
+            pvalues[at] = min(pvalues[at], max(pvalues[at] * math.exp(-lead), 2 * math.exp(least)))
+        return pvalues

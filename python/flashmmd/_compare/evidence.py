@@ -1,6 +1,7 @@
 """Runs every view on the shuffled rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,16 +14,16 @@ from .._methods.calibration import TIE
 from .._methods.far_tail import follow_tail
 from .._methods.permutation import permutation_pvalue
 from .._scratch import scratch_array
-from .._types import Array, Floats, Ints
+from .._types import Array, Bools, Floats, Ints
 from .._units.permutations import Permutations
-from .columns import ColumnTests, level_cells
+from .columns import ColumnTests
 from .contrasts import Contrasts
-from .findings import ColumnFinding, ViewFinding
 from .kernel_views import KernelView
-from .pairs import CLASSES, MOST_CORRELATED, MOST_CROSSED, pairs_view
+from .pairs import PairVariables
 from .passes import BudgetedPasses, FullPasses
 from .ranks import RankSpace, midranks, transposed
-from .row_views import isolation_ranks, isolation_view, means_view
+from .rare import RareScores, rare_sets
+from .row_views import isolation_distances, isolation_view, means_view
 from .rows import PooledRows
 from .views import View, fuse, fuse_far
 from .whitening import WhitenedSpace
@@ -52,14 +53,19 @@ class Viewer:
             drawn = np.flatnonzero(positions < max(_FEWEST_NEIGHBOURS, 2 * budget.landmarks))
             del positions
         ranks = _gathered(ranks, permutations.order)
-        self.rows, self.permutations, self.runtime = rows, permutations, runtime
+        self.rows, self.permutations, self.budget, self.runtime = rows, permutations, budget, runtime
         self.spaces = {"distances": _gathered(rows.features, permutations.order), "ranks": ranks}
-        self.whitening = WhitenedSpace.fit(rows.features, shuffle, rows.is_measurement, runtime)
-        self._components = np.empty((len(ranks), 0), np.float32)
-        if self.whitening:
+        whole = WhitenedSpace.fit(rows.features, shuffle, rows.is_measurement, runtime)
+        self.whitening = whole and whole.for_kernels()
+        self._components, from_centre = np.empty((len(ranks), 0), np.float32), None
+        if whole and self.whitening:
+            leading = self.whitening.components
             self.spaces["whitened"] = whitened = self.whitening.transform(self.spaces["distances"], runtime)
-            self._components = whitened[:, : self.whitening.components]
-            self._isolation = isolation_ranks(whitened, self.whitening.components, drawn, runtime)
+            self._components = whitened[:, :leading]
+            self._remainder = whole.remainder(leading, self.spaces["distances"], runtime)
+            distances = isolation_distances(whitened, leading, drawn, runtime)
+            self._isolation, from_centre = midranks(distances, runtime), np.sqrt(distances[0])
+        self._rare = rare_sets(rows, permutations.order, from_centre)
         self.passes = (
             FullPasses(permutations, runtime)
             if budget is None
@@ -69,13 +75,16 @@ class Viewer:
     def views(self, permutations: Permutations) -> tuple[list[View], ColumnTests, list[KernelView]]:
         """All of them; and again, for explanations, the tests of the columns and the banks of kernels."""
         contrasts, ranks = Contrasts.of(permutations, self.runtime), self.spaces["ranks"]
-        column_tests = ColumnTests(self.rows, ranks, contrasts)
-        views = column_tests.views()
+        rare = RareScores.of(self._rare, contrasts)
+        column_tests = ColumnTests(self.rows, ranks, rare, contrasts)
+        views = [*column_tests.views(), rare.view()]
         if self.whitening:
-            views += [means_view(self._components, contrasts), isolation_view(self._isolation, contrasts)]
+            views.append(means_view(self._components, self._remainder, contrasts))
+            views.append(isolation_view(self._isolation, contrasts))
+        # They are made anew each time, as they would otherwise stay in memory throughout the passes.
         views.append(
-            pairs_view(
-                *_pair_variables(self.rows, ranks, self._components, permutations, self.runtime), contrasts
+            PairVariables.of(self.rows, ranks, self._components, permutations.order, self.runtime).view(
+                contrasts
             )
         )
         kernel_views, further = self.passes.over(self.spaces, permutations, contrasts.gauge)
@@ -83,57 +92,64 @@ class Viewer:
         views += [found.detail() for found in kernel_views if found.name == "distances"]
         return views + [found.view() for found in kernel_views], column_tests, kernel_views
 
+    def kernel_views(self) -> list[KernelView]:
+        """Enough to choose a witness by, without a test."""
+        return [
+            view
+            for name, space in self.spaces.items()
+            if name != "whitened"
+            for view in self.passes.brief(name, space)
+        ]
+
     def far_statistics(self, permutations: Permutations) -> list[tuple[Floats, float]]:
-        """For the test's p-value, and then each column's adjusted one."""
-        views, column_tests, _ = self.views(permutations)
-        fused = fuse_far(views)
-        return [(fused, fused[0] - TIE), *column_tests.against_the_largest()]
+        fused = fuse_far(self.views(permutations)[0])
+        return [(fused, fused[0] - TIE)]
 
 
 @dataclass(frozen=True)
-class AllViews:
-    statistics: Floats  # by labelling
-    pvalue: float
-    extra_resamples: int
-    views: tuple[ViewFinding, ...]
-    columns: tuple[ColumnFinding, ...]
-    column_adjustment: str
-    witness: Witness
-    row_means: Floats  # the witness's two terms at the unshuffled rows
-    device: str
-    engine: str
+class Tested:
+    """One run of the test."""
+
+    fields: dict[str, Any]  # for the result
+    column_tests: ColumnTests
+    kernel_views: list[KernelView]
 
     @classmethod
-    def of(cls, viewer: Viewer) -> "AllViews":
-        views, column_tests, kernel_views = viewer.views(viewer.permutations)
-        statistics, findings = fuse(views, viewer.permutations.labellings.count)
-        adjusted, adjustment = column_tests.adjusted_pvalues()
-        first = np.append(permutation_pvalue(statistics, statistics[0] - TIE), adjusted)
-        pvalues, drawn = follow_tail(first, viewer.permutations, viewer.far_statistics, viewer.runtime)
-        columns = column_tests.findings(pvalues[1:])
-        rows, spaces, candidates = viewer.rows, dict(viewer.spaces), [*kernel_views]
-        focus = rows.features_from(np.array([column.differs for column in columns]))
-        # A few columns' difference can drown among the others in every kernel of the test.
-        if 0 < len(focus) <= spaces["ranks"].shape[1] * _MOST_FOCUSED:
-            spaces[FOCUSED] = transposed(spaces["ranks"], focus).T
-            candidates += viewer.passes.brief(FOCUSED, spaces[FOCUSED])
-        best = clearest(candidates)
-        witness = Witness.of(best, rows, viewer.whitening, focus)
-        device = max(found.device for found in kernel_views)  # a GPU, if any view used one
-        engines = {engine for found in kernel_views for engine in found.engine.split("+")}
-        means = viewer.passes.row_means(spaces[best.name], witness.kernel, best.is_nearby)
-        return cls(
-            statistics,
-            pvalues[0],
-            drawn,
-            findings,
-            columns,
-            adjustment,
-            witness,
-            means,
-            device,
-            "+".join(sorted(engines)),
-        )
+    def of(cls, viewer: Viewer) -> "Tested":
+        permutations = viewer.permutations
+        views, column_tests, kernel_views = viewer.views(permutations)
+        statistics, findings = fuse(views, permutations.labellings.count)
+        first = np.array([permutation_pvalue(statistics, statistics[0] - TIE)])
+        (pvalue,), drawn = follow_tail(first, permutations, viewer.far_statistics, viewer.runtime)
+        fields = {
+            "method": permutations.title("Compare"),
+            "device": max(found.device for found in kernel_views),  # a GPU, if any view used one
+            "engine": "+".join(
+                sorted({engine for found in kernel_views for engine in found.engine.split("+")})
+            ),
+            "views": findings,
+            "extra_resamples": drawn,
+        }
+        return cls(fields | permutations.result_fields(statistics, pvalue), column_tests, kernel_views)
+
+    @property
+    def pvalue(self) -> float:
+        return float(self.fields["pvalue"])
+
+
+def clearest_witness(
+    viewer: Viewer, kernel_views: list[KernelView], differs: Bools
+) -> tuple[Witness, Floats]:
+    """With its two terms at the unshuffled rows. `differs` marks the columns that do."""
+    rows, spaces, candidates = viewer.rows, dict(viewer.spaces), [*kernel_views]
+    focus = rows.features_from(differs)
+    # A few columns' difference can drown among the others in every kernel of the test.
+    if 0 < len(focus) <= spaces["ranks"].shape[1] * _MOST_FOCUSED:
+        spaces[FOCUSED] = transposed(spaces["ranks"], focus).T
+        candidates += viewer.passes.brief(FOCUSED, spaces[FOCUSED])
+    best = clearest(candidates)
+    witness = Witness.of(best, rows, viewer.whitening, focus)
+    return witness, viewer.passes.row_means(spaces[best.name], witness.kernel, best.is_nearby)
 
 
 def _gathered(rows: Array, order: Ints) -> Array:
@@ -141,24 +157,3 @@ def _gathered(rows: Array, order: Ints) -> Array:
     for start, batch in zip(range(0, len(rows), size), reader_of(rows).batches(size, order), strict=True):
         found[start : start + size] = batch
     return found
-
-
-def _pair_variables(
-    rows: PooledRows, ranks: Array, components: Array, permutations: Permutations, runtime: Runtime
-) -> tuple[Array, Array]:
-    """The ranks to correlate and the classes to cross. The number of pairs stays bounded."""
-    features = rows.feature_of_column
-    measured = features[features >= 0]
-    correlated = (
-        transposed(ranks, measured)
-        if len(measured) <= MOST_CORRELATED
-        else midranks(components.T[:MOST_CORRELATED], runtime)
-    )
-    varying = np.flatnonzero(rows.column_varies)
-    classes = np.empty((len(varying) if len(varying) <= MOST_CROSSED else 0, len(ranks)), np.uint8)
-    for own, j in zip(classes, varying, strict=False):
-        if features[j] >= 0:
-            own[:] = np.minimum(ranks[:, features[j]] * CLASSES, CLASSES - 1)
-        else:
-            own[:] = level_cells(rows.table.columns[j], CLASSES)[permutations.order]
-    return correlated, classes

@@ -13,7 +13,8 @@ class ColumnFinding:
     pvalue: float
     adjusted_pvalue: float  # allowing for all the columns
     differs: bool  # whether adjusted_pvalue <= alpha
-    aspect: str  # what differs most: "location", "spread", "shape", "frequencies", "missing cells", or ""
+    # What differs most: "location", "spread", "shape", "rare values", "frequencies", "missing cells", or "".
+    aspect: str
     distance: float  # from 0 to 1: the largest gap in the share of rows below a value, or in a set of levels
     description: str  # the two samples' values, in words
 
@@ -36,3 +37,22 @@ class ViewFinding:
     pvalue: float  # on its own
     share: float  # its weight over its p-value, scaled so that the views' shares add up to 1
     evidence: tuple[Evidence, ...]
+
+
+@dataclass(frozen=True)
+class PairFinding:
+    """Two columns, and how their relation differs between the samples."""
+
+    names: tuple[str, str]
+    adjusted_pvalue: float  # asymptotic, and allowing for all the pairs
+    differs: bool  # whether the samples differ, and adjusted_pvalue <= alpha
+    description: str
+
+
+@dataclass(frozen=True)
+class Separation:
+    """The chance that a classifier tells which of two new rows is from which sample: 0.5 is guessing."""
+
+    auc: float
+    low: float  # of a 95% interval
+    high: float

@@ -109,6 +109,7 @@ class RankContrasts:
     uniform: Array  # in the rank, so the first is Wilcoxon's
     normal: Array  # in its normal score, so the second is Klotz's
     missing: Array  # (variables, labellings)
+    cells: Array  # (variables, rows), of which all these are functions
 
     SCORES = 2 * DEGREES + 1
 
@@ -129,4 +130,4 @@ class RankContrasts:
         scores[:, DEGREES:-1, :_CELLS] = _orthonormal_powers(centres, present)
         scores[:, -1, _CELLS] = 1
         found = contrasts.of_scores(cells, scores, shares)
-        return cls(found[:, :DEGREES], found[:, DEGREES:-1], found[:, -1])
+        return cls(found[:, :DEGREES], found[:, DEGREES:-1], found[:, -1], cells)

@@ -12,7 +12,7 @@ from .._explain.effect import EffectSize
 from .._result import TestResult
 from .._tables.table import Table
 from .._types import Array, Floats, Ints
-from .findings import ColumnFinding, ViewFinding
+from .findings import ColumnFinding, PairFinding, Separation, ViewFinding
 from .text import explanation
 from .witnesses import Witness
 
@@ -31,7 +31,13 @@ class CompareResult(TestResult):
         For each column: `name`, `kind`, `encoding`, `pvalue`, `adjusted_pvalue`, `differs`, `aspect`,
         `distance` and `description`.
     column_adjustment : str
-        "Holm", or "Westfall-Young" where there are too many columns for Holm's method to reach `alpha`.
+        The method behind `adjusted_pvalue`, which is Holm's.
+    pairs : tuple
+        The pairs of columns whose relation changed most, the strongest first: `names`, `adjusted_pvalue`,
+        `differs` and `description`.
+    separation
+        How well held-out rows can be told apart: `auc`, from 0.5 for guessing to 1, and `low` and `high`, its
+        95% interval.
     views : tuple
         For each view: `name`, `description`, `pvalue`, `share` and `evidence`.
     effect_size
@@ -41,8 +47,6 @@ class CompareResult(TestResult):
         Positions within each sample of the rows most typical of it, the most typical first.
     max_pairs : int or None
         The budget that each kernel view kept to; None for the full test.
-    warnings, notes : tuple of str
-        Reasons to distrust the verdict, and remarks on how the input was read.
     """
 
     names: tuple[str, str]
@@ -52,8 +56,8 @@ class CompareResult(TestResult):
     effect_size: EffectSize
     witness_kernel: str
     typical_rows: tuple[Ints, Ints]
-    warnings: tuple[str, ...]
-    notes: tuple[str, ...]
+    pairs: tuple[PairFinding, ...] = ()
+    separation: Separation | None = None  # None only in a result from version 1 of the pickles
     max_pairs: int | None = None
     _witness: Witness = field(repr=False)
     _row_witness: Floats = field(repr=False)
@@ -72,7 +76,7 @@ class CompareResult(TestResult):
             return self._witness.at(self._witness.rows.features_of(points), runtime)
 
     def plot(self, kind: str | None = None, *, ax: Any = None) -> Figure:
-        """Draw an overview, or "null", "scales", "columns", "witness" or "images". Needs matplotlib."""
+        """With matplotlib: an overview, or "null", "scales", "columns", "pairs", "witness" or "images"."""
         from .._report.plots import plot
 
         return plot(self, kind, ax)
@@ -88,7 +92,7 @@ class CompareResult(TestResult):
         return None
 
     def __str__(self) -> str:
-        return f"{super().__str__()}\n{explanation(self)}"
+        return "\n".join([self._summary(), *explanation(self), *self._messages()])
 
     def _repr_html_(self) -> str:
         from .._report.notebook import notebook_html

@@ -8,23 +8,30 @@ from .._input import row_chunks
 from .._kernels import Measure
 from .._types import Array, Ints
 from .contrasts import Contrasts
-from .ranks import RankContrasts, midranks
+from .ranks import RankContrasts
 from .views import View
 
 _NEIGHBOURHOODS = {"1%": 0.01, "4%": 0.04}  # shares of the rows
 
 
-def means_view(components: Array, contrasts: Contrasts) -> View:
-    """Hotelling's statistic."""
+def _squared_shifts(variables: Array, contrasts: Contrasts) -> Array:
     squares = np.zeros(contrasts.labellings)
-    for chunk in contrasts.chunks(components.shape[1], 1):
-        own = components[:, chunk].T
+    for chunk in contrasts.chunks(len(variables), 1):
+        own = variables[chunk]
         squares += np.square(contrasts.of_values(len(own), own.__getitem__)).sum(axis=0)
-    return View("means", contrasts.gauge.statistics({"shift": squares}))
+    return squares
 
 
-def isolation_ranks(whitened: Array, components: int, drawn: Ints, runtime: Runtime) -> Array:
-    """Of each row's distances from the centre and from its neighbours among the rows `drawn`."""
+def means_view(components: Array, remainder: Array, contrasts: Contrasts) -> View:
+    """Hotelling's statistic, of the leading components and of all. `remainder` is (variables, rows)."""
+    squares = {"shift": _squared_shifts(components.T, contrasts)}
+    if len(remainder):
+        squares["shift in all components"] = squares["shift"] + _squared_shifts(remainder, contrasts)
+    return View("means", contrasts.gauge.statistics(squares))
+
+
+def isolation_distances(whitened: Array, components: int, drawn: Ints, runtime: Runtime) -> Array:
+    """Each row's distances from the centre and from its neighbours among the rows `drawn`."""
     landmarks = as_points(whitened[drawn])
     ranks = [max(1, round(share * landmarks.rows)) for share in _NEIGHBOURHOODS.values()]
     distances = np.empty((1 + len(ranks), len(whitened)), np.float32)
@@ -35,7 +42,7 @@ def isolation_ranks(whitened: Array, components: int, drawn: Ints, runtime: Runt
         found = runner.cross_measures(rows.panels, rows.rows, landmarks.panels, landmarks.rows, Measure.L2)
         nearest = np.partition(found.astype(np.float32), ranks[-1])[:, : ranks[-1] + 1]
         distances[1:, chunk] = np.sort(nearest)[:, ranks].T
-    return midranks(distances, runtime)
+    return distances
 
 
 def isolation_view(ranks: Array, contrasts: Contrasts) -> View:

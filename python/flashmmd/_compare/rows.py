@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,15 +11,27 @@ import numpy as np
 from .._features.raw_rows import RawRows, require_table, with_columns
 from .._input import Samples, as_numbers, column_extremes, released_chunks, require_finite
 from .._machine import require_memory
-from .._scratch import scratch_array
+from .._mapped import release
+from .._methods.guarding import at_one_precision
+from .._scratch import ColumnStore, scratch_array
 from .._tables.adapters import name_as_text
 from .._tables.encoding import Encoding
 from .._tables.matching import match_names, select
-from .._tables.pooling import column_names, conform, is_table, pool_tables, pooled_labels, table_of_array
-from .._tables.table import Table
+from .._tables.pooling import (
+    column_names,
+    conform,
+    is_table,
+    pool_tables,
+    pooled_labels,
+    table_of_array,
+    without_keys,
+)
+from .._tables.table import Column, Table
 from .._types import Array, Bools, Ints
+from .._units.arrangements import take_rows
 
 _COLOUR_CHANNELS = (1, 3, 4)
+_MOST_FIELDS = 256  # an array's columns beyond this are an embedding, not the fields of a record
 
 
 @dataclass(frozen=True)
@@ -34,36 +47,86 @@ class PooledRows:
     chosen: Ints | None = None  # of arrays: the columns that are compared, if not all
 
     @classmethod
-    def of_tables(cls, x: Any, y: Any, columns: Any, drop: Any, names: tuple[str, str]) -> "PooledRows":
-        table = pool_tables(x, y, columns=columns, drop=drop, names=names)
+    def of_tables(
+        cls, x: Any, y: Any, columns: Any, drop: Any, names: tuple[str, str], is_auto: bool
+    ) -> "PooledRows":
+        table = pool_tables(x, y, columns=columns, drop=drop, names=names, matches_precision=is_auto)
+        table = without_keys(table, is_asked=columns is not None)
         encoding = Encoding.fit(table)
         return cls(table, _encode(table, encoding, [column.values for column in table.columns]), encoding)
 
     @classmethod
-    def of_arrays(cls, x: Any, y: Any, columns: Any, drop: Any, names: tuple[str, str]) -> "PooledRows":
-        samples = Samples.of_two(x, y, is_streamed=True, copies=2 if columns is None and drop is None else 1)
-        pooled, (m, n) = samples.pooled(), samples.sizes
-        row_shape = tuple(samples.parts["x"].shape[1:])
-        if columns is None and drop is None:
-            return cls(
-                table_of_array(pooled, (m, n), names), pooled, None, _images(pooled, row_shape), row_shape
+    def of_arrays(
+        cls, x: Any, y: Any, columns: Any, drop: Any, names: tuple[str, str], is_auto: bool
+    ) -> "PooledRows":
+        rows = cls._of_all_columns(x, y, names, is_auto, copies=2 if columns is None and drop is None else 1)
+        if columns is not None or drop is not None:
+            labels = [column.name for column in rows.table.columns]
+            rows = rows._with_columns(
+                match.name for match in select(match_names(labels, labels), columns, drop)
             )
-        labels = [str(position) for position in range(samples.columns)]
-        chosen = np.sort([int(match.name) for match in select(match_names(labels, labels), columns, drop)])
-        whole, pooled = pooled, scratch_array((m + n, len(chosen)), pooled.dtype)
-        for chunk in released_chunks(whole):
-            pooled[chunk] = whole[chunk].take(chosen, axis=1)
-        table = table_of_array(pooled, (m, n), names)
-        named = tuple(
-            replace(column, name=labels[j]) for column, j in zip(table.columns, chosen, strict=True)
-        )
-        return cls(replace(table, columns=named), pooled, None, None, row_shape, chosen)
+        if rows.images is not None or len(rows.table.columns) > _MOST_FIELDS:
+            return rows
+        table = without_keys(rows.table, is_asked=columns is not None)
+        if len(table.columns) < len(rows.table.columns):
+            rows = rows._with_columns(column.name for column in table.columns)
+        return replace(rows, table=replace(rows.table, notes=table.notes))
 
     @classmethod
     def of_features(cls, features: Array, sizes: tuple[int, ...], names: tuple[str, str]) -> "PooledRows":
-        rows = cls.of_arrays(features[: sizes[0]], features[sizes[0] :], None, None, names)
+        rows = cls._of_all_columns(features[: sizes[0]], features[sizes[0] :], names, is_auto=False, copies=2)
         named = tuple(replace(column, name=f"feature {column.name}") for column in rows.table.columns)
         return replace(rows, table=replace(rows.table, columns=named))
+
+    @classmethod
+    def _of_all_columns(
+        cls, x: Any, y: Any, names: tuple[str, str], is_auto: bool, copies: int
+    ) -> "PooledRows":
+        samples = Samples.of_two(x, y, is_streamed=True, copies=copies)
+        pooled, (m, n) = (at_one_precision(samples, names)[0] if is_auto else samples).pooled(), samples.sizes
+        row_shape = tuple(samples.parts["x"].shape[1:])
+        return cls(table_of_array(pooled, (m, n), names), pooled, None, _images(pooled, row_shape), row_shape)
+
+    def _with_columns(self, names: Iterable[str]) -> "PooledRows":
+        """Of arrays, whose columns are named by their first positions."""
+        chosen = np.sort([int(name) for name in names])
+        places = chosen if self.chosen is None else np.searchsorted(self.chosen, chosen)
+        pooled = scratch_array((len(self.features), len(chosen)), self.features.dtype)
+        for chunk in released_chunks(self.features):
+            pooled[chunk] = self.features[chunk].take(places, axis=1)
+        named = tuple(Column(str(j), "number", values) for j, values in zip(chosen, pooled.T, strict=True))
+        return replace(
+            self, table=replace(self.table, columns=named), features=pooled, images=None, chosen=chosen
+        )
+
+    def take(self, rows: tuple[Ints, ...] | None) -> "PooledRows":
+        """Some rows of each sample, or all, encoded as these are."""
+        if rows is None:
+            return self
+        chosen = np.concatenate([rows[0], self.table.sizes[0] + rows[1]])
+        features, store = take_rows(self.features, chosen), ColumnStore(len(chosen), len(self.table.columns))
+        columns = tuple(
+            replace(own, values=features[:, j] if self.encoding is None else store.keep(own.values[chosen]))
+            for j, own in enumerate(self.table.columns)
+        )
+        table = replace(self.table, columns=columns, sizes=(len(rows[0]), len(rows[1])))
+        return replace(self, table=table, features=features)
+
+    def records(self) -> tuple[list[Array], list[Array]]:
+        """Each sample with one number for each cell, and infinity for a missing one.
+
+        Also the same without dates, as a row that is logged again may get a new one.
+        """
+        matrix, split, kept = self.features, self.table.sizes[:1], self.features.shape[1]
+        if self.encoding is not None:
+            columns = sorted(self.table.columns, key=lambda column: column.kind == "date")
+            matrix = scratch_array((len(matrix), len(columns)), np.float64, "F")
+            for own, column in zip(matrix.T, columns, strict=True):
+                np.fmin(column.values, np.inf, out=own)
+                release(own)
+            others = sum(column.kind != "date" for column in columns)
+            kept = others if others > 1 else len(columns)
+        return np.split(matrix, split), np.split(matrix[:, :kept], split)
 
     @property
     def is_measurement(self) -> Bools:
@@ -158,13 +221,13 @@ def raw_images(raw: RawRows) -> Array | None:
 
 
 def read_input(
-    x: Any, y: Any, columns: Any, drop: Any, names: Any, design: dict[str, Any]
+    x: Any, y: Any, columns: Any, drop: Any, names: Any, design: dict[str, Any], is_auto: bool
 ) -> tuple[PooledRows, dict[str, Any]]:
     """`design` has `strata` and `groups`. Where they name a column, it is returned and not compared."""
     names = _checked_names(names)
     drop, design = _read_design(x, y, drop, names, design)
     read = PooledRows.of_tables if is_table(x) else PooledRows.of_arrays
-    return read(x, y, columns, drop, names), design
+    return read(x, y, columns, drop, names, is_auto), design
 
 
 def read_raw_input(

@@ -5,39 +5,20 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from .._checks import warn
+from .._checks import one_of
 from .._engine.runtime import open_runtime
-from .._explain.effect import pooled_effect_size
-from .._explain.witness import typical_rows
 from .._features import Embedding
-from .._input import Samples
-from .._large.budget import Budget, check_max_pairs
-from .._methods.driver import settled_permute
+from .._large.budget import check_max_pairs
+from .._remarks import collecting, note
 from .._seed import Seed
-from .._tables.giveaways import giveaways
 from .._types import Rng
-from .._units.permutations import Permutations
-from .._units.row_labels import read_labels
-from .approximate import EFFECT_ROWS, subset_effect_size
+from .._units.arrangements import Arrangement, arrangements
+from .._units.permutations import PERMUTE, Permutations
+from .comparison import Comparison
 from .embedded import EmbeddedResult
-from .evidence import AllViews, Viewer
-from .kernel_views import bank_of
 from .result import CompareResult
 from .rows import PooledRows, raw_images, read_input, read_raw_input
 
-_TYPICAL_ROWS = 16
-_MOST_ARRAY_COLUMNS_CHECKED = 256  # more are pixels or an embedding, not fields of a record
-_STRATA_NOTE = (
-    "The p-values allow for the strata. The effect size, the witness and the columns' descriptions compare "
-    "the samples as they are."
-)
-_BUDGET_NOTE = (
-    "Every row was used, but each kernel view took {budget}. The p-value is still exact. The witness is "
-    "approximate, and the effect size comes from at most {rows:,} random rows of each sample. For the full "
-    "test, pass max_pairs=None (--max-pairs all)."
-)
 _FEATURES_NOTE = (
     "The rows were compared by their features, numbered from 0. The columns, the effect size and the witness "
     "describe those, and a difference that the features do not show goes unseen."
@@ -75,6 +56,7 @@ def compare(
         observation, such as embeddings or images.
     columns, drop : a name or a list of names, optional
         The columns to compare, and those to leave out. An array's columns are named by position, from 0.
+        Keys, such as ids and time stamps, are left out unless `columns` names them.
     features : callable, PyTorch module or scikit-learn transformer, optional
         As for `mmd_fuse`. It is given the columns that `columns`, `drop`, `strata` and `groups` leave of a
         table. The result's `columns` are then the features, while `witness` still takes original rows.
@@ -93,7 +75,7 @@ def compare(
     Returns
     -------
     TestResult
-        It also has `columns`, `views`, `effect_size`, `typical_rows`, `max_pairs`, `warnings` and `notes`,
+        It also has `columns`, `pairs`, `separation`, `views`, `effect_size`, `typical_rows` and `max_pairs`,
         and the methods `witness`, `plot` and `to_html`. It keeps a copy of the rows.
 
     Examples
@@ -105,13 +87,16 @@ def compare(
     >>> [(column.name, column.aspect) for column in result.columns if column.differs]
     [('3', 'spread')]
     """
-    limit = check_max_pairs(max_pairs)
-    with open_runtime("Compare", device, engine, n_threads, progress, executor) as runtime:
-        design, seed = {"strata": strata, "groups": groups}, Seed.from_rng(rng)
+    limit, seed = check_max_pairs(max_pairs), Seed.from_rng(rng)
+    is_auto, design = one_of(permute, "permute", PERMUTE) == "auto", {"strata": strata, "groups": groups}
+    with (
+        collecting() as remarks,
+        open_runtime("Compare", device, engine, n_threads, progress, executor) as runtime,
+    ):
         result: Callable[..., CompareResult] = CompareResult
         if features is None:
-            rows, design = read_input(x, y, columns, drop, names, design)
-            warnings, notes = _giveaways(rows), [*rows.table.notes]
+            rows, design = read_input(x, y, columns, drop, names, design, is_auto)
+            note(*rows.table.notes)
         else:
             raw, design = read_raw_input(x, y, columns, drop, names, design)
             # Bad options should show before the features are made.
@@ -120,7 +105,7 @@ def compare(
             )
             embedding = Embedding.of(features, raw, seed, runtime, names)
             rows = PooledRows.of_features(embedding.values, raw.sizes, (names[0], names[1]))
-            warnings, notes = [], [_FEATURES_NOTE]
+            note(_FEATURES_NOTE)
             result = functools.partial(
                 EmbeddedResult,
                 _embedding=replace(embedding, values=rows.features),  # one copy serves both
@@ -128,59 +113,12 @@ def compare(
                 _raw_keys=raw.keys,
                 _raw_images=raw_images(raw),
             )
-        sizes = rows.table.sizes
-        parts = dict(zip(rows.table.names, np.split(rows.features, sizes[:1]), strict=True))
-        permute = settled_permute(
-            permute, Samples({"z": rows.features}, is_streamed=True), bank_of(["laplace"]), limit, runtime
-        )
-        permutations = Permutations.of(sizes, n_resamples, alpha, seed.value, **design, permute=permute)
-        if message := permutations.dependence_warning(parts):
-            warnings.append(message)
-        for message in warnings:
-            warn(message)
-        budget = Budget.of(limit, sum(sizes), runtime, permutations.batches is not None)
-        found = AllViews.of(Viewer(rows, permutations, budget, runtime))
-        with_x, with_y = found.row_means
-        runtime.progress.reserve(0)
-        clusters = None if groups is None else read_labels(design["groups"], "groups", sizes).codes
-        if budget is None:
-            effect_size = pooled_effect_size(rows.standardised(), sizes, runtime, clusters)
-        else:
-            effect_size = subset_effect_size(rows, permutations.seed, runtime, clusters)
-            notes.append(_BUDGET_NOTE.format(budget=budget, rows=EFFECT_ROWS))
-
-    if strata is not None:
-        notes.append(_STRATA_NOTE)
-    if found.pvalue <= permutations.alpha and not found.witness.is_clear:
-        notes.append("No kernel tells the samples apart clearly, so the typical rows may be mere chance.")
-    # The witness's noise grows as the root of the density, and would drown a rare kind of row.
-    typicality = (with_x - with_y) / np.sqrt(np.maximum(with_x / sizes[0] + with_y / sizes[1], 1e-300))
-    return result(
-        method=permutations.title("Compare"),
-        device=found.device,
-        engine=found.engine,
-        names=rows.table.names,
-        columns=found.columns,
-        column_adjustment=found.column_adjustment,
-        views=found.views,
-        effect_size=effect_size,
-        witness_kernel=str(found.witness),
-        typical_rows=typical_rows(typicality, sizes, _TYPICAL_ROWS),
-        max_pairs=None if budget is None else budget.max_pairs,
-        extra_resamples=found.extra_resamples,
-        warnings=tuple(warnings),
-        notes=tuple(notes),
-        _witness=found.witness,
-        _row_witness=with_x - with_y,
-        **permutations.result_fields(found.statistics, found.pvalue),
-    )
-
-
-def _giveaways(rows: PooledRows) -> list[str]:
-    is_record = rows.images is None and len(rows.table.columns) <= _MOST_ARRAY_COLUMNS_CHECKED
-    if rows.encoding is None and not is_record:
-        return []
-    return [
-        f"{found.reason} To leave it out, pass drop={found.column!r} (--drop on the command line)."
-        for found in giveaways(rows.table)
-    ]
+        ways = [Arrangement(permute, **design)]
+        if is_auto:
+            records, identities = rows.records()
+            ways = arrangements(records, **design, names=rows.table.names, identities=identities)
+            del records, identities
+        fields = Comparison(
+            rows, ways, design["groups"], limit, n_resamples, alpha, seed, runtime
+        ).result_fields()
+    return result(**fields, **remarks.result_fields())

@@ -24,6 +24,7 @@ VIEWS = {
     "columns": (2, "each column on its own: its location, spread, shape, frequencies and missing cells"),
     "common change": (1, "the same change in all columns: in location, spread, skewness or tails"),
     "pairs": (1, "how two columns vary together"),
+    "rare rows": (1, "which sample a column's few outliers, or the rows of a rare level, are in"),
     "isolation": (2, "each row's distance from the centre and from its neighbours: outliers and gaps"),
 }
 _ROUNDING = 1e-4  # of a sum of squared standardised contrasts

@@ -1,6 +1,6 @@
 """Principal components of the pooled rows, each scaled to unit variance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from .._input import row_chunks
 from .._scratch import scratch_array
 from .._types import Array, Bools, Floats, Ints
 
-_MOST_WHITENED, _LEADING = 50, 24
+# All the components are found for up to 128 columns. Kernels take all of up to 50, and then ever fewer.
+_MOST_WHITENED, _LEADING = 128, 64
+_MOST_FOR_KERNELS, _FEWEST_FOR_KERNELS = 50, 24
 _ROWS_PER_COMPONENT = 4
 _FIT_ROWS, _FIT_VALUES = 1 << 14, 1 << 21
 _TAIL, _TAIL_ROOM = 0.01, 1.0  # values are clipped this many widths beyond the 1% and 99% quantiles
@@ -67,14 +69,38 @@ class WhitenedSpace:
     def components(self) -> int:
         return len(self.axes)
 
+    def for_kernels(self) -> "WhitenedSpace":
+        """With the leading components, as each further one adds noise to every distance."""
+        return replace(
+            self, axes=self.axes[: max(_FEWEST_FOR_KERNELS, _MOST_FOR_KERNELS**2 // len(self.measured))]
+        )
+
+    def _standardised(self, features: Array) -> Floats:
+        centred = np.clip(subtract(features.take(self.measured, axis=1), self.origin), *self.limits)
+        return np.asarray(centred / self.scale - self.mean)
+
     def transform(self, features: Array, runtime: Runtime) -> Array:
         found = scratch_array((len(features), self.components + len(self.indicators)), np.float32)
         axes = as_points(self.axes)
         for chunk in row_chunks(len(features), len(self.measured), multiple=128):
-            centred = np.clip(
-                subtract(features[chunk].take(self.measured, axis=1), self.origin), *self.limits
-            )
-            rows = as_points(centred / self.scale - self.mean)
+            rows = as_points(self._standardised(features[chunk]))
             found[chunk, : self.components] = products(rows, axes, runtime)
             found[chunk, self.components :] = _INDICATOR_RANGE * features[chunk, self.indicators]
+        return found
+
+    def remainder(self, leading: int, features: Array, runtime: Runtime) -> Array:
+        """The components after the leading ones and, unless those are all, what they leave of each column."""
+        left = len(self.measured) * (len(self.measured) > _MOST_WHITENED)
+        further = self.components - leading
+        found = scratch_array((further + left, len(features)), np.float32)
+        axes, loadings = (
+            as_points(self.axes),
+            as_points((self.axes / np.square(self.axes).sum(axis=1)[:, None]).T),
+        )
+        for chunk in row_chunks(len(features) * bool(len(found)), len(self.measured), multiple=128):
+            rows = self._standardised(features[chunk])
+            components = products(as_points(rows), axes, runtime)
+            found[:further, chunk] = components[:, leading:].T
+            if left:
+                found[further:, chunk] = (rows - products(as_points(components), loadings, runtime)).T
         return found

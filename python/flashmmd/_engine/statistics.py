@@ -8,10 +8,10 @@ from typing import TypeAlias
 import numpy as np
 
 from .._bank import Bank
-from .._checks import warn
 from .._input import Samples
 from .._kernels import DISTANCES, Kernel, Linear, Measure, Precomputed
 from .._own_kernels import BlockKernel, DistanceKernel, OwnKernel
+from .._remarks import warn
 from .._types import Bools, Floats, Ints
 from .._units.design import Design
 from .._units.design_labellings import of_units, units_of

@@ -130,7 +130,7 @@ class ToleranceResult(TestResult):
         lines = self._opening(
             verdict,
             "If MMD² were at the tolerance, an estimate",
-            "That does not prove it within the tolerance: see the interval's top.",
+            "That does not prove the samples alike: one kernel misses many differences.",
         )
         lines.append("The test is asymptotic: approximate, and better with more data.")
         details = {

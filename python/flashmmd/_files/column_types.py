@@ -15,14 +15,14 @@ from .._types import Bools
 from .cells import WAY_OUT, Cells, UnclearCell
 from .dates import Dates, is_day_first, require_zones_throughout, times_of_day
 from .numbers import Numbers, decimal_mark, refuse_dashes_for_zero, require_one_unit
-from .request import Request, listed, name_key, quoted
+from .request import Request, listed, name_key
 from .sheet import Sheet
-from .spellings import DATE, FALSE_WORDS, NUMBER, TIME_OF_DAY, TRUE_WORDS
+from .spellings import DATE, FALSE_WORDS, FEW_LEVELS, NUMBER, TIME_OF_DAY, TRUE_WORDS
 
 _TRUE = TRUE_WORDS | {"t", "y", "1", "1.0"}
 _FALSE = FALSE_WORDS | {"f", "n", "0", "0.0"}
 _PATTERNS: dict[Kind, str] = {"date": DATE, "number": NUMBER}
-_MOST_CATEGORIES = 100  # with more it is free text, where near twins are normal
+_CELLS_PER_LEVEL = 5
 
 
 def assign_types(
@@ -70,9 +70,22 @@ def _kind(column: Sequence[Cells], stored_as_boolean: bool) -> Kind:
         if any(2 * fits.sum() > cells.has_value.sum() for cells, fits in zip(column, fitting, strict=True)):
             for cells, fits in zip(column, fitting, strict=True):
                 if (stray := cells.has_value & ~fits).any():
+                    if (
+                        kind == "number"
+                        and _has_few_levels(column)
+                        and 2 * stray.sum() < cells.has_value.sum()
+                    ):
+                        return "category"
                     raise _stray(cells, stray, kind, column)
             return kind
     return "category"
+
+
+def _has_few_levels(column: Sequence[Cells]) -> bool:
+    levels = len(
+        {text for cells in column for text in cells.plain.unique().slice(0, FEW_LEVELS + 1).to_pylist()}
+    )
+    return levels <= min(FEW_LEVELS, sum(len(cells.texts) for cells in column) / _CELLS_PER_LEVEL)
 
 
 def _are_times_of_day(column: Sequence[Cells]) -> bool:
@@ -89,16 +102,6 @@ def _stray(cells: Cells, stray: Bools, kind: Kind, column: Sequence[Cells]) -> U
     return UnclearCell(f"{cells.first(stray)} is not a {kind}, unlike {rest}. {WAY_OUT}")
 
 
-def _near_twins(cells: Cells) -> list[str]:
-    """Two categories that differ only in letter case or a final full stop, if there are any."""
-    levels = cells.texts.filter(cells.has_text).unique()
-    first_spelling: dict[str, str] = {}
-    for level in levels.to_pylist() if len(levels) <= _MOST_CATEGORIES else ():
-        if (twin := first_spelling.setdefault(name_key(level).rstrip("."), level)) != level:
-            return [twin, level]
-    return []
-
-
 class _Reading:
     def __init__(self, sheets: Sequence[Sheet], request: Request) -> None:
         self._sheets, self._request = sheets, request
@@ -113,7 +116,8 @@ class _Reading:
         stored = [sheet.columns[position].type for sheet, position in places if not sheet.is_text]
         if categorical or (len(stored) < len(places) and any(map(_holds_text, stored))):
             texts = [Cells.of(sheet, position) for sheet, position in places]
-            return self._store_text(_as_codes(texts) if categorical else texts)
+            is_declared = categorical or any(map(pa.types.is_dictionary, stored))
+            return self._store_text(_as_codes(texts) if categorical else texts, is_declared)
         column = [Cells.of(sheet, position) for sheet, position in places if sheet.is_text]
         try:
             kind = _kind(column, any(map(pa.types.is_boolean, stored)))
@@ -203,15 +207,14 @@ class _Reading:
             self._store(part.cells, values)
         return True
 
-    def _store_text(self, column: Sequence[Cells]) -> None:
+    def _store_text(self, column: Sequence[Cells], is_settled: bool = True) -> None:
+        """A dictionary is a category for good, while plain text may yet be read as numbers or dates."""
         for cells in column:
+            texts = cells.as_text().dictionary_encode() if is_settled else cells.as_text()
             cells.sheet.columns[cells.position] = (
-                cells.as_text() if cells.has_text.any() else pa.nulls(len(cells.texts))
+                texts if cells.has_text.any() else pa.nulls(len(cells.texts))
             )
             self._markers[cells.sheet.path].update(cells.markers(cells.has_text))
-            if twins := _near_twins(cells):
-                pair = " and ".join(map(quoted, twins))
-                self._remark(f"{cells.sheet.path}: {pair} count as different categories", cells)
 
     def _store(self, cells: Cells, values: Any) -> None:
         cells.sheet.columns[cells.position] = values

@@ -26,6 +26,7 @@ class Sheet:
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
     has_index: bool = False  # whether the first column is the row numbers that pandas and R write
+    has_text_in_memory: bool = False  # whether it is a data frame's text, which has no lines
 
     def __post_init__(self) -> None:
         self._positions = {name: position for position, name in enumerate(self.names)}
@@ -38,7 +39,7 @@ class Sheet:
 
     @property
     def is_text(self) -> bool:
-        return self.lines is not None
+        return self.lines is not None or self.has_text_in_memory
 
     def find(self, name: str) -> int | None:
         """The column of exactly this name or, failing that, the only one spelled like it."""

@@ -11,6 +11,8 @@ MISSING_VALUE = MISSING | {"none", "nil", "missing", "n.a.", ".", "-", "--", "\N
 TRUE_WORDS = frozenset({"true", "yes", "wahr", "vrai", "verdadero"})
 FALSE_WORDS = frozenset({"false", "no", "falsch", "faux", "falso"})
 
+FEW_LEVELS = 10  # numerals with no more values than this may be categories, as in 1, 2, 3 and "4+"
+
 GROUP_MARKS = " '"  # thousands separators that are never decimal marks
 
 

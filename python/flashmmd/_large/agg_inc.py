@@ -19,8 +19,11 @@ from .._kernels import Kernel
 from .._limits import MOST_ROWS
 from .._machine import require_memory
 from .._methods.aggregation import AGG_GRID, AggResult, aggregate, read_weights
-from .._methods.permutation import warn_if_blind, warn_if_dependent
+from .._methods.guarding import guarded
+from .._methods.permutation import warn_if_blind
+from .._seed import Seed
 from .._types import Ints, Rng
+from .._units.arrangements import Arrangement
 from .._units.labellings import BLOCK_ROWS, Labellings
 from .._units.permutations import Permutations
 from .._units.refusals import refusing
@@ -94,6 +97,7 @@ def mmd_agg_inc(
     n_bandwidths: int | None = None,
     weights: str | ArrayLike = "uniform",
     n_diagonals: int = 200,
+    permute: str = "auto",
     n_resamples: int = 1000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -115,7 +119,7 @@ def mmd_agg_inc(
     n_diagonals : int
         The paper's R. Time grows in proportion, and from one less than the sample size the statistic is
         the complete one.
-    n_resamples, alpha, rng, progress, n_threads
+    permute, n_resamples, alpha, rng, progress, n_threads
         As for `mmd_fuse`.
 
     Returns
@@ -132,10 +136,11 @@ def mmd_agg_inc(
     require_distance_kernels(bank, "mmd_agg_inc", "Use mmd_agg or nystrom_test.")
     chosen = read_weights(weights, len(bank.templates))
     n_diagonals = whole_number(n_diagonals, "n_diagonals", 1, MOST_ROWS)
-    with open_runtime("MMDAggInc", "cpu", "count", n_threads, progress) as runtime:
-        samples = Samples.of_two(x, y, is_streamed=True)
+    seed = Seed.from_rng(rng)
+
+    def test(samples: Samples, _: Arrangement) -> AggIncResult:
         permutations, reader = (
-            Permutations.of_pairs(samples.sizes, n_resamples, alpha, rng),
+            Permutations.of_pairs(samples.sizes, n_resamples, alpha, seed.value),
             Reader.of(samples),
         )
         costs.require_workspace(
@@ -146,17 +151,19 @@ def mmd_agg_inc(
         estimates = _band_estimates(
             reader, permutations.order, reference, found, diagonals, permutations.labellings, runtime
         )
-    warn_if_blind(estimates.is_blind(reference.extent))
-    warn_if_dependent(samples, permutations)
-    statistics, pvalue, fields = aggregate(estimates, found, chosen)
-    return AggIncResult(
-        method="MMDAggInc",
-        device="cpu",
-        engine="count",
-        kernels=found,
-        kernel_statistics=estimates.values[:, 0].copy(),
-        n_diagonals=diagonals,
-        left_over=tuple(own - size for own in samples.sizes),
-        **fields,
-        **permutations.result_fields(statistics, pvalue),
-    )
+        warn_if_blind(estimates.is_blind(reference.extent))
+        statistics, pvalue, fields = aggregate(estimates, found, chosen)
+        return AggIncResult(
+            method="MMDAggInc",
+            device="cpu",
+            engine="count",
+            kernels=found,
+            kernel_statistics=estimates.values[:, 0].copy(),
+            n_diagonals=diagonals,
+            left_over=tuple(own - size for own in samples.sizes),
+            **fields,
+            **permutations.result_fields(statistics, pvalue),
+        )
+
+    with open_runtime("MMDAggInc", "cpu", "count", n_threads, progress) as runtime:
+        return guarded(test, Samples.of_two(x, y, is_streamed=True), Arrangement(permute), takes_blocks=False)

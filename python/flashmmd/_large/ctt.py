@@ -18,9 +18,12 @@ from .._kernels import Kernel, Measure, RationalQuadratic, ScaledKernel
 from .._limits import MOST_COMPRESSION
 from .._machine import require_memory
 from .._methods.aggregation import AGG_GRID, aggregate, read_weights
-from .._methods.permutation import permutation_pvalue, warn_if_blind, warn_if_dependent
+from .._methods.guarding import guarded
+from .._methods.permutation import permutation_pvalue, warn_if_blind
+from .._remarks import undoing
 from .._seed import Seed, Stream
 from .._types import Array, Floats, Rng
+from .._units.arrangements import Arrangement
 from .._units.labellings import require_statistics
 from .._units.refusals import refusing
 from .bin_sums import bin_sums
@@ -142,22 +145,19 @@ def _grams(
 
 
 def _compress_then_permute(
-    x: ArrayLike,
-    y: ArrayLike,
+    samples: Samples,
     bank: Bank,
     compression: int | None,
     n_bins: int,
     n_resamples: int,
     alpha: float,
-    rng: Rng,
+    seed: Seed,
     runtime: Runtime,
 ) -> tuple[Bins, Estimates, dict[str, Any]]:
     """The last item has the fields that both results take."""
     g = None if compression is None else whole_number(compression, "compression", 0, MOST_COMPRESSION)
-    samples, seed = Samples.of_two(x, y, is_streamed=True), Seed.from_rng(rng)
     bins, reader = Bins.of(samples.sizes, n_bins, n_resamples, alpha, seed), Reader.of(samples)
     require_statistics(len(bank.templates), bins.permutations.labellings.count)
-    warn_if_dependent(samples, bins.permutations)
     reference = Reference.of(reader, seed)
     kernels = reference.kernels(bank, runtime)
     thinning, frame = Compression.of(bins.count, bins.size, g), _frame(reference, kernels)
@@ -187,6 +187,7 @@ def ctt(
     *,
     compression: int | None = 4,
     n_bins: int = 32,
+    permute: str = "auto",
     n_resamples: int = 10_000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -212,7 +213,7 @@ def ctt(
     n_bins : int
         For both samples together, from 4 to 1024. There are more where that leaves fewer rows over, or where
         one sample is far smaller than the other.
-    n_resamples, alpha, rng, progress, n_threads
+    permute, n_resamples, alpha, rng, progress, n_threads
         As for `mmd_fuse`.
 
     Returns
@@ -234,14 +235,19 @@ def ctt(
     if len(bank.templates) > 1:
         raise ValueError("ctt takes one kernel or family name. For a list, use actt.")
     require_built_in(bank, "ctt")
-    with open_runtime("CTT", "cpu", "auto", n_threads, progress) as runtime:
+    seed, method = Seed.from_rng(rng), "Cheap permutation MMD test" if compression is None else "CTT"
+
+    def test(samples: Samples, _: Arrangement) -> CttResult:
         bins, estimates, fields = _compress_then_permute(
-            x, y, bank, compression, n_bins, n_resamples, alpha, rng, runtime
+            samples, bank, compression, n_bins, n_resamples, alpha, seed, runtime
         )
-    values = estimates.values[0]
-    pvalue = permutation_pvalue(values, values[0] - estimates.tolerance[0])
-    method = "Cheap permutation MMD test" if compression is None else "CTT"
-    return CttResult(method=method, **fields, **bins.result_fields(values, pvalue))
+        values = estimates.values[0]
+        pvalue = permutation_pvalue(values, values[0] - estimates.tolerance[0])
+        return CttResult(method=method, **fields, **bins.result_fields(values, pvalue))
+
+    with open_runtime("CTT", "cpu", "auto", n_threads, progress) as runtime:
+        given = Samples.of_two(x, y, is_streamed=True)
+        return guarded(test, given, Arrangement(permute), takes_blocks=False, undo=undoing("batches"))
 
 
 @refusing("compresses random bins of each sample", "always permutes its bins", permutes="batches")
@@ -255,6 +261,7 @@ def actt(
     weights: str | ArrayLike = "uniform",
     compression: int | None = 4,
     n_bins: int = 32,
+    permute: str = "auto",
     n_resamples: int = 10_000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -270,7 +277,7 @@ def actt(
     kernels, bandwidths, n_bandwidths, weights
         As for `mmd_agg`, but not `Precomputed`, and by default the Gaussian family alone. The grid is read
         from a random subset of the rows.
-    n_resamples, alpha, rng, progress, n_threads
+    permute, n_resamples, alpha, rng, progress, n_threads
         As for `mmd_fuse`.
 
     Returns
@@ -285,10 +292,15 @@ def actt(
     bank = make_bank("gaussian" if kernels is None else kernels, AGG_GRID, bandwidths, n_bandwidths)
     require_built_in(bank, "actt")
     chosen = read_weights(weights, len(bank.templates))
-    with open_runtime("ACTT", "cpu", "auto", n_threads, progress) as runtime:
+    seed, method = Seed.from_rng(rng), "Cheap permutation MMDAgg" if compression is None else "ACTT"
+
+    def test(samples: Samples, _: Arrangement) -> ActtResult:
         bins, estimates, fields = _compress_then_permute(
-            x, y, bank, compression, n_bins, n_resamples, alpha, rng, runtime
+            samples, bank, compression, n_bins, n_resamples, alpha, seed, runtime
         )
-    statistics, pvalue, by_kernel = aggregate(estimates, fields["kernels"], chosen)
-    method = "Cheap permutation MMDAgg" if compression is None else "ACTT"
-    return ActtResult(method=method, **fields, **by_kernel, **bins.result_fields(statistics, pvalue))
+        statistics, pvalue, by_kernel = aggregate(estimates, fields["kernels"], chosen)
+        return ActtResult(method=method, **fields, **by_kernel, **bins.result_fields(statistics, pvalue))
+
+    with open_runtime("ACTT", "cpu", "auto", n_threads, progress) as runtime:
+        given = Samples.of_two(x, y, is_streamed=True)
+        return guarded(test, given, Arrangement(permute), takes_blocks=False, undo=undoing("batches"))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._bank import Bank, Grid, KernelsLike, make_bank
-from .._checks import one_of, warn, whole_number
+from .._checks import one_of, whole_number
 from .._distances import PooledDistances
 from .._engine.runtime import Runtime, open_runtime
 from .._engine.statistics import Estimates
@@ -17,10 +17,13 @@ from .._input import Samples
 from .._kernels import Kernel
 from .._limits import MOST_FOURIER_FEATURES, MOST_LANDMARKS
 from .._methods.calibration import TIE, Standardised, log_mean_exp
-from .._methods.permutation import permutation_pvalue, warn_if_dependent
+from .._methods.guarding import guarded
+from .._methods.permutation import permutation_pvalue
+from .._remarks import cannot_tell, undoing
 from .._result import KernelTestResult
 from .._seed import Seed, Stream
 from .._types import Floats, Rng
+from .._units.arrangements import Arrangement
 from .._units.labellings import require_statistics
 from .._units.permutations import PERMUTE, Permutations
 from .._units.refusals import refusing
@@ -109,7 +112,7 @@ def _fuse(estimates: Estimates, reference: Reference) -> tuple[Floats, Floats]:
     # With all rows equal but one, the statistic really is constant.
     rows_vary = np.count_nonzero(reference.extent.gaps) > 2 and estimates.values.shape[1] >= 20
     if rows_vary and not standardised.varies.any():
-        warn(
+        cannot_tell(
             "The features do not vary on these rows, so the test cannot see a difference. Bring the "
             "bandwidths nearer to the distances between rows."
         )
@@ -136,11 +139,14 @@ def _test(
     if one_of(permute, "permute", PERMUTE) == "rows" and n_bins is not None:
         raise ValueError("n_bins permutes batches of rows, but permute='rows'. Leave out one of the two.")
     n_bins = _USUAL_BINS if permute == "batches" and n_bins is None else n_bins
-    with open_runtime(method, "cpu", "auto", n_threads, progress) as runtime:
-        seed, samples = Seed.from_rng(rng), Samples.of_two(x, y, is_streamed=True)
+    seed = Seed.from_rng(rng)
+
+    def test(samples: Samples, units: Arrangement) -> FeatureResult:
         bins = None if n_bins is None else Bins.of(samples.sizes, n_bins, n_resamples, alpha, seed)
         if bins is None:
-            permutations = _in_stored_order(Permutations.of(samples.sizes, n_resamples, alpha, seed.value))
+            permutations = _in_stored_order(
+                Permutations.of(samples.sizes, n_resamples, alpha, seed.value, units.strata, units.groups)
+            )
             count = permutations.labellings.count
         else:
             permutations, count = bins.permutations, len(bins.units.observed)
@@ -157,19 +163,21 @@ def _test(
             if bins is None
             else sums.batch_estimates(permutations)
         )
-        warn_if_dependent(samples, permutations)
+        fused, weights = _fuse(estimates, reference)
+        return (FeatureResult if bins is None else BinnedFeatureResult)(
+            method=method,
+            device="cpu",
+            engine="features",
+            kernels=kernels,
+            kernel_statistics=estimates.values[:, 0].copy(),
+            kernel_weights=weights,
+            n_features=sums.size,
+            **(bins or permutations).result_fields(fused, permutation_pvalue(fused, fused[0] - TIE)),
+        )
 
-    fused, weights = _fuse(estimates, reference)
-    return (FeatureResult if bins is None else BinnedFeatureResult)(
-        method=method,
-        device="cpu",
-        engine="features",
-        kernels=kernels,
-        kernel_statistics=estimates.values[:, 0].copy(),
-        kernel_weights=weights,
-        n_features=sums.size,
-        **(bins or permutations).result_fields(fused, permutation_pvalue(fused, fused[0] - TIE)),
-    )
+    with open_runtime(method, "cpu", "auto", n_threads, progress) as runtime:
+        given, undo = Samples.of_two(x, y, is_streamed=True), undoing("rows" if n_bins is None else "batches")
+        return guarded(test, given, Arrangement(permute), takes_blocks=n_bins is None, undo=undo)
 
 
 @refusing("draws the labels of a few rows at a time")

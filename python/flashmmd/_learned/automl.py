@@ -60,6 +60,7 @@ def automl_test(
     *,
     time_budget: float | None = None,
     train_size: float = 0.5,
+    permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -82,7 +83,7 @@ def automl_test(
         load, so **the same `rng` need not repeat the result**. With an `estimator`, it does.
     train_size : float
         The share of each sample that trains the regressor. The rest is tested.
-    n_resamples, alpha, rng, progress
+    permute, n_resamples, alpha, rng, progress
         As for `mmd_fuse`.
 
     Returns
@@ -108,5 +109,17 @@ def automl_test(
         return _Witness(fit_clone(estimator, rows, labels.astype(float), rng, runtime)[0], is_default=False)
 
     with open_runtime(_METHOD, "cpu", "auto", None, progress) as runtime:
-        _, fields = train_and_test(_METHOD, x, y, train, train_size, n_resamples, alpha, rng, runtime)
+        _, fields = train_and_test(
+            _METHOD,
+            x,
+            y,
+            train,
+            train_size,
+            n_resamples,
+            alpha,
+            rng,
+            runtime,
+            permute=permute,
+            reads_scores=True,
+        )
     return AutoMLResult(**fields)

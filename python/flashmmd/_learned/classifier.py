@@ -94,6 +94,7 @@ def c2st(
     *,
     statistic: str = "logit",
     train_size: float = 0.5,
+    permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -115,7 +116,7 @@ def c2st(
         label (C2ST-S).
     train_size : float
         The share of each sample that trains the classifier. The rest is tested.
-    n_resamples, alpha, rng, progress
+    permute, n_resamples, alpha, rng, progress
         As for `mmd_fuse`.
 
     Returns
@@ -135,5 +136,17 @@ def c2st(
         check_estimator(estimator, "classifier", "LogisticRegression()")
     train = functools.partial(_train, estimator, statistic)
     with open_runtime(method, "cpu", "auto", None, progress) as runtime:
-        _, fields = train_and_test(method, x, y, train, train_size, n_resamples, alpha, rng, runtime)
+        _, fields = train_and_test(
+            method,
+            x,
+            y,
+            train,
+            train_size,
+            n_resamples,
+            alpha,
+            rng,
+            runtime,
+            permute=permute,
+            reads_scores=True,
+        )
     return ClassifierResult(**fields)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import one_of, warn, whole_number
+from .._checks import one_of, whole_number
 from .._engine.runtime import Runtime, open_runtime
 from .._input import row_chunks
 from .._limits import MOST_LOCATIONS
 from .._machine import require_memory, require_room_to_import
 from .._methods.permutation import permutation_pvalue
+from .._remarks import warn
 from .._types import Array, Floats, Rng
 from .._units.permutations import Permutations
 from .._units.refusals import READS_ROWS, SPLITS_ROWS, refusing
@@ -122,6 +123,7 @@ def _run(
     count: int,
     null: str,
     train_size: float,
+    permute: str,
     n_resamples: int,
     alpha: float,
     rng: Rng,
@@ -139,7 +141,18 @@ def _run(
 
     with open_runtime(method, "cpu", "auto", None, progress) as runtime:
         probes, fields = train_and_test(
-            method, x, y, train, train_size, n_resamples, alpha, rng, runtime, is_asymptotic=null == "chi2"
+            method,
+            x,
+            y,
+            train,
+            train_size,
+            n_resamples,
+            alpha,
+            rng,
+            runtime,
+            null == "chi2",
+            permute,
+            reads_scores=True,
         )
     return probes, fields | {"width": float(probes.width * probes.standardiser.unit)}
 
@@ -152,6 +165,7 @@ def me_test(
     n_locations: int = 10,
     null: str = "permutation",
     train_size: float = 0.5,
+    permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -170,7 +184,7 @@ def me_test(
         Permutations give an exact level. The published chi-squared law is only asymptotic.
     train_size : float
         The share of each sample that chooses the locations and the width. The rest is tested.
-    n_resamples, alpha, rng, progress
+    permute, n_resamples, alpha, rng, progress
         As for `mmd_fuse`.
 
     Returns
@@ -187,7 +201,7 @@ def me_test(
     """
     count = whole_number(n_locations, "n_locations", 1, MOST_LOCATIONS)
     probes, fields = _run(
-        "ME test", MeanEmbedding(), x, y, count, null, train_size, n_resamples, alpha, rng, progress
+        "ME test", MeanEmbedding(), x, y, count, null, train_size, permute, n_resamples, alpha, rng, progress
     )
     locations = probes.standardiser.origin + probes.standardiser.unit * probes.points
     return LocationResult(locations=locations.astype(np.float64).reshape(-1, *fields["_row_shape"]), **fields)
@@ -201,6 +215,7 @@ def scf_test(
     n_frequencies: int = 10,
     null: str = "permutation",
     train_size: float = 0.5,
+    permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -216,7 +231,7 @@ def scf_test(
     x, y : array_like
         The samples, one row per observation. Further axes are flattened.
     n_frequencies : int
-    null, train_size, n_resamples, alpha, rng, progress
+    null, train_size, permute, n_resamples, alpha, rng, progress
         As for `me_test`.
 
     Returns
@@ -235,7 +250,18 @@ def scf_test(
     """
     count = whole_number(n_frequencies, "n_frequencies", 1, MOST_LOCATIONS)
     probes, fields = _run(
-        "SCF test", SmoothCharacteristic(), x, y, count, null, train_size, n_resamples, alpha, rng, progress
+        "SCF test",
+        SmoothCharacteristic(),
+        x,
+        y,
+        count,
+        null,
+        train_size,
+        permute,
+        n_resamples,
+        alpha,
+        rng,
+        progress,
     )
     shape = fields["_row_shape"]
     return FrequencyResult(

@@ -12,7 +12,7 @@ from .._types import Floats, Rng
 from .._units.row_labels import DesignLabels
 from .aggregation import AGG_GRID, AggResult, aggregated_scores, kernel_weights, read_weights
 from .calibration import TIE, Standardised
-from .driver import Options, Scores, run_test
+from .driver import Options, Outcome, Scores, run_test
 from .far_tail import PROMISING
 from .permutation import Resampling
 
@@ -33,6 +33,12 @@ def _far_score(weights: str | Floats, run: Resampling) -> Scores:
         found.scores() + np.log(np.maximum(kernel_weights(weights, run.statistics.kernels), 1e-300))[:, None]
     )
     return Scores(scores.max(axis=0), scores[:, 0] - TIE)
+
+
+def _result(outcome: Outcome) -> AggResult:
+    alone = np.minimum(outcome.fields["kernel_pvalues"], outcome.pvalues)  # which a far tail may have lowered
+    outcome.fields.update(kernel_pvalues=alone, kernel_adjusted_pvalues=outcome.pvalues)
+    return AggResult(**outcome.fields)
 
 
 def mmd_agg(
@@ -99,9 +105,15 @@ def mmd_agg(
         n_threads,
         executor,
     )
-    outcome = run_test(
-        "MMDAgg", x, y, bank, score, options, far_score=far_score, usual_resamples=_USUAL_RESAMPLES, wild=wild
+    return run_test(
+        "MMDAgg",
+        x,
+        y,
+        bank,
+        score,
+        options,
+        _result,
+        far_score=far_score,
+        usual_resamples=_USUAL_RESAMPLES,
+        wild=wild,
     )
-    alone = np.minimum(outcome.fields["kernel_pvalues"], outcome.pvalues)  # which a far tail may have lowered
-    outcome.fields.update(kernel_pvalues=alone, kernel_adjusted_pvalues=outcome.pvalues)
-    return AggResult(**outcome.fields)

@@ -14,6 +14,7 @@ from .._types import Array, Bools, Floats
 # Scores closer than this are tied. Rounding moves them far less, and chance ties are too rare to matter.
 TIE = 1e-4
 _SKEWNESS_RANGE = (0.02, 4.0)
+_TAIL_LABELLINGS, _CAUTION = 10, 1.5
 _NARROWEST = 1e-9  # a deviation, as a share of the range
 
 
@@ -103,3 +104,16 @@ def rank_scores(values: Floats) -> Floats:
 
 def observed_pvalues(scores: Array) -> Floats:
     return np.asarray(np.mean(scores >= scores[..., :1] - TIE, axis=-1))
+
+
+def log_lead(scores: Array) -> Floats:
+    """By how much, as a logarithm, the observed labelling's p-value lies below the least that ranks can show.
+
+    Scores near minus the log of a p-value have an exponential tail, where the leader's margin is exponential
+    too. Its rate is taken from the runners-up, and with caution. Only this function is not exact.
+    """
+    if scores.shape[-1] <= 2 * _TAIL_LABELLINGS:
+        return np.zeros(scores.shape[:-1])
+    top = np.sort(np.partition(scores[..., 1:], -1 - _TAIL_LABELLINGS)[..., -1 - _TAIL_LABELLINGS :])
+    scale = np.maximum(1, (top[..., 1:] - top[..., :1]).mean(axis=-1))
+    return np.asarray(np.maximum(scores[..., 0] - top[..., -1] - TIE, 0) / (_CAUTION * scale), np.float64)

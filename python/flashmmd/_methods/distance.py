@@ -14,13 +14,18 @@ from .._engine.sums import float32_tolerance
 from .._input import Samples, has_huge_integers
 from .._limits import MOST_PROBES
 from .._machine import require_memory
+from .._remarks import collecting
 from .._result import TestResult
+from .._seed import Seed
 from .._types import Array, Floats, Rng
+from .._units.arrangements import Arrangement
 from .._units.labellings import unpack
 from .._units.permutations import Permutations
 from .._units.refusals import refusing
-from .permutation import permutation_pvalue, warn_if_dependent
+from .guarding import guarded
+from .permutation import permutation_pvalue
 from .sliced import sliced_wasserstein
+from .wild_cells import without_wild_cells
 
 Distance: TypeAlias = Callable[[Array, Array], SupportsFloat]
 
@@ -38,6 +43,7 @@ def distance_test(
     distance: Distance | None = None,
     *,
     n_directions: int | None = None,
+    permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -56,7 +62,7 @@ def distance_test(
         not be symmetric. The default is the mean Wasserstein-1 distance along random directions.
     n_directions : int, optional
         For the default distance, 100 unless given.
-    n_resamples, alpha, rng, progress
+    permute, n_resamples, alpha, rng, progress
         As for `mmd_fuse`.
     n_threads : int, optional
         For the default distance. A callable runs on the calling thread.
@@ -83,9 +89,12 @@ def distance_test(
         _DIRECTIONS if n_directions is None else n_directions, "n_directions", 1, MOST_PROBES
     )
     method = "Sliced Wasserstein test" if distance is None else "Distance test"
-    with open_runtime(method, "cpu", "auto", n_threads, progress) as runtime:
-        samples = Samples.of_two(x, y)
-        permutations = Permutations.of(samples.sizes, n_resamples, alpha, rng)
+    seed = Seed.from_rng(rng)
+
+    def test(samples: Samples, units: Arrangement) -> TestResult:
+        permutations = Permutations.of(
+            samples.sizes, n_resamples, alpha, seed.value, units.strata, units.groups
+        )
         if distance is None:
             values, tolerance = sliced_wasserstein(
                 samples.pooled(permutations.order), permutations, count, runtime
@@ -93,13 +102,18 @@ def distance_test(
         else:
             values = _evaluate(distance, _shuffled_rows(samples, permutations), permutations, runtime)
             tolerance = _tie_tolerance(values)
-    warn_if_dependent(samples, permutations)
-    return TestResult(
-        method=method,
-        **permutations.result_fields(values, permutation_pvalue(values, values[0] - tolerance)),
-        device="cpu",
-        engine="sorting" if distance is None else "callable",
-    )
+        return TestResult(
+            method=method,
+            **permutations.result_fields(values, permutation_pvalue(values, values[0] - tolerance)),
+            device="cpu",
+            engine="sorting" if distance is None else "callable",
+        )
+
+    with collecting(), open_runtime(method, "cpu", "auto", n_threads, progress) as runtime:
+        given = Samples.of_two(x, y)
+        if distance is None and permute == "auto":
+            given = without_wild_cells(given, seed)
+        return guarded(test, given, Arrangement(permute))
 
 
 def _shuffled_rows(samples: Samples, permutations: Permutations) -> Array:

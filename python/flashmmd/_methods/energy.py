@@ -3,13 +3,12 @@
 from typing import Any
 
 from .._bank import given_bank
-from .._checks import warn
 from .._engine.statistics import KernelStatistics
 from .._kernels import Energy
 from .._result import KernelTestResult
 from .._types import Rng
 from .._units.row_labels import DesignLabels
-from .driver import Options, Scores, run_test
+from .driver import Options, Scores, kernel_result, run_test
 from .permutation import Resampling
 
 
@@ -20,14 +19,6 @@ def _score(run: Resampling) -> Scores:
     values = (run.statistics.biased() if run.permutations.is_plain else run.estimates.values)[0]
     scale, least = m * n / (m + n), values[0] - run.estimates.tolerance[0]
     return Scores(scale * values, scale * least, {"kernel_statistics": values[:1].copy()})
-
-
-def _warn_if_blind(is_blind: bool) -> None:
-    if is_blind:
-        warn(
-            "The statistic varies too little between labellings to rise above rounding, so the p-value "
-            "may be too large. Remove extreme outliers, or use a smaller power."
-        )
 
 
 def energy_test(
@@ -86,5 +77,4 @@ def energy_test(
         n_threads,
         executor,
     )
-    outcome = run_test("Energy test", x, y, bank, _score, options, warn_of_blindness=_warn_if_blind)
-    return KernelTestResult(**outcome.fields)
+    return run_test("Energy test", x, y, bank, _score, options, kernel_result)

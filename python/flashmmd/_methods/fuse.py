@@ -14,7 +14,7 @@ from .._engine.statistics import KernelStatistics
 from .._result import KernelTestResult
 from .._types import Floats, Rng
 from .._units.row_labels import DesignLabels
-from .driver import Options, Scores, run_test
+from .driver import Options, Outcome, Scores, run_test
 from .permutation import Resampling
 from .priors import Prior, make_prior
 
@@ -90,6 +90,10 @@ def _fuse(prior: Prior, normalize: bool, lam: float | str, run: Resampling) -> S
         return Scores(fused, least - 8 * np.spacing(abs(least)), fields)
 
 
+def _result(outcome: Outcome) -> FuseResult:
+    return FuseResult(max_pairs=outcome.max_pairs, **outcome.fields)
+
+
 def mmd_fuse(
     x: Any,
     y: Any,
@@ -135,7 +139,8 @@ def mmd_fuse(
     permute : {"auto", "rows", "batches"}
         What changes sample. "rows" is the published test. "batches" permutes a few hundred random batches of
         rows, which gives the same statistic and an exact level in a fraction of the time. "auto" takes
-        batches beyond 4,096 rows in all, unless rows are as fast or `engine` is given.
+        batches beyond 4,096 rows in all, unless rows are as fast or `engine` is given. It alone checks the
+        data, and allows for copies, shared rows, dependent neighbours and numbers of two precisions.
     bandwidths : array_like, optional
         Bandwidths for each named family, in place of the grid.
     n_bandwidths : int, optional
@@ -212,7 +217,6 @@ def mmd_fuse(
     refusal = (
         None if chosen.is_fixed else "A continuous prior needs the full test. Leave out max_pairs, or prior."
     )
-    outcome = run_test(
-        "MMD-FUSE", x, y, chosen.bank, score, options, max_pairs=max_pairs, budget_refusal=refusal
+    return run_test(
+        "MMD-FUSE", x, y, chosen.bank, score, options, _result, max_pairs=max_pairs, budget_refusal=refusal
     )
-    return FuseResult(max_pairs=outcome.max_pairs, **outcome.fields)

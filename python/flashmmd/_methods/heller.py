@@ -16,9 +16,11 @@ from .._machine import require_memory
 from .._result import TestResult
 from .._seed import Seed, Stream
 from .._types import Floats, Rng
+from .._units.arrangements import Arrangement
 from .._units.permutations import Permutations
 from .._units.refusals import READS_ROWS, refusing
-from .permutation import permutation_pvalue, warn_if_dependent
+from .guarding import guarded
+from .permutation import permutation_pvalue
 
 # Of the typical gap between rows. It gives the centres a continuous law, which consistency needs, and
 # leaves only equal rows equally far from a centre, so that rounding decides no ties.
@@ -71,6 +73,7 @@ def heller_test(
     n_centers: int = 100,
     univariate: str = "ad",
     combine: str = "max",
+    permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
     rng: Rng = None,
@@ -92,7 +95,7 @@ def heller_test(
         The statistic at each centre: Anderson-Darling's A², or Kolmogorov-Smirnov's D.
     combine : {"max", "sum"}
         How those statistics are combined, under permutations that the centres share.
-    n_resamples, alpha, rng, progress, n_threads
+    permute, n_resamples, alpha, rng, progress, n_threads
         As for `mmd_fuse`.
 
     Returns
@@ -107,11 +110,14 @@ def heller_test(
     n_centers = whole_number(n_centers, "n_centers", 1, MOST_PROBES)
     name, weigh, norm = _UNIVARIATE[one_of(univariate, "univariate", _UNIVARIATE)]
     merge = np.maximum if one_of(combine, "combine", ("max", "sum")) == "max" else np.add
-    with open_runtime("Heller-Heller test", "cpu", "auto", n_threads, progress) as runtime:
-        samples = Samples.of_two(x, y)
-        permutations = Permutations.of(samples.sizes, n_resamples, alpha, rng)
+    seed = Seed.from_rng(rng)
+
+    def test(samples: Samples, units: Arrangement) -> HellerResult:
+        permutations = Permutations.of(
+            samples.sizes, n_resamples, alpha, seed.value, units.strata, units.groups
+        )
         points = exact_points(samples.pooled(permutations.order))
-        centres = _centres(points, min(n_centers, samples.rows), permutations.seed)
+        centres = _centres(points, min(n_centers, samples.rows), seed)
         walks = SortedWalks(points, permutations.labellings, len(centres), runtime)
         batches = (centres[batch] for batch in probe_batches(len(centres)))
         values, observed = np.zeros(permutations.labellings.count), []
@@ -119,14 +125,16 @@ def heller_test(
             norms /= samples.sizes[0] * samples.sizes[1]
             values = merge(values, merge.reduce(norms))
             observed.append(norms[:, 0].copy())
-    warn_if_dependent(samples, permutations)
-    # No term is negative, so rounding is relative to the statistic, and a true 0 is exact.
-    rounding = (samples.rows + len(centres)) * np.finfo(np.float64).eps
-    return HellerResult(
-        method=f"Heller-Heller test ({combine} of {name})",
-        **permutations.result_fields(values, permutation_pvalue(values, values[0] * (1 - rounding))),
-        device="cpu",
-        engine="sorting",
-        centers=centres * points.frame.unit + points.frame.origin.astype(np.float64),
-        center_statistics=np.concatenate(observed),
-    )
+        # No term is negative, so rounding is relative to the statistic, and a true 0 is exact.
+        rounding = (samples.rows + len(centres)) * np.finfo(np.float64).eps
+        return HellerResult(
+            method=f"Heller-Heller test ({combine} of {name})",
+            **permutations.result_fields(values, permutation_pvalue(values, values[0] * (1 - rounding))),
+            device="cpu",
+            engine="sorting",
+            centers=centres * points.frame.unit + points.frame.origin.astype(np.float64),
+            center_statistics=np.concatenate(observed),
+        )
+
+    with open_runtime("Heller-Heller test", "cpu", "auto", n_threads, progress) as runtime:
+        return guarded(test, Samples.of_two(x, y), Arrangement(permute))

@@ -6,12 +6,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from .._bank import Bank
-from .._checks import warn
 from .._engine.plan import Plan, make_plan
 from .._engine.runtime import Runtime
 from .._engine.statistics import Estimates, KernelStatistics
 from .._input import Samples
-from .._kernels import Kernel, Precomputed
+from .._kernels import Kernel
+from .._remarks import cannot_tell
 from .._types import Floats
 from .._units.permutations import Permutations
 
@@ -100,17 +100,14 @@ def resample(
     return resample(samples, permutations, bank, replace(runtime, engine="gram"))
 
 
-def warn_if_blind(is_blind: bool) -> None:
+def warn_if_blind(is_blind: bool, is_unbounded: bool = False) -> None:
     if is_blind:
-        warn(
-            "The kernels vary too little on these rows to rise above rounding, so the p-value may be too "
-            "large. Bring the bandwidths nearer to the distances between rows, or remove a large offset."
+        remedy = (
+            "Remove extreme outliers or a large offset, or use a smaller power."
+            if is_unbounded
+            else "Bring the bandwidths nearer to the distances between rows, or remove a large offset."
         )
-
-
-def warn_if_dependent(samples: Samples, permutations: Permutations, bank: Bank | None = None) -> None:
-    # A Precomputed kernel's rows are indices, whose order says nothing about the data.
-    if bank is not None and isinstance(bank.templates[0], Precomputed):
-        return
-    if message := permutations.dependence_warning(samples.parts):
-        warn(message)
+        cannot_tell(
+            f"The kernels vary too little on these rows to rise above rounding, so the p-value may be too "
+            f"large. {remedy}"
+        )

@@ -9,7 +9,7 @@ from .._kernels import Kernel
 from .._result import KernelTestResult
 from .._types import Rng
 from .._units.row_labels import DesignLabels
-from .driver import Options, Scores, run_test
+from .driver import Options, Scores, kernel_result, run_test
 from .permutation import Resampling
 from .spectral import spectral_test
 
@@ -84,4 +84,4 @@ def mmd_test(
     )
     if one_of(null, "null", ("permutation", "spectral")) == "spectral":
         return spectral_test(x, y, bank, options)
-    return KernelTestResult(**run_test("MMD test", x, y, bank, _score, options).fields)
+    return run_test("MMD test", x, y, bank, _score, options, kernel_result)

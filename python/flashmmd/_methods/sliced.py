@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._checks import warn
 from .._engine.cdf_gaps import GapNorm, SortedWalks, exact_points, probe_batches
 from .._engine.runtime import Runtime
 from .._input import row_chunks
 from .._kernels import Measure
+from .._remarks import cannot_tell
 from .._seed import Seed, Stream
 from .._types import Array, Floats
 from .._units.permutations import Permutations
@@ -50,5 +50,7 @@ def sliced_wasserstein(
     variation = min(np.ptp(values), points.frame.typical_gap)
     # With all rows equal but one, the distance really is constant.
     if rounding > variation / 100 and len(values) >= 20 and len(np.unique(shuffled[:64], axis=0)) > 3:
-        warn("An outlier drowns the other rows in rounding, so the p-value may be too large. Remove it.")
+        cannot_tell(
+            "An outlier drowns the other rows in rounding, so the p-value may be too large. Remove it."
+        )
     return values * points.frame.unit, float(rounding * points.frame.unit)

@@ -11,14 +11,16 @@ from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime
 from .._engine.statistics import KernelStatistics
 from .._input import Samples, row_chunks
-from .._kernels import Kernel
+from .._kernels import Kernel, Precomputed
 from .._result import KernelTestResult
 from .._seed import Seed, Stream
 from .._types import Array, Floats
+from .._units.arrangements import Arrangement
 from .._units.labellings import GivenLabellings
 from .._units.permutations import PERMUTE, USUAL_RESAMPLES, Permutations
 from .driver import Options
-from .permutation import permutation_pvalue, warn_if_dependent
+from .guarding import guarded
+from .permutation import permutation_pvalue
 
 MOST_ROWS = 2000  # the decomposition is cubic
 
@@ -38,19 +40,25 @@ def spectral_test(x: Any, y: Any, bank: Bank, options: Options) -> KernelTestRes
     if one_of(options.permute, "permute", PERMUTE) == "batches":
         raise ValueError("The spectral null permutes nothing. Leave out permute, or null.")
     draws = USUAL_RESAMPLES if options.n_resamples is None else options.n_resamples
-    with options.runtime("MMD test") as runtime:
-        seed = Seed.from_rng(options.rng)
-        samples = Samples.of_two(*options.rows(x, y, seed, runtime))
+    seed = Seed.from_rng(options.rng)
+
+    def test(samples: Samples, _: Arrangement) -> KernelTestResult:
         permutations = Permutations.of(samples.sizes, draws, options.alpha, seed.value)
         fields = _fields(samples, permutations, draws, bank, runtime)
-    return KernelTestResult(method="MMD test, with the asymptotic spectral null", **fields)
+        return KernelTestResult(method="MMD test, with the asymptotic spectral null", **fields)
+
+    with options.runtime("MMD test") as runtime:
+        given, holds_data = (
+            options.samples(x, y, seed, runtime),
+            not isinstance(bank.templates[0], Precomputed),
+        )
+        return guarded(test, given, Arrangement(options.permute), takes_blocks=False, holds_data=holds_data)
 
 
 def _fields(
     samples: Samples, permutations: Permutations, draws: int, bank: Bank, runtime: Runtime
 ) -> dict[str, Any]:
     m, n = samples.sizes
-    warn_if_dependent(samples, permutations, bank)
     observed = GivenLabellings.of(np.arange(m + n)[None] < m)
     statistics = KernelStatistics(
         samples,

@@ -51,13 +51,14 @@ def notebook_html(result: CompareResult) -> str:
     differing = wording.differing_columns(result)
     if result.reject and differing and result._images is None:
         parts.append(tables.findings_table(result, differing, MOST_FINDINGS))
-    effect = f"{result.effect_size.estimate:.3g} (asymptotic {wording.effect_interval(result)})"
-    parts.append(tag("p", f"Effect size: {effect}."))
+    parts += [
+        tag("p", text) for text in (wording.separation_text(result), wording.effect_text(result)) if text
+    ]
     if result.reject:
         parts.append(tag("details", tag("summary", "Evidence by view"), tables.views_table(result)))
     if result.notes:
         notes = tables.message_list(result.notes, "notes", MOST_MESSAGES)
-        parts.append(tag("details", tag("summary", "How the data were read"), notes))
+        parts.append(tag("details", tag("summary", "How the data were read"), notes, open=""))
     more = (
         f"Seed {result.seed}. For more: ",
         tag("code", ".plot()"),

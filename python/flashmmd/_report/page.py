@@ -14,12 +14,13 @@ from .chart import Panel
 from .charts.columns import column_charts
 from .charts.images import image_grids, pixel_map
 from .charts.null import null_chart
+from .charts.pairs import pair_charts
 from .charts.scales import scale_charts
 from .charts.witness import witness_charts
-from .markup import Content, Html, join, tag
+from .markup import Content, Html, join, table, tag
 from .palette import SAMPLES
 from .svg import figure_html, swatch
-from .text import count, probability
+from .text import count, probability, shorten
 
 if TYPE_CHECKING:
     from .._compare.result import CompareResult
@@ -49,10 +50,12 @@ def report_html(result: CompareResult) -> str:
     )
     # Without a difference, the leading columns, views and rows are whichever chance favoured.
     if result.reject:
-        findings = [_columns(result), _effect(result), _typical(result), _evidence(result)]
+        findings = [_columns(result), _pairs(result), _effect(result), _typical(result), _evidence(result)]
     else:
         findings = [_chance(result), _effect(result)]
-    body = tag("main", _verdict(result), _warnings(result), findings, _input(result), _run(result))
+    body = tag(
+        "main", _verdict(result), _warnings(result), _notes(result), findings, _input(result), _run(result)
+    )
     return f"<!DOCTYPE html>\n{tag('html', head, tag('body', body), lang='en')}\n"
 
 
@@ -76,7 +79,10 @@ def _verdict(result: CompareResult) -> Html:
         differing = sum(column.differs for column in result.columns)
         noun = wording.column_noun(result).capitalize()
         figures.append((f"{noun}s that differ", f"{differing:,}", f"of {len(result.columns):,} compared"))
-    figures.append(("Effect size", f"{result.effect_size.estimate:.3g}", wording.effect_interval(result)))
+    if (found := result.separation) is not None and wording.separation_text(result):
+        figures.append(
+            ("Separation", f"{found.auc:.2f}", f"95% interval {found.low:.2f} to {found.high:.2f}")
+        )
     caution = f"Read the warning{'s' * (len(result.warnings) > 1)} below before relying on this."
     return tag(
         "header",
@@ -94,6 +100,12 @@ def _warnings(result: CompareResult) -> Html:
         return Html()
     messages = tables.message_list(result.warnings, "warnings", MOST_MESSAGES)
     return _section(count(len(result.warnings), "warning"), messages, class_="warnings")
+
+
+def _notes(result: CompareResult) -> Html:
+    if not result.notes:
+        return Html()
+    return _section("What was done to the data", tables.message_list(result.notes, "notes", MOST_MESSAGES))
 
 
 def _columns(result: CompareResult) -> Html:
@@ -122,32 +134,42 @@ def _columns(result: CompareResult) -> Html:
     )
 
 
-def _effect(result: CompareResult) -> Html:
-    effect = result.effect_size
-    if not result.reject:
-        reading = "The upper end says how large a difference could have gone unnoticed."
-    elif effect.low <= 0:
-        reading = (
-            "The interval reaches 0, so the difference is small, or of a kind that this measure barely sees."
-        )
-    else:
-        reading = "Unlike the evidence, it does not grow with the number of rows."
-    return _section(
-        "How large the difference is" if result.reject else "How large a difference could be",
-        tag(
-            "p",
-            "The effect size is ",
-            tag("b", f"{effect.estimate:.3g}"),
-            f" ({wording.effect_interval(result)}), where 0 means alike. {reading}",
-        ),
-        tag(
-            "p",
-            f"It estimates the squared maximum mean discrepancy (MMD²) for a kernel chosen without regard to "
-            f"which sample a row is from: {effect.kernel}. The estimate can fall below 0 by chance. The "
-            "interval is asymptotic: unlike the p-value it is approximate, and less reliable with few rows.",
-            class_="aside",
-        ),
+def _pairs(result: CompareResult) -> Html:
+    rows: list[list[Content]] = [
+        [
+            " and ".join(map(shorten, pair.names)),
+            shorten(pair.description, tables.SENTENCE_WIDTH),
+            tag("span", probability(pair.adjusted_pvalue, result.alpha), class_="whole"),
+        ]
+        for pair in result.pairs
+        if pair.differs
+    ]
+    if not rows:
+        return Html()
+    method = (
+        "Each column was ranked within its own sample, so these changes go beyond those of single columns. "
+        "The p-values are approximate, and allow for testing all the pairs at once."
     )
+    return _section(
+        "Which columns go together differently",
+        tag("p", method),
+        table(["Columns", "Relation", "Adjusted p"], rows, "stacking"),
+        _figures(pair_charts(result), "pair"),
+    )
+
+
+def _effect(result: CompareResult) -> Html:
+    parts = []
+    if separation := wording.separation_text(result):
+        method = (
+            "It is the area under the ROC curve of a small classifier, on rows that it was not trained on. A "
+            "better classifier may do better, so a low value does not prove the samples alike."
+        )
+        parts += [tag("p", separation), tag("p", method, class_="aside")]
+    if effect := wording.effect_text(result):
+        kernel = f" It is what one kernel sees, {result.effect_size.kernel}, and can fall below 0 by chance."
+        parts.append(tag("p", effect, kernel, class_="aside"))
+    return _section("How far apart the samples are", parts) if parts else Html()
 
 
 def _typical(result: CompareResult) -> Html:
@@ -187,9 +209,10 @@ def _typical(result: CompareResult) -> Html:
 
 
 def _shuffling(result: CompareResult) -> str:
+    units = "rows" if result.permuted == "copies" else result.permuted
     return (
         f"The test looks at the data in {count(len(result.views), 'way')}, or “views”, and combines their "
-        f"evidence in one statistic. It then shuffles {result.permuted} between the samples many times, to "
+        f"evidence in one statistic. It then shuffles {units} between the samples many times, to "
         "see how large that statistic gets by chance alone."
     )
 
@@ -210,7 +233,6 @@ def _chance(result: CompareResult) -> Html:
 def _input(result: CompareResult) -> Html:
     return _section(
         "How the data were read",
-        tables.message_list(result.notes, "notes", MOST_MESSAGES) if result.notes else "",
         tables.encoding_table(result, MOST_ENCODINGS),
     )
 

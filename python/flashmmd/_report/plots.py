@@ -11,6 +11,7 @@ from .chart import Panel
 from .charts.columns import column_charts
 from .charts.images import image_grids, pixel_map
 from .charts.null import null_chart
+from .charts.pairs import pair_charts
 from .charts.scales import scale_charts
 from .charts.witness import witness_charts
 from .wording import headline
@@ -30,6 +31,7 @@ def _overview(result: CompareResult) -> Sequence[Panel]:
     panels: list[Panel] = [null_chart(result)]
     if result.reject:
         panels += [*scale_charts(result)[:1], witness_charts(result)[0], *_columns(result, 3)]
+        panels += pair_charts(result, 1) if any(pair.differs for pair in result.pairs) else []
         panels += [] if result._images is None else image_grids(result)
     return panels
 
@@ -39,6 +41,7 @@ _KINDS: dict[str | None, Callable[[CompareResult], Sequence[Panel]]] = {
     "null": lambda result: [null_chart(result)],
     "scales": scale_charts,
     "columns": _columns,
+    "pairs": pair_charts,
     "witness": witness_charts,
     "images": image_grids,
 }
@@ -50,6 +53,8 @@ def plot(result: CompareResult, kind: str | None = None, ax: Axes | Sequence[Axe
         raise ValueError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}")
     if kind == "images" and result._images is None:
         raise ValueError('kind="images" needs samples that are stacks of images; try kind="witness"')
+    if kind == "pairs" and not result.pairs:
+        raise ValueError('kind="pairs" needs two columns that vary, and not images; try kind="columns"')
     try:
         from matplotlib.axes import Axes
     except ImportError as error:

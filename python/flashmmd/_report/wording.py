@@ -35,7 +35,7 @@ def differing_columns(result: CompareResult) -> list[int]:
 
 
 def verdict(result: CompareResult) -> str:
-    return "The samples differ" if result.reject else "No difference found"
+    return "The samples differ" if result.reject else result.verdict.capitalize()
 
 
 def headline(result: CompareResult) -> str:
@@ -47,8 +47,8 @@ def _meaning(result: CompareResult) -> str:
     chance = (
         f"If both came from the same source, a difference this large would show up in {result._chance()}."
     )
-    if result.reject:
-        return chance
+    if result.verdict != "no difference found":
+        return chance if result.reject else result._obstacle
     return f"{chance} That does not prove them alike: more rows may reveal a small difference."
 
 
@@ -88,10 +88,39 @@ def _column_verdict(result: CompareResult) -> str:
     return f"{tally}{', most of all' if len(differing) > 3 else ':'} {names}."
 
 
+def _pair_verdict(result: CompareResult) -> str:
+    if not (result.pairs and result.pairs[0].differs):
+        return ""
+    first, second = map(shorten, result.pairs[0].names)
+    return f"“{first}” and “{second}” go together differently."
+
+
 def summary(result: CompareResult) -> list[str]:
-    return [text for text in (_meaning(result), _column_verdict(result)) if text]
+    return [text for text in (_meaning(result), _column_verdict(result), _pair_verdict(result)) if text]
 
 
-def effect_interval(result: CompareResult) -> str:
+def _agrees(result: CompareResult, is_above_chance: bool) -> bool:
+    return result.verdict != "cannot tell" and is_above_chance == result.reject
+
+
+def separation_text(result: CompareResult) -> str:
+    if (found := result.separation) is None or (found.low, found.high) == (0, 1):
+        return ""
+    text = (
+        f"Separation: {found.auc:.2f} (95% interval {found.low:.2f} to {found.high:.2f}), where 0.5 means "
+        "that new rows of the two cannot be told apart, and 1 that they always can."
+    )
+    if result.reject and found.low <= 0.5:
+        return f"{text} The test shows a difference, but this is too rough a measure to size it."
+    if not result.reject and found.low > 0.5:
+        return f"{text} The test does not confirm that this is more than chance."
+    return text
+
+
+def effect_text(result: CompareResult) -> str:
+    """Empty where it would seem to contradict the verdict, as its one kernel misses many differences."""
     effect = result.effect_size
-    return f"{100 * effect.confidence:g}% interval {effect.low:.3g} to {effect.high:.3g}"
+    if not _agrees(result, min(effect.low, effect.estimate) > 0):
+        return ""
+    interval = f"{effect.confidence:.0%} interval of {effect.low:.3g} to {effect.high:.3g}"
+    return f"Effect size (MMD^2): {effect.estimate:.3g}, with an asymptotic {interval}."

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import warn
 from .._engine.frame import subtract
 from .._input import Samples
 from .._machine import require_memory
+from .._remarks import warn
 from .._types import Array, Floats
 from .score import Score
 

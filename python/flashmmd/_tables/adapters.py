@@ -111,7 +111,7 @@ def _read(column: Any) -> Cells:
     if is_instance(column, "polars", "Series"):
         return _read_polars(column)
     if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
-        return _read_arrow(column)
+        return read_arrow(column)
     if isinstance(column, Sequence):
         return from_objects(column)
     return from_numpy(np.asanyarray(column))
@@ -125,9 +125,9 @@ def _read_pandas(series: Any) -> Cells:
         return from_codes(series.cat.codes.to_numpy(), dtype.categories.tolist())
     if isinstance(dtype, pandas.StringDtype):
         codes, labels = series.factorize()
-        return from_codes(codes, labels.tolist())
+        return from_codes(codes, labels.tolist(), is_text=True)
     if is_instance(dtype, "pandas", "ArrowDtype"):
-        return _read_arrow(series.array.__arrow_array__())
+        return read_arrow(series.array.__arrow_array__())
     if isinstance(dtype, pandas.PeriodDtype):
         return from_numpy(series.dt.to_timestamp().to_numpy())
     missing = series.isna().to_numpy(bool)
@@ -147,7 +147,7 @@ def _read_polars(series: Any) -> Cells:
         text = series.cast(polars.String)
         labels = text.drop_nulls().unique()
         codes = text.cast(polars.Enum(labels)).to_physical().cast(polars.Int64).fill_null(-1)
-        return from_codes(codes.to_numpy(), labels.to_list())
+        return from_codes(codes.to_numpy(), labels.to_list(), is_text=dtype == polars.String)
     if dtype.is_temporal():
         ticks = series.to_physical().fill_null(0).to_numpy()
         if dtype == polars.Date:
@@ -166,7 +166,7 @@ def _read_polars(series: Any) -> Cells:
     return from_objects(series.to_list())
 
 
-def _read_arrow(array: Any) -> Cells:
+def read_arrow(array: Any) -> Cells:
     arrow = sys.modules["pyarrow"]
     types, dtype = arrow.types, array.type
     if array.null_count == len(array):
@@ -178,7 +178,7 @@ def _read_arrow(array: Any) -> Cells:
         array = array.dictionary_encode()
     if types.is_dictionary(array.type):
         codes = array.indices.cast(arrow.int64()).fill_null(-1)
-        return from_codes(codes.to_numpy(), array.dictionary.to_pylist())
+        return from_codes(codes.to_numpy(), array.dictionary.to_pylist(), not types.is_dictionary(dtype))
     if types.is_list(dtype) or types.is_large_list(dtype) or types.is_fixed_size_list(dtype):
         return from_objects(array.to_numpy(zero_copy_only=False))
     missing = array.is_null().to_numpy(zero_copy_only=False)

@@ -39,7 +39,8 @@ class Cells:
     remainders: Floats | None = None  # what `values` could not hold: last digits, or parts of a second
     levels: tuple[str, ...] = ()  # in any order, each of them used
     elements: tuple["Cells", ...] = ()  # of a vector
-    single_precision: bool = False
+    float_type: type = np.float64  # that the numbers were held in
+    is_text: bool = False  # whether a category's cells were text, and not of a categorical type
     mixed: bool = False  # whether a category's cells were of several types
 
 
@@ -47,7 +48,7 @@ def empty(rows: int) -> Cells:
     return Cells("empty", np.full(rows, np.nan))
 
 
-def from_codes(codes: Array, labels: Sequence[Any]) -> Cells:
+def from_codes(codes: Array, labels: Sequence[Any], is_text: bool = False) -> Cells:
     """A category, from positions in `labels`; negative ones are missing."""
     used = np.flatnonzero(np.bincount(codes[codes >= 0], minlength=len(labels))).tolist()
     texts = {code: _text(labels[code]) for code in used if not _is_missing(labels[code])}
@@ -56,7 +57,7 @@ def from_codes(codes: Array, labels: Sequence[Any]) -> Cells:
     positions = {text: position for position, text in enumerate(dict.fromkeys(texts.values()))}
     recoded = np.full(len(labels) + 1, np.nan)
     recoded[list(texts)] = [positions[text] for text in texts.values()]
-    return Cells("category", recoded[codes], levels=tuple(positions))
+    return Cells("category", recoded[codes], levels=tuple(positions), is_text=is_text)
 
 
 def from_ticks(clock: Clock, ticks: Array, unit: str, missing: Bools) -> Cells:
@@ -121,7 +122,8 @@ def _from_reals(array: Array, missing: Bools) -> Cells:
     elif (magnitudes >= _EXACT_INTEGERS).any():
         low = array % array.dtype.type(2048)  # the rest has at most 53 bits
         remainders = np.where(missing, 0, ((array - low).astype(np.float64) - values) + low)
-    return Cells("number", values, remainders, single_precision=array.dtype == np.float32)
+    is_narrow = array.dtype.kind == "f" and array.itemsize < 8
+    return Cells("number", values, remainders, float_type=array.dtype.type if is_narrow else np.float64)
 
 
 def _too_large(row: int) -> UnusableCells:
@@ -168,7 +170,9 @@ def from_objects(items: Sequence[Any]) -> Cells:
     texts = present if types == {str} else list(map(_text, present))
     positions = {text: position for position, text in enumerate(dict.fromkeys(texts))}
     codes = np.fromiter(map(positions.__getitem__, texts), np.int64, len(texts))
-    return Cells("category", spread(codes, np.nan), levels=tuple(positions), mixed=len(families) > 1)
+    return Cells(
+        "category", spread(codes, np.nan), levels=tuple(positions), is_text=True, mixed=len(families) > 1
+    )
 
 
 def _is_missing(item: Any) -> bool:

@@ -1,5 +1,6 @@
 """From two tables of any library to one pooled `Table`."""
 
+import itertools
 from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any
@@ -8,9 +9,13 @@ import numpy as np
 
 from .._limits import require_shape
 from .._machine import require_memory
+from .._remarks import warn
 from .._scratch import ColumnStore
 from .._types import Array
+from .._units.row_labels import RowLabels
 from .adapters import Source, is_table
+from .giveaways import giveaways
+from .keys import find_keys, key_note
 from .matching import (
     Match,
     find,
@@ -24,9 +29,17 @@ from .matching import (
     select,
 )
 from .reconciling import Reconciler, conform_cells
-from .table import Column, Table
+from .table import PRESENT, Column, Table
 
-__all__ = ["column_names", "conform", "is_table", "pool_tables", "pooled_labels", "table_of_array"]
+__all__ = [
+    "column_names",
+    "conform",
+    "is_table",
+    "pool_tables",
+    "pooled_labels",
+    "table_of_array",
+    "without_keys",
+]
 
 _READING_BYTES = 48  # per row, while one column is read and searched for near ties
 _COLUMN_BYTES = 2000  # what is found out about one column
@@ -37,7 +50,13 @@ def column_names(table: Any) -> list[str]:
 
 
 def pool_tables(
-    x: Any, y: Any, *, columns: Any = None, drop: Any = None, names: tuple[str, str] = ("x", "y")
+    x: Any,
+    y: Any,
+    *,
+    columns: Any = None,
+    drop: Any = None,
+    names: tuple[str, str] = ("x", "y"),
+    matches_precision: bool = True,
 ) -> Table:
     """Columns are matched by name and sorted by it, so their order in `x` and `y` does not matter."""
     first, second = Source.of(x, names[0]), Source.of(y, names[1])
@@ -47,7 +66,7 @@ def pool_tables(
     require_unique(matches, names)
     require_shape((sum(sizes), len(matches)), "There are")
     require_memory(_READING_BYTES * sum(sizes), "Use fewer rows.")
-    reconciler, store = Reconciler(names), ColumnStore(sum(sizes), len(matches))
+    reconciler, store = Reconciler(names, matches_precision), ColumnStore(sum(sizes), len(matches))
     pooled: list[Column] = []
     for match in matches:
         way_out = f", or leave it out with drop={match.name!r}."
@@ -80,10 +99,11 @@ def _notes(x: Source, y: Source, matches: list[Match]) -> list[str]:
     return notes
 
 
-def pooled_labels(x: Any, y: Any, name: Any, names: tuple[str, str] = ("x", "y")) -> tuple[Array, Array]:
-    """One column of both tables as integer codes, equal where its cells are equal."""
+def pooled_labels(x: Any, y: Any, name: Any, names: tuple[str, str] = ("x", "y")) -> RowLabels:
+    """One column of both tables, as the labels of strata or groups."""
     sources = Source.of(x, names[0]), Source.of(y, names[1])
-    rows = [_size(source) for source in sources]
+    for source in sources:
+        _size(source)
     (match,) = find(match_names(sources[0].names, sources[1].names), [name], "Rows are to be grouped by")
     require_unique([match], names)
     cells = []
@@ -100,9 +120,36 @@ def pooled_labels(x: Any, y: Any, name: Any, names: tuple[str, str] = ("x", "y")
                 f"Column {match.name!r} groups the rows, but is missing in {len(gaps):,} of those of "
                 f"{source.label}, first at row {gaps[0]}. Give every row a label, or remove those rows."
             )
-    (column,) = Reconciler(names).pool(match.name, cells[0], cells[1])
-    codes = np.unique(column.values, return_inverse=True)[1].astype(np.int64)
-    return codes[: rows[0]], codes[rows[0] :]
+    # Labels are only told apart, so "17" and "17b" may mix.
+    (column,) = Reconciler(names).pool(
+        match.name, replace(cells[0], is_text=False), replace(cells[1], is_text=False)
+    )
+    values, codes = np.unique(column.values, return_inverse=True)
+    return RowLabels(codes.astype(np.int64), [column.show(value) for value in values.tolist()])
+
+
+def _gaps_of(key: Column) -> Column | None:
+    """How often a text is missing is worth comparing, even if its values are not."""
+    if not key.levels or not np.isnan(key.values).any():
+        return None
+    return replace(key, values=0 * key.values, levels=(PRESENT,))
+
+
+def without_keys(table: Table, is_asked: bool) -> Table:
+    """Keys stay if the caller asked for these columns, or if there are no others. Warns of what stays."""
+    keys = find_keys(table)
+    if keys and not is_asked and len(keys) < len(table.columns):
+        columns = tuple(filter(None, (_gaps_of(own) if own.name in keys else own for own in table.columns)))
+        moot = tuple(f"Column {name!r} has several spellings" for name in keys)
+        notes = (
+            *itertools.starmap(key_note, keys.items()),
+            *(own for own in table.notes if not own.startswith(moot)),
+        )
+        keys = {}
+        table = replace(table, columns=columns, notes=notes)
+    for message in giveaways(table, keys):
+        warn(message)
+    return table
 
 
 def table_of_array(pooled: Array, sizes: tuple[int, int], names: tuple[str, str] = ("x", "y")) -> Table:

@@ -2,16 +2,21 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from .._remarks import undoing
 from .._scratch import ColumnStore
-from .._types import Floats
+from .._types import Array, Floats
 from .cells import Cells, Family, empty
-from .matching import quoted
-from .near_ties import merge_near_ties
-from .table import Clock, Column, Kind
+from .matching import listed, quoted
+from .precision import match_precision
+from .spelling import plain_form, respellings
+from .summary import quote_level
+from .table import PRESENT, Clock, Column, Kind
+from .text_values import as_categories, read_text
 
 _CLOCKS: dict[Family, Clock] = {
     "date": "date",
@@ -34,12 +39,13 @@ _CONTENTS: dict[Family, str] = {
 class Reconciler:
     """Pools columns, and keeps a record of what that took."""
 
-    def __init__(self, labels: tuple[str, str]) -> None:
-        self._labels = labels
+    def __init__(self, labels: tuple[str, str], matches_precision: bool = True) -> None:
+        self._labels, self._matches_precision = labels, matches_precision
+        self._remarks: dict[str, None] = {}
         self._noted: dict[str, dict[str, None]] = defaultdict(dict)
 
     def notes(self) -> list[str]:
-        return [note.format(quoted(names)) for note, names in self._noted.items()]
+        return [*(note.format(quoted(names)) for note, names in self._noted.items()), *self._remarks]
 
     def pool(self, name: str, x: Cells, y: Cells, way_out: str = ".") -> list[Column]:
         """One column, or one for each element of a vector."""
@@ -61,26 +67,27 @@ class Reconciler:
         def note(text: str) -> None:
             self._noted[text][name if vector is None else vector] = None
 
+        if typed := read_text(name, x, y, self._labels):
+            x, y, remarks = typed
+            self._remarks |= dict.fromkeys(remarks)
+            note(
+                "Numbers beside text were compared as categories in {}."
+                if "category" in (x.family, y.family)
+                else "Text was read as values in {}. To undo this, give it a categorical type."
+            )
         family = _common_family(name, x, y, self._labels, way_out)
         if family == "category":
             if x.mixed or y.mixed:
                 note("Cells of several types were compared by their text, as categories, in {}.")
-            levels = tuple(sorted({*x.levels, *y.levels}))
-            if _mostly_numbers(levels):
-                note("Numbers written as text were compared as categories, which have no order, in {}.")
-            positions = {level: position for position, level in enumerate(levels)}
-            return Column(name, "category", np.concatenate([_recode(c, positions) for c in (x, y)]), levels)
+            return self._pool_levels(name, x, y)
         values = np.concatenate([x.values, y.values])
         if family == "boolean":
             if "number" in (x.family, y.family):
                 note("0 and 1 were read as False and True, as in the other table, in {}.")
             return Column(name, "boolean", values, vector=vector)
         remainders = _remainders(x, y)
-        if remainders is None and (x.single_precision or y.single_precision) and _round_to_single(values):
-            note("One table has only single precision, so the other was rounded to match, in {}.")
-        in_double = remainders is None and not (x.single_precision or y.single_precision)
-        if family == "number" and in_double and merge_near_ties(values):
-            note("Repeated values that differ only by rounding were made equal in {}.")
+        if family == "number" and remainders is None and self._matches_precision:
+            self._match_precision(values, x, y, note)
         origin = _origin(values, family, remainders is not None)
         if remainders is not None:
             values = _keep_order(values, remainders, origin)
@@ -93,17 +100,60 @@ class Reconciler:
         kind: Kind = "date" if family in _CLOCKS and family != "duration" else "number"
         return Column(name, kind, values, (), origin, _CLOCKS.get(family), infinities, vector)
 
+    def _pool_levels(self, name: str, x: Cells, y: Cells) -> Column:
+        changed = respellings([_level_counts(own) for own in (x, y)])
+        levels = tuple(sorted({*x.levels, *y.levels}.difference(changed)))
+        positions: dict[str, float] = {level: position for position, level in enumerate(levels)}
+        positions |= {odd: math.nan if usual is None else positions[usual] for odd, usual in changed.items()}
+        if changed:
+            pairs = [
+                f"{quote_level(odd)} as {'missing' if usual is None else quote_level(usual)}"
+                for odd, usual in changed.items()
+            ]
+            self._remarks[
+                f"Column {name!r} has several spellings of one value, so it was read with "
+                f"{listed(pairs, 3)}. To keep them apart, rename one."
+            ] = None
+        values = np.concatenate([_recode(own, positions) for own in (x, y)])
+        return Column(name, "category" if levels else "number", values, levels)
+
+    def _match_precision(self, values: Floats, x: Cells, y: Cells, note: Callable[[str], None]) -> None:
+        is_finite = np.isfinite(values)
+        parts: list[Array] = [own.values[np.isfinite(own.values)].astype(own.float_type) for own in (x, y)]
+        if len(parts[0]) and len(parts[1]):
+            matched, notes = match_precision(parts[0], parts[1], self._labels)
+            values[is_finite] = np.concatenate(matched)
+            for message in notes:
+                note(f"{message} {undoing()}")
+
+
+def _level_counts(cells: Cells) -> dict[str | None, int]:
+    counts = np.bincount(np.nan_to_num(cells.values, nan=len(cells.levels)).astype(np.intp)).tolist()
+    return {level: count for level, count in zip((*cells.levels, None), counts, strict=False) if count}
+
 
 def conform_cells(column: Column, cells: Cells, way_out: str = ".") -> Floats:
     """New cells, in the codes of `column`."""
     family: Family = column.clock or column.kind
     known = Cells(family, np.asarray(column.values, np.float64), levels=column.levels)
+    if family != "category" and (
+        typed := read_text(column.name, known, cells, ("the samples", "the points"))
+    ):
+        cells = typed[1]
+    if family == "category" and cells.family == "number" and any(map(_reads_as_number, column.levels)):
+        cells = as_categories(cells)
     if {family, cells.family} != {"number", "boolean"} or family == "boolean":
         known = empty(0) if np.isnan(known.values).all() else known
         _common_family(column.name, known, cells, ("the samples", "the points"), way_out)
+    if column.levels == (PRESENT,):
+        return 0 * cells.values
     if family == "category":
         levels = column.levels + tuple(sorted(set(cells.levels).difference(column.levels)))
-        return _recode(cells, {level: position for position, level in enumerate(levels)})
+        positions: dict[str, float] = {level: position for position, level in enumerate(levels)}
+        by_form = {"": math.nan} | {plain_form(level): positions[level] for level in column.levels}
+        for level in levels[len(column.levels) :]:
+            positions[level] = by_form.get(plain_form(level), positions[level])
+        return _recode(cells, positions)
     values = cells.values - float(column.origin)
     if cells.remainders is not None:
         values += cells.remainders
@@ -149,13 +199,7 @@ def _reads_as_number(text: str) -> bool:
         return False
 
 
-def _mostly_numbers(levels: tuple[str, ...]) -> bool:
-    """As when one stray "?" has turned a column of measurements into text."""
-    sample = levels[:: 1 + len(levels) // 100]
-    return len(levels) > 10 and sum(map(_reads_as_number, sample)) >= 0.9 * len(sample)
-
-
-def _recode(cells: Cells, positions: dict[str, int]) -> Floats:
+def _recode(cells: Cells, positions: Mapping[str, float]) -> Floats:
     codes = np.array([*map(positions.__getitem__, cells.levels), np.nan])
     return codes[np.where(np.isnan(cells.values), -1, cells.values).astype(np.intp)]
 
@@ -164,15 +208,6 @@ def _remainders(x: Cells, y: Cells) -> Floats | None:
     if not any(cells.remainders is not None and cells.remainders.any() for cells in (x, y)):
         return None
     return np.concatenate([np.zeros(len(c.values)) if c.remainders is None else c.remainders for c in (x, y)])
-
-
-def _round_to_single(values: Floats) -> bool:
-    """Otherwise float32's 0.1 and float64's would be different values, each in one sample only."""
-    with np.errstate(over="ignore"):
-        rounded = values.astype(np.float32)
-    changed = np.isfinite(rounded) & (rounded != values)
-    values[changed] = rounded[changed]
-    return bool(changed.any())
 
 
 def _origin(values: Floats, family: Family, has_remainders: bool) -> int:

@@ -5,7 +5,7 @@ import numpy as np
 from .._types import Array
 from .table import Column
 
-_LONGEST_LEVEL = 60
+_LONGEST_LEVEL, _MOST_STEPS = 60, 1 << 15
 _SPANS = {"middle half": 0.25, "middle 90%": 0.05, "range": 0.0}
 _SPAN_PREFERENCE = np.array([1, 0.6, 1e-6])  # the wider ones are noisier
 
@@ -19,7 +19,7 @@ def describe(
     x, y = (_ordered(part) for part in (column.values[: sizes[0]], column.values[sizes[0] :]))
     missing = 1 - len(x) / sizes[0], 1 - len(y) / sizes[1]
     if not len(x) or not len(y):
-        return abs(missing[0] - missing[1]), _shares("missing", missing, names)
+        return abs(missing[0] - missing[1]), describe_shares("missing", missing, names)
     steps, counts = _steps(x, y)
     below = counts[0] / sizes[0], counts[1] / sizes[1]
     gaps = below[0] - below[1]
@@ -28,7 +28,7 @@ def describe(
     distance = float(np.abs([widest_gaps, widest_gaps + (missing[0] - missing[1])]).max())
     distance = min(1.0, max(distance, abs(missing[0] - missing[1])))
     if aspect == "missing cells":
-        return distance, _shares("missing", missing, names)
+        return distance, describe_shares("missing", missing, names)
     if x[0] == x[-1] == y[0] == y[-1]:
         return distance, f"always {column.show(x[0])}" + " where present" * any(missing)
     if aspect == "spread":
@@ -50,7 +50,7 @@ def describe(
     if abs(shares[0][widest] - shares[1][widest]) < 1e-12:
         return distance, _each("median", medians, names)
     label = f"{'no later than' if column.kind == 'date' else 'at most'} {column.show(steps[widest])}"
-    return distance, _shares(label, (shares[0][widest], shares[1][widest]), names)
+    return distance, describe_shares(label, (shares[0][widest], shares[1][widest]), names)
 
 
 def _describe_levels(
@@ -65,10 +65,12 @@ def _describe_levels(
         level = 1
     if aspect == "missing cells":
         level = levels
-    label = "missing" if level == levels else column.show(level)
-    if column.kind == "category" and level < levels:
-        label = quote_level(label)
-    return min(1.0, float(gaps.sum() / 2)), _shares(label, (x[level], y[level]), names)
+    label = "missing" if level == levels else level_label(column, level)
+    return min(1.0, float(gaps.sum() / 2)), describe_shares(label, (x[level], y[level]), names)
+
+
+def level_label(column: Column, level: int) -> str:
+    return quote_level(column.levels[level]) if column.levels else column.show(level)
 
 
 def quote_level(level: str) -> str:
@@ -84,6 +86,10 @@ def _ordered(values: Array) -> Array:
 
 def _steps(x: Array, y: Array) -> tuple[Array, tuple[Array, Array]]:
     """The distinct values of x, then those of y; and how many cells of each are at most those."""
+    if min(len(x), len(y)) > 4 * _MOST_STEPS:  # which moves a share by at most 1 / _MOST_STEPS
+        steps = np.union1d(x[:: len(x) // _MOST_STEPS], y[:: len(y) // _MOST_STEPS])
+        steps = np.append(steps, max(x[-1], y[-1]))
+        return steps, (x.searchsorted(steps, "right"), y.searchsorted(steps, "right"))
     x_counts, y_counts = (np.flatnonzero(np.concatenate([[True], v[:-1] != v[1:], [True]])) for v in (x, y))
     x_steps, y_steps = x[x_counts[1:] - 1], y[y_counts[1:] - 1]
     # One search serves both ways round.
@@ -110,7 +116,7 @@ def _each(label: str, texts: list[str], names: tuple[str, str]) -> str:
     return f"{label} {texts[0]} in {names[0]}, {texts[1]} in {names[1]}"
 
 
-def _shares(label: str, shares: tuple[float, float], names: tuple[str, str]) -> str:
+def describe_shares(label: str, shares: tuple[float, float], names: tuple[str, str]) -> str:
     for digits in range(5):
         texts = [f"{share:.{digits}%}" for share in shares]
         hides_some = any(0 < share < 1 and round(share, digits + 2) in (0, 1) for share in shares)

@@ -11,6 +11,7 @@ from .._types import Array
 Kind: TypeAlias = Literal["number", "boolean", "date", "category"]
 # Time of any sort is held in seconds. A "zoned date" had a time zone, and is now in UTC.
 Clock: TypeAlias = Literal["date", "zoned date", "time of day", "duration"]
+PRESENT = "(any text)"  # the one level of a key of which only the missing cells are compared
 
 
 @dataclass(frozen=True)

@@ -15,15 +15,15 @@ def log_binomial(total: int, chosen: int) -> float:
     return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
 
 
-def _by_first_appearance(codes: Ints) -> tuple[Ints, Ints]:
+def by_first_appearance(codes: Ints) -> tuple[Ints, Ints]:
     """New codes, and the first row of each."""
-    first_rows = np.unique(codes, return_index=True)[1]
-    return np.argsort(np.argsort(first_rows))[codes], np.sort(first_rows)
+    first_rows, places = np.unique(codes, return_index=True, return_inverse=True)[1:]
+    return np.argsort(np.argsort(first_rows))[places], np.sort(first_rows)
 
 
 def _row_astray(clusters: RowLabels, values: Ints | Bools) -> tuple[int, int] | None:
     """Two rows of one cluster whose values differ."""
-    leaders = np.unique(clusters.codes, return_index=True)[1][clusters.codes]
+    leaders = np.take(*np.unique(clusters.codes, return_index=True, return_inverse=True)[1:])
     astray = np.flatnonzero(values != values[leaders])
     return (int(leaders[astray[0]]), int(astray[0])) if len(astray) else None
 
@@ -32,7 +32,8 @@ def _check_clusters(clusters: RowLabels, strata: RowLabels | None, in_x: Bools) 
     if rows := _row_astray(clusters, in_x):
         raise ValueError(
             f"Group {clusters.name_at(rows[0])} has rows in both samples, but groups= moves whole groups "
-            "between them. If the same subjects were measured in both, pass the labels as strata= instead. "
+            "between them. If each subject was measured in both, pass the subjects as strata=, and as "
+            "groups= a label for each subject and sample together, such as 'donor 7, treated'. "
             "If the ids merely restart in each sample, make them distinct, as with a prefix."
         )
     if strata is not None and (rows := _row_astray(clusters, strata.codes)):
@@ -49,9 +50,26 @@ def _check_clusters(clusters: RowLabels, strata: RowLabels | None, in_x: Bools) 
             )
 
 
+def read_design(
+    strata: Any, groups: Any, sizes: tuple[int, ...]
+) -> tuple[RowLabels | None, RowLabels | None]:
+    layers = None if strata is None else read_labels(strata, "strata", sizes)
+    clusters = None if groups is None else read_labels(groups, "groups", sizes)
+    if clusters is not None:
+        _check_clusters(clusters, layers, np.arange(sum(sizes)) < sizes[0])
+    return layers, clusters
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Runs of neighbouring rows, which a test takes in place of the caller's groups."""
+
+    codes: Ints  # per row of x stacked on y
+
+
 @dataclass(frozen=True)
 class Design:
-    """A unit is a row, a batch or a group. A labelling marks a fixed number of units in each stratum.
+    """A unit is a row, batch, block or group. A labelling marks a fixed number of them in each stratum.
 
     Rows are the shuffled ones, and only `observed` depends on which units are in which sample.
     """
@@ -62,19 +80,16 @@ class Design:
     observed: Bools  # per unit: whether it is marked
     has_strata: bool
     has_groups: bool
+    noun: str = "groups"  # or "blocks"
 
     @classmethod
     def of(cls, strata: Any, groups: Any, sizes: tuple[int, ...], order: Ints) -> "Design":
         rows = len(order)
-        layers = None if strata is None else read_labels(strata, "strata", sizes)
-        clusters = None if groups is None else read_labels(groups, "groups", sizes)
-        if clusters is not None:
-            _check_clusters(clusters, layers, np.arange(rows) < sizes[0])
+        layers, checked = read_design(strata, None if isinstance(groups, Blocks) else groups, sizes)
+        clusters = checked or groups
         stratum_of_row = np.zeros(rows, np.int64) if layers is None else layers.codes[order]
-        cluster_of_row, first_rows = _by_first_appearance(
-            order if clusters is None else clusters.codes[order]
-        )
-        stratum_of_cluster = _by_first_appearance(stratum_of_row)[0][first_rows]
+        cluster_of_row, first_rows = by_first_appearance(order if clusters is None else clusters.codes[order])
+        stratum_of_cluster = by_first_appearance(stratum_of_row)[0][first_rows]
         cluster_of_unit = np.argsort(stratum_of_cluster, kind="stable")
         unit_of_row = np.argsort(cluster_of_unit)[cluster_of_row]
         units = np.bincount(stratum_of_cluster)
@@ -91,7 +106,10 @@ class Design:
         # The side that is smaller on average: which is smaller as observed would depend on the labels.
         marks_x = 2 * np.sum(np.repeat(x_units / units, units)[unit_of_row]) <= rows
         marked_units, observed = (x_units, in_x) if marks_x else (units - x_units, ~in_x)
-        return cls(unit_of_row, starts, marked_units, observed, layers is not None, clusters is not None)
+        noun = "blocks" if isinstance(groups, Blocks) else "groups"
+        return cls(
+            unit_of_row, starts, marked_units, observed, layers is not None, clusters is not None, noun
+        )
 
     @property
     def units(self) -> Ints:
@@ -142,7 +160,7 @@ class Design:
         return bool(is_even[self.mixed_strata].all())
 
     def __str__(self) -> str:
-        text = f"permuting {len(self.observed):,} groups" if self.has_groups else "permuting"
+        text = f"permuting {len(self.observed):,} {self.noun}" if self.has_groups else "permuting"
         if self.has_strata:
             strata, mixed = len(self.units), len(self.mixed_strata)
             text += f" within {mixed:,}" + (f" of {strata:,}" if mixed < strata else "")

@@ -1,15 +1,14 @@
 """One test's shuffle of the rows, its units and their labellings."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._checks import one_of, significance_level, warn, whole_number
-from .._dependence import dependence_warning
+from .._checks import one_of, significance_level, whole_number
 from .._limits import MOST_BATCHES, MOST_RESAMPLES, SMALLEST_FOLLOWED_ALPHA
+from .._remarks import cannot_tell
 from .._seed import Seed, Stream
 from .._types import Floats, Ints, Rng
 from . import labellings as by_rows
@@ -150,7 +149,13 @@ class Permutations:
 
     @property
     def permuted(self) -> str:
-        return "batches" if self.batches else "groups" if self.design and self.design.has_groups else "rows"
+        return (
+            "batches"
+            if self.batches
+            else self.design.noun
+            if self.design and self.design.has_groups
+            else "rows"
+        )
 
     @property
     def is_plain(self) -> bool:
@@ -165,14 +170,6 @@ class Permutations:
         """The test's name, with the design if there is one."""
         return method if self.design is None else f"{method}, {self.design}"
 
-    def dependence_warning(self, parts: Mapping[str, Any]) -> str | None:
-        """About dependence that the design leaves. `parts` has x and then y, unshuffled."""
-        if self.design is None:
-            return dependence_warning(parts)
-        if self.design.has_groups:
-            return None
-        return dependence_warning(parts, self.design.stratum_of_row[np.argsort(self.order)])
-
     def warn_if_powerless(self, possible: int | None = None, scarcity: tuple[str, str] | None = None) -> None:
         """`possible` counts all labellings, if any may be drawn. `scarcity` names the units and a remedy."""
         design, units, (m, n) = self.design, self.batches or self.design, self.sample_sizes
@@ -180,7 +177,10 @@ class Permutations:
             scarcity = "batches", "Pass permute='rows', or use more rows."
         elif scarcity is None and design:
             scarcity = (
-                ("groups", "Use more groups.")
+                (
+                    design.noun,
+                    "Use more groups." if design.noun == "groups" else "Use a longer stretch of rows.",
+                )
                 if design.has_groups
                 else ("strata", "Use more rows, or wider strata.")
             )
@@ -215,7 +215,9 @@ def warn_if_powerless(
             f"With n_resamples={count - 1}",
             f"Use at least {np.ceil(1 / alpha) - 1:.0f} resamples.",
         )
-    warn(f"{cause}, the p-value cannot fall below {smallest:.3g}, so never to alpha={alpha:g}. {remedy}")
+    cannot_tell(
+        f"{cause}, the p-value cannot fall below {smallest:.3g}, so never to alpha={alpha:g}. {remedy}"
+    )
 
 
 def _require_pairs(sizes: tuple[int, ...], has_design: bool, permute: str) -> None:

@@ -17,7 +17,7 @@ def refusing(
 ) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
     """The reasons follow the test's name: `design` for strata and groups, and `permute` unless it takes that.
 
-    A value that asks only for what the test does anyway, which is to exchange `permutes`, is accepted.
+    Such a test takes "auto" and `permutes`, which is what it exchanges.
     """
 
     def decorate(test: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -26,7 +26,7 @@ def refusing(
             for option in ("strata", "groups"):
                 if options.pop(option, None) is not None:
                     raise ValueError(f"{test.__name__} {design}, so it cannot keep to {option}=. {_REMEDY}")
-            if permute and (asked := options.pop("permute", "auto")) not in ("auto", permutes):
+            if permute and (asked := options.get("permute", "auto")) not in ("auto", permutes):
                 raise ValueError(
                     f"{test.__name__} {permute}, so it cannot take permute={asked!r}. Leave it out."
                 )

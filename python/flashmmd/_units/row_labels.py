@@ -123,6 +123,8 @@ def _kind_and_key(label: Any) -> tuple[str, Hashable]:
 
 
 def read_labels(value: Any, option: str, sizes: tuple[int, ...]) -> RowLabels:
+    if isinstance(value, RowLabels):
+        return value
     code_of: dict[Hashable, int] = {}
     examples: dict[str, Any] = {}
     names: list[Any] = []

@@ -1,7 +1,7 @@
 """The Gaussian MMD test as alibi-detect and Evidently define it, with a label-blind bandwidth."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,11 @@ from .._distances import median_grid
 from .._engine.runtime import Runtime
 from .._input import Samples
 from .._kernels import Gaussian
-from .._methods.permutation import permutation_pvalue, resample, warn_if_blind, warn_if_dependent
-from .._types import Floats
+from .._methods.guarding import arranged_runs, least_significant
+from .._methods.permutation import permutation_pvalue, resample, warn_if_blind
+from .._seed import Seed
+from .._types import Floats, Rng
+from .._units.arrangements import Arrangement
 from .._units.permutations import Permutations
 
 # Both hosts write the kernel as exp(-distance² / median²).
@@ -30,25 +33,39 @@ class MeanMMD:
 
     values: Floats  # by labelling; 0 is the observed one
     tolerance: float
+    pvalue: float
 
     @classmethod
-    def of(cls, samples: Samples, permutations: Permutations, bank: Bank, runtime: Runtime) -> "MeanMMD":
-        run = resample(samples, permutations, bank, runtime)
-        warn_if_blind(run.is_blind)
-        warn_if_dependent(samples, permutations)
-        estimates = run.estimates
-        return cls(estimates.values.mean(axis=0), float(estimates.tolerance.mean()))
+    def of(
+        cls, given: Samples, n_resamples: int, alpha: float, rng: Rng, bank: Bank, runtime: Runtime
+    ) -> "MeanMMD":
+        """The statistic is of the rows as they are given, and the p-value is that of `permute="auto"`."""
+        seed, plain = Seed.from_rng(rng), []
+
+        def test(samples: Samples, units: Arrangement) -> MeanMMD:
+            permutations = Permutations.of(
+                samples.sizes, n_resamples, alpha, seed.value, units.strata, units.groups
+            )
+            run = resample(samples, permutations, bank, runtime)
+            warn_if_blind(run.is_blind)
+            values, tolerance = run.estimates.values.mean(axis=0), float(run.estimates.tolerance.mean())
+            found = cls(values, tolerance, permutation_pvalue(values, values[0] - tolerance))
+            if samples is given:
+                plain.append(found)
+            return found
+
+        pvalue = least_significant(arranged_runs(test, given, Arrangement("auto"))[0]).pvalue
+        return replace(plain[0] if plain else test(given, Arrangement("rows")), pvalue=float(pvalue))
 
     @property
     def statistic(self) -> float:
         return float(self.values[0])
 
-    @property
-    def pvalue(self) -> float:
-        return float(permutation_pvalue(self.values, self.statistic - self.tolerance))
-
     def critical_value(self, alpha: float) -> float:
         """The statistic exceeds it exactly when the p-value is below `alpha`."""
         count = len(self.values)
         rank = np.count_nonzero(np.arange(1, count + 1) / count < alpha)
-        return float(np.sort(self.values[1:])[-rank] + self.tolerance) if rank else math.inf
+        plain = float(np.sort(self.values[1:])[-rank] + self.tolerance) if rank else math.inf
+        if self.pvalue < alpha:
+            return min(plain, math.nextafter(self.statistic, -math.inf))
+        return max(plain, self.statistic)

@@ -10,7 +10,6 @@ from .._engine.runtime import open_runtime
 from .._input import Samples
 from .._limits import MOST_RESAMPLES
 from .._types import Rng
-from .._units.permutations import Permutations
 from ._gaussian import MeanMMD, gaussian_bank
 from ._host import importing
 
@@ -84,9 +83,7 @@ class MMDDrift(BaseMMDDrift):  # type: ignore[misc]
         """The p-value of the batch `x`, its unbiased MMD², and the MMD² above which it counts as drift."""
         samples = Samples.of_two(*self.preprocess(x))
         # `predict` compares strictly, so a p-value that can only reach p_val deserves the warning too.
-        permutations = Permutations.of(
-            samples.sizes, self.n_permutations, self.p_val * (1 - 1e-12), self._rng
-        )
+        alpha = self.p_val * (1 - 1e-12)
         with open_runtime("MMD drift", *self._placement, None) as runtime:
-            found = MeanMMD.of(samples, permutations, self._bank, runtime)
+            found = MeanMMD.of(samples, self.n_permutations, alpha, self._rng, self._bank, runtime)
         return found.pvalue, found.statistic, found.critical_value(self.p_val)

@@ -11,7 +11,6 @@ from .._compare.run import compare
 from .._engine.runtime import open_runtime
 from .._input import Samples
 from .._limits import MOST_RESAMPLES
-from .._units.permutations import Permutations
 from ._gaussian import MeanMMD, gaussian_bank
 from ._host import importing
 
@@ -60,9 +59,10 @@ class _Test:
             )
             return result.statistic, result.pvalue
         samples = Samples.of_two(reference, current)
-        permutations = Permutations.of(samples.sizes, self.n_resamples, threshold, self.rng)
         with open_runtime("MMD drift", "auto", "auto", None, None) as runtime:
-            found = MeanMMD.of(samples, permutations, gaussian_bank(self.bandwidth), runtime)
+            found = MeanMMD.of(
+                samples, self.n_resamples, threshold, self.rng, gaussian_bank(self.bandwidth), runtime
+            )
         return found.statistic, found.pvalue
 
     def on_column(self, reference: Any, current: Any, kind: Any, threshold: float) -> tuple[float, bool]:

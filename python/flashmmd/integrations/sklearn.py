@@ -14,7 +14,7 @@ from .._compare.result import CompareResult
 from .._compare.run import compare
 from .._input import _as_sample, require_finite
 from .._limits import MOST_RESAMPLES
-from .._methods.fuse import mmd_fuse
+from .._remarks import collecting
 from .._result import TestResult
 from .._seed import Seed, Stream
 from .._tables.adapters import Source, is_table
@@ -42,8 +42,7 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     method : callable, optional
-        Any test of this package; set its other options with `functools.partial`. By default tables go to
-        `compare`, and arrays to `mmd_fuse` with ``max_pairs="auto"``.
+        Any test of this package; set its other options with `functools.partial`. The default is `compare`.
     features : callable, PyTorch module or scikit-learn transformer, optional
         As for `mmd_fuse`. A step that learns from data belongs here, not earlier in a pipeline, where it
         would be fitted to the reference alone and make every batch look different.
@@ -137,7 +136,10 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
         result = dataclasses.replace(self._test_for(X, level), alpha=level)
         if isinstance(result, CompareResult):
             columns = (dataclasses.replace(c, differs=c.adjusted_pvalue <= level) for c in result.columns)
-            result = dataclasses.replace(result, columns=tuple(columns))
+            pairs = (
+                dataclasses.replace(p, differs=p.differs and p.adjusted_pvalue <= level) for p in result.pairs
+            )
+            result = dataclasses.replace(result, columns=tuple(columns), pairs=tuple(pairs))
         self.n_batches_seen_ += 1
         return result
 
@@ -175,9 +177,8 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
                 f"The reference is {kinds[0]}, but the batch is {kinds[1]}, so their columns cannot be "
                 "matched by name. Pass both in the same form."
             )
-        default: Any = compare if is_table(batch) else functools.partial(mmd_fuse, max_pairs="auto")
         options = {} if self.features is None else {"features": self.features}
-        return functools.partial(self.method or default, self.reference_, batch, alpha=self.alpha, **options)
+        return functools.partial(self.method or compare, self.reference_, batch, alpha=self.alpha, **options)
 
     def _test_for(self, batch: Any, level: float) -> TestResult:
         """A test whose p-value can fall well below `level`. Only a batch that may get there pays for that.
@@ -192,9 +193,12 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
         while True:
             result = run(n_resamples=resamples, rng=self._seeds)
             if result.enumerated and result.null_distribution is not None and level < self.alpha:
-                warn_if_powerless(
-                    len(result.null_distribution), True, len(set(result.sample_sizes)) == 1, level
-                )
+                with collecting() as remarks:
+                    is_balanced = len(set(result.sample_sizes)) == 1
+                    warn_if_powerless(len(result.null_distribution), True, is_balanced, level)
+                if remarks.obstacle:
+                    warnings = (*result.warnings, remarks.obstacle)
+                    result = dataclasses.replace(result, warnings=warnings, _obstacle=remarks.obstacle)
             is_final = result.enumerated or result.null_distribution is None or resamples >= enough
             if is_final or result.pvalue > _STEPS_IN_DOUBT / (resamples + 1):
                 return result

@@ -47,20 +47,21 @@ def _distribution(result: CompareResult) -> Chart:
     )
 
 
+def drawn_rows(sizes: tuple[int, ...], most: int, rng: np.random.Generator) -> Ints:
+    """At most this many of each sample, as positions among all the rows."""
+    parts = zip((0, sizes[0]), sizes, strict=True)
+    return np.concatenate([start + rng.choice(size, min(size, most), replace=False) for start, size in parts])
+
+
 def _rows(result: CompareResult, positions: list[int]) -> Chart:
     rng = np.random.default_rng(0)
     sizes, names = result.sample_sizes, sample_names(result)
-    rows = np.concatenate(
-        [
-            start + rng.choice(size, min(size, MOST_ROWS), replace=False)
-            for start, size in zip((0, sizes[0]), sizes, strict=True)
-        ]
-    )
+    rows = drawn_rows(sizes, MOST_ROWS, rng)
     columns = [result._table.columns[at] for at in positions]
     witness = result._row_witness[rows]
-    x, x_axis = _place(columns[0], rows, sizes[0], rng, vertical=False)
+    x, x_axis = place(columns[0], rows, sizes[0], rng, vertical=False)
     if len(columns) == 2:
-        y, y_axis = _place(columns[1], rows, sizes[0], rng, vertical=True)
+        y, y_axis = place(columns[1], rows, sizes[0], rng, vertical=True)
     else:
         y, y_axis = witness, number_axis(min(witness.min(), 0), max(witness.max(), 0), "witness score")
     shown = ~np.isnan(x + y)
@@ -82,7 +83,7 @@ def _rows(result: CompareResult, positions: list[int]) -> Chart:
     return Chart("Where the samples differ", caption, summary, x_axis, y_axis, tuple(marks), grid="")
 
 
-def _place(
+def place(
     column: Column, rows: Ints, split: int, rng: np.random.Generator, vertical: bool
 ) -> tuple[Floats, Axis]:
     """The rows' positions (NaN for outliers and missing numbers), shaken apart where many would coincide."""
