@@ -1,4 +1,4 @@
-"""Derives the sum of exponentials in python/flashmmd/_engine/exponentials.py. It needs mpmath.
+"""Derives the sum of exponentials in python/flashmmd/_engine/sweep/exponentials.py, with mpmath.
 
 python bench/gaussian_terms.py
 

@@ -9,7 +9,8 @@ import hypothesis
 import pytest
 
 import cases
-from flashmmd import _cpu, _gpu
+from flashmmd import _cpu
+from flashmmd._base import gpu
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -33,7 +34,7 @@ def _load_harness(folder):
 if HARNESS := os.environ.get("FLASHMMD_CUDA_HARNESS"):
     _load_harness(HARNESS)
 INSTRUCTION_SETS = _cpu.instruction_sets()
-GPUS, NO_GPU_REASON = _gpu.availability()
+GPUS, NO_GPU_REASON = gpu.availability()
 
 
 def _on_cuda(*names):

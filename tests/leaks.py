@@ -15,7 +15,7 @@ from unittest import mock
 import numpy as np
 
 import flashmmd as fm
-from flashmmd import _progress, _scratch
+from flashmmd._base import progress, scratch
 
 X, Y = (np.random.default_rng(rows).normal(size=(rows, 3)) for rows in (70, 60))
 LONG = np.random.default_rng(0).normal(size=(20_000, 2))  # takes long enough for native code to report
@@ -54,7 +54,7 @@ def interrupted(is_due, call):
             raise KeyboardInterrupt
 
     def run():
-        with mock.patch.object(_progress.Progress, "report", report):
+        with mock.patch.object(progress.Progress, "report", report):
             call()
 
     return raising(KeyboardInterrupt, run)
@@ -70,7 +70,7 @@ def within_native_code(engine):
 
 
 def through_temporary_files():
-    with mock.patch.object(_scratch, "fits_comfortably", lambda size: size == 0):
+    with mock.patch.object(scratch, "fits_comfortably", lambda size: size == 0):
         fm.compare(X, Y, **FEW, **CPU)
 
 

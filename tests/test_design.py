@@ -8,12 +8,13 @@ from scipy import special, stats
 
 import flashmmd as fm
 import oracle
-from flashmmd import _cpu, _machine
+from flashmmd import _cpu
+from flashmmd._base import machine
 from flashmmd._units.labellings import unpack
 from flashmmd._units.permutations import Permutations
 from flashmmd._units.row_labels import read_labels
 
-RUNNER = _cpu.Runner(_machine.instruction_set(), 1, None)
+RUNNER = _cpu.Runner(machine.instruction_set(), 1, None)
 QUICK = {"n_bandwidths": 3, "alpha": 0.1, "rng": 0, "n_threads": 1}
 X, Y = np.random.default_rng(0).normal(size=(2, 6, 2))
 

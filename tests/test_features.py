@@ -11,8 +11,8 @@ import scipy.sparse
 
 import flashmmd as fm
 from flashmmd import _features
-from flashmmd._engine.runtime import open_runtime
-from flashmmd._seed import Seed
+from flashmmd._base.seed import Seed
+from flashmmd._engine.devices import open_runtime
 
 _RNG = np.random.default_rng(0)
 X, Y = _RNG.normal(size=(300, 4)), _RNG.normal(size=(230, 4)) + np.array([0, 0, 0, 1])

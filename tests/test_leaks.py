@@ -45,13 +45,13 @@ def test_a_thousand_calls_of_every_kind_leak_nothing(leaked):
 def test_every_kind_of_leak_would_show(leaked):
     planted = """
 import tempfile, threading
-from flashmmd import _progress
-kept, close = [], _progress.Progress.close
+from flashmmd._base import progress as progress_module
+kept, close = [], progress_module.Progress.close
 def close_and_leak(progress):
     close(progress)
     kept.append((np.ones(1 << 18), leaks.X, tempfile.mkstemp()))
     threading.Thread(target=threading.Event().wait, daemon=True).start()
-_progress.Progress.close = close_and_leak
+progress_module.Progress.close = close_and_leak
 """
     found = leaked("quick_calls", 5, planted)
     assert set(found) == {*SLACK, "open files", "threads", "temporary files", "references"}

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import flashmmd as fm
-from flashmmd import _limits, _machine
+from flashmmd._base import limits, machine
 
 X, Y = np.random.default_rng(0).normal(size=(2, 100, 3))
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses /proc")
@@ -162,16 +162,16 @@ print([main(command) for command in {commands}])
 def test_container_limits_reach_the_public_functions(tmp_path, monkeypatch):
     (tmp_path / "memory.max").write_text("200000000\n")
     (tmp_path / "pids.max").write_text("20\n")
-    monkeypatch.setattr(_machine, "_cgroup_folders", lambda controller: [tmp_path])
-    monkeypatch.setattr(_machine, "_task_quota", _machine._task_quota.__wrapped__)
+    monkeypatch.setattr(machine, "_cgroup_folders", lambda controller: [tmp_path])
+    monkeypatch.setattr(machine, "_task_quota", machine._task_quota.__wrapped__)
     with pytest.raises(MemoryError, match=r"0\.20 GB is available\. Use fewer resamples"):
         fm.mmd_fuse(X, Y, n_resamples=300_000)
-    assert (_machine.usable_threads(4), _machine.usable_threads(4096)) == (4, 11)
+    assert (machine.usable_threads(4), machine.usable_threads(4096)) == (4, 11)
 
 
 def test_compare_looks_at_the_disk_before_the_rows(monkeypatch):
     """The rows would be refused too, but only by a pass over them."""
-    monkeypatch.setattr(_machine, "ALWAYS_AFFORDABLE", np.inf)
+    monkeypatch.setattr(machine, "ALWAYS_AFFORDABLE", np.inf)
     rows = np.broadcast_to(np.nan, (10**9, 10**4))
     with pytest.raises(MemoryError, match="GB of temporary space"):
         fm.compare(rows, rows)
@@ -202,8 +202,8 @@ def stated_limits():
 
 
 def test_the_page_states_every_limit():
-    limits = [value for name, value in vars(_limits).items() if name.startswith("MOST_")]
-    assert sorted(stated_limits().values()) == sorted(limits)
+    coded = [value for name, value in vars(limits).items() if name.startswith("MOST_")]
+    assert sorted(stated_limits().values()) == sorted(coded)
 
 
 @pytest.mark.parametrize("what", [what for what in stated_limits() if what.startswith("`")])

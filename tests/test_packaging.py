@@ -57,7 +57,7 @@ def test_beside_another_openmp_runtime(neighbour, comes_first):
     code = f"""if True:
         import {f"{neighbour}, flashmmd" if comes_first else f"flashmmd, {neighbour}"}
         import os, sys, numpy as np, threadpoolctl
-        from flashmmd import _machine
+        from flashmmd._base import machine
 
         x = np.random.default_rng(0).normal(size=(1500, 3))
         def run(**options):
@@ -70,7 +70,7 @@ def test_beside_another_openmp_runtime(neighbour, comes_first):
                 with threadpoolctl.threadpool_limits(limit, user_api="openmp"):
                     assert run() == alone
                 started = len(os.listdir("/proc/self/task")) - before
-                assert started == min(limit, _machine._cpu_quota()) - 1, (limit, started)
+                assert started == min(limit, machine._cpu_quota()) - 1, (limit, started)
         for _ in range(2):
             with threadpoolctl.threadpool_limits(2, user_api="openmp"):
                 {NEIGHBOURS_WORK[neighbour]}

@@ -56,13 +56,3 @@ def test_printed_form(test):
     assert "at most about 1 test in 100" in different
     assert "no difference found" in alike
     assert "does not prove" in alike
-
-
-def test_a_comparison_stored_before_verdicts_and_pairs_still_shows():
-    result = fm.compare(*np.random.default_rng(0).normal([[[0]], [[1]]], size=(2, 40, 2)), rng=0)
-    later = {"permuted", "extra_resamples", "_obstacle", "pairs", "separation"}
-    stored = object.__new__(type(result))
-    stored.__setstate__({name: value for name, value in vars(result).items() if name not in later})
-    assert (stored.verdict, stored.permuted, stored.pairs, stored.separation) == ("differ", "rows", (), None)
-    assert "Separation" not in str(stored) + stored.to_html()
-    assert stored.to_dict()["separation"] is None

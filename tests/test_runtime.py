@@ -13,7 +13,8 @@ import pytest
 import threadpoolctl
 
 import flashmmd as fm
-from flashmmd import _cpu, _machine, _progress
+from flashmmd import _cpu
+from flashmmd._base import machine, progress
 
 X, Y = np.random.default_rng(0).normal(size=(2, 700, 3))
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, fork or /proc")
@@ -50,7 +51,7 @@ def test_other_threads_run_meanwhile(monkeypatch):
         if len(seen) == 4:
             raise TimeoutError
 
-    monkeypatch.setattr(_progress.Progress, "report", report)
+    monkeypatch.setattr(progress.Progress, "report", report)
     x = np.random.default_rng(0).normal(size=(50_000, 2))
     with ThreadPoolExecutor(1) as pool:
         pool.submit(beat)
@@ -88,7 +89,7 @@ def test_works_after_fork(run_python):
 @pytest.mark.skipif(not _cpu.uses_openmp(), reason="built without OpenMP")
 def test_follows_threadpoolctl():
     with threadpoolctl.threadpool_limits(1, user_api="openmp"):
-        assert _machine.default_threads() == 1
+        assert machine.default_threads() == 1
 
 
 @linux_only
@@ -96,10 +97,10 @@ def test_reads_the_container_quota(tmp_path, monkeypatch):
     (tmp_path / "cpu.max").write_text("250000 100000\n")
     (tmp_path / "memory.max").write_text("300000000\n")
     (tmp_path / "memory.stat").write_text("anon 100000000\nfile 5\n")
-    monkeypatch.setattr(_machine, "_cgroup_folders", lambda controller: [tmp_path])
-    assert _machine._cpu_quota.__wrapped__() == 3
+    monkeypatch.setattr(machine, "_cgroup_folders", lambda controller: [tmp_path])
+    assert machine._cpu_quota.__wrapped__() == 3
     with pytest.raises(MemoryError, match=r"0\.25 GB of memory, but 0\.20 GB is available"):
-        _machine.require_memory(2.5e8, "")
+        machine.require_memory(2.5e8, "")
 
 
 @linux_only
@@ -145,7 +146,7 @@ def test_progress_by_default_only_for_long_work_in_a_terminal(
     monkeypatch, capsys, terminal, late, progress, shown
 ):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    monkeypatch.setattr(_progress, "_DELAY_SECONDS", 0 if late else time.monotonic())
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0 if late else time.monotonic())
     fm.mmd_test(X, Y, progress=progress)
     captured = capsys.readouterr()
     assert (captured.out, "MMD test" in captured.err) == ("", shown)

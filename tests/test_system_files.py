@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from flashmmd import _machine
+from flashmmd._base import machine
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has these files")
 
@@ -20,14 +20,14 @@ def system(monkeypatch):
 
 def test_process_name_cut_within_a_character(system):
     system["/proc/self/status"] = b"Name:\tauswertung_gr\xc3\nVmSize:\t 1000 kB\n"
-    assert _machine._number(Path("/proc/self/status"), "VmSize:") == 1000
+    assert machine._number(Path("/proc/self/status"), "VmSize:") == 1000
 
 
 @pytest.mark.parametrize("odd", [b"caf\xe9", "a\N{NO-BREAK SPACE}b".encode()])
 def test_odd_mount_hides_no_other(system, odd):
     system["/proc/self/mounts"] = b"usb /media/" + odd + b" vfat rw 0 0\ntmpfs /my\\040tmp tmpfs rw 0 0\n"
-    assert _machine.is_held_in_memory("/my tmp/folder")
-    assert not _machine.is_held_in_memory("/media")
+    assert machine.is_held_in_memory("/my tmp/folder")
+    assert not machine.is_held_in_memory("/media")
 
 
 @pytest.mark.parametrize(
@@ -35,4 +35,4 @@ def test_odd_mount_hides_no_other(system, odd):
 )
 def test_quota_of_a_group_with_a_space(system, quota, cores):
     system |= {"/proc/self/cgroup": b"0::/my job\n", "/sys/fs/cgroup/my job/cpu.max": quota.encode()}
-    assert _machine._cpu_quota.__wrapped__() == cores
+    assert machine._cpu_quota.__wrapped__() == cores

@@ -35,7 +35,7 @@ check_neon() {
   lay_out_package "$site" "$root"/build/_cpu*.so
 
   local python=(env PYTHONPATH="$site" OPENBLAS_NUM_THREADS=1 "$root/python")
-  "${python[@]}" -c 'from flashmmd._machine import instruction_set; assert instruction_set() == "neon"'
+  "${python[@]}" -c 'from flashmmd._base.machine import instruction_set; assert instruction_set() == "neon"'
   # Between them these reach every entry of Routines. Emulation is too slow for the rest.
   "${python[@]}" -m pytest -q -p no:cacheprovider -m "not slow and not process" \
     -k "(neon and not 1100-1100 and not 7300 and not 9700) or test_labels_are or (baseline and test_every_kernel)" \

@@ -1,12 +1,13 @@
 """Kernel two-sample tests with exact p-values. Only the names listed here are public."""
 
-from . import datasets
+from . import datasets, stored
+from ._base.config import __version__, show_config
+from ._base.remarks import FlashmmdWarning
 from ._compare.run import compare
-from ._config import __version__, show_config
 from ._explain.critic import mmd_critic
 from ._explain.effect import effect_size
 from ._explain.witness import witness
-from ._kernels import (
+from ._kernels.built_in import (
     IMQ,
     Energy,
     Gaussian,
@@ -17,10 +18,7 @@ from ._kernels import (
     Precomputed,
     RationalQuadratic,
 )
-from ._labels import LabelPlan
-from ._large.agg_inc import mmd_agg_inc
-from ._large.ctt import actt, ctt
-from ._large.feature_tests import nystrom_test, rff_test
+from ._kernels.own import BlockKernel, DistanceKernel
 from ._learned.ard import mmd_ard
 from ._learned.automl import automl_test
 from ._learned.bandwidth import mmd_optimized, mmd_split
@@ -28,19 +26,21 @@ from ._learned.classifier import c2st
 from ._learned.deep import mmd_deep
 from ._learned.locations import me_test, scf_test
 from ._methods.agg import mmd_agg
+from ._methods.agg_inc import mmd_agg_inc
+from ._methods.ctt import actt, ctt
 from ._methods.distance import distance_test
 from ._methods.energy import energy_test
-from ._methods.estimates import mmd2, permuted_mmd2
+from ._methods.feature_tests import nystrom_test, rff_test
 from ._methods.fuse import mmd_fuse
 from ._methods.heller import heller_test
+from ._methods.mmd2 import mmd2, permuted_mmd2
+from ._methods.power import power
 from ._methods.single import mmd_test
-from ._own_kernels import BlockKernel, DistanceKernel
-from ._power import power
-from ._remarks import FlashmmdWarning
-from ._result import TestResult
 from ._scores.cmmd import cmmd
 from ._scores.fid import fid
 from ._scores.kid import kid
+from ._stats.result import TestResult
+from ._units.label_plan import LabelPlan
 
 __all__ = [
     "IMQ",
@@ -90,3 +90,5 @@ __all__ = [
     "show_config",
     "witness",
 ]
+
+stored._install({name: globals()[name] for name in __all__ if callable(globals()[name])})

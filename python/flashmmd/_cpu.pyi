@@ -3,7 +3,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ._types import Array, Floats, Ints, KernelSpec, TermSpec, Words
+from ._base.types import Array, Floats, Ints, KernelSpec, TermSpec, Words
 
 def instruction_sets() -> list[str]: ...
 def default_threads() -> int: ...

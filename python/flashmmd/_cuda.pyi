@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._types import Array, Floats, Ints, KernelSpec, Words
+from ._base.types import Array, Floats, Ints, KernelSpec, Words
 
 LIMB_LIMIT: int
 DIGIT_BITS: int

@@ -6,11 +6,11 @@ Each sampler returns ``(x, y)``, with `n` independent rows in each, and takes `r
 
 import numpy as np
 
-from ._checks import flag, positive_number, real_number, whole_number
-from ._limits import MOST_ROWS
-from ._machine import require_memory
-from ._seed import Seed, Stream
-from ._types import Floats, Rng
+from ._base.checks import flag, positive_number, real_number, whole_number
+from ._base.limits import MOST_ROWS
+from ._base.machine import require_memory
+from ._base.seed import Seed, Stream
+from ._base.types import Floats, Rng
 
 __all__ = ["blobs", "gaussian_mixture", "hdgm", "perturbed_uniform"]
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ._checks import flag
-from ._extras import require
-from ._kernels import Kernel
+from ._base.checks import flag
+from ._base.extras import require
+from ._kernels.built_in import Kernel
 
 if TYPE_CHECKING:
     import torch

@@ -1,13 +1,13 @@
 import pytest
 
-from flashmmd._engine.cluster import blocks
-from flashmmd._progress import Progress
+from flashmmd._base.progress import Progress
+from flashmmd._engine.cluster import tiles
 
 
 @pytest.fixture(autouse=True)
 def many_jobs(monkeypatch):
     """Small problems are cut as finely as they can be, up to 21 jobs."""
-    monkeypatch.setattr(blocks, "job_count", lambda *_: 21)
+    monkeypatch.setattr(tiles, "job_count", lambda *_: 21)
 
 
 @pytest.fixture

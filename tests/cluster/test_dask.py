@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import flashmmd as fm
-from flashmmd import _config
+from flashmmd._base import config
 from flashmmd._engine.cluster import dask_workers
 
 distributed = pytest.importorskip("distributed")
@@ -94,7 +94,7 @@ def test_gram_on_large_data(client):
 
 
 def test_errors_surface(client, monkeypatch):
-    monkeypatch.setattr(_config, "__version__", "0.0.0")
+    monkeypatch.setattr(config, "__version__", "0.0.0")
     with pytest.raises(RuntimeError, match="Install the same version"):
         fm.mmd_agg(X, Y, executor=client, **OPTIONS)
 

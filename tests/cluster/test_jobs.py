@@ -10,11 +10,12 @@ import pytest
 
 import flashmmd as fm
 import oracle
-from flashmmd import _config, _cpu
-from flashmmd._engine.cluster import blocks, totals
-from flashmmd._engine.cluster.blocks import job_count
+from flashmmd import _cpu
+from flashmmd._base import config
+from flashmmd._engine.cluster import tiles, totals
 from flashmmd._engine.cluster.setting import Setting
-from flashmmd._engine.runtime import open_runtime
+from flashmmd._engine.cluster.tiles import job_count
+from flashmmd._engine.devices import open_runtime
 
 Z = np.random.default_rng(0).normal(size=(4700, 2))
 X, Y = Z[:650], Z[650:1300] + 0.05
@@ -52,7 +53,7 @@ def assert_identical(found, expected):
 
 @pytest.mark.parametrize(("rows", "jobs"), [(4, 1), (513, 3), (1024, 50), (5000, 7), (10**7, 10**4)])
 def test_blocks_cover_each_pair_once(rows, jobs):
-    found = blocks.blocks(rows, jobs)
+    found = tiles.tiles(rows, jobs)
     spans = sorted((block[0] for block in found if len(block) == 1), key=lambda span: span.start)
     assert [0] + [span.stop for span in spans] == [span.start for span in spans] + [rows]
     assert len(found) == len(set(found)) <= 1.5 * jobs
@@ -173,7 +174,7 @@ def test_bad_executor(executor):
 
 def test_unfit_workers_are_refused():
     with pytest.raises(RuntimeError, match=r"lacks the instruction set sve.*FLASHMMD_ISA"):
-        Setting(_config.__version__, "sve", 1).cpu()
+        Setting(config.__version__, "sve", 1).cpu()
 
 
 def test_interrupt_drops_the_other_jobs(after_first_job, monkeypatch):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import flashmmd as fm
-from flashmmd import _config
+from flashmmd._base import config
 from flashmmd._engine.cluster import pool_workers
 
 pytestmark = [pytest.mark.process, pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")]
@@ -58,7 +58,7 @@ def test_gram_is_the_same_on_any_executor(pool):
 
 
 def test_another_version_is_refused(pool, monkeypatch):
-    monkeypatch.setattr(_config, "__version__", "0.0.0")
+    monkeypatch.setattr(config, "__version__", "0.0.0")
     with pytest.raises(RuntimeError, match=r"calling process has 0\.0\.0"):
         fm.mmd_test(X, Y, executor=pool, **OPTIONS)
 

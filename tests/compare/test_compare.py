@@ -11,8 +11,8 @@ from scipy import stats
 import cases
 import flashmmd as fm
 from flashmmd._compare.ranks import midranks
-from flashmmd._engine.runtime import open_runtime
-from flashmmd._methods.calibration import Standardised
+from flashmmd._engine.devices import open_runtime
+from flashmmd._stats.scores import Standardised
 
 QUICK = {"n_resamples": 199, "rng": 0}
 

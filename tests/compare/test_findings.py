@@ -6,7 +6,7 @@ from scipy import stats
 
 import cases
 import flashmmd as fm
-from flashmmd._compare.columns import holm
+from flashmmd._stats.multiplicity import holm
 
 
 def differing(result):

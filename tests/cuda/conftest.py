@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 
-from flashmmd import _gpu
+from flashmmd._base import gpu
 
 
 class Tensor(c.Structure):
@@ -49,7 +49,7 @@ def copy_to_device(array, stream):
         address = runtime.malloc(array.nbytes)
         runtime.memcpyAsync(address, array.ctypes.data, array.nbytes, runtime.memcpyHostToDevice, stream)
         return address, lambda: runtime.free(address)
-    library, memory, size = c.CDLL(_gpu.native().__file__), c.c_void_p(), c.c_size_t(array.nbytes)
+    library, memory, size = c.CDLL(gpu.native().__file__), c.c_void_p(), c.c_size_t(array.nbytes)
     assert library.cudaMalloc(c.byref(memory), size) == 0
     assert library.cudaMemcpyAsync(memory, c.c_void_p(array.ctypes.data), size, 0, c.c_void_p(stream)) == 0
     return memory.value, lambda: library.cudaFree(memory)
@@ -115,7 +115,7 @@ def on_device():
 
 @pytest.fixture
 def state():
-    found = HarnessState.in_dll(c.CDLL(_gpu.native().__file__), "harness_state")
+    found = HarnessState.in_dll(c.CDLL(gpu.native().__file__), "harness_state")
     limit = found.memory_limit
     yield found
     found.memory_limit, found.calls_until_failure, found.faulty_tensor_cores = limit, -1, 0

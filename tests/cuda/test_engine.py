@@ -6,13 +6,14 @@ import pytest
 import cases
 import flashmmd as fm
 import oracle
-from flashmmd import _cpu, _gpu
+from flashmmd import _cpu
+from flashmmd._base import gpu as gpu_module
 from flashmmd._engine.cuda import backend as cuda_backend
 from flashmmd._engine.cuda.planes import RoundedKernel
 from flashmmd._engine.cuda.quantiles import SelectedDistances
 from flashmmd._engine.frame import Frame
 from flashmmd._engine.points import Points
-from flashmmd._kernels import Measure
+from flashmmd._kernels.built_in import Measure
 from flashmmd._units.labellings import RandomLabellings, pack
 
 pytestmark = pytest.mark.cuda
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.cuda
 
 def uploaded(rows, is_float32=True):
     runner, points = (
-        _gpu.open_runner(0),
+        gpu_module.open_runner(0),
         Points.of(rows.astype(float), Frame(np.zeros(1), 1.0, is_float32, 1.0)),
     )
     return runner, Points(runner.upload(points.panels), points.rows, points.frame)
@@ -41,7 +42,7 @@ def limbs_used(monkeypatch):
 @pytest.mark.parametrize(("rows", "marked"), [(5, 2), (4096, 2048), (9001, 700)])
 @pytest.mark.parametrize(("start", "stop"), [(0, 70), (256, 259)])
 def test_same_labellings_as_the_cpu(rows, marked, start, stop):
-    gpu, cpu = _gpu.open_runner(0), _cpu.Runner("baseline", 1, None)
+    gpu, cpu = gpu_module.open_runner(0), _cpu.Runner("baseline", 1, None)
     seats = np.random.default_rng(0).permutation(2 * marked).astype(np.uint32)
     permutations = RandomLabellings(np.arange(rows) < marked, stop, 2**63 + 5)
     for labellings in (permutations, RandomLabellings(seats % 2 == 0, stop, 9, seats)):
@@ -156,7 +157,7 @@ def test_more_strips_than_blocks():
 
 
 def test_interrupt_between_launches(monkeypatch):
-    from flashmmd._progress import Progress
+    from flashmmd._base.progress import Progress
 
     def interrupt(self, share):
         if share:
@@ -177,5 +178,5 @@ def test_device_that_does_not_exist():
 
 def test_allocation_that_cannot_fit():
     with pytest.raises(RuntimeError, match=r"cuda:0 is out of memory: .* MB more are needed"):
-        _gpu.native().DeviceArray(_gpu.open_runner(0), (2**42,), np.dtype("f4"))
+        gpu_module.native().DeviceArray(gpu_module.open_runner(0), (2**42,), np.dtype("f4"))
     assert fm.mmd2([0, 1], [0, 1], fm.Gaussian(1), device="cuda") == pytest.approx(-0.393469340287)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import flashmmd as fm
-from flashmmd import _gpu
-from flashmmd._engine.cluster import blocks, gpu_jobs
+from flashmmd._base import gpu
+from flashmmd._engine.cluster import gpu_jobs, tiles
 from flashmmd._engine.cluster.setting import Setting
 
 pytestmark = pytest.mark.cuda
@@ -18,7 +18,7 @@ X, Y = Z[:100], np.vstack([Z[100:190], Z[:10]])  # some distances are 0
 
 @pytest.fixture(params=[4, 9], ids=["uneven shares", "some empty"])
 def pool(request, monkeypatch):
-    monkeypatch.setattr(blocks, "job_count", lambda *_: request.param)
+    monkeypatch.setattr(tiles, "job_count", lambda *_: request.param)
     with ThreadPoolExecutor(2) as executor:
         yield executor
 
@@ -58,4 +58,4 @@ def test_jobs_at_the_same_time_take_different_gpus():
 
 def test_a_missing_gpu_surfaces():
     with ThreadPoolExecutor(1) as pool, pytest.raises(RuntimeError, match="is not usable"):
-        fm.mmd2(X, Y, fm.Linear(), device=f"cuda:{_gpu.availability()[0]}", executor=pool)
+        fm.mmd2(X, Y, fm.Linear(), device=f"cuda:{gpu.availability()[0]}", executor=pool)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import flashmmd as fm
-from flashmmd import _gpu
+from flashmmd._base import gpu
 from flashmmd._engine import plan
 
 X, Y = np.random.default_rng(0).normal(size=(2, 20, 2))
@@ -16,7 +16,7 @@ X, Y = np.random.default_rng(0).normal(size=(2, 20, 2))
 def reason(request, monkeypatch):
     if request.param == "no module":
         monkeypatch.setitem(sys.modules, "flashmmd._cuda", None)
-    count, why = _gpu.availability()
+    count, why = gpu.availability()
     if count:
         pytest.skip("there is a GPU")
     return why

@@ -8,17 +8,19 @@ from scipy.spatial.distance import pdist
 
 import flashmmd as fm
 import oracle
-from flashmmd import _cpu, _gpu
-from flashmmd._bank import given_bank, make_bank
+from flashmmd import _cpu
+from flashmmd._base import gpu
 from flashmmd._engine import costs
 from flashmmd._engine.cdf_gaps import exact_points
-from flashmmd._engine.column import ColumnDistances, SortedColumn
-from flashmmd._engine.exponentials import GAUSSIAN_TERMS
+from flashmmd._engine.devices import open_runtime
 from flashmmd._engine.plan import make_plan
-from flashmmd._engine.runtime import Runtime, open_runtime
+from flashmmd._engine.runtime import Runtime
 from flashmmd._engine.statistics import KernelStatistics
-from flashmmd._input import Samples
-from flashmmd._methods.aggregation import AGG_GRID
+from flashmmd._engine.sweep.column import ColumnDistances, SortedColumn
+from flashmmd._engine.sweep.exponentials import GAUSSIAN_TERMS
+from flashmmd._kernels.bank import given_bank, make_bank
+from flashmmd._rows.samples import Samples
+from flashmmd._stats.aggregation import AGG_GRID
 from flashmmd._units.labellings import GivenLabellings, RandomLabellings, pack
 
 COLUMNS = {
@@ -46,7 +48,7 @@ def statistics_of(z, labels, kernels=BANK):
     with open_runtime("", "cpu", "auto", None, False) as runtime:
         order, labellings = np.random.default_rng(0).permutation(len(z)), GivenLabellings.of(labels)
         samples, bank = Samples.of_pooled(z), given_bank(kernels)
-        plan = make_plan(samples, bank, labellings, runtime, is_test=False)
+        plan = make_plan(samples, bank, labellings, runtime, may_approximate=False)
         return KernelStatistics(samples, order, bank, labellings, runtime, plan)
 
 
@@ -278,12 +280,12 @@ def test_only_auto_on_one_column_sweeps():
 
 
 def test_a_sweep_is_not_announced_as_long_or_sent_to_a_gpu(monkeypatch, capsys):
-    monkeypatch.setattr(_gpu, "availability", lambda: (1, ""))
+    monkeypatch.setattr(gpu, "availability", lambda: (1, ""))
     labellings = RandomLabellings(np.arange(2_000_000) < 10**6, 4001, 0)
     with open_runtime("", "auto", "auto", 1, False) as runtime:
         for columns in (1, 2):
             samples = Samples.of_pooled(np.zeros((2_000_000, columns), "f4"))
-            plan = make_plan(samples, make_bank(None, AGG_GRID), labellings, runtime, is_test=True)
+            plan = make_plan(samples, make_bank(None, AGG_GRID), labellings, runtime, may_approximate=True)
             assert (plan.device == "cuda:0") == (columns == 2)
     x, y = np.random.default_rng(0).normal(size=(2, 100_000))
     fm.mmd_fuse(x, y, n_resamples=19, progress=True, n_threads=1)

@@ -8,14 +8,14 @@ import pytest
 import cases
 import flashmmd as fm
 import oracle
-from flashmmd._bank import given_bank, make_bank
 from flashmmd._engine import plan
-from flashmmd._engine.cluster import blocks
-from flashmmd._engine.runtime import open_runtime
-from flashmmd._input import Samples
-from flashmmd._methods.aggregation import AGG_GRID
-from flashmmd._methods.permutation import plan_test, resample
-from flashmmd._methods.priors import make_prior
+from flashmmd._engine.cluster import tiles
+from flashmmd._engine.devices import open_runtime
+from flashmmd._kernels.bank import given_bank, make_bank
+from flashmmd._methods.resampling import plan_test, resample
+from flashmmd._rows.samples import Samples
+from flashmmd._stats.aggregation import AGG_GRID
+from flashmmd._stats.priors import make_prior
 from flashmmd._units.labellings import host_words, unpack
 from flashmmd._units.permutations import Permutations
 
@@ -142,7 +142,7 @@ def test_bandwidths_are_those_of_all_pairs(test, columns):
 @pytest.mark.parametrize("test", [fm.mmd_fuse, fm.compare])
 @pytest.mark.parametrize("m", [2503, 31])
 def test_threads_and_executors_change_no_bit(test, m, monkeypatch):
-    monkeypatch.setattr(blocks, "job_count", lambda *_: 7)
+    monkeypatch.setattr(tiles, "job_count", lambda *_: 7)
     submitted = []
 
     class Counting(ThreadPoolExecutor):

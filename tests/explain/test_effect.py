@@ -6,7 +6,7 @@ import pytest
 
 import flashmmd as fm
 import oracle
-from flashmmd._engine.runtime import open_runtime
+from flashmmd._engine.devices import open_runtime
 from flashmmd._explain.effect import pooled_effect_size
 
 KERNELS = [fm.Gaussian(1.3), fm.Laplace(2), fm.Energy(), fm.Linear(), fm.Polynomial()]

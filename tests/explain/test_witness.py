@@ -3,7 +3,7 @@ import pytest
 
 import flashmmd as fm
 import oracle
-from flashmmd._engine.runtime import open_runtime
+from flashmmd._engine.devices import open_runtime
 from flashmmd._explain.witness import point_witness, row_witness, typical_rows
 
 KERNELS = [fm.Gaussian(1.3), fm.Laplace(2), fm.IMQ(1), fm.Energy(), fm.Linear(), fm.Polynomial()]

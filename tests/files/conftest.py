@@ -1,7 +1,7 @@
 import pytest
 
-from flashmmd._files.load import load
-from flashmmd._files.request import Request
+from flashmmd._cli.files.load import load
+from flashmmd._tables.text.request import Request
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from flashmmd._files.load import load
-from flashmmd._files.request import Request
+from flashmmd._cli.files.load import load
+from flashmmd._tables.text.request import Request
 
 ROWS = np.arange(12).reshape(6, 2)
 PETS = "pet,mass\ncat,1\ndog,2\ncat,3\nNA,4\neel,oops\ndog,6\n"

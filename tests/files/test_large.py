@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from flashmmd import _machine, _mapped, _scratch
+from flashmmd._base import machine, mapped, scratch
 from flashmmd._cli import main
-from flashmmd._files import formats
-from flashmmd._files.load import load
-from flashmmd._files.request import Request
+from flashmmd._cli.files.load import load
 from flashmmd._tables import pooling
+from flashmmd._tables.text.request import Request
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -62,10 +61,10 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def make_all_large(monkeypatch):
-    monkeypatch.setattr(formats, "_LARGE_BYTES", 0)
-    monkeypatch.setattr("flashmmd._files.parquet._BATCH_BYTES", 200)
-    monkeypatch.setattr(_mapped, "WINDOW_BYTES", 300)
-    monkeypatch.setattr(_scratch, "fits_comfortably", lambda size: size == 0)
+    monkeypatch.setattr(scratch, "_LARGE_BYTES", 0)
+    monkeypatch.setattr("flashmmd._cli.files.parquet._BATCH_BYTES", 200)
+    monkeypatch.setattr(mapped, "WINDOW_BYTES", 300)
+    monkeypatch.setattr(scratch, "fits_comfortably", lambda size: size == 0)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +113,7 @@ def test_npy_is_mapped_but_a_pipe_is_read(run):
     os.mkfifo("pipe")
     threading.Thread(target=Path("pipe").write_bytes, args=[Path("c.npy").read_bytes()], daemon=True).start()
     loaded = load(Request(paths=["c.npy", "pipe"]))
-    assert _mapped.is_mapped(loaded.x)
+    assert mapped.is_mapped(loaded.x)
     np.testing.assert_array_equal([loaded.x, loaded.y], [values, values])
 
 
@@ -131,8 +130,8 @@ def test_what_cannot_be_streamed_is_refused(name, remedy, run, monkeypatch):
     np.savez_compressed("z.npz", np.zeros(1000))
     Path("z.gz").write_bytes(gzip.compress(b"0\n" * 1000))
     make_all_large(monkeypatch)
-    monkeypatch.setattr(_machine, "ALWAYS_AFFORDABLE", 0)
-    monkeypatch.setattr(_machine, "available_memory", lambda: 1000)
+    monkeypatch.setattr(machine, "ALWAYS_AFFORDABLE", 0)
+    monkeypatch.setattr(machine, "available_memory", lambda: 1000)
     monkeypatch.setattr(pooling, "_READING_BYTES", 0)  # or even the rows' bookkeeping would not fit
     status, _, error = run(f"{name} {name} --method mmd_test")
     assert status == 2

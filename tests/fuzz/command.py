@@ -5,9 +5,9 @@ import io
 import json
 from unittest import mock
 
+from flashmmd._base import scratch
 from flashmmd._cli import _parser
 from flashmmd._cli.methods import METHODS
-from flashmmd._files import formats
 
 from .case import in_empty_folder, refusals_allowed
 from .damage import token
@@ -82,7 +82,7 @@ def command_options(case):
 
 def command_files(case):
     words = [*PATHS, "--method", case.pick("compare", case.pick(*METHODS)), case.pick("--json", "--header")]
-    with in_empty_folder(), mock.patch.object(formats, "_LARGE_BYTES", case.pick(0, 1 << 25, 1 << 25)):
+    with in_empty_folder(), mock.patch.object(scratch, "_LARGE_BYTES", case.pick(0, 1 << 25, 1 << 25)):
         write_files(case, case.pick(["text"], ["numpy"], ["parquet"], ["text", "numpy", "parquet"]), 0.3)
         _run([*words, "--decimal=point", "--day-first"])
 

@@ -4,9 +4,9 @@ import dataclasses
 from pathlib import Path
 from unittest import mock
 
-from flashmmd._files import formats, tables  # noqa: F401  (loaded before the drivers' clocks start)
-from flashmmd._files.load import load
-from flashmmd._files.request import Request
+from flashmmd._base import scratch
+from flashmmd._cli.files.load import load
+from flashmmd._tables.text.request import Request
 
 from .case import in_empty_folder, refusals_allowed
 from .damage import damaged_bytes, damaged_header, damaged_text
@@ -47,7 +47,7 @@ def _read_anything(case, formats_):
         decimal=case.pick(None, ".", ","),
         day_first=case.pick(None, True, False),
     )
-    with in_empty_folder(), mock.patch.object(formats, "_LARGE_BYTES", case.pick(0, 1 << 25, 1 << 25)):
+    with in_empty_folder(), mock.patch.object(scratch, "_LARGE_BYTES", case.pick(0, 1 << 25, 1 << 25)):
         write_files(case, formats_, 0.5)
         with refusals_allowed(ValueError, MemoryError):
             load(request)

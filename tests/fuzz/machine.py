@@ -5,7 +5,8 @@ import os
 from pathlib import Path
 from unittest import mock
 
-from flashmmd import _cpu, _machine
+from flashmmd import _cpu
+from flashmmd._base import machine
 
 from .case import in_empty_folder, refusals_allowed
 from .damage import damaged_text, token
@@ -38,9 +39,9 @@ def system_files(case):
         for name, text in _SYSTEM_FILES.items():
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(damaged_text(case, text.encode()) if name in damaged else text.encode())
-        cores, memory = _machine._cpu_quota.__wrapped__(), _machine.available_memory()
-        tasks = _machine._task_quota.__wrapped__()
-        is_in_memory = _machine.is_held_in_memory("/in-memory/folder")
+        cores, memory = machine._cpu_quota.__wrapped__(), machine.available_memory()
+        tasks = machine._task_quota.__wrapped__()
+        is_in_memory = machine.is_held_in_memory("/in-memory/folder")
     assert cores >= 1
     assert 0 <= memory < math.inf
     assert damaged or (cores, memory, tasks, is_in_memory) == (3, 2e8, 50, True)
@@ -50,7 +51,7 @@ def environment(case):
     name = case.pick(*_cpu.instruction_sets(), "AVX2", "")
     value = case.pick(name, name + token(case), token(case) + name, "\udcff").replace("\0", "")
     with mock.patch.dict(os.environ, FLASHMMD_ISA=value), refusals_allowed(RuntimeError):
-        assert _machine.instruction_set() in _cpu.instruction_sets()
+        assert machine.instruction_set() in _cpu.instruction_sets()
 
 
 DRIVERS = [system_files, environment]

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 import oracle
 from flashmmd import _cpu
-from flashmmd._engine.exponentials import GAUSSIAN_TERMS
+from flashmmd._engine.sweep.exponentials import GAUSSIAN_TERMS
 
 from .arguments import DOT, L1, L2, Points, draw_bank, draw_marks, marks_of, padded, words_of
 from .case import run_case

@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from flashmmd.integrations._multiplicity import CORRECTIONS, share_of_alpha
+from flashmmd._stats.multiplicity import CORRECTIONS, share_of_alpha
 from flashmmd.integrations.sklearn import DriftDetector
 
 REFERENCE, *ALIKE = np.random.default_rng(0).normal(size=(6, 40, 3))

@@ -11,7 +11,8 @@ from scipy import stats
 
 import cases
 import flashmmd as fm
-from flashmmd._large import budget, label_stream
+from flashmmd._engine.near import budget
+from flashmmd._units import label_stream
 
 BOTH = pytest.mark.parametrize("test", [fm.mmd_fuse, fm.compare])
 

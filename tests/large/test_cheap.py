@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 
 import flashmmd as fm
 import oracle
-from flashmmd._engine.runtime import open_runtime
-from flashmmd._large.cheap import Bins
-from flashmmd._seed import Seed
+from flashmmd._base.seed import Seed
+from flashmmd._engine.devices import open_runtime
 from flashmmd._units.labellings import host_words, unpack
+from flashmmd._units.sized_batches import SizedBatches
 
 
 def bins_of(sizes, n_bins=32, n_resamples=99, alpha=0.5):
-    return Bins.of(sizes, n_bins, n_resamples, alpha, Seed(0))
+    return SizedBatches.of(sizes, n_bins, n_resamples, alpha, Seed(0))
 
 
 @given(st.integers(2, 20_000), st.floats(1, 1000), st.booleans())

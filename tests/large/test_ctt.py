@@ -8,7 +8,7 @@ import pytest
 
 import cases
 import flashmmd as fm
-from flashmmd._large.ctt import actt, ctt
+from flashmmd._methods.ctt import actt, ctt
 
 X, Y = np.array([0.0, 1, 2]), np.array([1.0, 3, 4, 6, 7])
 both = pytest.mark.parametrize("test", [ctt, partial(actt, n_bandwidths=3)], ids=["ctt", "actt"])
@@ -113,7 +113,7 @@ def test_huge_bins_of_a_mapped_file_are_never_held_whole(tmp_path, monkeypatch):
     for name, z in ("x.npy", x), ("y.npy", y):
         np.save(tmp_path / name, z)
     mapped = [np.load(tmp_path / name, mmap_mode="r") for name in ("x.npy", "y.npy")]
-    monkeypatch.setattr("flashmmd._large.ctt.batch_rows", lambda *_: 256)
+    monkeypatch.setattr("flashmmd._methods.ctt.chunk_rows", lambda *_: 256)
     tracemalloc.start()
     try:
         found = run(*mapped)
@@ -128,7 +128,7 @@ def test_ctrl_c_ends_a_long_call_of_halve(run_python):
     # Unanswered, these calls would outlast the fixture's limit.
     run_python("""
         import signal
-        from flashmmd._large.ctt import actt
+        from flashmmd._methods.ctt import actt
         x = np.random.default_rng(0).normal(size=(2, 2**20, 1))
         signal.signal(signal.SIGVTALRM, signal.default_int_handler)
         try:

@@ -6,15 +6,15 @@ import pytest
 import flashmmd as fm
 import oracle
 from flashmmd import _cpu
+from flashmmd._base.seed import Seed
+from flashmmd._engine.devices import open_runtime
+from flashmmd._engine.features.fourier import FourierSums
+from flashmmd._engine.features.nystrom import NystromSums
 from flashmmd._engine.frame import Frame
 from flashmmd._engine.points import Points
-from flashmmd._engine.runtime import open_runtime
-from flashmmd._input import Samples
-from flashmmd._large.fourier import FourierSums
-from flashmmd._large.nystrom import NystromSums
-from flashmmd._large.reader import Reader
-from flashmmd._large.reference import Reference
-from flashmmd._seed import Seed
+from flashmmd._engine.reference import Reference
+from flashmmd._rows.reader import Reader
+from flashmmd._rows.samples import Samples
 from flashmmd._units.labellings import pack
 
 SPECTRAL = [

@@ -11,7 +11,7 @@ import threadpoolctl
 import cases
 import flashmmd as fm
 import oracle
-from flashmmd._large.feature_tests import nystrom_test, rff_test
+from flashmmd._methods.feature_tests import nystrom_test, rff_test
 
 each_test = pytest.mark.parametrize("test", [nystrom_test, rff_test])
 each_resampling = pytest.mark.parametrize("n_bins", [None, 16])
@@ -97,7 +97,7 @@ def test_several_batches_from_a_mapped_file(test, tmp_path, monkeypatch):
         run = partial(test, kernels="imq", n_features=20, n_bins=n_bins, n_resamples=99, rng=0)
         whole = run(x, y)
         with monkeypatch.context() as patch:
-            patch.setattr("flashmmd._large.feature_tests.batch_rows", lambda *_: 4096)
+            patch.setattr("flashmmd._methods.feature_tests.chunk_rows", lambda *_: 4096)
             assert run(np.load(tmp_path / "x.npy", mmap_mode="r"), y).to_dict() == whole.to_dict()
 
 

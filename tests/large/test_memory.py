@@ -16,7 +16,7 @@ pytestmark = [pytest.mark.process, pytest.mark.skipif(sys.platform != "linux", r
 CAP = """
         import json, re, resource
         resource.setrlimit(resource.RLIMIT_CPU, (60, 60))  # OpenBLAS retries a failed allocation for ever
-        from flashmmd._large.feature_tests import nystrom_test
+        from flashmmd._methods.feature_tests import nystrom_test
         nystrom_test(*np.random.default_rng(0).normal(size=(2, 300, 3)), rng=0)  # so it allocates now
         def kilobytes(field):
             return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
@@ -50,13 +50,13 @@ def test_reading_keeps_neither_heap_nor_pages(tmp_path, run_python):
     paths = save(tmp_path, 40_000, 256)  # 143 MB
     order = np.random.default_rng(1).permutation(70_000)
     done = run_python(f"""
-        from flashmmd._input import Samples
-        from flashmmd._large.reader import Reader
+        from flashmmd._rows.samples import Samples
+        from flashmmd._rows.reader import Reader
         {CAP.format(room=32 << 20)}
         before = kilobytes("VmHWM")
         reader = Reader.of(Samples.of_two(*(np.load(p, mmap_mode="r") for p in {paths}), is_streamed=True))
         firsts = [
-            [float(batch[0, 0]) for batch in reader.batches(500, order)]
+            [float(batch[0, 0]) for batch in reader.chunks(500, order)]
             for order in (None, np.random.default_rng(1).permutation(70_000))
         ]
         print(json.dumps([firsts, kilobytes("VmHWM") - before]))
@@ -108,7 +108,7 @@ def test_command_on_large_files(layout, large, run_python, capsys):
     done = run_python(
         f"""
         from flashmmd._cli import main
-        {"" if "npy" in layout else "import pandas, flashmmd._files.tables"}
+        {"" if "npy" in layout else "import pandas, flashmmd._cli.files.tables"}
         {CAP.format(room=room)}
         raise SystemExit(main({arguments}))
         """,

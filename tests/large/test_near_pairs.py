@@ -5,15 +5,15 @@ import pytest
 
 import flashmmd as fm
 import oracle
-from flashmmd._bank import given_bank
-from flashmmd._engine.runtime import open_runtime
-from flashmmd._large import label_stream
-from flashmmd._large.blocks import BlockSums
-from flashmmd._large.cells import CellSums
-from flashmmd._large.label_stream import LabelStream
-from flashmmd._large.nearby import nearby_positions, reader_of
-from flashmmd._large.reference import Reference
-from flashmmd._seed import Seed
+from flashmmd._base.seed import Seed
+from flashmmd._engine.devices import open_runtime
+from flashmmd._engine.near.box_counts import CellSums
+from flashmmd._engine.near.box_pairs import BlockSums
+from flashmmd._engine.near.order import nearby_positions, reader_of
+from flashmmd._engine.reference import Reference
+from flashmmd._kernels.bank import given_bank
+from flashmmd._units import label_stream
+from flashmmd._units.label_stream import LabelStream
 from flashmmd._units.labellings import RandomLabellings, unpack
 from flashmmd._units.permutations import Permutations
 

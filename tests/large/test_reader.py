@@ -7,10 +7,10 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from flashmmd import _mapped, _scratch
-from flashmmd._input import Samples
-from flashmmd._large import reader, reordering
-from flashmmd._large.reader import Reader
+from flashmmd._base import mapped, scratch
+from flashmmd._rows import reader, reordering
+from flashmmd._rows.reader import Reader
+from flashmmd._rows.samples import Samples
 
 LAYOUTS = {
     "plain": lambda a: a,
@@ -32,7 +32,7 @@ def reader_of(x, y):
     return Reader.of(Samples.of_two(x, y, is_streamed=True))
 
 
-def mapped(path, array, mode="r"):
+def saved(path, array, mode="r"):
     np.save(path, array)
     return np.load(path, mmap_mode=mode)
 
@@ -40,11 +40,11 @@ def mapped(path, array, mode="r"):
 @pytest.fixture
 def scarce(monkeypatch):
     """As if a few kilobytes were all the memory there is."""
-    for module in (_scratch, reader, reordering):
+    for module in (scratch, reader, reordering):
         monkeypatch.setattr(module, "available_memory", lambda: 2000)
-    for module in (_mapped, reader, reordering):
+    for module in (mapped, reader, reordering):
         monkeypatch.setattr(module, "WINDOW_BYTES", 500)
-    monkeypatch.setattr(_scratch, "ALWAYS_AFFORDABLE", 0)
+    monkeypatch.setattr(scratch, "ALWAYS_AFFORDABLE", 0)
 
 
 @pytest.mark.parametrize("on_disk", [False, True])
@@ -55,7 +55,7 @@ def test_reads_what_stacking_would_give(layout, on_disk, tmp_path, request):
     stacked = np.concatenate([part.reshape(len(part), -1) for part in parts])
     if on_disk:
         request.getfixturevalue("scarce")
-        parts = [mapped(tmp_path / f"{i}.npy", part[::-1])[::-1] for i, part in enumerate(parts)]
+        parts = [saved(tmp_path / f"{i}.npy", part[::-1])[::-1] for i, part in enumerate(parts)]
     read = reader_of(*parts)
     for order in (None, rng.permutation(1293), rng.integers(1000, 1200, 300), np.arange(5)):
         batches = list(read.batches(64, order))
@@ -81,7 +81,7 @@ def test_makes_no_whole_copy(layout):
 
 
 def test_large_file_is_reordered_in_one_forward_pass(tmp_path, scarce, monkeypatch):
-    x = mapped(tmp_path / "x.npy", np.arange(500.0))
+    x = saved(tmp_path / "x.npy", np.arange(500.0))
     asked, gather = [], Reader._gather
     monkeypatch.setattr(Reader, "_gather", lambda s, rows, releases: asked.append(rows) or gather(s, rows, 1))
     list(reader_of(x, x).batches(10, np.random.default_rng(0).permutation(1000)))
@@ -91,7 +91,7 @@ def test_large_file_is_reordered_in_one_forward_pass(tmp_path, scarce, monkeypat
 
 @pytest.mark.parametrize("mode", ["c", "r+"])
 def test_edits_to_a_map_survive_reading(mode, tmp_path, scarce):
-    x = mapped(tmp_path / "x.npy", np.zeros((5000, 2)), mode)
+    x = saved(tmp_path / "x.npy", np.zeros((5000, 2)), mode)
     x += 1
     assert all((batch == 1).all() for batch in reader_of(x, x).batches(1000))
     assert (x == 1).all()
@@ -128,29 +128,29 @@ def test_lazy_array_is_read_in_slices(scarce):
 
 def test_scratch_goes_to_a_nameless_file_only_when_large(tmp_path, scarce, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    assert not _mapped.is_mapped(_scratch.scratch_array(10, np.float64))
-    large = _scratch.scratch_array((100, 3), np.float32, "F")
-    assert _mapped.is_mapped(large)
+    assert not mapped.is_mapped(scratch.scratch_array(10, np.float64))
+    large = scratch.scratch_array((100, 3), np.float32, "F")
+    assert mapped.is_mapped(large)
     assert (large.shape, large.dtype, large.flags.f_contiguous) == ((100, 3), np.float32, True)
     assert sys.platform == "win32" or not os.listdir(tmp_path)
 
 
 def test_scratch_without_room_is_refused(scarce, monkeypatch):
-    monkeypatch.setattr(_scratch, "is_held_in_memory", lambda folder: False)
+    monkeypatch.setattr(scratch, "is_held_in_memory", lambda folder: False)
     with pytest.raises(MemoryError, match=r"GB free\. Set TMPDIR"):
-        _scratch.scratch_array(2 * shutil.disk_usage(_scratch.tempfile.gettempdir()).total, np.uint8)
+        scratch.scratch_array(2 * shutil.disk_usage(scratch.tempfile.gettempdir()).total, np.uint8)
 
     def over_quota(*_):
         raise OSError(errno.EDQUOT, "Disk quota exceeded")
 
     monkeypatch.setattr(os, "posix_fallocate", over_quota, raising=False)
     with pytest.raises(MemoryError, match=r"Disk quota exceeded\. Set TMPDIR"):
-        _scratch.scratch_array(1000, np.uint8)
+        scratch.scratch_array(1000, np.uint8)
 
 
 def test_scratch_does_not_fill_the_memory_through_tmpfs(scarce, monkeypatch):
-    monkeypatch.setenv("TMPDIR", _scratch.tempfile.gettempdir())
-    monkeypatch.setattr(_scratch, "is_held_in_memory", lambda folder: True)
-    monkeypatch.setattr(_scratch, "physical_memory", lambda: 1500)
+    monkeypatch.setenv("TMPDIR", scratch.tempfile.gettempdir())
+    monkeypatch.setattr(scratch, "is_held_in_memory", lambda folder: True)
+    monkeypatch.setattr(scratch, "physical_memory", lambda: 1500)
     with pytest.raises(MemoryError, match="is itself held in memory"):
-        _scratch.scratch_array(1000, np.uint8)
+        scratch.scratch_array(1000, np.uint8)

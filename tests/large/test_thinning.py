@@ -8,11 +8,11 @@ import pytest
 import cases
 import flashmmd as fm
 import oracle
+from flashmmd._engine.devices import open_runtime
 from flashmmd._engine.frame import Frame
 from flashmmd._engine.points import Points
-from flashmmd._engine.runtime import open_runtime
-from flashmmd._large.bin_sums import bin_sums
-from flashmmd._large.compress import Compression
+from flashmmd._engine.table.chunked import chunked_table
+from flashmmd._engine.thinning import Compression
 
 KEY, RATE = 0x123456789ABCDEF, 1e-6
 GAUSSIAN = (fm.Gaussian(1.3),)
@@ -164,7 +164,7 @@ def test_sums_between_bins(isa, count, size, batch, is_float32):
     kernels = MIXED if size > 100 else (*cases.PRODUCT_KERNELS, *cases.DISTANCE_KERNELS)
     z, members = rng.normal(size=(count * size, 3)), rng.permutation(count * size).reshape(count, size)
     with running() as runtime:
-        found = bin_sums(
+        found = chunked_table(
             z.__getitem__,
             members.ravel(),
             np.full(count, size),

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from flashmmd._engine.runtime import open_runtime
+from flashmmd._engine.devices import open_runtime
 from flashmmd._learned.scores import score_test
 from flashmmd._learned.standardise import Standardiser
 from flashmmd._units.labellings import unpack

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 import flashmmd as fm
-from flashmmd._engine.runtime import open_runtime
+from flashmmd._engine.devices import open_runtime
 from flashmmd._learned.ard import log_weight_gradient
 from flashmmd._learned.criterion import GaussianCriterion, mmd2_and_variance
 from flashmmd._learned.deep import deep_criterion

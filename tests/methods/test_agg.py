@@ -5,7 +5,7 @@ import pytest
 
 import flashmmd as fm
 import oracle
-from flashmmd._seed import Seed, Stream
+from flashmmd._base.seed import Seed, Stream
 from flashmmd._units.labellings import random_pairs
 
 RNG = np.random.default_rng(0)

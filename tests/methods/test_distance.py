@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from flashmmd._base.seed import Seed
 from flashmmd._methods.distance import distance_test
 from flashmmd._methods.sliced import directions
-from flashmmd._seed import Seed
 
 
 def _mean_gap(a, b):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import flashmmd as fm
-from flashmmd._engine.runtime import open_runtime
+from flashmmd._engine.devices import open_runtime
 from flashmmd._methods.far_tail import follow_tail
 from flashmmd._units import permutations as units
 from flashmmd._units.labellings import host_words

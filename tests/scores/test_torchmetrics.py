@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from flashmmd._base.seed import Seed
 from flashmmd._scores.fid import fid
 from flashmmd._scores.kid import kid, subsets
-from flashmmd._seed import Seed
 
 torch = pytest.importorskip("torch")
 their_fid = pytest.importorskip("torchmetrics.image.fid")

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import flashmmd as fm
-from flashmmd._files.load import load
-from flashmmd._files.request import Request
+from flashmmd._cli.files.load import load
 from flashmmd._tables.pooling import conform, pool_tables
 from flashmmd._tables.precision import match_precision
+from flashmmd._tables.text.request import Request
 from verdict_cases import as_bfloat16
 
 RNG = np.random.default_rng(0)

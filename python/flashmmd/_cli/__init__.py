@@ -4,10 +4,10 @@ import argparse
 import traceback
 from collections.abc import Sequence
 
-from .._config import __version__, show_config
-from .._demo import run_demo
+from .._base.config import __version__, show_config
 from .arguments import CommandParser, add_compare_arguments
 from .compare import run_compare
+from .demo import run_demo
 from .terminal import complain, guarded_output, write_error
 
 _BAD_INPUT, _INTERNAL_ERROR, _INTERRUPTED = 2, 3, 130

@@ -5,7 +5,7 @@ import codecs
 import contextlib
 from typing import Any, NoReturn
 
-from .._files.request import Request, listed
+from .._tables.text.request import Request, listed
 from .._units.permutations import PERMUTE
 from .methods import METHODS
 from .terminal import complain

@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from .._checks import significance_level
+from .._base.checks import significance_level
 from .._compare.result import CompareResult
-from .._files.load import load
-from .._result import TestResult
+from .._stats.result import TestResult
 from .arguments import request_of
+from .files.load import load
 from .methods import METHODS, run_comparison, run_kernel_test, takes
 from .terminal import complain
 

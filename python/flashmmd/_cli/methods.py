@@ -1,29 +1,30 @@
 """Running each `--method` on loaded samples."""
 
-import dataclasses
 import inspect
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from .._base.arrays import released_chunks
+from .._base.record import updated
+from .._base.remarks import collecting, note
+from .._base.scratch import scratch_array
+from .._base.types import Array
 from .._compare.result import CompareResult
 from .._compare.run import compare
-from .._files.request import Loaded
-from .._input import Samples, released_chunks
-from .._large.agg_inc import mmd_agg_inc
-from .._large.ctt import actt, ctt
-from .._large.feature_tests import nystrom_test, rff_test
 from .._methods.agg import mmd_agg
+from .._methods.agg_inc import mmd_agg_inc
+from .._methods.ctt import actt, ctt
+from .._methods.feature_tests import nystrom_test, rff_test
 from .._methods.fuse import mmd_fuse
 from .._methods.single import mmd_test
-from .._remarks import collecting, note
-from .._result import TestResult
-from .._scratch import scratch_array
+from .._rows.samples import Samples
+from .._stats.result import TestResult
 from .._tables.encoding import Encoding
 from .._tables.matching import match_names, select
 from .._tables.pooling import is_table, pool_tables, pooled_labels, without_keys
-from .._types import Array
+from .._tables.text.request import Loaded
 
 NEAR_LINEAR_TESTS: tuple[Callable[..., TestResult], ...] = (ctt, actt, mmd_agg_inc, nystrom_test, rff_test)
 _FULL_TESTS: tuple[Callable[..., TestResult], ...] = (mmd_fuse, mmd_agg, mmd_test)
@@ -46,7 +47,7 @@ def run_comparison(loaded: Loaded, settings: dict[str, Any]) -> CompareResult:
         groups=loaded.groups,
         **settings,
     )
-    return dataclasses.replace(result, notes=loaded.notes + result.notes)
+    return updated(result, notes=loaded.notes + result.notes)
 
 
 def run_kernel_test(method: str, loaded: Loaded, settings: dict[str, Any]) -> TestResult:

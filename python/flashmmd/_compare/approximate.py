@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._base.arrays import row_chunks
+from .._base.seed import Seed, Stream
+from .._base.types import Array, Bools, Floats, Ints
 from .._engine.frame import SAMPLE_ROWS, Extent, Frame, distance_frame, subtract
+from .._engine.near.box_pairs import block_row_sums
+from .._engine.near.order import nearby_positions, reader_of
 from .._engine.points import Points
 from .._engine.runtime import Runtime
 from .._explain.effect import EffectSize, pooled_effect_size
-from .._input import row_chunks
-from .._kernels import Kernel, Measure
-from .._large.blocks import block_row_sums
-from .._large.label_stream import batch_rows
-from .._large.nearby import nearby_positions, reader_of
-from .._seed import Seed, Stream
-from .._types import Array, Bools, Floats, Ints
+from .._kernels.built_in import Kernel, Measure
+from .._units.label_stream import chunk_rows
 from .rows import PooledRows
 
 EFFECT_ROWS = 10_000  # of each sample
@@ -66,7 +66,7 @@ def approximate_row_means(
     if block_rows is None:
         centres, shares = _centres(space, in_x, frame, kernel._measure, runtime)
         others = Points.of(centres, Frame(np.zeros(columns + 1), 1.0, frame.is_float32, 1.0))
-    size = max(batch_rows(columns, 1), block_rows or 0)
+    size = max(chunk_rows(columns, 1), block_rows or 0)
     for start in range(0, rows, size):
         own = slice(start, start + size)
         points = Points.of(space[own], frame)

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
+from .._base.types import Array, Bools, Floats, Ints
 from .._engine.frame import subtract
-from .._methods.calibration import TIE, Standardised, log_lead, log_mean_exp, observed_pvalues
+from .._stats.multiplicity import holm
+from .._stats.scores import TIE, Standardised, log_lead, log_mean_exp, observed_pvalues
 from .._tables.summary import describe, describe_shares
 from .._tables.table import Column
-from .._types import Array, Bools, Floats, Ints
 from .._units.design import log_binomial
 from .contrasts import MOST_CELLS, Contrasts
 from .findings import ColumnFinding
@@ -39,12 +40,6 @@ def _less_stratum_means(values: Array, is_missing: Bools | None, strata: Ints) -
     for own, weights in zip(aligned, present, strict=True):
         own -= (np.bincount(strata, own * weights) / np.maximum(np.bincount(strata, weights), 1))[strata]
     return aligned
-
-
-def holm(pvalues: Floats) -> Floats:
-    order, adjusted = np.argsort(pvalues), np.empty(len(pvalues))
-    adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(pvalues), 0, -1))
-    return np.minimum(adjusted, 1)
 
 
 class ColumnTests:

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from .._base.remarks import note
+from .._base.seed import Seed, Stream
+from .._base.types import Ints
+from .._engine.near.budget import Budget
 from .._engine.runtime import Runtime
 from .._explain.effect import EffectSize, pooled_effect_size
 from .._explain.witness import typical_rows
-from .._input import Samples
-from .._large.budget import Budget
 from .._methods.driver import settled_permute
 from .._methods.guarding import least_significant, permuted_units
-from .._remarks import note
-from .._seed import Seed, Stream
-from .._types import Ints
+from .._rows.samples import Samples
 from .._units.arrangements import Arrangement
 from .._units.design import Blocks
 from .._units.permutations import Permutations
@@ -93,7 +93,6 @@ class Comparison:
         )
         budget, chosen, sizes = viewer.budget, least_significant(runs), rows.table.sizes
         del viewer
-        self.runtime.progress.reserve(0)
 
         if first.strata is not None:
             note(_STRATA_NOTE)

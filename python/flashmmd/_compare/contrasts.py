@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.machine import require_memory
+from .._base.types import Array, Floats, Words
 from .._engine import costs
 from .._engine.plan import MOST_TABLE_UNITS
 from .._engine.runtime import Runtime
-from .._large.label_stream import LabelStream, batch_rows
-from .._machine import require_memory
-from .._types import Array, Floats, Words
 from .._units.design_labellings import of_units, units_of
+from .._units.label_stream import LabelStream, chunk_rows
 from .._units.labellings import BLOCK_ROWS
 from .._units.permutations import Permutations
 from .views import Gauge
@@ -68,7 +68,7 @@ class Contrasts:
         """Variables few enough for their cells and contrasts to stay small."""
         rows = len(self.permutations.order)
         # Streamed labels are drawn anew for each chunk, so those chunks are as large as memory allows.
-        is_streamed = rows > batch_rows(1, self.labellings)
+        is_streamed = rows > chunk_rows(1, self.labellings)
         cells, contrasts = (
             (_STREAMED_BYTES // value_bytes, _STREAMED_CONTRASTS)
             if is_streamed
@@ -104,7 +104,7 @@ class Contrasts:
         ).astype(np.float32)
 
     def _row_sums(self, cells: Array, scores: Floats, labels: LabelStream) -> Floats:
-        sums, size = np.zeros((*scores.shape[:2], self.labellings)), batch_rows(1, self.labellings)
+        sums, size = np.zeros((*scores.shape[:2], self.labellings)), chunk_rows(1, self.labellings)
         for start in range(0, cells.shape[1], size):
             own, words = (
                 np.ascontiguousarray(cells[:, start : start + size]),

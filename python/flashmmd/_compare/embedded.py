@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .._engine.runtime import open_runtime
+from .._base.record import updated
+from .._base.types import Array, Floats
+from .._engine.devices import open_runtime
 from .._features import Embedding
 from .._features.raw_rows import RawRows, with_columns
-from .._types import Array, Floats
 from .result import CompareResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class EmbeddedResult(CompareResult):
     """A `CompareResult` whose `columns` are features. A pickled or copied one leaves the map behind."""
 
-    _embedding: Embedding | None = field(repr=False)
-    _raw_shape: tuple[int, ...] | None = field(repr=False)  # of a row of an array
-    _raw_keys: list[Any] | None = field(repr=False)  # the columns of a table that the map saw
-    _raw_images: Array | None = field(repr=False)
+    _embedding: Embedding | None
+    _raw_shape: tuple[int, ...] | None  # of a row of an array
+    _raw_keys: list[Any] | None  # the columns of a table that the map saw
+    _raw_images: Array | None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_embedding": None}  # it may be a lambda, or a very large model
@@ -50,7 +50,7 @@ class EmbeddedResult(CompareResult):
         if kind != "images" or self._raw_images is None:
             return super().plot(kind, ax=ax)
         rows = replace(self._witness.rows, images=self._raw_images)
-        return CompareResult.plot(replace(self, _witness=replace(self._witness, rows=rows)), kind, ax=ax)
+        return CompareResult.plot(updated(self, _witness=replace(self._witness, rows=rows)), kind, ax=ax)
 
     def _read(self, points: Any) -> RawRows:
         if self._raw_keys is not None:

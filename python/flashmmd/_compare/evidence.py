@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from .._base.machine import require_memory
+from .._base.scratch import scratch_array
+from .._base.types import Array, Bools, Floats, Ints
+from .._engine.near.budget import Budget
+from .._engine.near.order import nearby_positions, reader_of
 from .._engine.runtime import Runtime
-from .._large.budget import Budget
-from .._large.label_stream import batch_rows
-from .._large.nearby import nearby_positions, reader_of
-from .._machine import require_memory
-from .._methods.calibration import TIE
 from .._methods.far_tail import follow_tail
-from .._methods.permutation import permutation_pvalue
-from .._scratch import scratch_array
-from .._types import Array, Bools, Floats, Ints
+from .._stats.pvalues import permutation_pvalue
+from .._stats.scores import TIE
+from .._units.label_stream import chunk_rows
 from .._units.permutations import Permutations
 from .columns import ColumnTests
 from .contrasts import Contrasts
@@ -153,7 +153,7 @@ def clearest_witness(
 
 
 def _gathered(rows: Array, order: Ints) -> Array:
-    found, size = scratch_array(rows.shape, rows.dtype), batch_rows(rows.shape[1], 1)
-    for start, batch in zip(range(0, len(rows), size), reader_of(rows).batches(size, order), strict=True):
+    found, size = scratch_array(rows.shape, rows.dtype), chunk_rows(rows.shape[1], 1)
+    for start, batch in zip(range(0, len(rows), size), reader_of(rows).chunks(size, order), strict=True):
         found[start : start + size] = batch
     return found

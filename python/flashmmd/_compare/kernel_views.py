@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._bank import Bank, Grid, make_bank
-from .._distances import wide_grid
-from .._engine.statistics import Estimates
-from .._kernels import Gaussian, Kernel, Laplace
-from .._methods.permutation import Origin
-from .._types import Floats
+from .._base.types import Floats
+from .._engine.estimates import Estimates
+from .._kernels.bandwidths import wide_grid
+from .._kernels.bank import Bank, Grid, make_bank
+from .._kernels.built_in import Gaussian, Kernel, Laplace
+from .._methods.resampling import Origin
 from .views import Gauge, Scored, Statistic, View
 
 _BANDWIDTHS = 11
@@ -20,7 +20,9 @@ _ROUNDING_MARGIN = 1e3  # a kernel must vary by this many times its rounding
 
 
 def bank_of(families: Sequence[str], size: int = _BANDWIDTHS) -> Bank:
-    return replace(make_bank(families, Grid(wide_grid, {Laplace: 0.8}), n_bandwidths=size), is_loose=True)
+    return replace(
+        make_bank(families, Grid(wide_grid, {Laplace: 0.8}), n_bandwidths=size), skips_error_bound=True
+    )
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._base.scratch import scratch_array
+from .._base.types import Array, Floats, Ints
 from .._engine.components import as_points, products
 from .._engine.runtime import Runtime
-from .._methods.calibration import log_mean_exp, normal_scores
-from .._scratch import scratch_array
-from .._types import Array, Floats, Ints
+from .._stats.scores import log_mean_exp, normal_scores
 from .._units.serial import spread
 from .columns import level_cells
 from .contrasts import Contrasts

@@ -4,17 +4,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .._distances import PooledDistances, wide_grid
+from .._base.types import Array, Floats
 from .._engine import costs
+from .._engine.near.budget import Budget
+from .._engine.near.order import reader_of
+from .._engine.near.scales import Scales
 from .._engine.runtime import Runtime
 from .._explain.witness import row_means
-from .._input import Samples
-from .._kernels import Gaussian, Kernel
-from .._large.budget import Budget
-from .._large.nearby import reader_of
-from .._large.scales import Scales, block_seconds
-from .._methods.permutation import Resampling, plan_test, resample
-from .._types import Array, Floats
+from .._kernels.bandwidths import PooledDistances, wide_grid
+from .._kernels.built_in import Gaussian, Kernel
+from .._methods.resampling import Resampling, plan_test, resample
+from .._rows.samples import Samples
 from .._units.permutations import Permutations
 from .approximate import approximate_row_means
 from .kernel_views import KernelView, bank_of
@@ -54,14 +54,12 @@ class FullPasses:
         replace(plans[0], seconds=sum(seconds) + explanations).announce(
             self.runtime, "For less work, pass max_pairs='auto'."
         )
-        for index, (name, (samples, bank)) in enumerate(problems.items()):
-            self.runtime.progress.reserve(sum(seconds[index + 1 :]) + explanations)
-            run = resample(samples, _in_place(permutations), bank, self.runtime, plans[index])
+        for plan, (name, (samples, bank)) in zip(plans, problems.items(), strict=True):
+            run = resample(samples, _in_place(permutations), bank, self.runtime, plan)
             found.append(_kernel_view(name, run, gauge))
             if permutations.far_draws:
                 self._kept[name] = run
             del run
-        self.runtime.progress.reserve(explanations / 2)
         return found, []
 
     def brief(self, name: str, space: Array) -> list[KernelView]:
@@ -88,19 +86,12 @@ class BudgetedPasses:
         self, spaces: dict[str, Array], permutations: Permutations, gauge: Gauge
     ) -> tuple[list[KernelView], list[View]]:
         """Also the boxes, which are the same in every space."""
-        # The features take about as long as the blocks.
-        seconds = [
-            2 * block_seconds(len(space), space.shape[1], bank_of(_FAMILIES[name]), self.budget, permutations)
-            for name, space in spaces.items()
-        ]
         found: list[KernelView] = []
         boxes: dict[str, Floats] = {}
         for index, (name, space) in enumerate(spaces.items()):
-            self.runtime.progress.reserve(sum(seconds[index + 1 :]) + seconds[-1])
             scales = self._scales(space, _FAMILIES[name], permutations, with_cells=index == 0)
             found += _kernel_views(name, scales, gauge)
             boxes |= {f"boxes of {size:,} rows": squares for size, squares in scales.cells.items()}
-        self.runtime.progress.reserve(0)
         return found, [View("boxes", gauge.statistics(boxes))] if boxes else []
 
     def brief(self, name: str, space: Array) -> list[KernelView]:

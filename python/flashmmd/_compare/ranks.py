@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._base.arrays import row_chunks
+from .._base.machine import require_room_to_import
+from .._base.scratch import scratch_array
+from .._base.types import Array, Bools, Floats, Ints
 from .._engine.runtime import Runtime
-from .._input import row_chunks
-from .._machine import require_room_to_import
-from .._scratch import scratch_array
-from .._types import Array, Bools, Floats, Ints
 from .contrasts import Contrasts
 
 DEGREES = 4

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from .._methods.calibration import log_mean_exp
+from .._base.types import Array, Floats, Ints
+from .._stats.scores import log_mean_exp
 from .._tables.summary import level_label
-from .._types import Array, Floats, Ints
 from .._units.serial import spread
 from .contrasts import Contrasts
 from .rows import PooledRows

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._base.machine import require_room_to_import
+from .._base.types import Array, Bools, Floats, Ints
 from .._engine.components import as_points, products
 from .._engine.runtime import Runtime
-from .._machine import require_room_to_import
 from .._tables.summary import level_label
 from .._tables.table import Column, Table
-from .._types import Array, Bools, Floats, Ints
 from .._units.serial import spread
 from .findings import PairFinding
 from .ranks import midranks, normal_scores_of

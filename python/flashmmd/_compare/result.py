@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .._engine.runtime import open_runtime
+from .._base.types import Array, Floats, Ints
+from .._engine.devices import open_runtime
 from .._explain.effect import EffectSize
-from .._result import TestResult
+from .._stats.result import TestResult
 from .._tables.table import Table
-from .._types import Array, Floats, Ints
 from .findings import ColumnFinding, PairFinding, Separation, ViewFinding
 from .text import explanation
 from .witnesses import Witness
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CompareResult(TestResult):
     """A `TestResult` with explanations.
 
@@ -59,8 +57,8 @@ class CompareResult(TestResult):
     pairs: tuple[PairFinding, ...] = ()
     separation: Separation | None = None  # None only in a result from version 1 of the pickles
     max_pairs: int | None = None
-    _witness: Witness = field(repr=False)
-    _row_witness: Floats = field(repr=False)
+    _witness: Witness
+    _row_witness: Floats
 
     def witness(
         self, points: Any = None, *, progress: bool | None = None, n_threads: int | None = None

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from .._base.arrays import row_chunks
+from .._base.types import Array, Ints
 from .._engine.components import as_points
 from .._engine.runtime import Runtime
-from .._input import row_chunks
-from .._kernels import Measure
-from .._types import Array, Ints
+from .._kernels.built_in import Measure
 from .contrasts import Contrasts
 from .ranks import RankContrasts
 from .views import View

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from .._base.arrays import as_numbers, column_extremes, released_chunks, require_finite
+from .._base.machine import require_copies
+from .._base.mapped import release
+from .._base.scratch import ColumnStore, scratch_array
+from .._base.types import Array, Bools, Ints
 from .._features.raw_rows import RawRows, require_table, with_columns
-from .._input import Samples, as_numbers, column_extremes, released_chunks, require_finite
-from .._machine import require_memory
-from .._mapped import release
 from .._methods.guarding import at_one_precision
-from .._scratch import ColumnStore, scratch_array
+from .._rows.samples import Samples
 from .._tables.adapters import name_as_text
 from .._tables.encoding import Encoding
 from .._tables.matching import match_names, select
@@ -27,7 +29,6 @@ from .._tables.pooling import (
     without_keys,
 )
 from .._tables.table import Column, Table
-from .._types import Array, Bools, Ints
 from .._units.arrangements import take_rows
 
 _COLOUR_CHANNELS = (1, 3, 4)
@@ -185,7 +186,7 @@ class PooledRows:
                 f"points has shape {array.shape}, but needs one row per point, each of shape "
                 f"{self.row_shape}. For a single point, pass [point]."
             )
-        require_memory(16 * array.size, "Pass fewer points at a time.")
+        require_copies(array.size, "Pass fewer points at a time.")
         require_finite(array, "points")
         array = array.reshape(len(array), -1)
         return array if self.chosen is None else array[:, self.chosen]

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from .._checks import one_of
-from .._engine.runtime import open_runtime
+from .._base.checks import one_of
+from .._base.remarks import collecting, note
+from .._base.seed import Seed
+from .._base.types import Rng
+from .._engine.devices import open_runtime
+from .._engine.near.budget import check_max_pairs
 from .._features import Embedding
-from .._large.budget import check_max_pairs
-from .._remarks import collecting, note
-from .._seed import Seed
-from .._types import Rng
 from .._units.arrangements import Arrangement, arrangements
 from .._units.permutations import PERMUTE, Permutations
 from .comparison import Comparison

@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
+from .._base.types import Array, Bools, Floats, Ints
 from .._engine.components import as_points
 from .._engine.runtime import Runtime
-from .._kernels import Measure
-from .._types import Array, Bools, Floats, Ints
+from .._kernels.built_in import Measure
 from .findings import Separation
 from .ranks import RankSpace, midranks
 from .relations import correlation_changes

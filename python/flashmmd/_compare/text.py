@@ -5,8 +5,8 @@ from __future__ import annotations
 import textwrap
 from typing import TYPE_CHECKING
 
+from .._base.record import printable
 from .._report.wording import effect_text, separation_text
-from .._result import printable
 from .findings import ColumnFinding
 
 if TYPE_CHECKING:

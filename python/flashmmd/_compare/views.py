@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._base.types import Array, Bools, Floats, Ints
 from .._engine.runtime import Runtime
-from .._engine.table import unit_sums
-from .._methods.calibration import Standardised, log_mean_exp, observed_pvalues, rank_scores
-from .._types import Array, Bools, Floats, Ints
+from .._engine.table.passes import unit_sums
+from .._stats.scores import Standardised, log_mean_exp, observed_pvalues, rank_scores
 from .._units.permutations import Permutations
 from .findings import Evidence, ViewFinding
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._base.arrays import row_chunks
+from .._base.scratch import scratch_array
+from .._base.types import Array, Bools, Floats, Ints
 from .._engine.components import as_points, leading_whitener, products, whitener
 from .._engine.frame import subtract
 from .._engine.runtime import Runtime
-from .._input import row_chunks
-from .._scratch import scratch_array
-from .._types import Array, Bools, Floats, Ints
 
 # All the components are found for up to 128 columns. Kernels take all of up to 50, and then ever fewer.
 _MOST_WHITENED, _LEADING = 128, 64

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .._base.types import Array, Floats, Ints
 from .._engine.runtime import Runtime
 from .._explain.witness import point_witness
-from .._kernels import Kernel
-from .._types import Array, Floats, Ints
+from .._kernels.built_in import Kernel
 from .kernel_views import KernelView
 from .ranks import RankSpace
 from .rows import PooledRows

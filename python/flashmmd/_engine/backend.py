@@ -4,11 +4,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._bank import Bank
-from .._distances import PooledDistances
-from .._input import Samples
-from .._kernels import Kernel, Measure
-from .._types import Array, Floats, Ints, KernelSpec, Words
+from .._base.types import Array, Floats, Ints, KernelSpec, Words
+from .._kernels.bandwidths import PooledDistances
+from .._kernels.bank import Bank
+from .._kernels.built_in import Kernel, Measure
+from .._rows.samples import Samples
 from .._units.labellings import Labellings
 from .frame import Extent, Frame
 from .histogram import Histogram, Pilot
@@ -67,6 +67,12 @@ class Backend(Protocol):
     def gram_of_matrix(self, matrix: Array, index: Ints, labels: Any) -> NativeSums: ...
 
     def fast_sums(
-        self, points: Points, bank: Bank, labellings: Labellings, sample: Ints, is_test: bool, sums: PairSums
+        self,
+        points: Points,
+        bank: Bank,
+        labellings: Labellings,
+        sample: Ints,
+        may_approximate: bool,
+        sums: PairSums,
     ) -> tuple[tuple[Kernel, ...], list[int]]:
         """Fill `sums` for the kernels that the fast path resolves. Returns the bank, and their positions."""

@@ -1,13 +1,13 @@
 """Distances between the two samples' distribution functions of single variables (csrc/cpu/cdf_gaps.hpp)."""
 
 import enum
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
-from .._kernels import Measure
-from .._machine import require_memory
-from .._types import Array, Floats
+from .._base.machine import require_memory
+from .._base.types import Array, Floats
+from .._kernels.built_in import Measure
 from .._units.labellings import Labellings
 from . import costs
 from .frame import SAMPLE_ROWS, Extent, Frame, distance_frame
@@ -23,20 +23,23 @@ class GapNorm(enum.IntEnum):
     SQUARES = 2  # the sum of w g²
 
 
+def sample_extent(shuffled: Array) -> Extent:
+    return Extent.of(shuffled, np.arange(min(SAMPLE_ROWS, len(shuffled))))
+
+
 def exact_points(shuffled: Array) -> Points:
     """In float64, with an origin and a unit that cost no digits."""
-    extent = Extent.of(shuffled, np.arange(min(SAMPLE_ROWS, len(shuffled))))
-    return Points.of(shuffled, distance_frame(extent, False, np.inf))
+    return Points.of(shuffled, distance_frame(sample_extent(shuffled), False, np.inf))
 
 
-def probe_batches(probes: int) -> list[slice]:
+def probe_chunks(probes: int) -> list[slice]:
     return [slice(start, min(start + PANEL_ROWS, probes)) for start in range(0, probes, PANEL_ROWS)]
 
 
 class SortedWalks:
     """Each probe, a centre or a direction, turns the rows into one variable, which is sorted once."""
 
-    def __init__(self, points: Points, labellings: Labellings, probes: int, runtime: Runtime) -> None:
+    def __init__(self, points: Points, labellings: Labellings, runtime: Runtime) -> None:
         rows, count = points.rows, labellings.count
         require_memory(
             (rows + 64) * (count + min(count, costs.LABELLING_CHUNK)) / 8
@@ -45,24 +48,19 @@ class SortedWalks:
         )
         self._points, self._runtime, self._marked = points, runtime, int(labellings.marked()[0])
         self._words = [labellings.words(runtime.runner, *chunk) for chunk in costs.labelling_chunks(count)]
-        runtime.progress.expect(probes * count)
 
     def norms(
-        self, probes: Iterable[Floats], measure: Measure, weigh: Callable[[Floats], Floats], norm: GapNorm
-    ) -> Iterator[Floats]:
-        """A (probes, labellings) array for each batch of probes, which are in the frame of the points.
+        self, probes: Floats, measure: Measure, weigh: Callable[[Floats], Floats], norm: GapNorm
+    ) -> Floats:
+        """Return a (probes, labellings) array for one chunk of probes, which are in the frame of the points.
 
         `weigh` maps each variable's sorted values to the weight of the gap just after each.
         """
         runner, points = self._runtime.runner, self._points
-        as_given = Frame(np.zeros(points.columns), 1.0, False, 1.0)
-        for batch in probes:
-            panels = Points.of(batch, as_given).panels
-            values = runner.cross_measures(panels, len(batch), points.panels, points.rows, measure)
-            order = np.argsort(values, axis=1)
-            weights = weigh(np.take_along_axis(values, order, axis=1))
-            found = []
-            for words in self._words:
-                with self._runtime.step(len(batch) * words.shape[1]):
-                    found.append(runner.cdf_gaps(order, weights, norm, words, self._marked))
-            yield np.hstack(found)
+        panels = Points.of(probes, Frame(np.zeros(points.columns), 1.0, False, 1.0)).panels
+        values = runner.cross_measures(panels, len(probes), points.panels, points.rows, measure)
+        order = np.argsort(values, axis=1)
+        weights = weigh(np.take_along_axis(values, order, axis=1))
+        return np.hstack(
+            [runner.cdf_gaps(order, weights, norm, words, self._marked) for words in self._words]
+        )

@@ -6,8 +6,8 @@ With weights w_b = a_b / m_b - (1 - a_b) / n_b for the marks a_b, d = Σ w_bi φ
 
 import numpy as np
 
-from .._input import row_chunks
-from .._types import Floats, Ints
+from .._base.arrays import row_chunks
+from .._base.types import Floats, Ints
 from .function_source import FunctionSource
 from .gram import MatrixSource, PointSource
 from .runtime import Runtime

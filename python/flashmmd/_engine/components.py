@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._kernels import Measure
-from .._machine import require_room_to_import
-from .._types import Array, Floats
+from .._base.machine import require_room_to_import
+from .._base.types import Array, Floats
+from .._kernels.built_in import Measure
 from .frame import Frame
 from .points import Points
 from .runtime import Runtime

@@ -6,10 +6,10 @@ is the same everywhere.
 
 from collections.abc import Iterator, Sequence
 
-from .._kernels import DISTANCES, Gaussian, Kernel
-from .._machine import require_memory
-from .._own_kernels import BlockKernel
-from .._types import TermSpec
+from .._base.machine import STATISTIC_BYTES, require_memory
+from .._base.types import TermSpec
+from .._kernels.built_in import DISTANCES, Gaussian, Kernel
+from .._kernels.own import BlockKernel
 from .terms import TermKind
 
 # Labellings go through the engines this many at a time, which bounds the workspaces.
@@ -77,14 +77,10 @@ def table_permuting_seconds(units: int, kernels: int, labellings: int) -> float:
     return gram_seconds(units, 0, min(kernels, _USUAL_TABLES), labellings)
 
 
-def _statistics_bytes(kernels: int, labellings: int) -> float:
-    return 6 * 8 * kernels * labellings  # the sums, and the tests' temporaries
-
-
 def table_bytes(rows: int, units: int, kernels: int, labellings: int) -> float:
     entries = units**2 if units < rows else rows
     labels = units * min(labellings, LABELLING_CHUNK) / 4
-    return _statistics_bytes(kernels, labellings) + labels + 16 * min(kernels, _USUAL_TABLES) * entries
+    return STATISTIC_BYTES * kernels * labellings + labels + 16 * min(kernels, _USUAL_TABLES) * entries
 
 
 def workspace_bytes(
@@ -94,7 +90,7 @@ def workspace_bytes(
     chunk = min(labellings, LABELLING_CHUNK)
     labels = 2 * rows * chunk / 8 if holds_labels else 0
     per_thread = min(16e6 if rows < _LARGE_TILE_ROWS else 48e6, 16 * rows**2) + 16 * kernels * chunk
-    return _statistics_bytes(kernels, labellings) + labels + threads * per_thread
+    return STATISTIC_BYTES * kernels * labellings + labels + threads * per_thread
 
 
 def require_bytes(size: float) -> None:

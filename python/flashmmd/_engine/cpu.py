@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._bank import Bank
-from .._distances import PooledDistances, SortedDistances
-from .._input import Samples, row_chunks
-from .._kernels import Kernel, Measure
-from .._types import Array, Floats, Ints, KernelSpec, TermSpec, Words
+from .._base.arrays import row_chunks
+from .._base.types import Array, Floats, Ints, KernelSpec, TermSpec, Words
+from .._kernels.bandwidths import PooledDistances, SortedDistances
+from .._kernels.bank import Bank
+from .._kernels.built_in import Kernel, Measure
+from .._rows.samples import Samples
 from .._units.labellings import Labellings
-from . import costs
 from .backend import NativeSums, Rows
-from .count import Counter, count_sums
-from .far_rows import sums_around_far_rows
+from .count.counter import Counter, count_sums
 from .frame import Extent, Frame
 from .histogram import Histogram, Pilot
 from .points import PANEL_ROWS, Points
@@ -95,24 +94,25 @@ class CpuBackend:
         return self.runtime.runner.gram_of_matrix(matrix, index, labels)
 
     def fast_sums(
-        self, points: Points, bank: Bank, labellings: Labellings, sample: Ints, is_test: bool, sums: PairSums
+        self,
+        points: Points,
+        bank: Bank,
+        labellings: Labellings,
+        sample: Ints,
+        may_approximate: bool,
+        sums: PairSums,
     ) -> tuple[tuple[Kernel, ...], list[int]]:
         pilots = {measure: self.pilot(points, measure, sample) for measure in bank.distances}
-        kernels, done = count_sums(self.counter(points, pilots), bank, labellings, sums)
-        return kernels, done + sums_around_far_rows(
-            self, points, bank, kernels, done, labellings, sample, sums
-        )
+        return count_sums(self.counter(points, pilots), bank, labellings, sums)
 
     def unit_table(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
         """See csrc/cpu/table.hpp."""
-        with self.runtime.step(costs.term_seconds(points.rows**2 / 2, points.columns, terms)):
-            return self.runtime.runner.unit_table(
-                points.panels, points.rows, terms, starts, 0, len(starts) - 1, 0
-            )
+        return self.runtime.runner.unit_table(
+            points.panels, points.rows, terms, starts, 0, len(starts) - 1, 0
+        )
 
     def sums_by_row(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
-        with self.runtime.step(costs.term_seconds(points.rows**2, points.columns, terms)):
-            return self.runtime.runner.sums_by_row(points.panels, points.rows, terms, starts, 0, points.rows)
+        return self.runtime.runner.sums_by_row(points.panels, points.rows, terms, starts, 0, points.rows)
 
     def remoteness(self, points: Points, sample: Ints, measure: Measure) -> Floats:
         """Each row's distance from the median of the sampled ones."""

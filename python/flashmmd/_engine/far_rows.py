@@ -16,20 +16,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._bank import Bank
-from .._kernels import DISTANCES, Kernel, Measure
-from .._own_kernels import OwnKernel
-from .._types import Ints, Words
+from .._base.types import Ints, Words
+from .._kernels.bank import Bank
+from .._kernels.built_in import DISTANCES, Kernel, Measure
+from .._kernels.own import OwnKernel
 from .._units.labellings import WORD_ROWS, Labellings
 from . import costs
-from .count import Counter, count_sums, needs_both
+from .count.counter import Counter, count_sums, needs_both
+from .cpu import CpuBackend
 from .points import Points
 from .runtime import Runtime
 from .sums import PairSums
 
 if TYPE_CHECKING:
     from .._units.labellings import Runner
-    from .cpu import CpuBackend
 
 _LEAST_SECONDS = 0.2  # of gram; less would not repay the search
 _FEWEST_ROWS, _LARGEST_FAR_SHARE = 1024, 1 / 4
@@ -147,16 +147,14 @@ def _add_far_pairs(
     moved, spans = points.subset(order), list(costs.labelling_chunks(labellings.count))
     seconds = _far_seconds(points, len(far), len(kernels), labellings.count)
     runtime.announce(seconds, "Far rows are summed exactly. Pooled ranks or a logarithm may avoid that.")
-    runtime.progress.expect(seconds)
     for start, stop in spans:
         words = _Moved(labellings, order).words(runtime.runner, start, stop)
         for measure in {kernel._measure for kernel in kernels.values()}:
             rows = [k for k, kernel in kernels.items() if kernel._measure == measure]
             specs = moved.specs([kernels[k] for k in rows])
-            with runtime.step(_far_seconds(points, len(far), len(rows), stop - start)):
-                split, both, moments = runtime.runner.gram_of_leading(
-                    moved.panels, moved.rows, specs, words, len(far)
-                )
+            split, both, moments = runtime.runner.gram_of_leading(
+                moved.panels, moved.rows, specs, words, len(far)
+            )
             sums.split[rows, start:stop] += split
             if needs_both(labellings, points.rows):
                 sums.both[rows, start:stop] += both

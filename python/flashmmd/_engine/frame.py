@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._input import column_extremes, row_chunks
-from .._kernels import Kernel, Linear
-from .._types import Array, Floats, Ints
+from .._base.arrays import column_extremes, row_chunks
+from .._base.types import Array, Floats, Ints
+from .._kernels.built_in import Kernel, Linear
 
 SAMPLE_ROWS = 256
 # Float32 keeps 24 bits. A row this many short distances from the origin still has 12 for them.

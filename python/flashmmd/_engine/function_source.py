@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import _cpu
-from .._own_kernels import BlockKernel, DistanceKernel, OwnKernel, block_type
-from .._types import Array, Floats, Ints, Words
+from .._base.types import Array, Floats, Ints, Words
+from .._kernels.own import BlockKernel, DistanceKernel, OwnKernel, block_type
 from .._units.labellings import WORD_ROWS
-from . import costs
 from .backend import Backend, NativeSums
 from .points import Points
 
@@ -46,10 +45,6 @@ class FunctionSource:
     def paired(self, first: Ints, second: Ints) -> Floats:
         spans = (slice(start, start + _PAIRED_ROWS) for start in range(0, len(first), _PAIRED_ROWS))
         return np.concatenate([self.block(first[own], second[own]).diagonal() for own in spans])
-
-    def seconds(self, labellings: int) -> float:
-        columns = self.rows.columns if isinstance(self.rows, Points) else self.rows.shape[1]
-        return costs.gram_seconds(len(self.index), columns, 2, labellings)
 
     def values(self, backend: Backend, first: Ints, second: Ints) -> Floats:
         return self.paired(self.index[first], self.index[second])[None]

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._kernels import Measure, Precomputed
-from .._types import Array, Floats, Ints, KernelSpec
+from .._base.types import Array, Floats, Ints, KernelSpec
+from .._kernels.built_in import Measure, Precomputed
 from .._units.labellings import Labellings
 from . import costs
 from .backend import Backend, NativeSums
@@ -18,8 +18,6 @@ MOST_ROWS_FOR_EXACT_QUANTILES = 4096
 
 
 class Source(Protocol):
-    def seconds(self, labellings: int) -> float: ...
-
     def sums(self, backend: Backend, labels: Any) -> NativeSums: ...
 
     def values(self, backend: Backend, first: Ints, second: Ints) -> Floats:
@@ -32,9 +30,6 @@ class PointSource:
 
     points: Points
     specs: list[KernelSpec]
-
-    def seconds(self, labellings: int) -> float:
-        return costs.gram_seconds(self.points.rows, self.points.columns, len(self.specs), labellings)
 
     def sums(self, backend: Backend, labels: Any) -> NativeSums:
         return backend.gram(self.points, self.specs, labels)
@@ -66,9 +61,6 @@ class MatrixSource:
     def paired(self, first: Ints, second: Ints) -> Floats:
         return np.asarray(self.matrix[np.minimum(first, second), np.maximum(first, second)], np.float64)
 
-    def seconds(self, labellings: int) -> float:
-        return costs.gram_seconds(len(self.index), 1, 1, labellings)
-
     def sums(self, backend: Backend, labels: Any) -> NativeSums:
         return backend.gram_of_matrix(self.matrix, self.index, labels)
 
@@ -80,16 +72,11 @@ def gram_sums(
     sources: Sequence[tuple[Source, list[int]]], labellings: Labellings, backend: Backend, sums: PairSums
 ) -> None:
     """Fill `sums` at each source's positions."""
-    runtime = backend.runtime
-    spans = list(costs.labelling_chunks(labellings.count)) if sources else []
-    runtime.progress.expect(
-        sum(source.seconds(stop - start) for source, _ in sources for start, stop in spans)
-    )
-    for start, stop in spans:
+    track = backend.runtime.progress.track
+    for start, stop in track(costs.labelling_chunks(labellings.count if sources else 0)):
         labels = backend.labels(labellings, start, stop)
-        for source, positions in sources:
-            with runtime.step(source.seconds(stop - start)):
-                split, both, moments = source.sums(backend, labels)
+        for source, positions in track(sources):
+            split, both, moments = source.sums(backend, labels)
             sums.split[positions, start:stop], sums.both[positions, start:stop] = split, both
             sums.total[positions], sums.squares[positions] = moments.T
             sums.origin[positions], sums.nonzero_share[positions] = 0, 1

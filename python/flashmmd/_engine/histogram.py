@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _cpu
-from .._distances import SortedDistances
-from .._types import Bools, Floats, Ints
+from .._base.types import Bools, Floats, Ints
+from .._kernels.bandwidths import SortedDistances
 from .points import Points
 
 _LANDMARKS = 32

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import _gpu
-from .._bank import Bank
-from .._input import Samples, row_chunks
-from .._kernels import DISTANCES, Kernel, Measure
+from .._base import gpu
+from .._base.arrays import row_chunks
+from .._kernels.bank import Bank
+from .._kernels.built_in import DISTANCES, Kernel, Measure
+from .._rows.samples import Samples
 from .._units.design_labellings import units_of
 from .._units.labellings import Labellings, RandomLabellings
 from .._units.permutations import MOST_ROWS_AS_PUBLISHED
 from . import costs
-from .exponentials import has_terms
 from .runtime import Runtime
+from .sweep.exponentials import has_terms
 
 MOST_TABLE_UNITS = 2048
 # Below this many core-seconds, starting CUDA would cost more than it saves on a typical CPU. The real thread
@@ -37,7 +38,7 @@ class Plan:
     swept: tuple[int, ...]  # the positions of the kernels that the sweep engine takes first
     device: str
     is_exact: bool  # whether kernels are evaluated in float64 on every pair
-    is_test: bool
+    may_approximate: bool
     may_use_table: bool
     bytes: float
     seconds: float  # on one core
@@ -68,7 +69,7 @@ def make_plan(
     bank: Bank,
     labellings: Labellings,
     runtime: Runtime,
-    is_test: bool,
+    may_approximate: bool,
     may_use_table: bool = False,
     may_sweep: bool = True,
 ) -> Plan:
@@ -81,7 +82,7 @@ def make_plan(
 
     def by_pairs(some: Sequence[Kernel]) -> tuple[float, str]:
         counting, direct = costs.pair_seconds(rows, columns, some, count)
-        counts = runtime.engine == "count" or (is_auto and is_test and counting < direct)
+        counts = runtime.engine == "count" or (is_auto and may_approximate and counting < direct)
         others = sum(kernel._measure not in DISTANCES for kernel in some)
         rest = costs.gram_seconds(rows, columns, others, count) if others else 0.0
         return (counting + rest, "count") if counts else (direct + rest, "gram")
@@ -106,7 +107,7 @@ def make_plan(
     gains = engine != "table" and len(swept) < len(kernels) and kernels[0]._measure != Measure.MATRIX
     device = _device(samples, bank, runtime, gains and seconds >= _LEAST_SECONDS_FOR_GPU)
     if device != "cpu":
-        may_narrow = samples.is_float32 or (is_test and is_auto)
+        may_narrow = samples.is_float32 or (may_approximate and is_auto)
         is_large = count >= _FEWEST_TENSOR_LABELLINGS and rows >= _FEWEST_TENSOR_ROWS
         swept, engine = [], "tensor" if may_narrow and is_large and bank.distances else "gram"
     elif engine == "count" and seconds > _NOTICEABLE_SECONDS and has_few_distinct_rows(samples):
@@ -125,7 +126,7 @@ def make_plan(
         tuple(swept),
         device,
         engine == "gram",
-        is_test,
+        may_approximate,
         may_use_table,
         size,
         seconds,
@@ -179,7 +180,7 @@ def _device(samples: Samples, bank: Bank, runtime: Runtime, gpu_pays: bool) -> s
         may_choose = (
             runtime.device == "auto" and runtime.engine != "count" and not own and runtime.workers is None
         )
-        if may_choose and (samples.device is not None or (gpu_pays and _gpu.availability()[0])):
+        if may_choose and (samples.device is not None or (gpu_pays and gpu.availability()[0])):
             return f"cuda:{samples.device or 0}"
         return "cpu"
     if own:

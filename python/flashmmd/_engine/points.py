@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._input import row_chunks
-from .._kernels import Kernel
-from .._types import Array, Ints, KernelSpec
+from .._base.arrays import row_chunks
+from .._base.types import Array, Ints, KernelSpec
+from .._kernels.built_in import Kernel
 from .frame import Frame, subtract
 
 PANEL_ROWS = 16

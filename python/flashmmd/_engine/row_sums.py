@@ -6,13 +6,12 @@ from typing import Protocol
 
 import numpy as np
 
-from .._input import row_chunks
-from .._kernels import DISTANCES, Energy, Kernel, Linear, Precomputed, ScaledKernel
-from .._machine import require_memory
-from .._own_kernels import BlockKernel, DistanceKernel
-from .._seed import Seed, Stream
-from .._types import Array, Floats, Ints
-from . import costs
+from .._base.arrays import row_chunks
+from .._base.machine import require_copies
+from .._base.seed import Seed, Stream
+from .._base.types import Array, Floats, Ints
+from .._kernels.built_in import DISTANCES, Energy, Kernel, Linear, Precomputed, ScaledKernel
+from .._kernels.own import BlockKernel, DistanceKernel
 from .frame import SAMPLE_ROWS, Extent, Frame, distance_frame, identity_frame, product_frame
 from .function_source import FunctionSource
 from .gram import MatrixSource
@@ -37,9 +36,6 @@ class KernelRows(Protocol):
     def tail(self, start: int) -> "KernelRows":
         """The rows from a multiple of PANEL_ROWS on, without a copy."""
 
-    def seconds(self, pairs: float) -> float:
-        """The work of `sums`, for the progress bar."""
-
     def sums(
         self, others: "KernelRows", weights: Floats, leave_out_own: bool = False, with_squares: bool = False
     ) -> tuple[Floats, Floats]:
@@ -62,8 +58,8 @@ def kernel_rows(
         return _MatrixRows(MatrixSource.of(rows, kernel), runtime)
     if isinstance(kernel, BlockKernel):
         return _MatrixRows(FunctionSource(kernel, rows, np.arange(len(rows)), runtime.runner), runtime)
-    # Two copies in the native layout, and the sums and kernel values held per row.
-    require_memory(len(rows) * (16 * rows.shape[1] + 1024), "Use fewer rows or columns.")
+    # Each row also holds a few dozen sums and kernel values.
+    require_copies(len(rows) * (rows.shape[1] + 40))
     extent = Extent.of(rows, fixed_order(data_rows or len(rows))[:SAMPLE_ROWS])
     frame = _frame(
         extent, kernel, (may_narrow or rows.dtype == np.float32) and not isinstance(kernel, DistanceKernel)
@@ -107,9 +103,6 @@ class _PointRows:
         points, summed = (each.span(start, len(self)) for each in (self.points, self.summed))
         return _PointRows(points, summed, self.kernel, self.runtime, self.term)
 
-    def seconds(self, pairs: float) -> float:
-        return pairs * costs.gram_seconds(1, self.points.columns, 1, 1)
-
     def sums(
         self, others: KernelRows, weights: Floats, leave_out_own: bool = False, with_squares: bool = False
     ) -> tuple[Floats, Floats]:
@@ -120,17 +113,16 @@ class _PointRows:
             by_run = self._sums_by_run(self.term, b, np.array([0, *changes, b.rows]))
             sums, squares = np.einsum("wu,ouj->owj", weights[:, [0, *changes]], by_run)
             return sums, squares
-        with self.runtime.step(self.seconds(a.rows * b.rows)):
-            sums, squares = self.runtime.runner.kernel_sums(
-                a.panels,
-                a.rows,
-                b.panels,
-                b.rows,
-                a.specs([self.kernel]),
-                weights,
-                leave_out_own,
-                with_squares,
-            )
+        sums, squares = self.runtime.runner.kernel_sums(
+            a.panels,
+            a.rows,
+            b.panels,
+            b.rows,
+            a.specs([self.kernel]),
+            weights,
+            leave_out_own,
+            with_squares,
+        )
         require_no_overflow(self.kernel, sums, squares)
         return sums[0], squares[0] if with_squares else squares
 
@@ -141,19 +133,15 @@ class _PointRows:
             (a.panels, 0) if a is b else (np.concatenate([b.panels, a.panels]), PANEL_ROWS * len(b.panels))
         )
         both = (*term.spec[:3], np.eye(2))
-        with self.runtime.step(self.seconds(a.rows * b.rows)):
-            return self.runtime.runner.sums_by_row(
-                panels, first + a.rows, [both], starts, first, first + a.rows
-            )[0]
+        return self.runtime.runner.sums_by_row(panels, first + a.rows, [both], starts, first, first + a.rows)[
+            0
+        ]
 
     def matrix(self, others: KernelRows) -> Floats:
         assert isinstance(others, _PointRows)
         a, b = self.points, others.summed
-        with self.runtime.step(self.seconds(a.rows * b.rows)):
-            found = self.runtime.runner.cross_measures(
-                a.panels, a.rows, b.panels, b.rows, self.kernel._measure
-            )
-            return self._evaluate(found.ravel()).reshape(a.rows, b.rows)
+        found = self.runtime.runner.cross_measures(a.panels, a.rows, b.panels, b.rows, self.kernel._measure)
+        return self._evaluate(found.ravel()).reshape(a.rows, b.rows)
 
     def diagonal(self) -> Floats:
         if self.kernel._measure in DISTANCES:
@@ -182,15 +170,12 @@ class _MatrixRows:
     def tail(self, start: int) -> "_MatrixRows":
         return self.take(slice(start, None))
 
-    def seconds(self, pairs: float) -> float:
-        return pairs * costs.gram_seconds(1, 1, 1, 1)
-
     def sums(
         self, others: KernelRows, weights: Floats, leave_out_own: bool = False, with_squares: bool = False
     ) -> tuple[Floats, Floats]:
         sums = np.empty((len(weights), len(self)))
         squares = np.empty(sums.shape if with_squares else 0)
-        for chunk in row_chunks(len(self), len(others)):
+        for chunk in self.runtime.progress.track(row_chunks(len(self), len(others))):
             values = self.take(chunk).matrix(others)
             if leave_out_own:
                 np.fill_diagonal(values[:, chunk.start :], 0)
@@ -203,8 +188,7 @@ class _MatrixRows:
 
     def matrix(self, others: KernelRows) -> Floats:
         assert isinstance(others, _MatrixRows)
-        with self.runtime.step(self.seconds(len(self) * len(others))):
-            return self.source.block(self.source.index, others.source.index)
+        return self.source.block(self.source.index, others.source.index)
 
     def diagonal(self) -> Floats:
         return self.source.paired(self.source.index, self.source.index)

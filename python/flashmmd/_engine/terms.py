@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._kernels import Gaussian, Kernel, Laplace, Measure, ScaledKernel
-from .._types import Floats, KernelSpec, TermSpec
+from .._base.types import Floats, KernelSpec, TermSpec
+from .._kernels.built_in import Gaussian, Kernel, Laplace, Measure, ScaledKernel
 from .points import Points
 
 _WIDEST = 32  # bandwidth over a typical distance, for a kernel that is summed from 0

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._base.types import Floats, Ints
 from .._engine.points import PANEL_ROWS
 from .._engine.row_sums import KernelRows, fixed_order
-from .._types import Floats, Ints
 
 _PILOT_UNITS = 96
 _BATCH_ROWS = 32  # their kernel values with a whole sample are held at once

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import whole_number
+from .._base.checks import whole_number
+from .._base.limits import MOST_ROWS
+from .._base.machine import require_memory
+from .._base.types import Floats, Ints
+from .._engine.devices import open_runtime
 from .._engine.row_sums import KernelRows, kernel_rows
-from .._engine.runtime import open_runtime
-from .._input import Samples, _as_sample
-from .._kernels import Energy, Kernel
-from .._limits import MOST_ROWS
-from .._machine import require_memory
-from .._types import Floats, Ints
+from .._kernels.built_in import Energy, Kernel
+from .._rows.samples import Samples, as_sample
 from .kernel_choice import one_kernel, with_bandwidth
 
 # Of a row's kernel with itself. Less than this is left of a duplicate, through rounding alone.
@@ -77,7 +77,7 @@ def mmd_critic(
     >>> sorted(found.prototypes.tolist())
     [1, 4]
     """
-    samples = Samples({"x": _as_sample(x, "x")})
+    samples = Samples({"x": as_sample(x, "x")})
     n_prototypes = whole_number(n_prototypes, "n_prototypes", 1, MOST_ROWS)
     n_criticisms = whole_number(n_criticisms, "n_criticisms", 0, MOST_ROWS)
     if n_prototypes + n_criticisms > samples.rows:
@@ -90,7 +90,6 @@ def mmd_critic(
     with open_runtime("MMD-critic", "cpu", "gram", n_threads, progress) as runtime:
         chosen = with_bandwidth(bank, data, runtime)
         rows = kernel_rows(data, chosen, runtime)
-        runtime.progress.expect(rows.seconds(len(rows) * (len(rows) + n_prototypes + n_criticisms)))
         prototypes, misfit = _prototypes(rows, n_prototypes)
         criticisms = _criticisms(rows, prototypes, misfit, n_criticisms, isinstance(chosen, Energy))
     return CriticResult(prototypes=prototypes, criticisms=criticisms, kernel=chosen)

@@ -5,13 +5,14 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import real_number
+from .._base.checks import real_number
+from .._base.types import Array, Ints
+from .._engine.devices import open_runtime
 from .._engine.row_sums import kernel_rows
-from .._engine.runtime import Runtime, open_runtime
+from .._engine.runtime import Runtime
 from .._engine.sums import require_no_overflow
-from .._input import Samples
-from .._kernels import Kernel, ScaledKernel
-from .._types import Array, Ints
+from .._kernels.built_in import Kernel, ScaledKernel
+from .._rows.samples import Samples
 from .._units.row_labels import read_labels
 from .blocks import Units
 from .effect_result import EffectSize
@@ -112,7 +113,6 @@ def _effect_size(
                 f"groups puts all of {name} in one cluster, but an effect size needs at least two in each "
                 "sample. Use finer clusters, or add data."
             )
-    runtime.progress.expect(rows.seconds(len(rows) ** 2 / (1 if x.are_rows and y.are_rows else 2)))
     is_bounded = isinstance(kernel, ScaledKernel)  # its values lie between 0 and 1
     with np.errstate(over="ignore", invalid="ignore"):
         law, row_variance = estimate_law(x, y, is_bounded)

@@ -1,19 +1,17 @@
 """What `effect_size` returns, and its tolerance test."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
 
-from .._checks import real_number, significance_level
-from .._kernels import Kernel
-from .._result import SCHEMA_VERSION, Printed, TestResult, versus, with_details
+from .._base.checks import real_number, significance_level
+from .._base.record import Record, versus, with_details
+from .._kernels.built_in import Kernel
+from .._stats.result import TestResult
 from .law import SamplingLaw
 
 _FEW_UNITS = 20
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class EffectSize(Printed):
+class EffectSize(Record):
     """How far apart two distributions are, with an asymptotic confidence interval.
 
     Attributes
@@ -75,12 +73,6 @@ class EffectSize(Printed):
             kernel=self.kernel,
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        """Every attribute, and `schema_version`, as plain JSON values."""
-        numbers = ("estimate", "low", "high", "standard_error", "confidence")
-        fields = {name: getattr(self, name) for name in numbers}
-        return {"schema_version": SCHEMA_VERSION, **fields, "kernel": self.kernel._describe()}
-
     def __repr__(self) -> str:
         return (
             f"EffectSize(estimate={self.estimate:.6g}, low={self.low:.6g}, high={self.high:.6g}, "
@@ -118,7 +110,6 @@ class EffectSize(Printed):
         return f"approximate, and better with more {units}"
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ToleranceResult(TestResult):
     """Adds the `tolerance` on MMD², and the `kernel`."""
 

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from .._bank import Bank, Grid, is_family, make_bank
-from .._distances import PooledDistances, median_grid
+from .._base.types import Array
 from .._engine.cpu import CpuBackend
 from .._engine.frame import SAMPLE_ROWS, Extent, distance_frame
 from .._engine.gram import MOST_ROWS_FOR_EXACT_QUANTILES
 from .._engine.points import Points
 from .._engine.row_sums import fixed_order
 from .._engine.runtime import Runtime
-from .._input import Samples
-from .._kernels import Kernel, Measure
-from .._types import Array
+from .._kernels.bandwidths import PooledDistances, median_grid
+from .._kernels.bank import Bank, Grid, is_family, make_bank
+from .._kernels.built_in import Kernel, Measure
+from .._rows.samples import Samples
 
 
 def one_kernel(kernel: Kernel | str | None, caller: str, samples: Samples) -> Bank:

@@ -8,7 +8,7 @@ has covariance Σ. Its variance is 4 δ'Σδ + 2 tr Σ², which grows with the t
 import math
 from dataclasses import dataclass
 
-from .._machine import require_room_to_import
+from .._base.machine import require_room_to_import
 
 _BISECTIONS = 44
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._types import Floats
+from .._base.types import Floats
 from .blocks import Block, Units, block
 from .law import SamplingLaw
 

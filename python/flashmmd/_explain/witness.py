@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base.arrays import LARGEST_VALUE, as_numbers
+from .._base.extras import frame_columns
+from .._base.types import Array, Floats, Ints
+from .._engine.devices import open_runtime
 from .._engine.row_sums import kernel_rows
-from .._engine.runtime import Runtime, open_runtime
-from .._extras import frame_columns
-from .._input import LARGEST_VALUE, Samples, as_numbers
-from .._kernels import Kernel, Precomputed, ScaledKernel
-from .._types import Array, Floats, Ints
+from .._engine.runtime import Runtime
+from .._kernels.built_in import Kernel, Precomputed, ScaledKernel
+from .._rows.samples import Samples
 from .kernel_choice import one_kernel, with_bandwidth
 
 # Beyond this many bandwidths every bounded kernel has long been flat.
@@ -101,7 +103,6 @@ def row_means(
     """The two terms of `row_witness`, as (2, rows)."""
     m, n = sizes
     rows = kernel_rows(pooled, kernel, runtime, may_narrow, data_rows=m + n)
-    runtime.progress.expect(rows.seconds((m + n) ** 2))
     in_sample = np.repeat(np.eye(2), sizes, axis=1)
     sums, _ = rows.sums(rows, in_sample, leave_out_own=True)
     return np.asarray(sums / (np.array([[m], [n]]) - in_sample))
@@ -127,7 +128,6 @@ def point_witness(
         data, queries = stacked[: m + n], stacked[m + n :]
         np.clip(queries, data.min(axis=0) - margin, data.max(axis=0) + margin, out=queries)
     rows = kernel_rows(stacked, kernel, runtime, may_narrow, data_rows=m + n)
-    runtime.progress.expect(rows.seconds((m + n) * len(points)))
     weights = np.hstack([_even(m, m), -_even(n, n)])
     sums, _ = rows.take(np.arange(m + n, len(rows))).sums(rows.take(np.arange(m + n)), weights)
     return np.array(sums[0])

@@ -1,19 +1,18 @@
 """From two samples of anything to two matrices of features."""
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from .._base.arrays import as_numbers, require_finite
+from .._base.extras import is_instance
+from .._base.isolation import LEGACY_SEEDS, evaluating, seeded_globals
+from .._base.machine import require_memory
+from .._base.seed import Seed, Stream
+from .._base.types import Array, Ints
 from .._engine.runtime import Runtime
-from .._extras import is_instance
-from .._input import as_numbers, require_finite
-from .._isolation import LEGACY_SEEDS, evaluating, seeded_globals
-from .._machine import require_memory
-from .._seed import Seed, Stream
-from .._types import Array, Ints
 from . import maps
 from .raw_rows import RawRows, is_sparse
 
@@ -72,8 +71,7 @@ class Embedding:
 
 def _in_batches(function: Callable[[Any], Any], raw: RawRows, batches: list[Ints], runtime: Runtime) -> Array:
     values: Array | None = None
-    for done, batch in enumerate(batches):
-        started = time.perf_counter()
+    for done, batch in enumerate(runtime.progress.track(batches)):
         block = _as_matrix(function(raw.take(batch)), len(batch), 0 if done else len(raw))
         if values is None:
             values = np.empty((len(raw), block.shape[1]), block.dtype)
@@ -84,10 +82,6 @@ def _in_batches(function: Callable[[Any], Any], raw: RawRows, batches: list[Ints
             )
         values = values.astype(np.result_type(values, block), copy=False)
         values[batch] = block
-        seconds = time.perf_counter() - started
-        runtime.progress.expect(seconds * (len(batches) - done))
-        runtime.progress.start_step(seconds)
-        runtime.progress.finish_step()
     assert values is not None
     return values
 

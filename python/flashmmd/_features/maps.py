@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import is_instance
-from .._isolation import LEGACY_SEEDS, seeded_clone, with_gradients
+from .._base.extras import is_instance
+from .._base.isolation import LEGACY_SEEDS, seeded_clone, with_gradients
 
 
 @dataclass(frozen=True)

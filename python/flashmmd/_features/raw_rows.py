@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import frame_columns, is_instance
-from .._gpu import DeviceInput
-from .._input import as_numbers
-from .._machine import require_memory
+from .._base.arrays import as_numbers
+from .._base.extras import frame_columns, is_instance
+from .._base.gpu import DeviceInput
+from .._base.machine import require_memory
+from .._base.types import Ints
 from .._tables.adapters import Source
-from .._types import Ints
 
 _MOST_BATCH_ROWS = 256
 _LEAST_BATCH_ROWS = 8

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._engine.runtime import Runtime, open_runtime
-from .._input import Samples
-from .._types import Array, Floats, Rng
+from .._base.types import Array, Floats, Rng
+from .._engine.devices import open_runtime
+from .._engine.runtime import Runtime
+from .._rows.samples import Samples
 from .._units.permutations import Permutations
 from .._units.refusals import SPLITS_ROWS, refusing
 from .bandwidth import starting_bandwidth
@@ -22,7 +23,6 @@ from .training import LARGEST_LOG_CHANGE, LARGEST_LOG_STEP, LEAST_EXPONENT, Budg
 _MEAN_DECAY, _SQUARE_DECAY, _LEAST_GRADIENT = 0.9, 0.999, 1e-8  # Adam's usual constants
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ArdResult(TrainedKernelResult):
     """Adds `relevance`, in the shape of a row: each scaled column's weight, over the largest."""
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import positive_number
-from .._engine.runtime import Runtime, open_runtime
-from .._types import Array, Rng
+from .._base.checks import positive_number
+from .._base.types import Array, Rng
+from .._engine.devices import open_runtime
+from .._engine.runtime import Runtime
 from .._units.permutations import Permutations
 from .._units.refusals import READS_ROWS, SPLITS_ROWS, refusing
 from .estimators import as_floats, check_estimator, finite_scores, fit_clone, labelled_rows, model_name
@@ -37,7 +38,6 @@ class _Witness:
         return score_test(scores, permutations, runtime, two_sided=False)
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class AutoMLResult(LearnedResult):
     """Adds the fitted `estimator`."""
 

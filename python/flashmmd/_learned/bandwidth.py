@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._distances import fuse_grid, median_distance
-from .._engine.runtime import Runtime, open_runtime
-from .._input import Samples
-from .._types import Array, Rng
+from .._base.types import Array, Rng
+from .._engine.devices import open_runtime
+from .._engine.runtime import Runtime
+from .._kernels.bandwidths import fuse_grid, median_distance
+from .._rows.samples import Samples
 from .._units.permutations import Permutations
 from .._units.refusals import SPLITS_ROWS, refusing
 from .criterion import GaussianCriterion
@@ -26,7 +27,6 @@ _STARTING_ROWS = 1024  # of each sample
 _TINY = 1e-307
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BandwidthResult(LearnedResult):
     """Adds `bandwidth`, that of the chosen `Gaussian`, in the units of the data."""
 
@@ -45,13 +45,11 @@ class _FittedBandwidth:
 
 
 def _best_on_grid(criterion: GaussianCriterion, runtime: Runtime) -> float:
-    runtime.progress.expect(criterion.seconds(_SPLIT_BANDWIDTHS))
     grid = fuse_grid(criterion.distances(), _SPLIT_BANDWIDTHS)
     return float(grid[criterion(grid).argmax()])
 
 
 def _optimum(criterion: GaussianCriterion, runtime: Runtime) -> float:
-    runtime.progress.expect(sum(map(criterion.seconds, _SEARCH_PASSES)))
     distances = criterion.distances()
     if not (pairs := distances.positive_pairs):
         return 1.0

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import one_of
-from .._engine.runtime import Runtime, open_runtime
-from .._types import Array, Floats, Rng
+from .._base.checks import one_of
+from .._base.types import Array, Floats, Rng
+from .._engine.devices import open_runtime
+from .._engine.runtime import Runtime
 from .._units.permutations import Permutations
 from .._units.refusals import READS_ROWS, SPLITS_ROWS, refusing
 from .estimators import as_floats, check_estimator, finite_scores, fit_clone, labelled_rows, model_name
@@ -69,7 +70,6 @@ def _train(
     return replace(classifier, threshold=float(scores[labels == 1].mean() + scores[labels == 0].mean()) / 2)
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ClassifierResult(LearnedResult):
     """Adds `balanced_accuracy`, on the tested rows, and the fitted `estimator`."""
 

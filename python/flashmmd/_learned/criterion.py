@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._distances import PooledDistances
+from .._base.machine import require_memory
+from .._base.types import Array, Floats
 from .._engine import costs
 from .._engine.cpu import CpuBackend
 from .._engine.frame import SAMPLE_ROWS, Extent, distance_frame
@@ -16,9 +17,8 @@ from .._engine.gram import MOST_ROWS_FOR_EXACT_QUANTILES
 from .._engine.points import Points
 from .._engine.row_sums import fixed_order
 from .._engine.runtime import Runtime
-from .._kernels import Gaussian, Measure
-from .._machine import require_memory
-from .._types import Array, Floats
+from .._kernels.bandwidths import PooledDistances
+from .._kernels.built_in import Gaussian, Measure
 
 _LEAST_VARIANCE = 1e-8  # as in Liu et al.
 
@@ -94,10 +94,9 @@ class GaussianCriterion:
         require_memory(48 * len(bandwidths) * self.rows, "Use a smaller train_size.")
         panels, rows = self._points.panels, self.rows
         specs = self._points.specs([Gaussian(bandwidth) for bandwidth in bandwidths])
-        with self._runtime.step(self.seconds(len(specs))):
-            return self._runtime.runner.kernel_sums(
-                panels, rows, panels, rows, specs, membership(self._m, rows - self._m), True, False
-            )[0]
+        return self._runtime.runner.kernel_sums(
+            panels, rows, panels, rows, specs, membership(self._m, rows - self._m), True, False
+        )[0]
 
     def __call__(self, bandwidths: Floats) -> Floats:
         return power_criterion(self.sums(bandwidths.tolist()), self._m)

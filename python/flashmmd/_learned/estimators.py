@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from .._base.arrays import row_chunks
+from .._base.extras import require
+from .._base.isolation import is_parameter, seeded_clone, seeded_globals
+from .._base.types import Array, Floats, Ints
 from .._engine.runtime import Runtime
-from .._extras import require
-from .._input import row_chunks
-from .._isolation import is_parameter, seeded_clone, seeded_globals
-from .._types import Array, Floats, Ints
 from .standardise import Standardiser
 
 _SCORED_TOGETHER = 4096  # rows; calls to a model are dear, and so are its temporaries
@@ -89,7 +89,6 @@ def fit_clone(
     with (
         borrowed_generators(rng),
         sklearn_module().config_context(enable_metadata_routing=False),
-        runtime.step(1),
     ):
         runtime.progress.report(0)
         model.fit(as_floats(rows), labels, **weights)

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._bank import given_bank
 from .._engine.runtime import Runtime
-from .._input import Samples
-from .._kernels import Gaussian
-from .._methods.permutation import permutation_pvalue, resample
+from .._kernels.bank import given_bank
+from .._kernels.built_in import Gaussian
+from .._methods.resampling import resample
+from .._rows.samples import Samples
+from .._stats.pvalues import permutation_pvalue
 from .._units.permutations import Permutations
 
 

@@ -1,19 +1,21 @@
 """What the learned tests share: train on one part of the rows, and test on the rest or on fresh ones."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._engine.runtime import Runtime, open_runtime
-from .._input import Samples
+from .._base.record import updated, versus
+from .._base.remarks import cannot_tell, collecting, note
+from .._base.seed import Seed, Stream
+from .._base.types import Array, Bools, Ints, Rng
+from .._engine.devices import open_runtime
+from .._engine.runtime import Runtime
 from .._methods.guarding import arranged_runs, guarded, least_significant, permuted_units
-from .._remarks import cannot_tell, collecting, note
-from .._result import TestResult, versus
-from .._seed import Seed, Stream
-from .._types import Array, Bools, Ints, Rng
+from .._rows.samples import Samples
+from .._stats.result import TestResult
 from .._units.arrangements import Arrangement
 from .._units.permutations import Permutations
 from .split import Split, TooFewUnits, rows_on_host
@@ -31,14 +33,13 @@ _Fitted = TypeVar("_Fitted", bound=Fitted)
 _Result = TypeVar("_Result", bound="LearnedResult")
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LearnedResult(TestResult):
     """`sample_sizes` counts the rows that were tested. `train_rows` has those of x and y that were not."""
 
     train_rows: tuple[Ints, Ints]
-    _fitted: Fitted = field(repr=False)
-    _training: TrainingRows = field(repr=False)
-    _row_shape: tuple[int, ...] = field(repr=False)
+    _fitted: Fitted
+    _training: TrainingRows
+    _row_shape: tuple[int, ...]
 
     def retest(
         self: _Result,
@@ -73,7 +74,7 @@ class LearnedResult(TestResult):
                 permute=_settled(permute, "score" if self.engine == "score" else engine),
                 is_used=is_permuted,
             )
-            return replace(self, **self._fitted.test(*rows_on_host(samples), permutations, runtime))
+            return updated(self, **self._fitted.test(*rows_on_host(samples), permutations, runtime))
 
         is_permuted = self.null_distribution is not None
         with collecting(), open_runtime(self.method, device, engine, n_threads, progress) as runtime:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._input import row_chunks
-from .._types import Array, Bools
+from .._base.arrays import row_chunks
+from .._base.types import Array, Bools
 from .standardise import Standardiser
 
 _SAMPLE_VALUES, _FEWEST_SAMPLE_ROWS = 1 << 22, 128  # of each sample

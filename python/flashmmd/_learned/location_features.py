@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
+from .._base.types import Floats, Ints
 from .._engine.runtime import Runtime
-from .._types import Floats, Ints
 
 _WIDTHS = np.geomspace(1 / 45, 3, 30)  # in median distances
 _MOST_STARTS = 100
@@ -122,11 +122,9 @@ def optimise(
     tries = max(1, min(_MOST_STARTS // count**2, _VALUES_FOR_STARTS // rows.size))
     starts = [family.start(rows, labels, count, distance, rng) for _ in range(tries)]
     candidates = [(points, float(width)) for points in starts for width in distance * _WIDTHS]
-    runtime.progress.expect(len(candidates) + _MOST_STEPS)
     values = []
     for points, width in candidates:
-        with runtime.step(1):
-            values.append(criterion(family.features(rows, points, width)[0], labels)[0])
+        values.append(criterion(family.features(rows, points, width)[0], labels)[0])
     points, width = candidates[np.argmax(values)]
 
     def evaluate(points: Floats, width: float) -> tuple[float, Floats, float]:
@@ -142,14 +140,11 @@ def optimise(
         decay, slope = caution / step**0.5, max(float(np.linalg.norm(in_points)), _TOLERANCE)
         new_points = points + _POINT_STEP * decay * family.stride(width) / slope * in_points
         new_width = width * float(np.exp(_LOG_WIDTH_STEP * decay * np.clip(in_log_width, -1, 1)))
-        with runtime.step(1):
-            found = evaluate(new_points, new_width)
+        found = evaluate(new_points, new_width)
         if abs(found[0] - value) <= _TOLERANCE:
             break
         if found[0] > value:
             points, width, (value, in_points, in_log_width) = new_points, new_width, found
         else:
             caution /= 2
-    runtime.progress.expect(0)
-    runtime.progress.report(0)
     return points, width

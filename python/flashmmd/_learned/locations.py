@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import one_of, whole_number
-from .._engine.runtime import Runtime, open_runtime
-from .._input import row_chunks
-from .._limits import MOST_LOCATIONS
-from .._machine import require_memory, require_room_to_import
-from .._methods.permutation import permutation_pvalue
-from .._remarks import warn
-from .._types import Array, Floats, Rng
+from .._base.arrays import row_chunks
+from .._base.checks import one_of, whole_number
+from .._base.limits import MOST_LOCATIONS
+from .._base.machine import require_memory, require_room_to_import
+from .._base.remarks import warn
+from .._base.types import Array, Floats, Rng
+from .._engine.devices import open_runtime
+from .._engine.runtime import Runtime
+from .._stats.pvalues import permutation_pvalue
 from .._units.permutations import Permutations
 from .._units.refusals import READS_ROWS, SPLITS_ROWS, refusing
 from .estimators import labelled_rows
@@ -79,7 +80,6 @@ class _Probes:
         return fields | RAN_ON | {"degrees_of_freedom": freedom}
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class _ProbeResult(LearnedResult):
     width: float
     degrees_of_freedom: int
@@ -93,7 +93,6 @@ class _ProbeResult(LearnedResult):
         return details
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LocationResult(_ProbeResult):
     """Adds `locations`, `width` and `degrees_of_freedom`."""
 
@@ -103,7 +102,6 @@ class LocationResult(_ProbeResult):
         return {**super()._details(), "locations": f"{len(self.locations)}, of width {self.width:.4g}"}
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FrequencyResult(_ProbeResult):
     """Adds `frequencies`, the envelope's `center` and `width`, and `degrees_of_freedom`."""
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from .._base.extras import require
+from .._base.isolation import own_turn
+from .._base.types import Array, Floats, Ints
 from .._engine.runtime import Runtime
-from .._extras import require
-from .._isolation import own_turn
-from .._types import Array, Floats, Ints
 from .estimators import (
     after_standardising,
     balancing_weights,
@@ -83,25 +83,24 @@ def search_regressor(
             library = require(module, "automl", _PURPOSE)
         search, started = library.AutoML(), time.monotonic()
         search.add_learner("neighbours", _neighbours_learner())
-        with runtime.step(1):
-            search.fit(
-                standardiser(rows),
-                labels.astype(np.float64),
-                sample_weight=balancing_weights(labels),
-                task="regression",
-                metric=loss,
-                estimator_list=["neighbours"] * is_small + _TREES,
-                starting_points=copy.deepcopy(_STARTS),
-                time_budget=seconds,
-                eval_method="cv" if is_small else "holdout",
-                n_splits=min(_FOLDS, len(rows) // 2),
-                n_jobs=1 if is_small else runtime.threads,
-                seed=draw_seed(rng),
-                skip_transform=True,
-                mlflow_logging=False,
-                log_file_name="",
-                verbose=0,
-            )
+        search.fit(
+            standardiser(rows),
+            labels.astype(np.float64),
+            sample_weight=balancing_weights(labels),
+            task="regression",
+            metric=loss,
+            estimator_list=["neighbours"] * is_small + _TREES,
+            starting_points=copy.deepcopy(_STARTS),
+            time_budget=seconds,
+            eval_method="cv" if is_small else "holdout",
+            n_splits=min(_FOLDS, len(rows) // 2),
+            n_jobs=1 if is_small else runtime.threads,
+            seed=draw_seed(rng),
+            skip_transform=True,
+            mlflow_logging=False,
+            log_file_name="",
+            verbose=0,
+        )
     if search.model is None or search.model.estimator is None:
         raise RuntimeError(f"The search fitted no model in {seconds:g} s. Raise time_budget.")
     return after_standardising(standardiser, search.model.estimator)

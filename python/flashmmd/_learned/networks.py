@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from .._base.extras import require
+from .._base.isolation import seeded_globals, with_gradients
+from .._base.types import Array
 from .._engine.runtime import Runtime
-from .._extras import require
 from .._features.maps import module_input
-from .._isolation import seeded_globals, with_gradients
-from .._types import Array
 from .kernel_scaling import Scaling, is_image
 
 _LEAST_WIDTH, _MOST_WIDTH = 50, 300
@@ -110,15 +110,12 @@ class Encoder:
             )
         return features.reshape(len(rows), -1).float()
 
-    def evaluate(self, rows: Array, batch_rows: int, device: Any, runtime: Runtime) -> Array:
+    def evaluate(self, rows: Array, chunk_rows: int, device: Any, runtime: Runtime) -> Array:
         """The features in evaluation mode, on the host."""
         self.module.eval()
         # Even batches, as a last one of a single row would upset a module that squeezes its output.
-        batches, parts = np.array_split(rows, max(1, len(rows) // batch_rows)), []
-        work = 1e-8 * batches[0].size
-        runtime.progress.expect(work * len(batches))
+        batches, parts = np.array_split(rows, max(1, len(rows) // chunk_rows)), []
         with import_torch().no_grad():
             for batch in batches:
-                with runtime.step(work):
-                    parts.append(self(batch, device).cpu().numpy())
+                parts.append(self(batch, device).cpu().numpy())
         return np.concatenate(parts)

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from .._base.isolation import own_turn
+from .._base.types import Array, Ints
 from .._engine.runtime import Runtime
-from .._isolation import own_turn
-from .._types import Array, Ints
 from .estimators import after_standardising, draw_seed, sklearn_module, weighted_correlation
 from .standardise import Standardiser
 
@@ -44,12 +44,10 @@ def train_perceptron(rows: Array, labels: Ints, rng: np.random.Generator, runtim
     def advance(steps: int, samples: list[Ints]) -> None:
         # Each batch is half x and half y, whatever their sizes.
         drawn = np.column_stack([rng.choice(own, steps * _BATCH // 2) for own in samples]).ravel()
-        with runtime.step(steps):
-            _partial_fit(network, inputs[drawn], labels[drawn])
+        _partial_fit(network, inputs[drawn], labels[drawn])
 
     samples = [np.flatnonzero(labels == label) for label in (0, 1)]
     rounds = max(_LEAST_ROUNDS, _LEAST_EPOCHS * len(rows) // (_BATCH * _ROUND))
-    runtime.progress.expect(sum(_TRIAL_ROUNDS) + rounds * _ROUND)
     aside = [max(1, len(own) // _VALIDATION_PART) for own in samples]
     validation = np.concatenate([own[:size] for own, size in zip(samples, aside, strict=True)])
     null_deviation = np.sqrt(1 / aside[0] + 1 / aside[1]) / 2
@@ -60,10 +58,8 @@ def train_perceptron(rows: Array, labels: Ints, rng: np.random.Generator, runtim
         signals.append(weighted_correlation(chances, labels[validation]) / null_deviation)
         snapshots.append(copy.deepcopy(network))
     if max(signals) >= _CLEAR_SIGNAL and signals[-1] < _FADED * max(signals):
-        runtime.progress.expect(0)
-        runtime.progress.report(0)
         return after_standardising(standardiser, snapshots[np.argmax(signals)])
-    for _ in range(rounds):
+    for _ in runtime.progress.track(range(rounds)):
         advance(_ROUND, samples)
     return after_standardising(standardiser, network)
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from .._base.machine import require_statistics
+from .._base.types import Array, Floats
 from .._engine.costs import labelling_chunks
 from .._engine.runtime import Runtime
-from .._machine import require_memory
-from .._methods.permutation import permutation_pvalue
-from .._types import Array, Floats
+from .._stats.pvalues import permutation_pvalue
 from .._units.labellings import unpack
 from .._units.permutations import Permutations
 
@@ -27,7 +27,7 @@ def shuffled_rows(x: Array, y: Array, permutations: Permutations) -> Array:
 def mean_differences(scores: Floats, permutations: Permutations, runtime: Runtime) -> tuple[Floats, Floats]:
     """From (shuffled rows, scores) to x's mean less y's, (labellings, scores), and its rounding error."""
     (m, n), count = permutations.sample_sizes, permutations.labellings.count
-    require_memory(24 * count * scores.shape[1], "Use fewer resamples.")
+    require_statistics(scores.shape[1], count)
     scores = scores - np.median(scores, axis=0)
     sums = np.zeros((count, scores.shape[1]))
     for start, stop in labelling_chunks(count):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import real_number
-from .._input import Samples
-from .._seed import Seed, Stream
-from .._types import Array, Ints
+from .._base.checks import real_number
+from .._base.seed import Seed, Stream
+from .._base.types import Array, Ints
+from .._rows.samples import Samples
 from .._units.design import Blocks
 
 

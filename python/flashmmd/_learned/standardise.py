@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._types import Array, Floats
+from .._base.types import Array, Floats
 
 _TAIL = 0.02  # of each column at each end, pulled in so that outliers do not set the unit
 

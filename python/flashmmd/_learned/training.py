@@ -1,17 +1,16 @@
 """What the kernels trained by gradient ascent share: the budget, mini-batches and divergence."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NoReturn
 
 import numpy as np
 
-from .._checks import positive_number, whole_number
-from .._engine import costs
+from .._base.checks import positive_number, whole_number
+from .._base.limits import MOST_ROWS, MOST_STEPS
+from .._base.machine import require_memory
+from .._base.types import Array, Floats
 from .._engine.runtime import Runtime
-from .._limits import MOST_ROWS, MOST_STEPS
-from .._machine import require_memory
-from .._types import Array, Floats
 from .held_out import LearnedResult
 
 # A scale that has moved by e to this power has run away.
@@ -22,11 +21,10 @@ LARGEST_LOG_STEP = 3.0
 LEAST_EXPONENT = -40.0
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TrainedKernelResult(LearnedResult):
     """Adds `training_curve`: the power criterion of each step's batch."""
 
-    training_curve: Floats = field(repr=False)
+    training_curve: Floats
 
     def _details(self) -> dict[str, str]:
         return {**super()._details(), "training": f"{len(self.training_curve):,} steps"}
@@ -52,12 +50,9 @@ class Budget:
         """For each step, pooled rows and how many of them, at the front, come from x."""
         m, n = min(self.batch_size, len(x)), min(self.batch_size, len(y))
         require_memory(48 * (m + n) * (m + n + x[0].size), "Use a smaller batch_size.")
-        work = 4 * costs.gram_seconds(m + n, x[0].size, 2, 2)
-        runtime.progress.expect(self.n_steps * work)
-        for _ in range(self.n_steps):
-            with runtime.step(work):
-                first, second = rng.choice(len(x), m, replace=False), rng.choice(len(y), n, replace=False)
-                yield np.concatenate([x[first], y[second]]), m
+        for _ in runtime.progress.track(range(self.n_steps), self.n_steps):
+            first, second = rng.choice(len(x), m, replace=False), rng.choice(len(y), n, replace=False)
+            yield np.concatenate([x[first], y[second]]), m
 
     def diverged(self, step: int) -> NoReturn:
         raise RuntimeError(

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import frame_columns
-from .._types import Array, Bools, Words
+from .._base.extras import frame_columns
+from .._base.types import Array, Bools, Words
 from .._units.repeats import fingerprints
 
 

@@ -4,9 +4,20 @@ from collections.abc import Iterable
 
 import torch
 
-from .._bank import given_bank
-from .._input import _LARGEST_EXACT_INTEGER, LARGEST_VALUE, _require_same_columns, unusable_value
-from .._kernels import IMQ, Energy, Gaussian, Kernel, Laplace, Linear, Matern, Polynomial, RationalQuadratic
+from .._base.arrays import LARGEST_EXACT_INTEGER, LARGEST_VALUE, unusable_value
+from .._kernels.bank import given_bank
+from .._kernels.built_in import (
+    IMQ,
+    Energy,
+    Gaussian,
+    Kernel,
+    Laplace,
+    Linear,
+    Matern,
+    Polynomial,
+    RationalQuadratic,
+)
+from .._rows.samples import require_same_columns
 
 _DIFFERENTIABLE = (Gaussian, Laplace, IMQ, RationalQuadratic, Matern, Energy, Linear, Polynomial)
 
@@ -27,7 +38,7 @@ def pooled_rows(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     parts = [_flat_rows(x, "x"), _flat_rows(y, "y")]
     if x.device != y.device:
         raise ValueError(f"x is on {x.device} and y is on {y.device}. Move them to the same device.")
-    _require_same_columns(x, y, tuple(x.shape[1:]), tuple(y.shape[1:]))
+    require_same_columns(x, y, tuple(x.shape[1:]), tuple(y.shape[1:]))
     return torch.cat(parts)
 
 
@@ -48,6 +59,6 @@ def _flat_rows(sample: object, name: str) -> torch.Tensor:
     if not largest <= limit:
         row, column = (~(sizes <= limit)).nonzero()[0].tolist()
         raise unusable_value(name, rows[row, column].item(), row, column)
-    if not sample.is_floating_point() and largest >= _LARGEST_EXACT_INTEGER:
+    if not sample.is_floating_point() and largest >= LARGEST_EXACT_INTEGER:
         raise ValueError(f"{name} has integers too large for float64. Subtract one offset from x and y.")
     return rows

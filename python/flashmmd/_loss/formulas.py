@@ -4,8 +4,8 @@ import math
 
 import torch
 
-from .._kernels import _Formula
-from .._types import KernelSpec
+from .._base.types import KernelSpec
+from .._kernels.built_in import _Formula
 
 _FARTHEST = 1000.0  # exp(-t) is 0 beyond it, and must not meet an infinite factor
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from .._engine.frame import SAMPLE_ROWS
-from .._kernels import DISTANCES, Kernel, Linear, Measure, Polynomial
+from .._kernels.built_in import DISTANCES, Kernel, Linear, Measure, Polynomial
 from . import native
 from .pairs import Pairs
 from .tiles import sum_by_tiles

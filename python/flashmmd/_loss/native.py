@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 
+from .._base.types import Floats
+from .._engine.devices import open_runtime
 from .._engine.frame import Frame
 from .._engine.points import Points
-from .._engine.runtime import open_runtime
-from .._kernels import Measure
-from .._types import Floats
+from .._kernels.built_in import Measure
 from .pairs import Pairs, PairSum
 
 _MOST_COLUMNS = 96  # beyond it matrix products win, where the measure allows them

@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import torch
 
-from .._kernels import Measure
-from .._types import KernelSpec
+from .._base.types import KernelSpec
+from .._kernels.built_in import Measure
 
 # The sum and, if wanted, its gradients to the first and to the second rows.
 PairSum: TypeAlias = tuple[torch.Tensor, tuple[torch.Tensor, torch.Tensor] | None]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from .._kernels import Measure
+from .._kernels.built_in import Measure
 from .formulas import value_and_slope
 from .pairs import Pairs, PairSum
 

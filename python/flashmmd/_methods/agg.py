@@ -1,44 +1,20 @@
 """MMDAgg, with one exact p-value."""
 
-import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._bank import KernelsLike, make_bank
-from .._checks import one_of
-from .._types import Floats, Rng
+from .._base.checks import one_of
+from .._base.types import Rng
+from .._kernels.bank import KernelsLike, make_bank
+from .._stats.aggregation import AGG_GRID, aggregated_scores, kernel_weights, read_weights
+from .._stats.pvalues import Scores
+from .._stats.result import TestResult
+from .._stats.scores import TIE, Standardised
 from .._units.row_labels import DesignLabels
-from .aggregation import AGG_GRID, AggResult, aggregated_scores, kernel_weights, read_weights
-from .calibration import TIE, Standardised
-from .driver import Options, Outcome, Scores, run_test
-from .far_tail import PROMISING
-from .permutation import Resampling
-
-_USUAL_RESAMPLES = 4000
-
-
-def _score(weights: str | Floats, run: Resampling) -> Scores:
-    values, least, fields = aggregated_scores(run.estimates, run.statistics.kernels, weights)
-    # A kernel's adjusted p-value stops near that of its rank, over its weight.
-    floor = 1 / (len(values) * min(weight for weight in fields["kernel_weights"] if weight > 0))
-    return Scores(values, least, fields, promising=min(max(PROMISING, 2 * floor), 0.5))
-
-
-def _far_score(weights: str | Floats, run: Resampling) -> Scores:
-    """Ranks stop at the number of labellings, so each kernel's p-value is extrapolated from its moments."""
-    found = Standardised.of(run.estimates.values, run.estimates.tolerance, run.permutations.yardsticks)
-    scores = (
-        found.scores() + np.log(np.maximum(kernel_weights(weights, run.statistics.kernels), 1e-300))[:, None]
-    )
-    return Scores(scores.max(axis=0), scores[:, 0] - TIE)
-
-
-def _result(outcome: Outcome) -> AggResult:
-    alone = np.minimum(outcome.fields["kernel_pvalues"], outcome.pvalues)  # which a far tail may have lowered
-    outcome.fields.update(kernel_pvalues=alone, kernel_adjusted_pvalues=outcome.pvalues)
-    return AggResult(**outcome.fields)
+from .driver import Options, run_bank_test
+from .resampling import Resampling
 
 
 def mmd_agg(
@@ -62,7 +38,7 @@ def mmd_agg(
     engine: str = "auto",
     n_threads: int | None = None,
     executor: Any = None,
-) -> AggResult:
+) -> TestResult:
     """MMDAgg: one MMD test per kernel, combined by their smallest weighted p-value.
 
     Parameters
@@ -87,33 +63,23 @@ def mmd_agg(
     ----------
     Schrab, Kim, Albert, Laurent, Guedj and Gretton, MMD Aggregated Two-Sample Test, JMLR 2023.
     """
+    options = Options.among(locals())
     bank = make_bank(kernels, AGG_GRID, bandwidths, n_bandwidths)
     wild = one_of(resampling, "resampling", ("permutation", "wild")) == "wild"
     chosen = read_weights(weights, len(bank.templates))
-    score, far_score = functools.partial(_score, chosen), functools.partial(_far_score, chosen)
-    options = Options(
-        features,
-        strata,
-        groups,
-        permute,
-        n_resamples,
-        alpha,
-        rng,
-        progress,
-        device,
-        engine,
-        n_threads,
-        executor,
-    )
-    return run_test(
-        "MMDAgg",
-        x,
-        y,
-        bank,
-        score,
-        options,
-        _result,
-        far_score=far_score,
-        usual_resamples=_USUAL_RESAMPLES,
-        wild=wild,
+
+    def score(run: Resampling) -> Scores:
+        return aggregated_scores(run.estimates, run.statistics.kernels, chosen)
+
+    def far_score(run: Resampling) -> Scores:
+        """Ranks stop at the number of labellings, so extrapolate each kernel's p-value from its moments."""
+        standardised = Standardised.of(
+            run.estimates.values, run.estimates.tolerance, run.permutations.yardsticks
+        )
+        log_weights = np.log(np.maximum(kernel_weights(chosen, run.statistics.kernels), 1e-300))
+        scores = standardised.scores() + log_weights[:, None]
+        return Scores(scores.max(axis=0), scores[:, 0] - TIE)
+
+    return run_bank_test(
+        "MMDAgg", x, y, bank, score, options, far_score=far_score, usual_resamples=4000, wild=wild
     )

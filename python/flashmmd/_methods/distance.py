@@ -7,25 +7,23 @@ from typing import Any, SupportsFloat, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import whole_number
+from .._base.arrays import has_huge_integers
+from .._base.checks import whole_number
+from .._base.limits import MOST_PROBES
+from .._base.machine import require_copies
+from .._base.types import Array, Floats, Rng
 from .._engine.costs import labelling_chunks
-from .._engine.runtime import Runtime, open_runtime
-from .._engine.sums import float32_tolerance
-from .._input import Samples, has_huge_integers
-from .._limits import MOST_PROBES
-from .._machine import require_memory
-from .._remarks import collecting
-from .._result import TestResult
-from .._seed import Seed
-from .._types import Array, Floats, Rng
+from .._engine.estimates import float32_tolerance
+from .._engine.runtime import Runtime
+from .._rows.samples import Samples
+from .._stats.pvalues import permutation_pvalue
+from .._stats.result import TestResult
 from .._units.arrangements import Arrangement
 from .._units.labellings import unpack
 from .._units.permutations import Permutations
 from .._units.refusals import refusing
-from .guarding import guarded
-from .permutation import permutation_pvalue
+from .driver import Options, run_test
 from .sliced import sliced_wasserstein
-from .wild_cells import without_wild_cells
 
 Distance: TypeAlias = Callable[[Array, Array], SupportsFloat]
 
@@ -78,6 +76,7 @@ def distance_test(
     >>> fm.distance_test([1, 2, 3, 4], [6, 7, 8, 9], lambda a, b: abs(a.mean() - b.mean())).pvalue == 2 / 70
     True
     """
+    options = Options.among(locals())
     if distance is not None and not callable(distance):
         raise TypeError(
             f"distance must be a function of two samples, not {distance!r}. Leave it out for the sliced "
@@ -89,12 +88,9 @@ def distance_test(
         _DIRECTIONS if n_directions is None else n_directions, "n_directions", 1, MOST_PROBES
     )
     method = "Sliced Wasserstein test" if distance is None else "Distance test"
-    seed = Seed.from_rng(rng)
 
-    def test(samples: Samples, units: Arrangement) -> TestResult:
-        permutations = Permutations.of(
-            samples.sizes, n_resamples, alpha, seed.value, units.strata, units.groups
-        )
+    def test(samples: Samples, units: Arrangement, runtime: Runtime) -> dict[str, Any]:
+        permutations = options.permutations(samples, units)
         if distance is None:
             values, tolerance = sliced_wasserstein(
                 samples.pooled(permutations.order), permutations, count, runtime
@@ -102,37 +98,28 @@ def distance_test(
         else:
             values = _evaluate(distance, _shuffled_rows(samples, permutations), permutations, runtime)
             tolerance = _tie_tolerance(values)
-        return TestResult(
-            method=method,
-            **permutations.result_fields(values, permutation_pvalue(values, values[0] - tolerance)),
-            device="cpu",
-            engine="sorting" if distance is None else "callable",
-        )
+        pvalue = permutation_pvalue(values, values[0] - tolerance)
+        return permutations.result_fields(values, pvalue) | {
+            "engine": "sorting" if distance is None else "callable"
+        }
 
-    with collecting(), open_runtime(method, "cpu", "auto", n_threads, progress) as runtime:
-        given = Samples.of_two(x, y)
-        if distance is None and permute == "auto":
-            given = without_wild_cells(given, seed)
-        return guarded(test, given, Arrangement(permute))
+    return run_test(method, x, y, options, test, is_unbounded=distance is None)
 
 
 def _shuffled_rows(samples: Samples, permutations: Permutations) -> Array:
     """In float64, where differences do not wrap around, unless that would round them."""
-    require_memory(24 * samples.rows * samples.columns, "Use fewer rows or columns.")
+    require_copies(samples.rows * samples.columns)
     rows = samples.pooled(permutations.order).reshape(-1, *samples.parts["x"].shape[1:])
     return rows.astype(np.promote_types(rows.dtype, np.longdouble if has_huge_integers(rows) else np.float64))
 
 
 def _evaluate(distance: Distance, rows: Array, permutations: Permutations, runtime: Runtime) -> Floats:
     count, (m, n) = permutations.labellings.count, permutations.sample_sizes
-    require_memory(24 * count, "Use fewer resamples.")
     values = np.empty(count)
-    runtime.progress.expect(count)
-    for start, stop in labelling_chunks(count, _LABELLINGS_AT_ONCE):
+    for start, stop in runtime.progress.track(labelling_chunks(count, _LABELLINGS_AT_ONCE)):
         marks = unpack(permutations.labellings.words(runtime.runner, start, stop), len(rows))
-        for labelling, in_first in enumerate(marks if m <= n else ~marks, start):
-            with runtime.step(1):
-                values[labelling] = _finite_number(distance(rows[in_first], rows[~in_first]), labelling)
+        for labelling, in_first in enumerate(runtime.progress.track(marks if m <= n else ~marks), start):
+            values[labelling] = _finite_number(distance(rows[in_first], rows[~in_first]), labelling)
     return values
 
 

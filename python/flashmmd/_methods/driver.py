@@ -1,172 +1,210 @@
-"""The one way from two samples and a bank of kernels to a result, for the tests that need no training."""
+"""The one way from a public test's arguments to its result."""
 
 import functools
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._bank import Bank
-from .._distances import wide_grid
+from .._base.remarks import collecting, undoing
+from .._base.seed import Seed
+from .._base.types import Floats, Rng
+from .._engine.devices import open_runtime
+from .._engine.near.budget import Budget, check_max_pairs
+from .._engine.near.order import nearby_positions
+from .._engine.near.scales import Scales
 from .._engine.plan import favours_table
-from .._engine.runtime import Runtime, open_runtime
+from .._engine.reference import require_distance_kernels
+from .._engine.runtime import Runtime
 from .._features import embed
-from .._input import Samples
-from .._kernels import Energy, Linear, Polynomial, Precomputed
-from .._large.budget import Budget, check_max_pairs
-from .._large.nearby import nearby_positions
-from .._large.reader import Reader
-from .._large.reference import require_distance_kernels
-from .._large.scales import Scales
-from .._remarks import collecting
-from .._result import KernelTestResult, TestResult
-from .._seed import Seed
-from .._types import Floats, Rng
+from .._kernels.bandwidths import wide_grid
+from .._kernels.bank import Bank
+from .._kernels.built_in import Energy, Linear, Polynomial, Precomputed
+from .._rows.reader import Reader
+from .._rows.samples import Samples
+from .._stats.pvalues import Scores
+from .._stats.result import TestResult
 from .._units.arrangements import Arrangement
 from .._units.design import Blocks
 from .._units.permutations import USUAL_RESAMPLES, Permutations
 from .._units.row_labels import DesignLabels
-from .far_tail import PROMISING, follow_tail
+from .far_tail import follow_tail
 from .guarding import guarded
-from .permutation import Resampling, permutation_pvalue, plan_test, resample, warn_if_blind
-from .wild_cells import without_wild_cells
+from .outliers import without_wild_cells
+from .resampling import Resampling, plan_test, resample
 
-_Result = TypeVar("_Result", bound=TestResult)
+Score: TypeAlias = Callable[[Resampling], Scores]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
-    """What all these tests take. `mmd_fuse` describes them."""
+    """The options that tests share, as `mmd_fuse` describes them. A test without one gets its default."""
 
-    features: Any
-    strata: DesignLabels
-    groups: DesignLabels
     permute: str
     n_resamples: int | None
     alpha: float
     rng: Rng
     progress: bool | None
-    device: str
-    engine: str
-    n_threads: int | None
-    executor: Any
+    features: Any = None
+    strata: DesignLabels = None
+    groups: DesignLabels = None
+    max_pairs: float | str | None = None
+    device: str = "cpu"
+    engine: str = "auto"
+    n_threads: int | None = None
+    executor: Any = None
 
-    def runtime(self, title: str) -> AbstractContextManager[Runtime]:
-        return open_runtime(title, self.device, self.engine, self.n_threads, self.progress, self.executor)
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "Options":
+        """Pick them out of a public function's `locals()`."""
+        return cls(**{field.name: arguments[field.name] for field in fields(cls) if field.name in arguments})
 
-    def samples(self, x: Any, y: Any, seed: Seed, runtime: Runtime, is_streamed: bool = False) -> Samples:
-        x, y = (x, y) if self.features is None else embed(self.features, x, y, seed, runtime)
-        return Samples.of_two(x, y, is_streamed)
+    @functools.cached_property
+    def seed(self) -> Seed:
+        return Seed.from_rng(self.rng)
 
+    @property
+    def resamples(self) -> int:
+        return USUAL_RESAMPLES if self.n_resamples is None else self.n_resamples
 
-@dataclass(frozen=True)
-class Scores:
-    """A test's statistic under each labelling."""
-
-    values: Floats
-    # The least that the observed one could be without rounding. Several give a p-value each.
-    least: Floats | float
-    fields: dict[str, Any] = field(default_factory=dict)  # for the result
-    promising: float = PROMISING  # a p-value that is worth following into a far tail; it is label-blind
-
-
-@dataclass(frozen=True)
-class Outcome:
-    pvalues: Floats  # for each of the scores' `least`; the smallest is the test's
-    fields: dict[str, Any]  # the arguments of the result
-    max_pairs: int | None  # the budget that was kept to
-
-
-def kernel_result(outcome: Outcome) -> KernelTestResult:
-    return KernelTestResult(**outcome.fields)
+    def permutations(self, samples: Samples, units: Arrangement) -> Permutations:
+        """Return the labellings of a test that permutes rows, unless `units` keeps some together."""
+        return Permutations.of(
+            samples.sizes, self.resamples, self.alpha, self.seed.value, units.strata, units.groups
+        )
 
 
 def run_test(
     method: str,
     x: Any,
     y: Any,
-    bank: Bank,
-    score: Callable[[Resampling], Scores],
     options: Options,
-    result: Callable[[Outcome], _Result],
+    test: Callable[[Samples, Arrangement, Runtime], dict[str, Any]],
     *,
-    far_score: Callable[[Resampling], Scores] | None = None,
+    is_streamed: bool = False,
+    is_unbounded: bool = False,
+    holds_data: bool = True,
+    takes_blocks: bool = True,
+    plain_permute: str = "rows",
+) -> TestResult:
+    """Check the samples, fit the units to them, and return the result whose attributes `test` gives.
+
+    Parameters
+    ----------
+    is_streamed
+        Whether the test reads the rows in chunks, so that they may exceed memory.
+    is_unbounded
+        Whether one wild cell could drown the statistic.
+    holds_data, takes_blocks
+        As for `guarded`.
+    plain_permute
+        The value of `permute` that turns the checks off, for the notes.
+    """
+    seed, where = options.seed, (options.device, options.engine, options.n_threads)
+
+    def run(samples: Samples, units: Arrangement) -> TestResult:
+        return TestResult(**{"method": method, "device": "cpu"} | test(samples, units, runtime))
+
+    with collecting(), open_runtime(method, *where, options.progress, options.executor) as runtime:
+        if options.features is not None:
+            x, y = embed(options.features, x, y, seed, runtime)
+        samples = Samples.of_two(x, y, is_streamed)
+        if is_unbounded and options.permute == "auto":
+            samples = without_wild_cells(samples, seed)
+        asked = Arrangement(options.permute, options.strata, options.groups)
+        return guarded(run, samples, asked, takes_blocks, undoing(plain_permute), holds_data)
+
+
+def run_bank_test(
+    method: str,
+    x: Any,
+    y: Any,
+    bank: Bank,
+    score: Score,
+    options: Options,
+    *,
+    far_score: Score | None = None,
     usual_resamples: int = USUAL_RESAMPLES,
     wild: bool = False,
-    max_pairs: float | str | None = None,
-    budget_refusal: str | None = None,
-) -> _Result:
-    """In a far tail, `score` or else `far_score` may compare a labelling with the yardsticks alone."""
-    limit, seed = check_max_pairs(max_pairs), Seed.from_rng(options.rng)
+    takes_budget: bool = True,
+) -> TestResult:
+    """Run a permutation test whose statistic `score` makes from the bank's MMD² under every labelling.
+
+    In a far tail, `score` (or `far_score`, if given) may compare a labelling only with the yardsticks.
+    """
+    limit = check_max_pairs(options.max_pairs)
     is_unbounded = all(isinstance(kernel, Energy | Linear | Polynomial) for kernel in bank.templates)
 
-    def test(samples: Samples, units: Arrangement) -> _Result:
+    def test(samples: Samples, units: Arrangement, runtime: Runtime) -> dict[str, Any]:
+        can_pair = units.rows is None or samples.sizes[0] == samples.sizes[1]
         permutations = Permutations.of(
             samples.sizes,
             options.n_resamples,
             options.alpha,
-            seed.value,
+            options.seed.value,
             units.strata,
             units.groups,
             settled_permute(units.permute, samples, bank, limit, runtime),
-            wild
-            and (units.rows is None or samples.sizes[0] == samples.sizes[1])
-            and not isinstance(units.groups, Blocks),
+            wild and can_pair and not isinstance(units.groups, Blocks),
             usual_resamples=usual_resamples,
         )
-        if budget := Budget.of(limit, samples.rows, runtime, permutations.batches is not None):
-            require_distance_kernels(bank, "A budget", "Leave out max_pairs, or use nystrom_test.")
-            if budget_refusal:
-                raise ValueError(budget_refusal)
-            reader = Reader.of(samples)
-            positions = nearby_positions(reader, permutations.order, budget.block_rows, runtime)
-            under: Callable[[Permutations], Resampling] = functools.partial(
-                _resample_within, budget, reader, bank, runtime
-            )
-            run = under(permutations.rearranged(positions))
-        else:
-            samples = replace(samples, is_streamed=False) if samples.is_streamed else samples
-            plan = plan_test(samples, permutations, bank, runtime)
-            plan.announce(runtime)
-            run = resample(samples, permutations, bank, runtime, plan)
-            under = run.under
-        warn_if_blind(run.is_blind, is_unbounded)
+        budget = Budget.of(limit, samples.rows, runtime, permutations.batches is not None)
+        if budget and not takes_budget:
+            raise ValueError("A continuous prior needs the full test. Leave out max_pairs, or prior.")
+        run, under = _first_run(samples, permutations, bank, budget, runtime)
+        run.estimates.warn_if_blind(run.statistics.extent, is_unbounded)
 
         def far_statistic(drawn: Permutations) -> list[tuple[Floats, float]]:
-            found = (far_score or score)(under(drawn))
-            return [(found.values, least) for least in np.atleast_1d(found.least)]
+            far = (far_score or score)(under(drawn))
+            return [(far.values, least) for least in np.atleast_1d(far.least)]
 
         scores = score(run)
-        first = np.array([permutation_pvalue(scores.values, least) for least in np.atleast_1d(scores.least)])
-        pvalues, drawn = follow_tail(first, run.permutations, far_statistic, runtime, scores.promising)
-        fields = {"method": permutations.title(method), "extra_resamples": drawn}
-        fields |= run.result_fields(scores.values, pvalues.min()) | scores.fields
-        return result(Outcome(pvalues, fields, None if budget is None else budget.max_pairs))
+        pvalues, drawn = follow_tail(
+            scores.pvalues(), run.permutations, far_statistic, runtime, scores.promising
+        )
+        attributes = run.result_fields(scores.values, pvalues.min()) | scores.attributes_given(pvalues)
+        return attributes | {"method": permutations.title(method), "extra_resamples": drawn}
 
-    with collecting(), options.runtime(method) as runtime:
-        given = options.samples(x, y, seed, runtime, is_streamed=limit is not None)
-        if is_unbounded and options.permute == "auto":
-            given = without_wild_cells(given, seed)
-        asked = Arrangement(options.permute, options.strata, options.groups)
-        return guarded(test, given, asked, holds_data=not isinstance(bank.templates[0], Precomputed))
+    holds_data = not isinstance(bank.templates[0], Precomputed)
+    return run_test(
+        method,
+        x,
+        y,
+        options,
+        test,
+        is_streamed=limit is not None,
+        is_unbounded=is_unbounded,
+        holds_data=holds_data,
+    )
 
 
 def settled_permute(
     permute: str, samples: Samples, bank: Bank, limit: int | str | None, runtime: Runtime
 ) -> str:
-    """Turns "auto" into "rows" where those are the faster, as on one column."""
+    """Return "rows" in place of "auto" where rows are the faster, as they are on one column."""
     if not isinstance(permute, str) or permute != "auto" or Budget.of(limit, samples.rows, runtime, False):
         return permute
     return permute if favours_table(samples, bank, runtime) else "rows"
 
 
-def _resample_within(
-    budget: Budget, reader: Reader, bank: Bank, runtime: Runtime, permutations: Permutations
-) -> Resampling:
-    """The bank twice: over all rows by features, then within blocks with its families' grids shrunk."""
-    scales = Scales.of(
-        reader, permutations.order, (bank, bank.with_rule(wide_grid)), budget, permutations, runtime
-    )
-    return Resampling(permutations, scales, scales.estimates)
+def _first_run(
+    samples: Samples, permutations: Permutations, bank: Bank, budget: Budget | None, runtime: Runtime
+) -> tuple[Resampling, Callable[[Permutations], Resampling]]:
+    """Return the bank's statistics, and a function that repeats them under further labellings."""
+    if budget is None:
+        samples = replace(samples, is_streamed=False) if samples.is_streamed else samples
+        plan = plan_test(samples, permutations, bank, runtime)
+        plan.announce(runtime)
+        run = resample(samples, permutations, bank, runtime, plan)
+        return run, run.under
+    require_distance_kernels(bank, "A budget", "Leave out max_pairs, or use nystrom_test.")
+    reader = Reader.of(samples)
+
+    def within_budget(drawn: Permutations) -> Resampling:
+        # The bank serves twice: over all rows by features, then within boxes with its grids shrunk.
+        scales = Scales.of(reader, drawn.order, (bank, bank.with_rule(wide_grid)), budget, drawn, runtime)
+        return Resampling(drawn, scales, scales.estimates, budget.max_pairs)
+
+    positions = nearby_positions(reader, permutations.order, budget.block_rows, runtime)
+    return within_budget(permutations.rearranged(positions)), within_budget

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from .._bank import given_bank
+from .._base.types import Rng
 from .._engine.statistics import KernelStatistics
-from .._kernels import Energy
-from .._result import KernelTestResult
-from .._types import Rng
+from .._kernels.bank import given_bank
+from .._kernels.built_in import Energy
+from .._stats.pvalues import Scores
+from .._stats.result import TestResult
 from .._units.row_labels import DesignLabels
-from .driver import Options, Scores, kernel_result, run_test
-from .permutation import Resampling
+from .driver import Options, run_bank_test
+from .resampling import Resampling
 
 
 def _score(run: Resampling) -> Scores:
@@ -38,7 +39,7 @@ def energy_test(
     engine: str = "auto",
     n_threads: int | None = None,
     executor: Any = None,
-) -> KernelTestResult:
+) -> TestResult:
     """Permutation test of the energy distance, which has no bandwidth.
 
     Parameters
@@ -62,19 +63,5 @@ def energy_test(
     ----------
     Székely and Rizzo, Testing for equal distributions in high dimension, InterStat 2004.
     """
-    bank = given_bank(Energy(power))
-    options = Options(
-        features,
-        strata,
-        groups,
-        permute,
-        n_resamples,
-        alpha,
-        rng,
-        progress,
-        device,
-        engine,
-        n_threads,
-        executor,
-    )
-    return run_test("Energy test", x, y, bank, _score, options, kernel_result)
+    options = Options.among(locals())
+    return run_bank_test("Energy test", x, y, given_bank(Energy(power)), _score, options)

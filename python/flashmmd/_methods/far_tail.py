@@ -11,12 +11,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from .._base.types import Floats
 from .._engine.runtime import Runtime
-from .._types import Floats
+from .._stats.pvalues import PROMISING
 from .._units.design_labellings import units_of
 from .._units.permutations import LONGEST_ROUND, Permutations
 
-PROMISING = 0.005
 _ENOUGH_HITS = 10  # labellings that reach the observed statistic, after which drawing stops
 _ROUND_BITS, _SHORTEST_ROUND = 1 << 29, 4096  # of labels of rows that are held at once
 
@@ -42,9 +42,10 @@ def follow_tail(
     )
     size, hits, drawn = math.ceil(permutations.far_draws / rounds), np.zeros(len(first), np.int64), 0
     pvalues, started = np.empty(len(first)), time.monotonic()
-    while drawn < rounds * size and (is_open := is_followed & (hits < _ENOUGH_HITS)).any():
-        with runtime.progress.one_of(rounds - drawn // size):
-            found = statistic(permutations.far_round(drawn // size, size))
+    for number in runtime.progress.track(range(rounds), rounds):
+        if not (is_open := is_followed & (hits < _ENOUGH_HITS)).any():
+            break
+        found = statistic(permutations.far_round(number, size))
         for k in np.flatnonzero(is_open).tolist():
             values, least = found[k]
             places = drawn + 1 + np.flatnonzero(~(values[-size:] < least))

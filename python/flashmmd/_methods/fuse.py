@@ -1,97 +1,21 @@
 """MMD-FUSE."""
 
-import functools
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._bank import KernelsLike
-from .._checks import flag, one_of, positive_number
+from .._base.checks import flag, one_of, positive_number
+from .._base.types import Floats, Rng
 from .._engine.statistics import KernelStatistics
-from .._result import KernelTestResult
-from .._types import Floats, Rng
+from .._kernels.bank import KernelsLike
+from .._stats.priors import make_prior
+from .._stats.pvalues import Scores
+from .._stats.result import TestResult
 from .._units.row_labels import DesignLabels
-from .driver import Options, Outcome, Scores, run_test
-from .permutation import Resampling
-from .priors import Prior, make_prior
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class FuseResult(KernelTestResult):
-    """Adds `kernel_weights`, the posterior over the kernels; `lam`, the λ that was used; and `max_pairs`,
-    the budget that was kept to, or None for the full test."""
-
-    kernel_weights: Floats
-    lam: float
-    max_pairs: int | None = None
-
-    def _details(self) -> dict[str, str]:
-        budget = {} if self.max_pairs is None else {"budget": f"{self.max_pairs:,} pairs, not all of them"}
-        return super()._details() | budget
-
-    def _leading_kernel(self) -> int:
-        return int(np.argmax(self.kernel_weights))
-
-
-def _log_mean_exp(exponents: Floats, prior: Floats) -> Floats:
-    """Down each column. With expm1, a small λ loses no digits."""
-    largest = exponents.max(axis=0)
-    below = exponents - largest
-    mean = np.einsum("k,kb->b", prior, np.exp(below))
-    logarithm = np.log(mean)
-    if (close := mean > 0.5).any():
-        logarithm[close] = np.log1p(np.einsum("k,kb->b", prior, np.expm1(below[:, close])))
-    return np.asarray(largest + logarithm)
-
-
-def _penalised_maximum(exponents: Floats, minus_divergences: Floats) -> Floats:
-    return np.asarray((exponents + minus_divergences[:, None]).max(axis=0))
-
-
-def _checked_lam(lam: float | str | None, normalize: bool) -> float | str:
-    if lam is None:
-        return "published" if normalize else "paper"
-    return one_of(lam, "lam", ("published", "paper")) if isinstance(lam, str) else positive_number(lam, "lam")
-
-
-def _norms(run: Resampling, pairs: int) -> Floats:
-    if run.permutations.is_plain and isinstance(run.statistics, KernelStatistics):
-        return np.sqrt(run.statistics.sums_of_squares() / pairs)
-    # Under a design the sum of squares no longer follows the null deviation: it counts pairs that no
-    # labelling parts, and overlooks that a cluster's pairs move together. Within a budget it would favour
-    # the blocks, whose kernels are 0 on most pairs.
-    values = run.estimates.values[:, run.permutations.yardsticks]
-    deviations = np.hypot.reduce(values, axis=1) / math.sqrt(values.shape[1])
-    return np.where(deviations > run.estimates.tolerance, deviations * math.sqrt(pairs), 0)
-
-
-def _fuse(prior: Prior, normalize: bool, lam: float | str, run: Resampling) -> Scores:
-    pairs = run.permutations.smaller_size * (run.permutations.smaller_size - 1)
-    lam = {"published": float(pairs), "paper": math.sqrt(pairs)}[lam] if isinstance(lam, str) else lam
-    size, weights = len(run.statistics.kernels), prior.weigh(run.statistics.kernels)
-    weights = weights if len(weights) == size else np.tile(weights / 2, 2)  # a budget uses the bank twice
-    norms = _norms(run, pairs) if normalize else np.ones(size)
-    used = np.full(size, True) if prior.is_maximised else weights > 0
-    combine = _penalised_maximum if prior.is_maximised else _log_mean_exp
-    with np.errstate(all="ignore"):
-        scales = np.where(norms > 0, lam / norms, 0)[used, None]  # a kernel that is 0 everywhere says nothing
-        exponents = scales * run.estimates.values[used]
-        fused = combine(exponents, weights[used])
-        least = combine(exponents[:, :1] - scales * run.estimates.tolerance[used, None], weights[used])[0]
-        posterior = np.zeros(size)
-        if prior.is_maximised:
-            posterior[np.argmax(exponents[:, 0] + weights)] = 1
-        else:
-            posterior[used] = weights[used] * np.exp(exponents[:, 0] - exponents[:, 0].max())
-        fields = {"kernel_weights": posterior / posterior.sum(), "lam": lam}
-        return Scores(fused, least - 8 * np.spacing(abs(least)), fields)
-
-
-def _result(outcome: Outcome) -> FuseResult:
-    return FuseResult(max_pairs=outcome.max_pairs, **outcome.fields)
+from .driver import Options, run_bank_test
+from .resampling import Resampling
 
 
 def mmd_fuse(
@@ -117,7 +41,7 @@ def mmd_fuse(
     engine: str = "auto",
     n_threads: int | None = None,
     executor: Any = None,
-) -> FuseResult:
+) -> TestResult:
     """MMD-FUSE: a permutation test of a soft maximum of MMD² over a bank of kernels.
 
     Parameters
@@ -158,7 +82,7 @@ def mmd_fuse(
         is a rational quadratic kernel, less its divergence from a Gamma prior.
     max_pairs : number or "auto", optional
         A budget of work, in pairs of rows. If there are more pairs, the bank is used twice: on all the rows
-        through Nyström features, and within blocks of nearby rows with narrower bandwidths. The level stays
+        through Nyström features, and within boxes of nearby rows with narrower bandwidths. The level stays
         exact, the time is linear in the budget, and memory-mapped arrays are read in chunks. "auto" is the
         budget that `compare` uses. By default the test is the full one.
     n_resamples : int, optional
@@ -197,26 +121,44 @@ def mmd_fuse(
     >>> flashmmd.mmd_fuse(rng.normal(size=(500, 3)), 1.3 * rng.normal(size=(400, 3)), rng=0).reject
     True
     """
+    options = Options.among(locals())
     chosen = make_prior(prior, kernels, bandwidths, n_bandwidths)
-    normalize = flag(normalize, "normalize")
-    score = functools.partial(_fuse, chosen, normalize, _checked_lam(lam, normalize))
-    options = Options(
-        features,
-        strata,
-        groups,
-        permute,
-        n_resamples,
-        alpha,
-        rng,
-        progress,
-        device,
-        engine,
-        n_threads,
-        executor,
-    )
-    refusal = (
-        None if chosen.is_fixed else "A continuous prior needs the full test. Leave out max_pairs, or prior."
-    )
-    return run_test(
-        "MMD-FUSE", x, y, chosen.bank, score, options, _result, max_pairs=max_pairs, budget_refusal=refusal
-    )
+    rule = _checked_lam(lam, flag(normalize, "normalize"))
+
+    def fuse(run: Resampling) -> Scores:
+        """Return log E exp(λ MMD² / norm) under each labelling, where E is the prior's mean over kernels."""
+        mmd2, rounding = run.estimates.values, run.estimates.tolerance  # These have a row for each kernel.
+        n = run.permutations.smaller_size
+        pairs = n * (n - 1)
+        hardness = (
+            {"published": float(pairs), "paper": math.sqrt(pairs)}[rule] if isinstance(rule, str) else rule
+        )
+        norms = _norms(run, pairs) if normalize else np.ones(len(mmd2))
+        weights = chosen.weights(run.statistics.kernels, is_doubled=run.max_pairs is not None)
+        with np.errstate(all="ignore"):
+            scales = np.where(norms > 0, hardness / norms, 0)[:, None]  # A kernel that is all 0 says nothing.
+            fused = chosen.combine(scales * mmd2, weights)
+            least = chosen.combine(scales * mmd2[:, :1] - scales * rounding[:, None], weights)[0]
+            posterior = chosen.posterior(scales[:, 0] * mmd2[:, 0], weights)
+        attributes = {"kernel_weights": posterior, "lam": hardness, "max_pairs": run.max_pairs}
+        return Scores(fused, least - 8 * np.spacing(abs(least)), attributes)
+
+    return run_bank_test("MMD-FUSE", x, y, chosen.bank, fuse, options, takes_budget=chosen.is_fixed)
+
+
+def _norms(run: Resampling, pairs: int) -> Floats:
+    """Return each kernel's normaliser, which does not depend on the labels."""
+    if run.permutations.is_plain and isinstance(run.statistics, KernelStatistics):
+        return np.sqrt(run.statistics.sums_of_squares() / pairs)
+    # Under a design the sum of squares no longer follows the null deviation: it counts pairs that no
+    # labelling parts, and overlooks that a cluster's pairs move together. Within a budget it would favour
+    # the boxes, whose kernels are 0 on most pairs.
+    values = run.estimates.values[:, run.permutations.yardsticks]
+    deviations = np.hypot.reduce(values, axis=1) / math.sqrt(values.shape[1])
+    return np.where(deviations > run.estimates.tolerance, deviations * math.sqrt(pairs), 0)
+
+
+def _checked_lam(lam: float | str | None, normalize: bool) -> float | str:
+    if lam is None:
+        return "published" if normalize else "paper"
+    return one_of(lam, "lam", ("published", "paper")) if isinstance(lam, str) else positive_number(lam, "lam")

@@ -1,16 +1,16 @@
 """What `permute="auto"` does around every test: it fits the test to the data, and says how."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
-from .._checks import one_of
-from .._input import Samples
-from .._remarks import collecting, note, undoing
-from .._result import TestResult
+from .._base.checks import one_of
+from .._base.record import updated
+from .._base.remarks import collecting, note, undoing
+from .._base.types import Array
+from .._rows.samples import Samples
+from .._stats.result import TestResult
 from .._tables.matching import listed
 from .._tables.precision import match_precision
-from .._types import Array
 from .._units.arrangements import Arrangement, arrangements
 from .._units.permutations import PERMUTE
 
@@ -85,4 +85,4 @@ def guarded(
         "permuted": permuted_units(runs[-1].permuted, last),
         "sample_sizes": samples.sizes,
     }
-    return replace(least_significant(runs), **fields | remarks.result_fields())
+    return updated(least_significant(runs), **fields | remarks.result_fields())

@@ -1,42 +1,29 @@
 """The Heller-Heller test: univariate tests of the distances to centre points."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import one_of, whole_number
-from .._engine.cdf_gaps import GapNorm, SortedWalks, exact_points, probe_batches
+from .._base.checks import one_of, whole_number
+from .._base.limits import MOST_PROBES
+from .._base.machine import require_copies
+from .._base.seed import Seed, Stream
+from .._base.types import Floats, Rng
+from .._engine.cdf_gaps import GapNorm, SortedWalks, exact_points, probe_chunks
 from .._engine.points import Points
-from .._engine.runtime import open_runtime
-from .._input import Samples
-from .._kernels import Measure
-from .._limits import MOST_PROBES
-from .._machine import require_memory
-from .._result import TestResult
-from .._seed import Seed, Stream
-from .._types import Floats, Rng
+from .._engine.runtime import Runtime
+from .._kernels.built_in import Measure
+from .._rows.samples import Samples
+from .._stats.pvalues import permutation_pvalue
+from .._stats.result import TestResult
 from .._units.arrangements import Arrangement
-from .._units.permutations import Permutations
 from .._units.refusals import READS_ROWS, refusing
-from .guarding import guarded
-from .permutation import permutation_pvalue
+from .driver import Options, run_test
 
 # Of the typical gap between rows. It gives the centres a continuous law, which consistency needs, and
 # leaves only equal rows equally far from a centre, so that rounding decides no ties.
 _JITTER = 1e-3
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class HellerResult(TestResult):
-    """Adds `centers`, as flat rows, and `center_statistics`: the univariate statistic at each."""
-
-    centers: Floats
-    center_statistics: Floats
-
-    def _details(self) -> dict[str, str]:
-        leader = int(self.center_statistics.argmax())
-        return {**super()._details(), "centres": f"{len(self.centers):,}, led by centers[{leader}]"}
 
 
 def _kolmogorov_smirnov_weights(ordered: Floats) -> Floats:
@@ -60,7 +47,7 @@ _UNIVARIATE = {
 
 def _centres(points: Points, count: int, seed: Seed) -> Floats:
     """The rows are shuffled, so the first ones are a label-blind draw."""
-    require_memory(32 * count * points.columns, "Use fewer centres.")
+    require_copies(count * points.columns, "Use fewer centres.")
     noise = seed.generator(Stream.PROBES).standard_normal((count, points.columns))
     return np.asarray(points.take(np.arange(count)) + _JITTER * points.frame.typical_gap * noise)
 
@@ -79,7 +66,7 @@ def heller_test(
     rng: Rng = None,
     progress: bool | None = None,
     n_threads: int | None = None,
-) -> HellerResult:
+) -> TestResult:
     """Permutation test that compares the two samples' Euclidean distances to centre points.
 
     It reads only the ranks of the distances, so it has no bandwidth and needs no moments. Its time is
@@ -107,34 +94,29 @@ def heller_test(
     ----------
     Heller and Heller, Multivariate tests of association based on univariate tests, NeurIPS 2016.
     """
+    options = Options.among(locals())
     n_centers = whole_number(n_centers, "n_centers", 1, MOST_PROBES)
     name, weigh, norm = _UNIVARIATE[one_of(univariate, "univariate", _UNIVARIATE)]
     merge = np.maximum if one_of(combine, "combine", ("max", "sum")) == "max" else np.add
-    seed = Seed.from_rng(rng)
 
-    def test(samples: Samples, units: Arrangement) -> HellerResult:
-        permutations = Permutations.of(
-            samples.sizes, n_resamples, alpha, seed.value, units.strata, units.groups
-        )
+    def test(samples: Samples, units: Arrangement, runtime: Runtime) -> dict[str, Any]:
+        permutations = options.permutations(samples, units)
         points = exact_points(samples.pooled(permutations.order))
-        centres = _centres(points, min(n_centers, samples.rows), seed)
-        walks = SortedWalks(points, permutations.labellings, len(centres), runtime)
-        batches = (centres[batch] for batch in probe_batches(len(centres)))
+        centres = _centres(points, min(n_centers, samples.rows), options.seed)
+        walks = SortedWalks(points, permutations.labellings, runtime)
         values, observed = np.zeros(permutations.labellings.count), []
-        for norms in walks.norms(batches, Measure.L2, weigh, norm):
-            norms /= samples.sizes[0] * samples.sizes[1]
+        for chunk in runtime.progress.track(probe_chunks(len(centres))):
+            norms = walks.norms(centres[chunk], Measure.L2, weigh, norm) / (
+                samples.sizes[0] * samples.sizes[1]
+            )
             values = merge(values, merge.reduce(norms))
             observed.append(norms[:, 0].copy())
         # No term is negative, so rounding is relative to the statistic, and a true 0 is exact.
         rounding = (samples.rows + len(centres)) * np.finfo(np.float64).eps
-        return HellerResult(
-            method=f"Heller-Heller test ({combine} of {name})",
-            **permutations.result_fields(values, permutation_pvalue(values, values[0] * (1 - rounding))),
-            device="cpu",
-            engine="sorting",
-            centers=centres * points.frame.unit + points.frame.origin.astype(np.float64),
-            center_statistics=np.concatenate(observed),
-        )
+        return permutations.result_fields(values, permutation_pvalue(values, values[0] * (1 - rounding))) | {
+            "engine": "sorting",
+            "centers": centres * points.frame.unit + points.frame.origin.astype(np.float64),
+            "center_statistics": np.concatenate(observed),
+        }
 
-    with open_runtime("Heller-Heller test", "cpu", "auto", n_threads, progress) as runtime:
-        return guarded(test, Samples.of_two(x, y), Arrangement(permute))
+    return run_test(f"Heller-Heller test ({combine} of {name})", x, y, options, test)

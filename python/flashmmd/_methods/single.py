@@ -2,15 +2,16 @@
 
 from typing import Any
 
-from .._bank import Grid, is_family, make_bank
-from .._checks import one_of
-from .._distances import median_grid
-from .._kernels import Kernel
-from .._result import KernelTestResult
-from .._types import Rng
+from .._base.checks import one_of
+from .._base.types import Rng
+from .._kernels.bandwidths import median_grid
+from .._kernels.bank import Grid, is_family, make_bank
+from .._kernels.built_in import Kernel
+from .._stats.pvalues import Scores
+from .._stats.result import TestResult
 from .._units.row_labels import DesignLabels
-from .driver import Options, Scores, kernel_result, run_test
-from .permutation import Resampling
+from .driver import Options, run_bank_test
+from .resampling import Resampling
 from .spectral import spectral_test
 
 _GRID = Grid(median_grid, {})
@@ -39,7 +40,7 @@ def mmd_test(
     engine: str = "auto",
     n_threads: int | None = None,
     executor: Any = None,
-) -> KernelTestResult:
+) -> TestResult:
     """Permutation test of the unbiased MMD² for one kernel.
 
     Parameters
@@ -64,24 +65,11 @@ def mmd_test(
     ----------
     Gretton, Borgwardt, Rasch, Schölkopf and Smola, A Kernel Two-Sample Test, JMLR 2012.
     """
+    options = Options.among(locals())
     chosen = "gaussian" if kernel is None else kernel
     bank = make_bank(chosen, _GRID, n_bandwidths=1 if is_family(chosen) else None)
     if len(bank.templates) > 1:
         raise ValueError("mmd_test takes one kernel or family name. For a list, use mmd_fuse or mmd_agg.")
-    options = Options(
-        features,
-        strata,
-        groups,
-        permute,
-        n_resamples,
-        alpha,
-        rng,
-        progress,
-        device,
-        engine,
-        n_threads,
-        executor,
-    )
     if one_of(null, "null", ("permutation", "spectral")) == "spectral":
         return spectral_test(x, y, bank, options)
-    return run_test("MMD test", x, y, bank, _score, options, kernel_result)
+    return run_bank_test("MMD test", x, y, bank, _score, options)

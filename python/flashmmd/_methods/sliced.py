@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._engine.cdf_gaps import GapNorm, SortedWalks, exact_points, probe_batches
+from .._base.arrays import row_chunks
+from .._base.seed import Seed, Stream
+from .._base.types import Array, Floats
+from .._engine.cdf_gaps import GapNorm, SortedWalks, exact_points, probe_chunks, sample_extent
+from .._engine.estimates import Estimates
 from .._engine.runtime import Runtime
-from .._input import row_chunks
-from .._kernels import Measure
-from .._remarks import cannot_tell
-from .._seed import Seed, Stream
-from .._types import Array, Floats
+from .._kernels.built_in import Measure
 from .._units.permutations import Permutations
 
 
 def directions(count: int, columns: int, seed: Seed) -> Iterator[Floats]:
     """Batches of uniform unit vectors."""
     rng = seed.generator(Stream.PROBES)
-    for batch in probe_batches(count):
+    for batch in probe_chunks(count):
         normal = rng.standard_normal((batch.stop - batch.start, columns))
         yield normal / np.linalg.norm(normal, axis=1, keepdims=True)
 
@@ -35,22 +35,19 @@ def sliced_wasserstein(
     """
     points, (m, n) = exact_points(shuffled), permutations.sample_sizes
     count = n_directions if points.columns > 1 else 1
-    walks = SortedWalks(points, permutations.labellings, count, runtime)
+    walks = SortedWalks(points, permutations.labellings, runtime)
     values = np.zeros(permutations.labellings.count)
-    for areas in walks.norms(
-        directions(count, points.columns, permutations.seed), Measure.DOT, _spacings, GapNorm.SUM
-    ):
-        values += areas.sum(axis=0)
+    drawn = directions(count, points.columns, permutations.seed)
+    for chunk in runtime.progress.track(drawn, len(probe_chunks(count))):
+        values += walks.norms(chunk, Measure.DOT, _spacings, GapNorm.SUM).sum(axis=0)
     values /= count * m * n
     # The sums round. So does each projection, which moves the distance by its error over m or n.
     panels = points.panels
     size = sum(np.abs(panels[chunk]).sum() for chunk in row_chunks(len(panels), panels[0].size))
     rounding = np.finfo(np.float64).eps * ((m + n + count) * values[0] + 4 * size / min(m, n))
     # With unequal sizes the values follow an outlier from sample to sample, so their range may mislead.
-    variation = min(np.ptp(values), points.frame.typical_gap)
-    # With all rows equal but one, the distance really is constant.
-    if rounding > variation / 100 and len(values) >= 20 and len(np.unique(shuffled[:64], axis=0)) > 3:
-        cannot_tell(
-            "An outlier drowns the other rows in rounding, so the p-value may be too large. Remove it."
-        )
+    varying = np.clip(values, None, values.min() + points.frame.typical_gap)
+    Estimates(varying[None], np.array([rounding / 4])).warn_if_blind(
+        sample_extent(shuffled), is_unbounded=True
+    )
     return values * points.frame.unit, float(rounding * points.frame.unit)

@@ -4,23 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from .._bank import Bank
-from .._checks import one_of
+from .._base.arrays import row_chunks
+from .._base.checks import one_of
+from .._base.seed import Stream
+from .._base.types import Array, Floats
 from .._engine.plan import make_plan
 from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime
 from .._engine.statistics import KernelStatistics
-from .._input import Samples, row_chunks
-from .._kernels import Kernel, Precomputed
-from .._result import KernelTestResult
-from .._seed import Seed, Stream
-from .._types import Array, Floats
+from .._kernels.bank import Bank
+from .._kernels.built_in import Kernel, Precomputed
+from .._rows.samples import Samples
+from .._stats.pvalues import permutation_pvalue
+from .._stats.result import TestResult
 from .._units.arrangements import Arrangement
 from .._units.labellings import GivenLabellings
-from .._units.permutations import PERMUTE, USUAL_RESAMPLES, Permutations
-from .driver import Options
-from .guarding import guarded
-from .permutation import permutation_pvalue
+from .._units.permutations import PERMUTE, Permutations
+from .driver import Options, run_test
 
 MOST_ROWS = 2000  # the decomposition is cubic
 
@@ -34,25 +34,21 @@ def spectrum(rows: Array, kernel: Kernel, runtime: Runtime) -> Floats:
     return np.asarray(eigenvalues[eigenvalues > 0])
 
 
-def spectral_test(x: Any, y: Any, bank: Bank, options: Options) -> KernelTestResult:
+def spectral_test(x: Any, y: Any, bank: Bank, options: Options) -> TestResult:
     if options.strata is not None or options.groups is not None:
         raise ValueError("The spectral null needs independent rows. With strata or groups, leave out null.")
     if one_of(options.permute, "permute", PERMUTE) == "batches":
         raise ValueError("The spectral null permutes nothing. Leave out permute, or null.")
-    draws = USUAL_RESAMPLES if options.n_resamples is None else options.n_resamples
-    seed = Seed.from_rng(options.rng)
 
-    def test(samples: Samples, _: Arrangement) -> KernelTestResult:
-        permutations = Permutations.of(samples.sizes, draws, options.alpha, seed.value)
-        fields = _fields(samples, permutations, draws, bank, runtime)
-        return KernelTestResult(method="MMD test, with the asymptotic spectral null", **fields)
+    def test(samples: Samples, _: Arrangement, runtime: Runtime) -> dict[str, Any]:
+        permutations = Permutations.of(samples.sizes, options.resamples, options.alpha, options.seed.value)
+        return _fields(samples, permutations, options.resamples, bank, runtime)
 
-    with options.runtime("MMD test") as runtime:
-        given, holds_data = (
-            options.samples(x, y, seed, runtime),
-            not isinstance(bank.templates[0], Precomputed),
-        )
-        return guarded(test, given, Arrangement(options.permute), takes_blocks=False, holds_data=holds_data)
+    method, holds_data = (
+        "MMD test, with the asymptotic spectral null",
+        not isinstance(bank.templates[0], Precomputed),
+    )
+    return run_test(method, x, y, options, test, takes_blocks=False, holds_data=holds_data)
 
 
 def _fields(
@@ -66,7 +62,7 @@ def _fields(
         bank,
         observed,
         runtime,
-        make_plan(samples, bank, observed, runtime, is_test=False),
+        make_plan(samples, bank, observed, runtime, may_approximate=False),
     )
     estimates = statistics.unbiased()
     eigenvalues = spectrum(samples.pooled(permutations.order)[:MOST_ROWS], statistics.kernels[0], runtime)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._types import Floats
+from .._base.types import Floats
 from .chart import Axis, Ticks
 from .text import shorten
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from .._types import Array, Floats
+from .._base.types import Array, Floats
 
 Scale: TypeAlias = Literal["linear", "log", "log1p"]
 Ticks: TypeAlias = tuple[tuple[float, str], ...]

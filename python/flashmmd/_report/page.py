@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from importlib import resources
 from typing import TYPE_CHECKING
 
-from .._config import __version__
+from .._base.config import __version__
 from . import tables, wording
 from .chart import Panel
 from .charts.columns import column_charts

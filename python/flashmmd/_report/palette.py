@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._types import Array, Floats
+from .._base.types import Array, Floats
 
 SAMPLES = ("#0072b2", "#e69f00")
 VIEWS = ("#332288", "#44aa99", "#aa4499", "#117733", "#999933", "#882255", "#777777", "#cc6677", "#222222")

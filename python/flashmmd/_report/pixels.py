@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._types import Ints
+from .._base.types import Ints
 
 if TYPE_CHECKING:
     from .._compare.result import CompareResult

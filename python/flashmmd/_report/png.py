@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 
-from .._types import Array
+from .._base.types import Array
 
 
 def _chunk(kind: bytes, body: bytes) -> bytes:

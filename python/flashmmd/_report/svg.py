@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._types import Floats
+from .._base.types import Floats
 from .axes import fractions
 from .chart import Boxes, Chart, Dots, Line, Mark, Panel, Picture, Steps
 from .markup import Html, tag

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input import Samples, row_chunks
-from .._kernels import Gaussian
-from .._machine import require_memory
-from .._types import Array, Floats
+from .._base.arrays import row_chunks
+from .._base.machine import require_copies
+from .._base.types import Array, Floats
+from .._kernels.built_in import Gaussian
+from .._rows.samples import Samples
 from .kernel_score import kernel_score
 from .score import Score
 
@@ -48,7 +49,7 @@ def cmmd(
     Metric for Image Generation, CVPR 2024.
     """
     samples = Samples.of_two(x, y)
-    require_memory(16 * samples.rows * samples.columns, "Use fewer rows or columns.")
+    require_copies(samples.rows * samples.columns)
     first, second = map(_unit_rows, np.split(samples.pooled(), samples.sizes[:1]), "xy")
     return kernel_score(
         "CMMD",

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base.machine import require_memory
+from .._base.remarks import warn
+from .._base.types import Array, Floats
 from .._engine.frame import subtract
-from .._input import Samples
-from .._machine import require_memory
-from .._remarks import warn
-from .._types import Array, Floats
+from .._rows.samples import Samples
 from .score import Score
 
 _BATCH_ROWS = 2048  # enough for matrix products at full speed

@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import flag
+from .._base.checks import flag
+from .._engine.devices import open_runtime
 from .._engine.row_sums import kernel_rows
-from .._engine.runtime import Runtime, open_runtime
+from .._engine.runtime import Runtime
 from .._engine.sums import require_no_overflow
 from .._explain.blocks import Units
 from .._explain.moments import estimate_law
-from .._input import Samples
-from .._kernels import Kernel
-from .._methods.estimates import mmd2
+from .._kernels.built_in import Kernel
+from .._methods.mmd2 import mmd2
+from .._rows.samples import Samples
 from .score import Score
 
 
@@ -64,7 +65,6 @@ def _estimate_and_error(
     x, y = (Units.of(rows, positions, None) for positions in samples.places(None).values())
     smaller, larger = sorted((x, y), key=len)
     needs_variance = not unbiased and len(x) != len(y)
-    runtime.progress.expect(rows.seconds(len(rows) ** 2 + needs_variance * len(smaller) ** 2))
     with np.errstate(over="ignore", invalid="ignore"):
         law, mean_variance = estimate_law(x, y, is_bounded=False)
     require_no_overflow(kernel, law.estimate, law.standard_error)

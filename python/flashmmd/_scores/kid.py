@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import flag, whole_number
-from .._engine.runtime import Runtime, open_runtime
-from .._input import Samples
-from .._kernels import Polynomial
-from .._limits import MOST_ROWS, MOST_SUBSETS
-from .._methods.estimates import mmd2
-from .._seed import Seed, Stream
-from .._types import Ints, Rng
+from .._base.checks import flag, whole_number
+from .._base.limits import MOST_ROWS, MOST_SUBSETS
+from .._base.seed import Seed, Stream
+from .._base.types import Ints, Rng
+from .._engine.devices import open_runtime
+from .._engine.runtime import Runtime
+from .._kernels.built_in import Polynomial
+from .._methods.mmd2 import mmd2
+from .._rows.samples import Samples
 from .kernel_score import kernel_score
 from .score import Score, SubsetScore
 
@@ -106,12 +107,10 @@ def _subset_score(samples: Samples, count: int, size: int, seed: Seed, runtime: 
     if device == "auto" and samples.device is not None:
         device = f"cuda:{samples.device}"
     values = []
-    runtime.progress.expect(count)
     for in_x, in_y in subsets(samples.sizes, count, size, seed):
-        with runtime.step(1):
-            values.append(
-                mmd2(x[in_x], y[in_y], _KERNEL, progress=False, device=device, n_threads=runtime.threads)
-            )
+        values.append(
+            mmd2(x[in_x], y[in_y], _KERNEL, progress=False, device=device, n_threads=runtime.threads)
+        )
     return SubsetScore(
         name="KID",
         value=statistics.fmean(values),

@@ -1,14 +1,9 @@
 """What `kid`, `cmmd` and `fid` return."""
 
-import dataclasses
-from dataclasses import dataclass
-from typing import Any
-
-from .._result import SCHEMA_VERSION, Printed, versus
+from .._base.record import Record, versus
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class Score(Printed):
+class Score(Record):
     """How far apart two sets of embeddings are. `float(score)` is its value, and lower is closer.
 
     Attributes
@@ -25,16 +20,17 @@ class Score(Printed):
     standard_error: float | None
     sample_sizes: tuple[int, ...]
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Score) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.value))
+
     def __float__(self) -> float:
         return self.value
 
     def __format__(self, spec: str) -> str:
         return format(self.value, spec) if spec else str(self)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Every attribute, and `schema_version`, as plain JSON values."""
-        fields = dataclasses.asdict(self)
-        return {"schema_version": SCHEMA_VERSION, **fields, "sample_sizes": list(self.sample_sizes)}
 
     def __repr__(self) -> str:
         error = "None" if self.standard_error is None else f"{self.standard_error:.2g}"
@@ -45,7 +41,6 @@ class Score(Printed):
         return f"{self.name} = {self.value:.6g}{error} ({versus(self.sample_sizes)} rows)"
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
 class SubsetScore(Score):
     """A mean over `n_subsets` subsets of `subset_size` rows, which `seed` draws again.
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import is_instance
+from .._base.extras import is_instance
 from .cells import Cells, UnusableCells, empty, from_codes, from_numpy, from_objects, from_ticks
 from .deferred import DeferredColumn
 

@@ -10,9 +10,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from .._input import LARGEST_VALUE
-from .._scratch import ColumnStore
-from .._types import Array, Bools, Floats
+from .._base.arrays import LARGEST_VALUE
+from .._base.scratch import ColumnStore
+from .._base.types import Array, Bools, Floats
 from .table import Clock
 
 Family: TypeAlias = Literal["empty", "number", "boolean", "category", "vector"] | Clock

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._scratch import scratch_array
-from .._types import Ints
+from .._base.scratch import scratch_array
+from .._base.types import Ints
 
 
 @dataclass(frozen=True)

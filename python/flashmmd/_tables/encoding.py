@@ -12,9 +12,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._mapped import release
-from .._scratch import scratch_array
-from .._types import Array, Bools, Floats
+from .._base.mapped import release
+from .._base.scratch import scratch_array
+from .._base.types import Array, Bools, Floats
 from .table import Column, Table
 
 MOST_ONE_HOT = 16

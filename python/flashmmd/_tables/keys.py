@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._types import Array
+from .._base.types import Array
 from .summary import quote_level
 from .table import Column, Table
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._types import Bools, Floats
+from .._base.types import Bools, Floats
 
 _ROUNDING = 1e-6  # relative; covers seven digits, and float32
 _LAST_DIGITS, _LAST_SINGLE_DIGITS = 1e-14, 4e-7

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._limits import require_shape
-from .._machine import require_memory
-from .._remarks import warn
-from .._scratch import ColumnStore
-from .._types import Array
+from .._base.limits import require_shape
+from .._base.machine import require_memory
+from .._base.remarks import warn
+from .._base.scratch import ColumnStore
+from .._base.types import Array
 from .._units.row_labels import RowLabels
 from .adapters import Source, is_table
 from .giveaways import giveaways

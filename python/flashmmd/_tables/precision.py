@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._input import column_extremes, common_type, released_chunks, row_chunks
-from .._scratch import scratch_copy
-from .._types import Array, Bools, Floats, Ints
+from .._base.arrays import column_extremes, common_type, released_chunks, row_chunks
+from .._base.scratch import scratch_copy
+from .._base.types import Array, Bools, Floats, Ints
 from .._units.serial import spread
 from .near_ties import may_have_near_ties, merge_near_ties
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._remarks import undoing
-from .._scratch import ColumnStore
-from .._types import Array, Floats
+from .._base.remarks import undoing
+from .._base.scratch import ColumnStore
+from .._base.types import Array, Floats
 from .cells import Cells, Family, empty
 from .matching import listed, quoted
 from .precision import match_precision

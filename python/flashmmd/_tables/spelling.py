@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from .._files.spellings import MISSING
+from .text.spellings import MISSING
 
 # Only marks that carry no meaning: "<5" is not ">5", nor "A+" "A-", "1.5" "15" or "1-2" "12".
 _DECORATION = re.compile(r"""[\s_'"\u2018\u2019\u201c\u201d]|[.,;:!](?!\d)|(?<=[^\W\d])[-/](?=\w)""")

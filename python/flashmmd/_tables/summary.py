@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._types import Array
+from .._base.types import Array
 from .table import Column
 
 _LONGEST_LEVEL, _MOST_STEPS = 60, 1 << 15

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .._types import Array
+from .._base.types import Array
 
 Kind: TypeAlias = Literal["number", "boolean", "date", "category"]
 # Time of any sort is held in seconds. A "zoned date" had a time zone, and is now in UTC.

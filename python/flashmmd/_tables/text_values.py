@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import require
-from .._files.spellings import FALSE_WORDS, FEW_LEVELS, MISSING_VALUE, NUMBER, TRUE_WORDS, is_value
+from .._base.extras import require
 from .._units.serial import spread
 from .adapters import read_arrow
 from .cells import Cells, from_codes
+from .text.spellings import FALSE_WORDS, FEW_LEVELS, MISSING_VALUE, NUMBER, TRUE_WORDS, is_value
 
 _CELLS_LOOKED_AT = 200
 _CODE = re.compile(r"\d+[ /-]?[A-Za-z]|[A-Za-z]+-?\d+|\d+[/-]\d+")  # as among house numbers or postcodes
@@ -73,10 +73,10 @@ def read_text(
         f"Column {name!r} holds numbers or dates as text. Convert them, or let flashmmd read them, which"
     )
     arrow, _ = (require(module, "cli", purpose) for module in ("pyarrow", "pandas"))
-    from .._files.cells import UnclearCell
-    from .._files.column_types import assign_types
-    from .._files.request import Request
-    from .._files.sheet import Sheet
+    from .text.cells import UnclearCell
+    from .text.column_types import assign_types
+    from .text.request import Request
+    from .text.sheet import Sheet
 
     sheets = [
         Sheet(label, [name], [_as_arrow(own, arrow)], named=True, has_text_in_memory=own.family == "category")

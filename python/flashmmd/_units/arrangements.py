@@ -11,11 +11,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._input import row_chunks
-from .._mapped import release
-from .._remarks import cannot_tell, note, undoing
-from .._scratch import scratch_array
-from .._types import Array, Bools, Ints
+from .._base.arrays import row_chunks
+from .._base.mapped import release
+from .._base.remarks import cannot_tell, note, undoing
+from .._base.scratch import scratch_array
+from .._base.types import Array, Bools, Ints
 from .blocks import BlockLayout
 from .dependence import Dependence, find_dependence, group_means
 from .design import Blocks, by_first_appearance, read_design

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from .._limits import MOST_BATCHES
-from .._seed import Seed, Stream
-from .._types import Bools, Ints
+from .._base.limits import MOST_BATCHES
+from .._base.seed import Seed, Stream
+from .._base.types import Bools, Ints
 from .design import Design
 
 _USUAL_BATCHES, _FEWEST_PER_SAMPLE = 256, 8

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._types import Bools, Ints
+from .._base.types import Bools, Ints
 from .dependence import Dependence
 
 # In units of the reach of the dependence. A period is a block and its gap.

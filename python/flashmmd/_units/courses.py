@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from .._types import Array, Floats
+from .._base.types import Array, Floats
 from .sorting import midranks
 
 _APART_STRETCHES, _ALIKE_STRETCHES = 8, 16

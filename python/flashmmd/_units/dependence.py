@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._mapped import release
-from .._types import Array, Bools, Floats, Ints
+from .._base.mapped import release
+from .._base.types import Array, Bools, Floats, Ints
 from .courses import cosine, lie_apart, move_alike, run_alike
 from .serial import Profile, coarse_ranks, profiles, spread
 from .sorting import classes, is_grouped, lingers, sort_keys

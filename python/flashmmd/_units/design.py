@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Bools, Floats, Ints
+from .._base.types import Bools, Floats, Ints
 from .row_labels import RowLabels, read_labels
 
 

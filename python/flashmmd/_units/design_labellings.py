@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .. import _cpu, _machine
-from .._input import row_chunks
-from .._seed import Seed, Stream
-from .._types import Bools, Ints, Words
+from .. import _cpu
+from .._base import machine
+from .._base.arrays import row_chunks
+from .._base.machine import require_copies
+from .._base.seed import Seed, Stream
+from .._base.types import Bools, Ints, Words
 from .design import Design
-from .labellings import JoinedLabellings, Labellings, on_cpu, pack, require_table
+from .labellings import JoinedLabellings, Labellings, on_cpu, pack
 
 if TYPE_CHECKING:
     from .labellings import Runner
@@ -40,8 +42,7 @@ class _DesignLabellings(abc.ABC):
         design = self.design
         if design.has_fixed_sizes:
             return np.array([design.sizes[design.observed].sum()])
-        _machine.require_memory(16 * self.count, "Use fewer resamples.")
-        runner, counts, sizes = _cpu.Runner(_machine.instruction_set(), 1, None), [], design.sizes[None]
+        runner, counts, sizes = _cpu.Runner(machine.instruction_set(), 1, None), [], design.sizes[None]
         for start in range(0, self.count, _COUNTING_CHUNK):
             words = of_units(self).words(runner, start, min(start + _COUNTING_CHUNK, self.count))
             counts.append(runner.marked_sums(sizes.astype(np.float64), words)[0])
@@ -83,7 +84,7 @@ class EnumeratedDesignLabellings(_DesignLabellings):
             in_majority = design.observed[start:stop] == majority[start]
             size = int(np.count_nonzero(~in_majority))
             subset_count = math.comb(stop - start, size)
-            require_table(subset_count, size)
+            require_copies(subset_count * size, "Use fewer resamples than there are labellings.")
             subsets = itertools.combinations((start + np.argsort(in_majority, kind="stable")).tolist(), size)
             table = np.fromiter(itertools.chain.from_iterable(subsets), np.int64, subset_count * size)
             minorities.append(table.reshape(subset_count, size))

@@ -15,10 +15,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _cpu, _gpu, _machine
-from .._input import row_chunks
-from .._seed import Seed, Stream
-from .._types import Array, Bools, Ints, Words
+from .. import _cpu
+from .._base import gpu, machine
+from .._base.arrays import row_chunks
+from .._base.machine import require_copies, require_statistics
+from .._base.seed import Seed, Stream
+from .._base.types import Array, Bools, Ints, Words
 
 if TYPE_CHECKING:
     from .. import _cuda
@@ -54,18 +56,18 @@ class Labellings(Protocol):
 
 @dataclass(frozen=True)
 class GivenLabellings:
-    in_first: Array | _gpu.DeviceInput  # (labellings, rows) of 0 and 1
+    in_first: Array | gpu.DeviceInput  # (labellings, rows) of 0 and 1
     rows: int
     first_sizes: Ints  # -1 for a labelling with any other entry
 
     @classmethod
-    def of(cls, in_first: Array | _gpu.DeviceInput) -> GivenLabellings:
+    def of(cls, in_first: Array | gpu.DeviceInput) -> GivenLabellings:
         rows = in_first.shape[-1]
-        if isinstance(in_first, _gpu.DeviceInput):
-            runner = _gpu.open_runner(in_first.device)
+        if isinstance(in_first, gpu.DeviceInput):
+            runner = gpu.open_runner(in_first.device)
             return cls(in_first, rows, runner.label_sums(in_first.borrow(runner)))
         in_first = np.atleast_2d(in_first)
-        _machine.require_memory(16 * len(in_first), "Use fewer labellings.")
+        require_statistics(1, len(in_first))
         sizes = []
         for chunk in row_chunks(len(in_first), rows):
             ones = np.count_nonzero(in_first[chunk] == 1, axis=1)
@@ -81,8 +83,8 @@ class GivenLabellings:
 
     def words(self, runner: Runner, start: int, stop: int) -> Any:
         inverted = 2 * self.first_sizes[start:stop] > self.rows
-        if isinstance(self.in_first, _gpu.DeviceInput):
-            own = _gpu.open_runner(self.in_first.device)
+        if isinstance(self.in_first, gpu.DeviceInput):
+            own = gpu.open_runner(self.in_first.device)
             words = own.given_labels(self.in_first.borrow(own), start, inverted.view(np.uint8))
             return words if getattr(runner, "device", None) == own.device else own.download(words)
         in_first = self.in_first[start:stop]
@@ -153,7 +155,7 @@ def on_cpu(runner: Runner | None = None) -> _cpu.Runner:
     """The runner itself, unless it is a GPU's."""
     if isinstance(runner, _cpu.Runner):
         return runner
-    return _cpu.Runner(_machine.instruction_set(), _machine.default_threads(), None)
+    return _cpu.Runner(machine.instruction_set(), machine.default_threads(), None)
 
 
 def host_words(labellings: Labellings, start: int, stop: int, runner: Runner | None = None) -> Words:
@@ -165,15 +167,6 @@ def smaller_sample(in_first: Bools) -> Bools:
     return in_first if 2 * np.count_nonzero(in_first) <= len(in_first) else ~in_first
 
 
-def require_table(count: int, marked: int) -> None:
-    _machine.require_memory(16 * count * marked, "Use fewer resamples than there are labellings.")
-
-
-def require_statistics(kernels: int, labellings: int) -> None:
-    """The least that any test needs for its statistics. It can be asked before the work starts."""
-    _machine.require_memory(16 * kernels * labellings, f"Use fewer resamples{' or kernels' * (kernels > 1)}.")
-
-
 def permutations(in_first: Bools, n_resamples: int, seed: Seed) -> Labellings:
     """The observed labelling and `n_resamples` random ones, or all of them if there are no more than that."""
     observed = smaller_sample(in_first)
@@ -181,7 +174,7 @@ def permutations(in_first: Bools, n_resamples: int, seed: Seed) -> Labellings:
     # There are at least 2^marked labellings, which spares computing a huge binomial coefficient.
     if marked >= n_resamples.bit_length() or (count := math.comb(rows, marked)) > n_resamples:
         return RandomLabellings(observed, n_resamples + 1, seed.key(Stream.LABELS))
-    require_table(count, marked)
+    require_copies(count * marked, "Use fewer resamples than there are labellings.")
     subsets = itertools.combinations(np.argsort(~observed, kind="stable").tolist(), marked)
     table = np.fromiter(itertools.chain.from_iterable(subsets), np.int64, count * marked)
     return EnumeratedLabellings(rows, table.reshape(count, marked))
@@ -199,6 +192,6 @@ def pair_swaps(in_first: Bools, pairs: Ints, n_resamples: int, seed: Seed) -> La
     if n >= n_resamples.bit_length():
         seats = np.argsort(pairs.ravel()).astype(np.uint32)
         return RandomLabellings(in_first, n_resamples + 1, seed.key(Stream.LABELS), seats)
-    require_table(2**n, n)
+    require_copies(2**n * n, "Use fewer resamples than there are labellings.")
     swapped = np.arange(2**n)[:, None] >> np.arange(n) & 1
     return EnumeratedLabellings(2 * n, pairs[np.arange(n), swapped])

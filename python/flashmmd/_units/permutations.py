@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import one_of, significance_level, whole_number
-from .._limits import MOST_BATCHES, MOST_RESAMPLES, SMALLEST_FOLLOWED_ALPHA
-from .._remarks import cannot_tell
-from .._seed import Seed, Stream
-from .._types import Floats, Ints, Rng
+from .._base.checks import one_of, significance_level, whole_number
+from .._base.limits import MOST_BATCHES, MOST_RESAMPLES, SMALLEST_FOLLOWED_ALPHA
+from .._base.machine import require_statistics
+from .._base.remarks import cannot_tell
+from .._base.seed import Seed, Stream
+from .._base.types import Floats, Ints, Rng
 from . import labellings as by_rows
 from .batches import fewest_batches, random_batches
 from .design import Design, log_binomial
@@ -88,7 +89,7 @@ class Permutations:
             order, labellings, seed, alpha, (m, n), design, batches, pairs, permute != "rows", far_draws
         )
         if is_used:
-            by_rows.require_statistics(1, labellings.count)
+            require_statistics(1, labellings.count)
             found.warn_if_powerless(round(math.exp(min(log_all, 40))) if far_draws else None)
         return found
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._input import released_chunks
-from .._types import Array, Bools, Floats, Ints, Words
+from .._base.arrays import released_chunks
+from .._base.types import Array, Bools, Floats, Ints, Words
 from .serial import spread
 
 # A row is repeated too often to be a copy beyond 3 times the third highest count, or 4% of its sample.

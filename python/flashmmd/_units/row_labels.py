@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._gpu import DeviceInput
-from .._types import Array, Ints
+from .._base.gpu import DeviceInput
+from .._base.types import Array, Ints
 
 _Column: TypeAlias = ArrayLike | Sequence[Hashable]
 DesignLabels: TypeAlias = _Column | tuple[_Column, _Column] | None

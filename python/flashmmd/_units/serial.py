@@ -11,7 +11,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from .._types import Array, Bools, Floats, Ints
+from .._base.types import Array, Bools, Floats, Ints
 
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _QUANTILE_ROWS = 256

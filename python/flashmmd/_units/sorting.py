@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._types import Array, Bools, Floats, Ints
+from .._base.types import Array, Bools, Floats, Ints
 
 _MOST_KEYS = 16
 _ODDS_OF_ORDER = 12  # as a logarithm, against the keys being in order by chance

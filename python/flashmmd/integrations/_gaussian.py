@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .._bank import Bank, Grid, make_bank
-from .._distances import median_grid
+from .._base.seed import Seed
+from .._base.types import Floats, Rng
 from .._engine.runtime import Runtime
-from .._input import Samples
-from .._kernels import Gaussian
+from .._kernels.bandwidths import median_grid
+from .._kernels.bank import Bank, Grid, make_bank
+from .._kernels.built_in import Gaussian
 from .._methods.guarding import arranged_runs, least_significant
-from .._methods.permutation import permutation_pvalue, resample, warn_if_blind
-from .._seed import Seed
-from .._types import Floats, Rng
+from .._methods.resampling import resample
+from .._rows.samples import Samples
+from .._stats.pvalues import permutation_pvalue
 from .._units.arrangements import Arrangement
 from .._units.permutations import Permutations
 
@@ -47,7 +48,7 @@ class MeanMMD:
                 samples.sizes, n_resamples, alpha, seed.value, units.strata, units.groups
             )
             run = resample(samples, permutations, bank, runtime)
-            warn_if_blind(run.is_blind)
+            run.estimates.warn_if_blind(run.statistics.extent)
             values, tolerance = run.estimates.values.mean(axis=0), float(run.estimates.tolerance.mean())
             found = cls(values, tolerance, permutation_pvalue(values, values[0] - tolerance))
             if samples is given:

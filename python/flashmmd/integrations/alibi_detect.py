@@ -5,11 +5,11 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._checks import real_number, whole_number
-from .._engine.runtime import open_runtime
-from .._input import Samples
-from .._limits import MOST_RESAMPLES
-from .._types import Rng
+from .._base.checks import real_number, whole_number
+from .._base.limits import MOST_RESAMPLES
+from .._base.types import Rng
+from .._engine.devices import open_runtime
+from .._rows.samples import Samples
 from ._gaussian import MeanMMD, gaussian_bank
 from ._host import importing
 

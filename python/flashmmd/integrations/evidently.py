@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import one_of, positive_number, real_number, whole_number
+from .._base.checks import one_of, positive_number, real_number, whole_number
+from .._base.limits import MOST_RESAMPLES
 from .._compare.run import compare
-from .._engine.runtime import open_runtime
-from .._input import Samples
-from .._limits import MOST_RESAMPLES
+from .._engine.devices import open_runtime
+from .._rows.samples import Samples
 from ._gaussian import MeanMMD, gaussian_bank
 from ._host import importing
 

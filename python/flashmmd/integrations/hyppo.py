@@ -12,18 +12,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _kernels
-from .._bank import Grid, family_bank
-from .._checks import flag, one_of, positive_number, whole_number
-from .._distances import PooledDistances, median_grid
+from .._base.checks import flag, one_of, positive_number, whole_number
+from .._base.limits import MOST_RESAMPLES
+from .._base.seed import Seed
+from .._base.types import Floats, Rng
+from .._engine.devices import open_runtime
 from .._engine.row_sums import kernel_rows
-from .._engine.runtime import Runtime, open_runtime
-from .._input import Samples
-from .._limits import MOST_RESAMPLES
-from .._methods.permutation import resample
+from .._engine.runtime import Runtime
+from .._kernels import built_in as _kernels
+from .._kernels.bandwidths import PooledDistances, median_grid
+from .._kernels.bank import Grid, family_bank
+from .._methods.resampling import resample
 from .._methods.single import mmd_test
-from .._seed import Seed
-from .._types import Floats, Rng
+from .._rows.samples import Samples
 from .._units.permutations import Permutations
 from ._host import importing
 

@@ -9,18 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import one_of, significance_level, whole_number
+from .._base.arrays import require_finite
+from .._base.checks import one_of, significance_level, whole_number
+from .._base.limits import MOST_RESAMPLES
+from .._base.record import updated
+from .._base.remarks import collecting
+from .._base.seed import Seed, Stream
 from .._compare.result import CompareResult
 from .._compare.run import compare
-from .._input import _as_sample, require_finite
-from .._limits import MOST_RESAMPLES
-from .._remarks import collecting
-from .._result import TestResult
-from .._seed import Seed, Stream
+from .._rows.samples import as_sample
+from .._stats.multiplicity import CORRECTIONS, share_of_alpha, strictest_level
+from .._stats.result import TestResult
 from .._tables.adapters import Source, is_table
 from .._units.permutations import warn_if_powerless
+from ._batch_results import BatchResults
 from ._host import importing
-from ._multiplicity import CORRECTIONS, BatchResults, share_of_alpha, strictest_level
 
 with importing("sklearn", "scikit-learn>=1.3"):
     from sklearn.base import BaseEstimator
@@ -133,13 +136,13 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
         The result's `alpha` is this batch's share, which falls as the stream goes on.
         """
         level = self._checked_alpha() * share_of_alpha(self.n_batches_seen_ + 1)
-        result = dataclasses.replace(self._test_for(X, level), alpha=level)
+        result = updated(self._test_for(X, level), alpha=level)
         if isinstance(result, CompareResult):
             columns = (dataclasses.replace(c, differs=c.adjusted_pvalue <= level) for c in result.columns)
             pairs = (
                 dataclasses.replace(p, differs=p.differs and p.adjusted_pvalue <= level) for p in result.pairs
             )
-            result = dataclasses.replace(result, columns=tuple(columns), pairs=tuple(pairs))
+            result = updated(result, columns=tuple(columns), pairs=tuple(pairs))
         self.n_batches_seen_ += 1
         return result
 
@@ -165,7 +168,7 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
             return {"reference_": copy.deepcopy(X), "n_features_in_": len(names), "feature_names_in_": names}
         if self.features is not None:  # the rows may be anything that it reads
             return {"reference_": copy.deepcopy(X)}
-        rows = _as_sample(X, "X")
+        rows = as_sample(X, "X")
         rows = rows.copy() if isinstance(rows, np.ndarray) else rows.to_host()
         require_finite(rows, "X")
         return {"reference_": rows, "n_features_in_": math.prod(rows.shape[1:])}
@@ -198,7 +201,7 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
                     warn_if_powerless(len(result.null_distribution), True, is_balanced, level)
                 if remarks.obstacle:
                     warnings = (*result.warnings, remarks.obstacle)
-                    result = dataclasses.replace(result, warnings=warnings, _obstacle=remarks.obstacle)
+                    result = updated(result, warnings=warnings, _obstacle=remarks.obstacle)
             is_final = result.enumerated or result.null_distribution is None or resamples >= enough
             if is_final or result.pvalue > _STEPS_IN_DOUBT / (resamples + 1):
                 return result

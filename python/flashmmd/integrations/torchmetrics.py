@@ -3,7 +3,7 @@
 import statistics
 from typing import Any
 
-from .._kernels import Polynomial
+from .._kernels.built_in import Polynomial
 from .._scores.kernel_score import kernel_score
 from .._scores.score import Score
 from ._host import importing

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from ... import _cpu
-from ..._kernels import Measure
-from ..._types import Array, Floats, Ints, KernelSpec, TermSpec, Words
+from ..._base.types import Array, Floats, Ints, KernelSpec, TermSpec, Words
+from ..._kernels.built_in import Measure
 from ..._units.labellings import Labellings
+from ..._units.span_labels import HeldLabels, JobLabels, LabelChunks
 from .. import costs
 from ..backend import NativeSums
-from ..count import Counter, Counts
+from ..count.counter import Counter, Counts
 from ..cpu import CpuBackend
 from ..histogram import Histogram, Pilot
 from ..points import Points
-from ..span_labels import HeldLabels, JobLabels, LabelChunks
-from . import blocks, cpu_jobs
+from . import cpu_jobs, tiles
 from .totals import Result
 from .workers import Job, Workers
 
@@ -56,9 +56,8 @@ class _ClusterCounter(Counter):
     def _count(self, bins: Mapping[Measure, Ints], labels: JobLabels, count_both: bool) -> Counts:
         binnings, seconds = self.binnings(bins), self.seconds(labels.count)
         job = functools.partial(cpu_jobs.count, binnings=binnings, count_both=count_both)
-        parts = blocks.blocks(self.points.rows, blocks.job_count(seconds, self.workers.slots()))
-        with self.runtime.step(seconds):
-            total = self.workers.total(job, parts, labels, [self.points.panels], is_exact=True)
+        parts = tiles.tiles(self.points.rows, tiles.job_count(seconds, self.workers.slots()))
+        total = self.workers.total(job, parts, labels, [self.points.panels], is_exact=True)
         each = cpu_jobs.ARRAYS_PER_DISTANCE
         return _AddedCounts(
             {m: total[k * each : (k + 1) * each] for k, m in enumerate(binnings)}, labels.count
@@ -99,9 +98,8 @@ class ClusterBackend(CpuBackend):
     ) -> tuple[Floats, Floats]:
         """Each sum comes whole from one job, so the result is the local one. `pairs` has each step's work."""
         seconds = costs.term_seconds(pairs.sum(), points.columns, terms)
-        parts = blocks.even_ranges(pairs, blocks.job_count(seconds, self.workers.slots()), step)
-        with self.runtime.step(seconds):
-            sums, totals = zip(*self.workers.each(job, parts, [points.panels]), strict=True)
+        parts = tiles.even_ranges(pairs, tiles.job_count(seconds, self.workers.slots()), step)
+        sums, totals = zip(*self.workers.each(job, parts, [points.panels]), strict=True)
         return np.concatenate(sums, axis=axis), np.concatenate(totals)
 
     @functools.cached_property
@@ -109,7 +107,7 @@ class ClusterBackend(CpuBackend):
         return LabelChunks(self.runtime.runner)
 
     def _parts(self, rows: int, seconds: float) -> Sequence[Any]:
-        return blocks.blocks(rows, blocks.job_count(seconds))
+        return tiles.tiles(rows, tiles.job_count(seconds))
 
     def _gram_job(self, rows: int, specs: list[KernelSpec]) -> Job:
         return functools.partial(cpu_jobs.gram, specs=specs)

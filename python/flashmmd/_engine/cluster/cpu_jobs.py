@@ -5,33 +5,33 @@ from collections.abc import Mapping
 import numpy as np
 
 from ... import _cpu
-from ..._types import Array, Ints, KernelSpec, TermSpec, Words
+from ..._base.types import Array, Ints, KernelSpec, TermSpec, Words
+from ..._units.span_labels import JobLabels
 from ..points import PANEL_ROWS, aligned_empty
-from ..span_labels import JobLabels
-from .blocks import Block
 from .setting import Setting
+from .tiles import Tile
 from .totals import Result
 
 ARRAYS_PER_DISTANCE = 3
 
 
-def _panels(block: Block, panels: Array) -> Array:
-    parts = [panels[span.start // PANEL_ROWS : -(-span.stop // PANEL_ROWS)] for span in block]
+def _panels(tile: Tile, panels: Array) -> Array:
+    parts = [panels[span.start // PANEL_ROWS : -(-span.stop // PANEL_ROWS)] for span in tile]
     shape = (sum(map(len, parts)), panels.shape[1], PANEL_ROWS)
     return np.concatenate(parts, out=aligned_empty(shape, panels.dtype.type))
 
 
-def _words(block: Block, labels: JobLabels, runner: _cpu.Runner) -> Words:
-    return np.concatenate([labels.of_span(runner, span) for span in block])
+def _words(tile: Tile, labels: JobLabels, runner: _cpu.Runner) -> Words:
+    return np.concatenate([labels.of_span(runner, span) for span in tile])
 
 
-def _divide(block: Block) -> int:
-    return len(block[0]) if len(block) == 2 else 0
+def _divide(tile: Tile) -> int:
+    return len(tile[0]) if len(tile) == 2 else 0
 
 
 def count(
     setting: Setting,
-    block: Block,
+    tile: Tile,
     labels: JobLabels,
     panels: Array,
     *,
@@ -39,10 +39,10 @@ def count(
     count_both: bool,
 ) -> Result:
     """For each distance, the two arrays of its histogram and then its counts."""
-    runner, rows, divide = setting.cpu(), sum(map(len, block)), _divide(block)
+    runner, rows, divide = setting.cpu(), sum(map(len, tile)), _divide(tile)
     between = (divide, 1, 1, divide) if divide else None
     counts = runner.count(
-        _panels(block, panels), rows, binnings, _words(block, labels, runner), count_both, between
+        _panels(tile, panels), rows, binnings, _words(tile, labels, runner), count_both, between
     )
     result: Result = []
     for measure, (_, first_slots) in binnings.items():
@@ -53,12 +53,10 @@ def count(
 
 
 def gram(
-    setting: Setting, block: Block, labels: JobLabels, panels: Array, *, specs: list[KernelSpec]
+    setting: Setting, tile: Tile, labels: JobLabels, panels: Array, *, specs: list[KernelSpec]
 ) -> Result:
-    runner, rows = setting.cpu(), sum(map(len, block))
-    return list(
-        runner.gram(_panels(block, panels), rows, specs, _words(block, labels, runner), _divide(block))
-    )
+    runner, rows = setting.cpu(), sum(map(len, tile))
+    return list(runner.gram(_panels(tile, panels), rows, specs, _words(tile, labels, runner), _divide(tile)))
 
 
 def unit_table(
@@ -79,6 +77,6 @@ def sums_by_row(
     return list(setting.cpu().sums_by_row(aligned, rows, terms, starts, span.start, min(span.stop, rows)))
 
 
-def gram_of_matrix(setting: Setting, block: Block, labels: JobLabels, matrix: Array, index: Ints) -> Result:
-    runner, rows = setting.cpu(), np.concatenate([index[span.start : span.stop] for span in block])
-    return list(runner.gram_of_matrix(matrix, rows, _words(block, labels, runner), _divide(block)))
+def gram_of_matrix(setting: Setting, tile: Tile, labels: JobLabels, matrix: Array, index: Ints) -> Result:
+    runner, rows = setting.cpu(), np.concatenate([index[span.start : span.stop] for span in tile])
+    return list(runner.gram_of_matrix(matrix, rows, _words(tile, labels, runner), _divide(tile)))

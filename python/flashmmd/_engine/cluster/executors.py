@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ... import _config, _machine
+from ..._base import config, machine
 from .dask_workers import DaskWorkers
 from .pool_workers import PoolWorkers
 from .setting import Setting
@@ -33,7 +33,7 @@ def _workers_of(executor: Any, setting: Setting, report: Callable[[float], None]
 
 @contextlib.contextmanager
 def open_workers(executor: Any, threads: int, report: Callable[[float], None]) -> Iterator[Workers[Any]]:
-    workers = _workers_of(executor, Setting(_config.__version__, _machine.instruction_set(), threads), report)
+    workers = _workers_of(executor, Setting(config.__version__, machine.instruction_set(), threads), report)
     has_failed = True
     try:
         yield workers

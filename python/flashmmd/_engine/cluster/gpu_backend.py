@@ -4,14 +4,14 @@ import functools
 from dataclasses import dataclass
 
 from ... import _cpu
-from ..._kernels import Measure
-from ..._types import Ints, KernelSpec, Words
+from ..._base.types import Ints, KernelSpec, Words
+from ..._kernels.built_in import Measure
+from ..._units.span_labels import HeldLabels, JobLabels
 from .. import costs
 from ..cuda.backend import TensorCores
 from ..cuda.planes import Rounding
 from ..points import Points
-from ..span_labels import HeldLabels, JobLabels
-from . import blocks, gpu_jobs
+from . import gpu_jobs, tiles
 from .backend import ClusterBackend
 from .workers import Job
 
@@ -53,7 +53,7 @@ class GpuClusterBackend(TensorCores, ClusterBackend):
         return both, either
 
     def _parts(self, rows: int, seconds: float) -> list[gpu_jobs.Share]:
-        jobs = blocks.job_count(seconds / _CORES_PER_GPU)
+        jobs = tiles.job_count(seconds / _CORES_PER_GPU)
         return [(part, jobs) for part in range(jobs)]
 
     def _gram_job(self, rows: int, specs: list[KernelSpec]) -> Job:

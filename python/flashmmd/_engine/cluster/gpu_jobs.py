@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ... import _cpu, _gpu
-from ..._types import Array, Ints, KernelSpec
+from ... import _cpu
+from ..._base import gpu
+from ..._base.types import Array, Ints, KernelSpec
+from ..._units.span_labels import JobLabels
 from ..cuda.planes import Rounding
 from ..cuda.self_check import require_agreement
-from ..span_labels import JobLabels
 from .setting import Setting
 from .totals import Result
 
@@ -33,9 +34,9 @@ def _gpu_runner(setting: Setting, device: int | None) -> Iterator[_cuda.Runner]:
     """On that device, or else on this process's least busy one. The process id breaks ties."""
     with _lock:
         if device is None:
-            devices = max(_gpu.availability()[0], 1)
+            devices = max(gpu.availability()[0], 1)
             device = min(range(devices), key=lambda d: (_jobs_on[d], (d - os.getpid()) % devices))
-        runner = _gpu.open_runner(device, setting.stop_if_ended)
+        runner = gpu.open_runner(device, setting.stop_if_ended)
         require_agreement(device)
         _jobs_on[device] += 1
     try:

@@ -7,7 +7,8 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from typing import Any
 
-from ... import _config, _cpu
+from ... import _cpu
+from ..._base import config
 
 
 def process_name() -> str:
@@ -26,9 +27,9 @@ class Setting:
         return Setting, (self.version, self.instruction_set, self.threads)
 
     def require_same_version(self) -> None:
-        if self.version != _config.__version__:
+        if self.version != config.__version__:
             raise RuntimeError(
-                f"Worker {process_name()} has flashmmd {_config.__version__}, but the calling process has "
+                f"Worker {process_name()} has flashmmd {config.__version__}, but the calling process has "
                 f"{self.version}. Install the same version everywhere."
             )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..._types import Array
+from ..._base.types import Array
 
 Result = list[Array]
 

@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from ... import _cpu
-from ..._bank import Bank
-from ..._distances import PooledDistances
-from ..._input import Samples
-from ..._kernels import Kernel, Measure
-from ..._machine import require_memory
-from ..._types import Array, Floats, Ints, KernelSpec, Words
+from ..._base.types import Array, Floats, Ints, KernelSpec, Words
+from ..._kernels.bandwidths import PooledDistances
+from ..._kernels.bank import Bank
+from ..._kernels.built_in import Kernel, Measure
+from ..._rows.samples import Samples
 from ..._units.labellings import Labellings
 from .. import costs
 from ..backend import Backend, NativeSums, Rows
-from ..bins import BinPlanner
+from ..count.bins import BinPlanner
 from ..gram import MOST_ROWS_FOR_EXACT_QUANTILES
 from ..histogram import Histogram, Pilot
 from ..points import Points
@@ -53,8 +52,7 @@ class TensorCores:
         histograms = {}
         for measure, pilot in pilots.items():
             slot_map = pilot.histogram.slot_map
-            with self.runtime.step(costs.gram_seconds(points.rows, points.columns, 0, 0)):
-                counts = self.slot_histogram(points, measure, slot_map)
+            counts = self.slot_histogram(points, measure, slot_map)
             histograms[measure] = Histogram.from_counts(slot_map, *counts)
         return histograms
 
@@ -64,13 +62,9 @@ class TensorCores:
         bank: Bank,
         labellings: Labellings,
         sample: Ints,
-        is_test: bool,
+        may_approximate: bool,
         sums: PairSums,
     ) -> tuple[tuple[Kernel, ...], list[int]]:
-        def seconds(kernels: int, count: int) -> float:
-            return costs.gram_seconds(points.rows, points.columns, kernels, count)
-
-        self.runtime.progress.expect(seconds(len(bank.templates), labellings.count))
         pilots = {measure: self.pilot(points, measure, sample) for measure in bank.distances}
         histograms = self.survey(points, pilots)
         if self.runtime.engine == "gram" and points.rows <= MOST_ROWS_FOR_EXACT_QUANTILES:
@@ -80,7 +74,7 @@ class TensorCores:
                 {m: h.distances(points.rows, points.frame.unit) for m, h in histograms.items()}
             )
 
-        allow_one_limb = is_test and points.rows >= FEWEST_ROWS_FOR_ONE_LIMB
+        allow_one_limb = may_approximate and points.rows >= FEWEST_ROWS_FOR_ONE_LIMB
         groups: list[dict[int, RoundedKernel]] = []
         for measure, histogram in histograms.items():
             positions = [k for k, kernel in enumerate(kernels) if kernel._measure == measure]
@@ -95,10 +89,9 @@ class TensorCores:
         for start, stop in costs.labelling_chunks(labellings.count if groups else 0):
             labels = self.labels(labellings, start, stop)
             for group in groups:
-                with self.runtime.step(seconds(len(group), stop - start)):
-                    found = rounded_sums(
-                        list(group.values()), points, labels, marked[start:stop], self.plane_sums
-                    )
+                found = rounded_sums(
+                    list(group.values()), points, labels, marked[start:stop], self.plane_sums
+                )
                 rows = list(group)
                 sums.split[rows, start:stop], sums.both[rows, start:stop], sums.total[rows] = found
         return kernels, [k for group in groups for k in group]
@@ -152,5 +145,4 @@ class CudaBackend(TensorCores):
         return self.runner.gram(points.panels, points.rows, specs, labels)
 
     def gram_of_matrix(self, matrix: Array, index: Ints, labels: _cuda.DeviceArray) -> NativeSums:
-        require_memory(0 if matrix.flags.c_contiguous else matrix.nbytes, "Pass a C-contiguous matrix.")
         return self.runner.gram_of_matrix(self.runner.upload(np.ascontiguousarray(matrix)), index, labels)

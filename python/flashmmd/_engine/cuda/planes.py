@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ... import _gpu
-from ..._types import Floats, Ints, KernelSpec
-from ..bins import ALLOWED_ERROR, BinPlanner
+from ..._base import gpu
+from ..._base.types import Floats, Ints, KernelSpec
+from ..count.bins import ALLOWED_ERROR, BinPlanner
 from ..histogram import Histogram, slot_starts
 from ..points import Points
 
@@ -41,7 +41,7 @@ class RoundedKernel:
 
     @classmethod
     def of(cls, spec: KernelSpec, lowest: float, highest: float, limbs: int) -> RoundedKernel:
-        gain = 2 * _gpu.native().LIMB_LIMIT ** limbs / (highest - lowest)
+        gain = 2 * gpu.native().LIMB_LIMIT ** limbs / (highest - lowest)
         centre, parts = (lowest + highest) / 2, (Limb.ONLY,) if limbs == 1 else (Limb.HIGH, Limb.LOW)
         if limbs == 2:
             # On a binary grid, whole values are not rounded at all, so ties such as 1 + 3 = 2 + 2 hold.
@@ -92,7 +92,7 @@ def rounded_sums(
     both, either = plane_sums(points, specs, roundings, labels)
 
     steps = np.array(
-        [[(_gpu.native().LIMB_LIMIT if limb == Limb.HIGH else 1) / kernel.gain] for kernel, limb in planes]
+        [[(gpu.native().LIMB_LIMIT if limb == Limb.HIGH else 1) / kernel.gain] for kernel, limb in planes]
     )
     firsts = [index for index, (_, limb) in enumerate(planes) if limb != Limb.LOW]
     centres = np.array([[kernel.centre] for kernel in kernels])

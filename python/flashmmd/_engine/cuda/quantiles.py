@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ... import _gpu
-from ..._kernels import Measure
-from ..._types import Ints
+from ..._base import gpu
+from ..._base.types import Ints
+from ..._kernels.built_in import Measure
 from ..points import Points
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class SelectedDistances:
     def __init__(self, points: Points, measure: Measure, runner: _cuda.Runner) -> None:
         self.rows = points.rows
         self._points, self._measure, self._runner = points, measure, runner
-        self._digit_bits: int = _gpu.native().DIGIT_BITS
+        self._digit_bits: int = gpu.native().DIGIT_BITS
         self._shifts = range(62 // self._digit_bits * self._digit_bits, -1, -self._digit_bits)
         self._counted: dict[tuple[int, int], Ints] = {}
         self._zeros = self._smaller_than(1)

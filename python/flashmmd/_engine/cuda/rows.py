@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ... import _gpu
-from ..._input import LARGEST_VALUE, Samples, has_huge_integers, unusable_value
-from ..._types import Array, Ints
+from ..._base import gpu
+from ..._base.arrays import LARGEST_VALUE, has_huge_integers, unusable_value
+from ..._base.types import Array, Ints
+from ..._rows.samples import Samples
 from ..cpu import HostRows
 from ..frame import Extent, Frame
 from ..points import Points
@@ -49,18 +50,18 @@ class DeviceRows:
         sources: dict[str, _cuda.BorrowedTensor | _cuda.DeviceArray] = {}
         dtypes = {}
         for name, part in samples.parts.items():
-            if isinstance(part, _gpu.DeviceInput):
+            if isinstance(part, gpu.DeviceInput):
                 tensor = sources[name] = part.borrow(runner)
-                dtypes[name] = _gpu.dtype_of(tensor)
+                dtypes[name] = gpu.dtype_of(tensor)
                 continue
             if has_huge_integers(part):
                 raise _inexact_integer(name)
             dtypes[name] = np.dtype(np.float32) if part.dtype == np.float16 else part.dtype
             sources[name] = runner.upload(
-                np.ascontiguousarray(part.reshape(len(part), -1), _gpu.stored_type(part.dtype))
+                np.ascontiguousarray(part.reshape(len(part), -1), gpu.stored_type(part.dtype))
             )
         dtype = np.result_type(*dtypes.values())
-        array = _gpu.native().DeviceArray(runner, (samples.rows, samples.columns), _gpu.stored_type(dtype))
+        array = gpu.native().DeviceArray(runner, (samples.rows, samples.columns), gpu.stored_type(dtype))
         for name, places in samples.places(order).items():
             position, value = runner.gather(sources[name], places, LARGEST_VALUE, array)
             if position >= 0:

@@ -4,9 +4,11 @@ import functools
 
 import numpy as np
 
-from ... import _cpu, _gpu, _machine
-from ..._kernels import Gaussian, Laplace
-from ..._types import Array
+from ... import _cpu
+from ..._base import machine
+from ..._base.gpu import native, open_runner
+from ..._base.types import Array
+from ..._kernels.built_in import Gaussian, Laplace
 from ..._units.labellings import RandomLabellings
 from ..frame import Frame
 from ..points import Points
@@ -21,7 +23,7 @@ def _differs(found: Array, expected: Array, tolerance: float) -> bool:
 
 @functools.cache
 def _disagreement(device: int) -> str | None:
-    gpu, cpu = _gpu.open_runner(device), _cpu.Runner(_machine.instruction_set(), 1, None)
+    gpu, cpu = open_runner(device), _cpu.Runner(machine.instruction_set(), 1, None)
     rng = np.random.default_rng(0)
     labellings = RandomLabellings(np.arange(_ROWS) < _MARKED, _LABELLINGS, key=1)
     labels, device_labels = (labellings.words(runner, 0, _LABELLINGS) for runner in (cpu, gpu))
@@ -64,6 +66,6 @@ def _disagreement(device: int) -> str | None:
 def require_agreement(device: int) -> None:
     if part := _disagreement(device):
         raise RuntimeError(
-            f"cuda:{device} ({_gpu.native().device_name(device)}) failed its self-check: its {part} "
+            f"cuda:{device} ({native().device_name(device)}) failed its self-check: its {part} "
             "differ from the CPU's. Use device='cpu', and please report this with `flashmmd config`."
         )

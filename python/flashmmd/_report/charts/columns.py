@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..._base.types import Floats
 from ..._tables.table import Column
-from ..._types import Floats
 from ..axes import name_axis, padded, share_axis
 from ..chart import Boxes, Chart, Mark, Steps
 from ..palette import SAMPLES

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..._types import Array, Floats
+from ..._base.types import Array, Floats
 from ..chart import Picture
 from ..palette import SAMPLES, leaning
 from ..pixels import pixel_columns

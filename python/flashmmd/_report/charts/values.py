@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..._base.types import Array, Floats
 from ..._tables.table import Column
-from ..._types import Array, Floats
 from ..axes import number_axis, number_ticks
 from ..chart import Axis, Ticks
 from ..text import shorten

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..._base.types import Floats, Ints
 from ..._tables.table import Column
-from ..._types import Floats, Ints
 from ..axes import name_axis, number_axis
 from ..chart import Axis, Chart, Dots
 from ..palette import leaning

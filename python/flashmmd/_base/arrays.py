@@ -1,0 +1,161 @@
+"""Turns what callers pass into checked NumPy arrays, and walks large arrays in chunks."""
+
+import itertools
+import math
+import numbers
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .gpu import DeviceInput
+from .limits import apparent_shape, first_leaf, require_shape
+from .machine import explained_shortage, require_copies, require_memory
+from .mapped import windows
+from .scratch import scratch_copy
+from .types import Array, Bools
+
+LARGEST_VALUE = 1e300  # This leaves room for sums of differences.
+LARGEST_EXACT_INTEGER = 2**53
+_CHUNK_VALUES = 1 << 18
+_FOLDED_VALUES = 1024
+_ROWS_LOOKED_AT = 50_000
+_LIST_BYTES = 32  # NumPy notes this much down for each inner list while it converts them.
+
+
+def row_chunks(rows: int, columns: int, multiple: int = 1) -> Iterator[slice]:
+    """Slices of rows small enough for their temporaries to stay in cache."""
+    step = multiple * max(1, _CHUNK_VALUES // (multiple * max(columns, 1)))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def as_numbers(value: Any, name: str) -> Array:
+    """A real, integer or boolean array; not copied where the input allows."""
+    if (on_device := DeviceInput.of(value)) is not None:
+        return on_device.to_host()
+    torch, sparse = sys.modules.get("torch"), sys.modules.get("scipy.sparse")
+    if torch is not None and isinstance(value, torch.Tensor):
+        value = value.detach().float() if value.dtype == torch.bfloat16 else value.detach()
+    if sparse is not None and sparse.issparse(value):
+        raise TypeError(f"{name} is a sparse matrix. Pass {name}.toarray().")
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries. Fill them, or remove their rows.")
+    _require_convertible(value, name)
+    try:
+        with explained_shortage():
+            array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: every row needs the same length.") from error
+    if array.dtype.kind == "O":
+        array = _unbox(array, name)
+    if array.dtype.kind == "V" and np.can_cast(array.dtype, np.float32):  # bfloat16 and its kin
+        array = scratch_copy(array, np.float32) if array.ndim else array.astype(np.float32)
+    if array.dtype.kind not in "biuf":
+        content, remedy = {
+            "c": ("complex numbers", "Put the real and imaginary parts in separate columns."),
+            "U": ("text", "Encode or embed it as numbers."),
+            "S": ("text", "Encode or embed it as numbers."),
+            "T": ("text", "Encode or embed it as numbers."),
+        }.get(array.dtype.kind, (f"values of type {array.dtype}", "Convert them to numbers."))
+        raise TypeError(f"{name} holds {content}, but only real numbers can be compared. {remedy}")
+    return array
+
+
+def _require_convertible(value: Any, name: str) -> None:
+    """A range, or a list that repeats one row, takes far less memory than its array will."""
+    lengths, leaf = first_leaf(value)
+    if not lengths:
+        return
+    shape = apparent_shape(value)
+    require_shape(shape, f"{name} has")
+    leaf_bytes = getattr(leaf, "nbytes", 1 if isinstance(leaf, bool) else 8)
+    inner_lists = math.prod(lengths if len(shape) > len(lengths) else lengths[:-1])
+    try:
+        require_memory(
+            math.prod(lengths) * leaf_bytes + inner_lists * _LIST_BYTES,
+            f"Pass {name} as an array, or use fewer rows or columns.",
+        )
+    except MemoryError:
+        # Ragged rows never become an array, and a features map may still read them.
+        if all(apparent_shape(row) == shape[1:] for row in itertools.islice(value, _ROWS_LOOKED_AT)):
+            raise
+
+
+def _unbox(array: Array, name: str) -> Array:
+    if array.ndim == 0:
+        raise TypeError(f"{name} must be an array or a list of rows, not {type(array.item()).__name__}.")
+    require_copies(array.size, f"Pass {name} as an array of numbers, not of objects.")
+    for index, item in np.ndenumerate(array):
+        if not isinstance(item, numbers.Real | np.bool_):
+            content = f"the text {item!r}" if isinstance(item, str) else repr(item)
+            place = ", column ".join(map(str, index[:2]))
+            raise TypeError(f"{name} holds {content} at row {place}. Convert every value to a real number.")
+    unboxed = np.array(array.tolist())
+    return unboxed.astype(np.float64) if unboxed.dtype.kind == "O" else unboxed
+
+
+def released_chunks(array: Array) -> Iterator[slice]:
+    """As `row_chunks`, for one pass over an array that may be a map of a large file."""
+    for window in windows(array):
+        for chunk in row_chunks(window.stop - window.start, math.prod(array.shape[1:])):
+            yield slice(window.start + chunk.start, window.start + chunk.stop)
+
+
+def is_usable(values: Array) -> Bools:
+    return np.abs(values) <= (LARGEST_VALUE if values.dtype.itemsize >= 8 else np.finfo(values.dtype).max)
+
+
+def require_finite(array: Array, name: str) -> None:
+    require_shape(array.shape, f"{name} has")
+    if array.dtype.kind != "f":
+        return
+    for chunk in released_chunks(array):
+        usable = is_usable(array[chunk])
+        if usable.all():
+            continue
+        row, column = np.argwhere(~usable.reshape(len(usable), -1))[0]
+        value = array[chunk][row].ravel()[column] if array.ndim > 1 else array[chunk][row]
+        raise unusable_value(name, value, chunk.start + row, column)
+
+
+def column_extremes(array: Array) -> Array:
+    """The lowest values as one flat row, and the highest as another. NaN spreads to both."""
+    columns = math.prod(array.shape[1:])
+    fold = max(1, _FOLDED_VALUES // columns)  # rows laid side by side, as NumPy is slow along short ones
+    ends = np.repeat(array[:1].reshape(1, columns), 2, axis=0)
+    with np.errstate(invalid="ignore"):
+        for chunk in released_chunks(array):
+            rows = array[chunk]
+            folded = len(rows) - len(rows) % fold if rows.flags.c_contiguous else 0
+            for piece in (rows[:folded].reshape(-1, fold * columns), rows[folded:]):
+                for end, extreme in zip(ends, (np.minimum, np.maximum), strict=True):
+                    if len(piece):
+                        extreme(end, extreme.reduce(extreme.reduce(piece).reshape(-1, columns)), out=end)
+    return ends
+
+
+def unusable_value(name: str, value: float, row: int, column: int) -> ValueError:
+    if np.isfinite(value):
+        content, remedy = f"{value}, too large a value,", f"Rescale the data to below {LARGEST_VALUE}."
+    else:
+        content, remedy = "NaN" if np.isnan(value) else "infinity", "Replace it, or remove the row."
+    return ValueError(f"{name} has {content} at row {row}, column {column}. {remedy}")
+
+
+def as_array(value: Any, name: str) -> Array | DeviceInput:
+    """As `as_numbers`, but an array on a GPU stays there."""
+    on_device = DeviceInput.of(value)
+    return as_numbers(value, name) if on_device is None else on_device
+
+
+def has_huge_integers(array: Array) -> bool:
+    """Whether float64 may round some of them."""
+    return array.dtype.kind in "iu" and max(int(array.max()), -int(array.min())) >= LARGEST_EXACT_INTEGER
+
+
+def common_type(parts: list[Array]) -> np.dtype[Any]:
+    dtype = np.result_type(*parts)
+    if dtype.kind != "f":
+        return np.dtype(np.uint8) if dtype.kind == "b" else dtype
+    return np.promote_types(dtype, np.longdouble if any(map(has_huge_integers, parts)) else np.float32)

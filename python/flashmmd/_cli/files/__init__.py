@@ -1,0 +1,1 @@
+"""Readers for the files that people save. They return the two samples that `compare` takes."""

@@ -1,0 +1,121 @@
+"""From a request to two samples. NumPy files need no optional library."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._base.arrays import released_chunks
+from ..._base.types import Array
+from ..._tables.text.request import Loaded, Request, column_list, listed, quoted
+from .formats import File, open_file
+from .split import split_rows
+
+
+def load(request: Request) -> Loaded:
+    files = [open_file(path) for path in request.paths]
+    if request.key is not None and not any(file.format == "npz" for file in files):
+        raise ValueError("--key chooses an array in an .npz file, but there is no such file.")
+    arrays = {file.path: _chosen_array(file, request) for file in files if file.holds_arrays}
+    names = _sample_names(files[0].path, files[-1].path)
+    # Naming a column to split or group by makes a table of a matrix.
+    names_column = any(name not in files[0].array_names() for name in request.label_columns)
+    as_table = request.categorical or (names_column and all(array.ndim <= 2 for array in arrays.values()))
+    are_numbers = all(file.holds_arrays and arrays[file.path].dtype.kind in "biufc" for file in files)
+    if are_numbers and not as_table and not _have_missing_cells(files, arrays, request):
+        return _load_arrays(files, arrays, names, request)
+    from .tables import load_tables
+
+    return load_tables(files, arrays, names, request)
+
+
+def _have_missing_cells(files: list[File], arrays: dict[str, Array], request: Request) -> bool:
+    """Only a table can hold them, and a table's rows cannot be labelled by other arrays."""
+    return (
+        all(array.ndim <= 2 for array in arrays.values())
+        and not any(name in files[0].array_names() for name in request.label_columns)
+        and any(map(_has_nan, arrays.values()))
+    )
+
+
+def _has_nan(array: Array) -> bool:
+    return array.dtype.kind == "f" and any(np.isnan(array[chunk]).any() for chunk in released_chunks(array))
+
+
+def _sample_names(first: str, second: str) -> tuple[str, str]:
+    """The shortest that differ."""
+    one, other = (
+        (
+            Path(path.name.removesuffix(".gz")).stem,
+            path.name,
+            f"{path.absolute().parent.name}/{path.name}",
+            str(path),
+        )
+        for path in (Path(first), Path(second))
+    )
+    distinct = (pair for pair in zip(one, other, strict=True) if pair[0] != pair[1])
+    return next(distinct, (f"{one[0]} (1)", f"{one[0]} (2)"))
+
+
+def _chosen_array(file: File, request: Request) -> Array:
+    if file.format == "npy":
+        return file.array(None)
+    every = file.array_names()
+    if request.key is not None:
+        if request.key not in every:
+            raise ValueError(f"--key: {file.path} has no array {quoted(request.key)}, only {listed(every)}.")
+        return file.array(request.key)
+    candidates = [name for name in every if name not in request.label_columns]
+    if len(candidates) != 1:
+        raise ValueError(f"{file.path} holds the arrays {listed(every)}. Choose one with --key NAME.")
+    return file.array(candidates[0])
+
+
+def _row_labels(file: File, name: str, rows: int, option: str) -> Array:
+    if name not in file.array_names():
+        raise ValueError(f"{option}: {file.path} has no array {quoted(name)} to label its rows.")
+    labels = file.array(name)
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise ValueError(
+            f"{option}: {quoted(name)} in {file.path} has shape {labels.shape}, but needs one value for "
+            f"each of the {rows:,} rows."
+        )
+    if labels.dtype.kind == "V":
+        raise ValueError(f"{option}: {quoted(name)} in {file.path} holds records, but needs numbers or text.")
+    return (
+        np.char.decode(labels, "utf-8", "backslashreplace") if labels.dtype.kind == "S" else labels
+    ).ravel()
+
+
+def _load_arrays(
+    files: list[File], arrays: dict[str, Array], names: tuple[str, str], request: Request
+) -> Loaded:
+    pair = (files[0], files[-1])
+    rows: tuple[Any, Any] = (slice(None), slice(None))
+    notes: list[str] = []
+    if request.by is not None:
+        labels = _row_labels(files[0], request.by, len(arrays[files[0].path]), "--by")
+        distinct, codes = np.unique(labels.astype(str), return_inverse=True)
+        codes[labels != labels] = len(distinct)
+        split = split_rows(codes, [*distinct.tolist(), None], request.by, request.values)
+        rows, names, notes = split.rows, split.names, split.notes
+
+    def labels_of(name: str | None, option: str) -> Any:
+        if name is None:
+            return None
+        return tuple(
+            _row_labels(file, name, len(arrays[file.path]), option)[chosen]
+            for file, chosen in zip(pair, rows, strict=True)
+        )
+
+    x, y = (arrays[file.path][chosen] for file, chosen in zip(pair, rows, strict=True))
+    return Loaded(
+        x=x,
+        y=y,
+        names=names,
+        columns=column_list(request.columns) or None,
+        drop=column_list(request.drop) or None,
+        strata=labels_of(request.strata, "--strata"),
+        groups=labels_of(request.groups, "--groups"),
+        notes=tuple(notes),
+    )

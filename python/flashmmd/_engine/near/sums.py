@@ -1,0 +1,82 @@
+"""The count engine on the pairs whose rows stand close together (csrc/core/near_pairs.hpp)."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import _cpu
+from ..._base.types import Floats, Ints, KernelSpec, Words
+from ..._kernels.built_in import Kernel, Measure
+from .. import costs
+from ..estimates import Estimates
+from ..frame import Frame
+from ..histogram import Histogram
+from ..points import Points
+from ..runtime import Runtime
+from ..sums import FLOAT64_ROUNDING, PairSums, require_none_overflows
+
+
+class NearPairs(NamedTuple):
+    """Rows form units, and pair with those from `nearest` to `farthest` units on."""
+
+    unit: int
+    nearest: int
+    farthest: int
+
+
+class NearSums:
+    """Each batch replaces a kernel by its mean over the batch's pairs in a bin, which is label-blind."""
+
+    def __init__(
+        self,
+        kernels: Sequence[Kernel],
+        frame: Frame,
+        binnings: Mapping[Measure, tuple[_cpu.SlotMap, Ints]],
+        pairs: NearPairs,
+        labellings: int,
+        count_both: bool,
+        runtime: Runtime,
+    ) -> None:
+        self.kernels, self.frame, self.sums = kernels, frame, PairSums.zeros(len(kernels), labellings)
+        self._binnings, self._pairs, self._count_both, self._runtime = binnings, pairs, count_both, runtime
+        self.size, self.is_float32 = np.zeros(len(kernels)), frame.is_float32  # `size` is the sum of |k|
+
+    def groups(self, points: Points) -> dict[Measure, tuple[list[int], list[KernelSpec]]]:
+        """The kernels of each distance: their positions, and their native descriptions."""
+        found = {m: [k for k, own in enumerate(self.kernels) if own._measure == m] for m in self._binnings}
+        return {m: (own, points.specs([self.kernels[k] for k in own])) for m, own in found.items()}
+
+    def add(self, points: Points, words: Words, leading_rows: int) -> None:
+        """The pairs whose first row is among the leading ones."""
+        runner, sums, near = self._runtime.runner, self.sums, (*self._pairs, leading_rows)
+        binnings = {int(m): (slot_map, bins.tolist()) for m, (slot_map, bins) in self._binnings.items()}
+        for start, stop in costs.labelling_chunks(words.shape[1], costs.LABELLING_CHUNK // 2):
+            own_words = np.ascontiguousarray(words[:, start:stop])
+            counts = runner.count(points.panels, points.rows, binnings, own_words, self._count_both, near)
+            for measure, (own, specs) in self.groups(points).items():
+                table, pairs = self._table(counts, measure, specs)
+                sums.split[own, start:stop] += counts.weigh(runner, measure, False, table)
+                if self._count_both:
+                    sums.both[own, start:stop] += counts.weigh(runner, measure, True, table)
+                if start == 0:
+                    sums.total[own] += np.einsum("kb,b->k", table, pairs)
+                    self.size[own] += np.einsum("kb,b->k", np.abs(table), pairs)
+
+    def estimates(self, values: Floats, scale: float) -> Estimates:
+        """For `values` that weigh no pair by more than `scale`."""
+        require_none_overflows(self.kernels, values)
+        estimates = Estimates(values, FLOAT64_ROUNDING * scale * self.size)
+        return estimates.allowing_for_float32() if self.is_float32 else estimates
+
+    def _table(
+        self, counts: _cpu.PairCounts, measure: Measure, specs: list[KernelSpec]
+    ) -> tuple[Floats, Floats]:
+        """Each kernel's mean in each bin, and the bins' numbers of pairs."""
+        slot_map, bins = self._binnings[measure]
+        histogram = Histogram.from_counts(slot_map, *counts.histogram(measure))
+        bin_of_slot = np.searchsorted(bins, histogram.slots, side="right") - 1
+        values = self._runtime.runner.evaluate(specs, histogram.means) * histogram.pairs
+        pairs = np.bincount(bin_of_slot, histogram.pairs, len(bins)).astype(np.float64)
+        table = np.array([np.bincount(bin_of_slot, row, len(bins)) for row in values]) / np.maximum(pairs, 1)
+        return table, pairs

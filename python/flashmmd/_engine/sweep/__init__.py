@@ -1,0 +1,1 @@
+"""The sweep engine, which serves one column in time linear in the rows."""

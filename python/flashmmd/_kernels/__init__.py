@@ -1,0 +1,1 @@
+"""The kernels, banks of them, and the rules that choose their bandwidths."""

@@ -1,1 +1,0 @@
-"""The near-linear tests, which read the rows a batch at a time."""

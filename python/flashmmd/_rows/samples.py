@@ -1,0 +1,189 @@
+"""From what callers pass to checked, pooled rows."""
+
+import functools
+import math
+import numbers
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._base.arrays import (
+    as_array,
+    as_numbers,
+    column_extremes,
+    common_type,
+    is_usable,
+    released_chunks,
+    require_finite,
+)
+from .._base.extras import frame_columns
+from .._base.gpu import DeviceInput
+from .._base.limits import require_shape
+from .._base.machine import require_memory
+from .._base.mapped import release, windows
+from .._base.scratch import fits_comfortably, scratch_array, scratch_copy, scratch_file
+from .._base.types import Array, Ints
+
+_STREAMED_ROWS = 4096  # the fewest that a streamed test holds at once
+_ROW_BYTES = 32  # a few indices
+_COLUMN_BYTES = 256  # its extremes and origin, and the padding of the engines' last panel
+
+
+def _as_streamed(value: Any, name: str) -> Array:
+    """As `as_numbers`, but a large array that is read by slicing, as HDF5's and Zarr's are, goes to disk."""
+    dtype, shape = getattr(value, "dtype", None), getattr(value, "shape", ())
+    is_lazy = hasattr(value, "chunks") and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    has_size = is_lazy and len(shape) and all(isinstance(length, numbers.Integral) for length in shape)
+    if has_size and not fits_comfortably(math.prod(shape) * value.dtype.itemsize):
+        require_shape(tuple(shape), f"{name} has")
+        return scratch_copy(value, value.dtype)
+    return as_numbers(value, name)
+
+
+def as_sample(value: Any, name: str) -> Array | DeviceInput:
+    array = as_array(value, name)
+    if array.ndim == 0:
+        raise ValueError(f"{name} is a single number, but at least two rows are needed.")
+    if len(array) < 2:
+        state = "has only one row" if len(array) else "is empty"
+        raise ValueError(f"{name} {state} (shape {array.shape}), but at least two rows are needed.")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty: it has no columns (shape {array.shape}).")
+    return array
+
+
+def require_same_columns(x: Any, y: Any, x_shape: tuple[int, ...], y_shape: tuple[int, ...]) -> None:
+    if math.prod(x_shape) != math.prod(y_shape):
+        raise ValueError(
+            f"x has {math.prod(x_shape)} columns and y has {math.prod(y_shape)}. "
+            "Both need the same columns, with one row per observation."
+        )
+    x_axes, y_axes = ([length for length in shape if length > 1] for shape in (x_shape, y_shape))
+    if min(len(x_axes), len(y_axes)) > 1 and x_axes != y_axes:
+        raise ValueError(
+            f"Rows of x have shape {x_shape} and rows of y {y_shape}. Put their axes in the same order."
+        )
+    x_names, y_names = frame_columns(x), frame_columns(y)
+    if x_names is not None and y_names is not None:
+        for position, (x_name, y_name) in enumerate(zip(x_names, y_names, strict=True)):
+            if x_name != y_name:
+                raise ValueError(
+                    f"Column {position} is {x_name!r} in x but {y_name!r} in y. Select the same columns in "
+                    "the same order, or pass arrays to match them by position."
+                )
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One or two checked arrays, read as one sequence of flat rows."""
+
+    parts: dict[str, Array | DeviceInput]
+    is_streamed: bool = False  # never copied whole into memory, so it may exceed it
+    copies: int = 0  # of a streamed one, that the caller will keep; they may have to go to disk
+
+    @classmethod
+    def of_two(cls, x: Any, y: Any, is_streamed: bool = False, copies: int = 0) -> "Samples":
+        first, second = (
+            as_sample(_as_streamed(value, name) if is_streamed else value, name)
+            for name, value in (("x", x), ("y", y))
+        )
+        require_same_columns(x, y, first.shape[1:], second.shape[1:])
+        return cls({"x": first, "y": second}, is_streamed, copies)
+
+    @classmethod
+    def of_pooled(cls, z: Any) -> "Samples":
+        return cls({"z": as_sample(z, "z")})
+
+    def __post_init__(self) -> None:
+        if len({part.device for part in self.parts.values() if isinstance(part, DeviceInput)}) > 1:
+            raise ValueError("x and y are on different GPUs. Move them to the same one.")
+        require_shape((self.rows, self.columns), "There are")
+        on_host = {name: part for name, part in self.parts.items() if isinstance(part, np.ndarray)}
+        # The pooled copy, and the engine's in float64 at most.
+        value_bytes = np.result_type(*on_host.values()).itemsize + 8 if on_host else 0
+        held_rows = min(self.rows, _STREAMED_ROWS) if self.is_streamed else self.rows
+        require_memory(
+            self.rows * _ROW_BYTES + self.columns * (held_rows * value_bytes + _COLUMN_BYTES),
+            "Use fewer rows or columns.",
+        )
+        if self.copies and not fits_comfortably(size := sum(part.nbytes for part in on_host.values())):
+            scratch_file(self.copies * size).close()  # too small a disk shows now, not after a pass over it
+        # A test needs the extremes anyway, and they vouch for every other value.
+        if not all(is_usable(e).all() for e in self.extremes if e.dtype.kind == "f"):
+            for name, part in on_host.items():
+                require_finite(part, name)
+
+    @functools.cached_property
+    def extremes(self) -> list[Array]:
+        """For each part on the host, in its own type: each column's lowest value, then its highest."""
+        return [column_extremes(part) for part in self.parts.values() if isinstance(part, np.ndarray)]
+
+    @property
+    def device(self) -> int | None:
+        """The GPU that holds some of the rows."""
+        return next((part.device for part in self.parts.values() if isinstance(part, DeviceInput)), None)
+
+    @property
+    def is_float32(self) -> bool:
+        """Whether the pooled rows are."""
+        if self.device is None:
+            return common_type([np.asarray(part) for part in self.parts.values()]) == np.float32
+        arrays = (part.value if isinstance(part, DeviceInput) else part for part in self.parts.values())
+        names = (str(array.dtype).rpartition(".")[2] for array in arrays)
+        return (
+            np.result_type(*("float32" if name.endswith("float16") else name for name in names)) == np.float32
+        )
+
+    @property
+    def has_booleans(self) -> bool:
+        arrays = (part.value if isinstance(part, DeviceInput) else part for part in self.parts.values())
+        return any("bool" in str(array.dtype) for array in arrays)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(map(len, self.parts.values()))
+
+    @property
+    def rows(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def columns(self) -> int:
+        return math.prod(next(iter(self.parts.values())).shape[1:])
+
+    def places(self, order: Ints | None) -> dict[str, Ints]:
+        """Where each part's rows go, so that pooled row i is row order[i] of the parts, stacked."""
+        places = np.arange(self.rows)
+        if order is not None:
+            places[order] = places.copy()
+        return dict(zip(self.parts, np.split(places, self.sizes[:-1]), strict=True))
+
+    def on_host(self) -> list[Array]:
+        parts = []
+        for name, part in self.parts.items():
+            if isinstance(part, DeviceInput):
+                part = part.to_host()
+                require_finite(part, name)
+            parts.append(part)
+        return parts
+
+    def holding(self, parts: list[Array]) -> "Samples":
+        """With other rows in place of these."""
+        return replace(self, parts=dict(zip(self.parts, parts, strict=True)))
+
+    def pooled(self, order: Ints | None = None) -> Array:
+        """On the host."""
+        parts = dict(zip(self.parts, self.on_host(), strict=True))
+        allocate = scratch_array if self.is_streamed else np.empty
+        pooled: Array = allocate((self.rows, self.columns), common_type(list(parts.values())))
+        if order is None:
+            for part, target in zip(parts.values(), np.split(pooled, self.sizes[:-1]), strict=True):
+                for window in windows(part):
+                    target[window].reshape(part[window].shape)[...] = part[window]
+                    release(target[window])
+            return pooled
+        for name, places in self.places(order).items():
+            for chunk in released_chunks(parts[name]):
+                pooled[places[chunk]] = parts[name][chunk].reshape(-1, self.columns)
+        return pooled

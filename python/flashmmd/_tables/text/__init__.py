@@ -1,0 +1,1 @@
+"""What a cell of text means: a number, a date, a blank or a category. It needs PyArrow."""

@@ -1,0 +1,124 @@
+"""One file's columns, before those of text files have been given types."""
+
+import functools
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..._base.mapped import windows
+from ..._base.scratch import is_large, scratch_array
+from ..._base.types import Array, Ints
+from ..deferred import DeferredColumn
+from .request import listed, name_key, quoted
+
+
+@dataclass
+class Sheet:
+    path: str
+    names: list[str]
+    columns: list[Any]  # Arrow arrays, or deferred ones
+    named: bool  # whether the file gave the names; otherwise they are the positions
+    lines: Ints | None = None  # of each row, in a text file
+    separator: str | None = None
+    notes: list[str] = field(default_factory=list)
+    has_index: bool = False  # whether the first column is the row numbers that pandas and R write
+    has_text_in_memory: bool = False  # whether it is a data frame's text, which has no lines
+
+    def __post_init__(self) -> None:
+        self._positions = {name: position for position, name in enumerate(self.names)}
+        for name, count in Counter(self.names).items():
+            if count > 1:
+                raise ValueError(
+                    f"{self.path} has {count} columns named {quoted(name)}. Give each its own name, in a "
+                    "single header row."
+                )
+
+    @property
+    def is_text(self) -> bool:
+        return self.lines is not None or self.has_text_in_memory
+
+    def find(self, name: str) -> int | None:
+        """The column of exactly this name or, failing that, the only one spelled like it."""
+        if name in self._positions:
+            return self._positions[name]
+        alike = [position for known, position in self._positions.items() if name_key(known) == name_key(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def require(self, name: str, option: str) -> int:
+        if (position := self.find(name)) is None:
+            columns = listed(self.names) if self.named else f"numbered 0 to {len(self.names) - 1}"
+            raise ValueError(
+                f"{option}: {self.path} has no column {quoted(name)}. Its columns are {columns}."
+            )
+        return position
+
+    def texts(self, position: int) -> Any:
+        column = self.columns[position]
+        try:
+            texts = column.cast(pa.large_string())
+            texts.validate(full=not self.is_text)  # Arrow takes stored text for UTF-8 unseen
+        except pa.ArrowException as error:
+            raise ValueError(
+                f"{self.path}: column {quoted(self.names[position])} holds {column.type}, which cannot be "
+                "read as text. Name another column."
+            ) from error
+        return texts
+
+    def place(self, row: int) -> str:
+        return f"{self.path}, row {row}" if self.lines is None else f"{self.path}, line {self.lines[row]}"
+
+    def halves(self, rows: int) -> list[Any]:
+        """As `table`, of that many rows and of the rest."""
+        return [
+            replace(self, columns=[column.slice(*bounds) for column in self.columns]).table()
+            for bounds in ((0, rows), (rows, len(self.columns[0]) - rows))
+        ]
+
+    def keep_rows(self, rows: Ints) -> None:
+        self.columns = [column.take(rows) for column in self.columns]
+        self.lines = None if self.lines is None else self.lines[rows]
+
+    def table(self) -> Any:
+        if any(isinstance(column, DeferredColumn) for column in self.columns):
+            return dict(zip(self.names, self.columns, strict=True))
+        return pa.table(self.columns, names=self.names)
+
+
+def position_names(count: int) -> list[str]:
+    return [str(position) for position in range(count)]
+
+
+def array_sheet(path: str, array: Array) -> Sheet:
+    names = list(array.dtype.names or ())
+    if array.ndim > (1 if names else 2):
+        raise ValueError(f"{path} has shape {array.shape}, so it cannot be read as a table of columns.")
+    parts = [array[name] for name in names] or list(np.atleast_2d(array.T))
+    try:
+        if is_large(array.nbytes):
+            columns = [
+                DeferredColumn(_as_arrow(part[:1]).type, len(part), functools.partial(_as_arrow, part))
+                for part in (parts if parts[0].flags.contiguous else _by_column(array, parts))
+            ]
+        else:
+            columns = list(map(_as_arrow, parts))
+    except pa.ArrowException as error:
+        raise ValueError(f"{path} holds values of type {array.dtype}, which cannot be compared.") from error
+    return Sheet(path, names or position_names(len(parts)), columns, named=bool(names))
+
+
+def _as_arrow(values: Array) -> Any:
+    return pa.array(values.astype(values.dtype.newbyteorder("=")))
+
+
+def _by_column(array: Array, parts: list[Array]) -> list[Array]:
+    """Copies of its columns, made in one pass. Read where they are, each would take a pass of its own."""
+    ends = np.cumsum([part.nbytes for part in parts])
+    rooms = np.split(scratch_array(int(ends[-1]), np.uint8), ends[:-1])
+    copies = [room.view(part.dtype).reshape(part.shape) for room, part in zip(rooms, parts, strict=True)]
+    for window in windows(array):
+        for copy, part in zip(copies, parts, strict=True):
+            copy[window] = part[window]
+    return copies
