@@ -101,7 +101,7 @@ def test_batches_threads_and_units_change_nothing(test, monkeypatch):
     whole = run(x, y, n_threads=1)
     assert np.array_equal(run(x, y, n_threads=3).null_distribution, whole.null_distribution)
     assert abs(run(x * 2.0**-70, y * 2.0**-70).pvalue - whole.pvalue) <= 0.02
-    monkeypatch.setattr(label_stream, "_BATCH_ROWS", 4096)
+    monkeypatch.setattr(label_stream, "_CHUNK_ROWS", 4096)
     assert np.corrcoef(run(x, y).null_distribution, whole.null_distribution)[0, 1] > 0.99
 
 

@@ -26,7 +26,7 @@ def runtime(isa):
 
 @pytest.fixture
 def short_batches(monkeypatch):
-    monkeypatch.setattr(label_stream, "_BATCH_ROWS", 4096)
+    monkeypatch.setattr(label_stream, "_CHUNK_ROWS", 4096)
 
 
 @pytest.mark.parametrize("swaps", [False, True])

@@ -58,7 +58,7 @@ def test_reads_what_stacking_would_give(layout, on_disk, tmp_path, request):
         parts = [saved(tmp_path / f"{i}.npy", part[::-1])[::-1] for i, part in enumerate(parts)]
     read = reader_of(*parts)
     for order in (None, rng.permutation(1293), rng.integers(1000, 1200, 300), np.arange(5)):
-        batches = list(read.batches(64, order))
+        batches = list(read.chunks(64, order))
         assert {len(batch) for batch in batches[:-1]} <= {64}
         assert all(batch.flags.c_contiguous and batch.dtype == read.dtype for batch in batches)
         np.testing.assert_array_equal(np.concatenate(batches), stacked if order is None else stacked[order])
@@ -73,7 +73,7 @@ def test_makes_no_whole_copy(layout):
     tracemalloc.start()
     read = reader_of(x, x)
     for order in (None, np.arange(0, 80_000, 7)):
-        for _ in read.batches(512, order):
+        for _ in read.chunks(512, order):
             pass
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -84,7 +84,7 @@ def test_large_file_is_reordered_in_one_forward_pass(tmp_path, scarce, monkeypat
     x = saved(tmp_path / "x.npy", np.arange(500.0))
     asked, gather = [], Reader._gather
     monkeypatch.setattr(Reader, "_gather", lambda s, rows, releases: asked.append(rows) or gather(s, rows, 1))
-    list(reader_of(x, x).batches(10, np.random.default_rng(0).permutation(1000)))
+    list(reader_of(x, x).chunks(10, np.random.default_rng(0).permutation(1000)))
     np.testing.assert_array_equal(np.concatenate([np.sort(rows) for rows in asked[1:]]), np.arange(1000))
     assert len(asked) > 10
 
@@ -93,7 +93,7 @@ def test_large_file_is_reordered_in_one_forward_pass(tmp_path, scarce, monkeypat
 def test_edits_to_a_map_survive_reading(mode, tmp_path, scarce):
     x = saved(tmp_path / "x.npy", np.zeros((5000, 2)), mode)
     x += 1
-    assert all((batch == 1).all() for batch in reader_of(x, x).batches(1000))
+    assert all((batch == 1).all() for batch in reader_of(x, x).chunks(1000))
     assert (x == 1).all()
 
 
@@ -123,7 +123,7 @@ def test_lazy_array_is_read_in_slices(scarce):
             assert rows.stop - rows.start < 100
             return values[rows]
 
-    np.testing.assert_array_equal(next(reader_of(Dataset(), values).batches(1000)), values)
+    np.testing.assert_array_equal(next(reader_of(Dataset(), values).chunks(1000)), values)
 
 
 def test_scratch_goes_to_a_nameless_file_only_when_large(tmp_path, scarce, monkeypatch):

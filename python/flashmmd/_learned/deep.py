@@ -43,7 +43,7 @@ class _FittedDeep:
     feature_bandwidth: float
     row_bandwidth: float
     epsilon: float
-    chunk_rows: int
+    batch_rows: int
     curve: Floats
 
     def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
@@ -58,7 +58,7 @@ class _FittedDeep:
         with torch_session(permutations.seed.key(Stream.FEATURES), runtime) as device:
             # A copy, as a module may change its own state when it is called.
             encoder = dataclasses.replace(self.encoder, module=copy.deepcopy(self.encoder.module).to(device))
-            features = _finite(encoder.evaluate(pooled[permutations.order], self.chunk_rows, device, runtime))
+            features = _finite(encoder.evaluate(pooled[permutations.order], self.batch_rows, device, runtime))
         features = features[np.argsort(permutations.order)] * np.float32(
             self.row_bandwidth / self.feature_bandwidth
         )
@@ -124,13 +124,13 @@ def _train(
     rng: np.random.Generator,
     runtime: Runtime,
 ) -> _FittedDeep:
-    torch, scaling, chunk_rows = import_torch(), Scaling.of(x, y), 2 * budget.batch_size
+    torch, scaling, batch_rows = import_torch(), Scaling.of(x, y), 2 * budget.batch_size
     with torch_session(int(rng.integers(1 << 63)), runtime) as device:
         encoder = Encoder.of(network, scaling if rescale else None, x.shape[1:])
         encoder.module.to(device)
 
         def first_features(rows: Array) -> Array:
-            return _finite(encoder.evaluate(rows, chunk_rows, device, runtime))
+            return _finite(encoder.evaluate(rows, batch_rows, device, runtime))
 
         feature_start = _FEATURE_WIDENING * starting_bandwidth(x, y, first_features, runtime)
         row_start = _ROW_WIDENING * starting_bandwidth(x, y, scaling, runtime)
@@ -163,7 +163,7 @@ def _train(
         share = torch.sigmoid(_STARTING_LOGIT + changes[2]).item()
         feature_change, row_change, _ = changes.tolist()
     bandwidths = feature_start * math.exp(feature_change), row_start * math.exp(row_change)
-    return _FittedDeep(encoder, scaling, *bandwidths, share, chunk_rows, np.array(curve))
+    return _FittedDeep(encoder, scaling, *bandwidths, share, batch_rows, np.array(curve))
 
 
 @refusing(SPLITS_ROWS)

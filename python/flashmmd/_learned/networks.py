@@ -110,11 +110,11 @@ class Encoder:
             )
         return features.reshape(len(rows), -1).float()
 
-    def evaluate(self, rows: Array, chunk_rows: int, device: Any, runtime: Runtime) -> Array:
+    def evaluate(self, rows: Array, batch_rows: int, device: Any, runtime: Runtime) -> Array:
         """The features in evaluation mode, on the host."""
         self.module.eval()
         # Even batches, as a last one of a single row would upset a module that squeezes its output.
-        batches, parts = np.array_split(rows, max(1, len(rows) // chunk_rows)), []
+        batches, parts = np.array_split(rows, max(1, len(rows) // batch_rows)), []
         with import_torch().no_grad():
             for batch in batches:
                 parts.append(self(batch, device).cpu().numpy())

@@ -47,7 +47,7 @@ class Prior:
     def posterior(self, exponents: Floats, weights: Floats) -> Floats:
         """Return each kernel's share of the soft maximum under one labelling."""
         if self.is_maximised:
-            return np.eye(1, len(weights), int(np.argmax(exponents + weights)))[0]
+            return (np.arange(len(weights)) == np.argmax(exponents + weights)).astype(np.float64)
         shares = np.where(weights > 0, weights * np.exp(exponents - exponents[weights > 0].max()), 0)
         return np.asarray(shares / shares.sum())
 
