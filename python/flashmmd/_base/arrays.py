@@ -1,6 +1,5 @@
 """Turns what callers pass into checked NumPy arrays, and walks large arrays in chunks."""
 
-import itertools
 import math
 import numbers
 import sys
@@ -10,28 +9,30 @@ from typing import Any
 import numpy as np
 
 from .gpu import DeviceInput
-from .limits import apparent_shape, first_leaf, require_shape
-from .machine import explained_shortage, require_copies, require_memory
+from .limits import require_shape
+from .machine import explained_shortage, require_copies
 from .mapped import windows
 from .scratch import scratch_copy
 from .types import Array, Bools
 
 LARGEST_VALUE = 1e300  # This leaves room for sums of differences.
-LARGEST_EXACT_INTEGER = 2**53
-_CHUNK_VALUES = 1 << 18
-_FOLDED_VALUES = 1024
-_ROWS_LOOKED_AT = 50_000
-_LIST_BYTES = 32  # NumPy notes this much down for each inner list while it converts them.
+LARGEST_EXACT_INTEGER = 2**53  # Float64 holds every integer below this.
+_CHUNK_VALUES = 1 << 18  # The temporaries of this many values stay in cache.
+_FOLDED_VALUES = 1024  # NumPy is slow along short rows, so they are laid side by side up to this length.
+
+
+def slices(count: int, size: int) -> Iterator[slice]:
+    """Yield consecutive slices of this size that cover `count` items. The last may be shorter."""
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def row_chunks(rows: int, columns: int, multiple: int = 1) -> Iterator[slice]:
-    """Slices of rows small enough for their temporaries to stay in cache."""
-    step = multiple * max(1, _CHUNK_VALUES // (multiple * max(columns, 1)))
-    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+    """Yield slices of rows that are small enough for their temporaries to stay in cache."""
+    return slices(rows, multiple * max(1, _CHUNK_VALUES // (multiple * max(columns, 1))))
 
 
 def as_numbers(value: Any, name: str) -> Array:
-    """A real, integer or boolean array; not copied where the input allows."""
+    """Return the value as a real, integer or boolean array on the host, without a copy if possible."""
     if (on_device := DeviceInput.of(value)) is not None:
         return on_device.to_host()
     torch, sparse = sys.modules.get("torch"), sys.modules.get("scipy.sparse")
@@ -41,7 +42,6 @@ def as_numbers(value: Any, name: str) -> Array:
         raise TypeError(f"{name} is a sparse matrix. Pass {name}.toarray().")
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries. Fill them, or remove their rows.")
-    _require_convertible(value, name)
     try:
         with explained_shortage():
             array = np.asarray(value)
@@ -49,37 +49,16 @@ def as_numbers(value: Any, name: str) -> Array:
         raise ValueError(f"{name} is not a rectangular array: every row needs the same length.") from error
     if array.dtype.kind == "O":
         array = _unbox(array, name)
-    if array.dtype.kind == "V" and np.can_cast(array.dtype, np.float32):  # bfloat16 and its kin
+    if array.dtype.kind == "V" and np.can_cast(array.dtype, np.float32):  # Such as bfloat16.
         array = scratch_copy(array, np.float32) if array.ndim else array.astype(np.float32)
     if array.dtype.kind not in "biuf":
-        content, remedy = {
-            "c": ("complex numbers", "Put the real and imaginary parts in separate columns."),
-            "U": ("text", "Encode or embed it as numbers."),
-            "S": ("text", "Encode or embed it as numbers."),
-            "T": ("text", "Encode or embed it as numbers."),
-        }.get(array.dtype.kind, (f"values of type {array.dtype}", "Convert them to numbers."))
+        content, remedy = f"values of type {array.dtype}", "Convert them to numbers."
+        if array.dtype.kind == "c":
+            content, remedy = "complex numbers", "Put the real and imaginary parts in separate columns."
+        elif array.dtype.kind in "UST":
+            content, remedy = "text", "Encode or embed it as numbers."
         raise TypeError(f"{name} holds {content}, but only real numbers can be compared. {remedy}")
     return array
-
-
-def _require_convertible(value: Any, name: str) -> None:
-    """A range, or a list that repeats one row, takes far less memory than its array will."""
-    lengths, leaf = first_leaf(value)
-    if not lengths:
-        return
-    shape = apparent_shape(value)
-    require_shape(shape, f"{name} has")
-    leaf_bytes = getattr(leaf, "nbytes", 1 if isinstance(leaf, bool) else 8)
-    inner_lists = math.prod(lengths if len(shape) > len(lengths) else lengths[:-1])
-    try:
-        require_memory(
-            math.prod(lengths) * leaf_bytes + inner_lists * _LIST_BYTES,
-            f"Pass {name} as an array, or use fewer rows or columns.",
-        )
-    except MemoryError:
-        # Ragged rows never become an array, and a features map may still read them.
-        if all(apparent_shape(row) == shape[1:] for row in itertools.islice(value, _ROWS_LOOKED_AT)):
-            raise
 
 
 def _unbox(array: Array, name: str) -> Array:
@@ -96,7 +75,7 @@ def _unbox(array: Array, name: str) -> Array:
 
 
 def released_chunks(array: Array) -> Iterator[slice]:
-    """As `row_chunks`, for one pass over an array that may be a map of a large file."""
+    """Yield slices as `row_chunks` does, and release a mapped file's pages once they have been read."""
     for window in windows(array):
         for chunk in row_chunks(window.stop - window.start, math.prod(array.shape[1:])):
             yield slice(window.start + chunk.start, window.start + chunk.stop)
@@ -120,9 +99,9 @@ def require_finite(array: Array, name: str) -> None:
 
 
 def column_extremes(array: Array) -> Array:
-    """The lowest values as one flat row, and the highest as another. NaN spreads to both."""
+    """Return each column's lowest value in one flat row, and its highest in another. NaN spreads to both."""
     columns = math.prod(array.shape[1:])
-    fold = max(1, _FOLDED_VALUES // columns)  # rows laid side by side, as NumPy is slow along short ones
+    fold = max(1, _FOLDED_VALUES // columns)
     ends = np.repeat(array[:1].reshape(1, columns), 2, axis=0)
     with np.errstate(invalid="ignore"):
         for chunk in released_chunks(array):
@@ -144,17 +123,18 @@ def unusable_value(name: str, value: float, row: int, column: int) -> ValueError
 
 
 def as_array(value: Any, name: str) -> Array | DeviceInput:
-    """As `as_numbers`, but an array on a GPU stays there."""
+    """Return what `as_numbers` does, but leave an array on a GPU where it is."""
     on_device = DeviceInput.of(value)
     return as_numbers(value, name) if on_device is None else on_device
 
 
 def has_huge_integers(array: Array) -> bool:
-    """Whether float64 may round some of them."""
+    """Return whether the array holds integers that float64 may round."""
     return array.dtype.kind in "iu" and max(int(array.max()), -int(array.min())) >= LARGEST_EXACT_INTEGER
 
 
 def common_type(parts: list[Array]) -> np.dtype[Any]:
+    """Return the dtype in which the parts can be pooled without losing digits."""
     dtype = np.result_type(*parts)
     if dtype.kind != "f":
         return np.dtype(np.uint8) if dtype.kind == "b" else dtype

@@ -1,4 +1,4 @@
-"""Checks of scalar options."""
+"""Checks scalar options. Each function returns the value in its plain Python type, or raises an error."""
 
 import math
 import numbers

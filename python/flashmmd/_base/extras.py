@@ -1,4 +1,4 @@
-"""Optional packages: imported when first needed, and their objects known without that."""
+"""Imports optional packages when they are first needed, and recognises their objects without that."""
 
 import importlib
 import sys
@@ -6,18 +6,19 @@ from typing import Any
 
 
 def is_instance(value: Any, library: str, *classes: str) -> bool:
-    """Without importing the library."""
+    """Return whether the value is of one of these classes, without importing the library."""
     module = sys.modules.get(library)
     return module is not None and any(isinstance(value, getattr(module, name, ())) for name in classes)
 
 
 def frame_columns(table: Any) -> list[Any] | None:
-    """The names of a data frame's columns. Arrow's `columns` are the cells."""
+    """Return the names of a data frame's columns, or None. In Arrow, `columns` holds the cells instead."""
     names = getattr(table, "column_names", getattr(table, "columns", None))
     return None if names is None else list(names)
 
 
 def require(module: str, extra: str, purpose: str) -> Any:
+    """Return the imported module, or raise an error that names the extra to install."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:

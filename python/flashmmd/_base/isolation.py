@@ -1,4 +1,4 @@
-"""Running other people's code repeatably, and leaving their generators and modules as they were."""
+"""Runs other people's code repeatably, and leaves their generators and modules as they were."""
 
 import contextlib
 import os
@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-LEGACY_SEEDS = 2**32  # as many as NumPy's global generator and scikit-learn accept
+LEGACY_SEEDS = 2**32  # NumPy's global generator and scikit-learn accept this many seeds.
 
 _lock = threading.RLock()
 
 
 def _renew_lock() -> None:
-    """The thread that held it does not exist in a forked child."""
+    """Replace the lock in a forked child, where the thread that held it does not exist."""
     global _lock
     _lock = threading.RLock()
 
@@ -27,14 +27,14 @@ if hasattr(os, "register_at_fork"):
 
 @contextlib.contextmanager
 def own_turn() -> Iterator[None]:
-    """That code reads process-wide generators and settings, so threads borrow those in turn."""
+    """Let one thread at a time borrow the process-wide generators and settings."""
     with _lock:
         yield
 
 
 @contextlib.contextmanager
 def seeded_globals(seed: int, numpy_seed: int | None = None) -> Iterator[None]:
-    """The global generators of Python, NumPy and PyTorch."""
+    """Seed the global generators of Python, NumPy and PyTorch, and restore them afterwards."""
     with own_turn(), contextlib.ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state(legacy=False))  # noqa: NPY002
@@ -49,25 +49,22 @@ def seeded_globals(seed: int, numpy_seed: int | None = None) -> Iterator[None]:
 
 
 def seeded_clone(estimator: Any, draw_seed: Callable[[], int]) -> Any:
-    """Of a scikit-learn estimator, with a seed for each `random_state` that was None."""
+    """Return a clone of a scikit-learn estimator, with a seed for each `random_state` that was None."""
     clone = sys.modules["sklearn.base"].clone(estimator)
-    unseeded = [
-        path
-        for path, value in clone.get_params(deep=True).items()
-        if is_parameter(path, "random_state") and value is None
-    ]
+    unset = [path for path, value in clone.get_params(deep=True).items() if value is None]
+    unseeded = [path for path in unset if is_parameter(path, "random_state")]
     clone.set_params(**{path: draw_seed() for path in sorted(unseeded)})
     return clone
 
 
 def is_parameter(path: str, name: str) -> bool:
-    """Of an estimator, or of one nested in it."""
+    """Return whether the path names this parameter, of an estimator or of one nested in it."""
     return path.rpartition("__")[2] == name
 
 
 @contextlib.contextmanager
 def evaluating(module: Any) -> Iterator[None]:
-    """No gradients, and `module`, unless None, in evaluation mode. Each layer gets its own flag back."""
+    """Turn gradients off and put `module`, unless None, in evaluation mode. Restore each layer's mode."""
     with contextlib.ExitStack() as stack:
         if (torch := sys.modules.get("torch")) is not None:
             stack.enter_context(torch.no_grad())
@@ -82,7 +79,7 @@ def evaluating(module: Any) -> Iterator[None]:
 
 @contextlib.contextmanager
 def with_gradients() -> Iterator[None]:
-    """Even where the test is called under `no_grad` or `inference_mode`."""
+    """Turn gradients on, even if the caller is under `no_grad` or `inference_mode`."""
     with contextlib.ExitStack() as stack:
         if (torch := sys.modules.get("torch")) is not None:
             stack.enter_context(torch.inference_mode(False))

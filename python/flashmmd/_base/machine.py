@@ -12,15 +12,13 @@ from pathlib import Path
 from .. import _cpu
 
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
-ALWAYS_AFFORDABLE = 1 << 26
+ALWAYS_AFFORDABLE = 1 << 26  # Fewer bytes than this are not worth checking.
 STATISTIC_BYTES = 48  # This holds the sums behind one statistic, and the temporaries of a test.
-# glibc reserves these addresses for each thread.
-_USUAL_STACK = 8 << 20
-_THREAD_HEAP = 64 << 20
-# SciPy takes this much when it is imported, and its BLAS when it is first used.
-_SCIPY_ADDRESSES = 128 << 20
-_SCIPY_HEAP = 88 << 20
-_BLAS_WORKSPACE = 52 << 20
+_USUAL_STACK = 8 << 20  # glibc reserves these addresses for each thread's stack.
+_THREAD_HEAP = 64 << 20  # It reserves these for each thread's heap.
+_SCIPY_ADDRESSES = 128 << 20  # Importing SciPy takes these addresses.
+_SCIPY_HEAP = 88 << 20  # This much of them counts as heap.
+_BLAS_WORKSPACE = 52 << 20  # SciPy's BLAS takes this much when it is first used.
 _BARE_SHORTAGES = ("std::bad_alloc", "Unable to allocate", "malloc of size", "realloc of size")
 
 
@@ -40,7 +38,7 @@ def default_threads() -> int:
 
 
 def usable_threads(wanted: int) -> int:
-    """As many of them as can surely start: OpenMP ends the process if one cannot."""
+    """Return how many of these threads can surely start. OpenMP ends the process if one cannot."""
     if wanted == 1 or sys.platform != "linux":
         return wanted
     import resource
@@ -53,7 +51,7 @@ def usable_threads(wanted: int) -> int:
 
 @contextlib.contextmanager
 def explained_shortage() -> Iterator[None]:
-    """For an allocation that no `require_memory` foresaw: says what to do about it."""
+    """Add advice to the error of an allocation that no `require_memory` foresaw."""
     try:
         yield
     except MemoryError as error:
@@ -85,7 +83,7 @@ def require_copies(values: float, remedy: str = "Use fewer rows or columns.") ->
 
 
 def require_room_to_import(module: str) -> None:
-    """For SciPy's parts: its OpenBLAS retries for ever an allocation that `ulimit` denies."""
+    """Refuse if `ulimit` leaves no room for this part of SciPy, whose OpenBLAS would retry for ever."""
     if module in sys.modules:
         return
     has_blas = "scipy.special" in sys.modules or "scipy.linalg" in sys.modules
@@ -99,7 +97,7 @@ def require_room_to_import(module: str) -> None:
 
 
 def _lines(path: Path) -> list[str]:
-    """The names of processes, groups and mounts in these files can be any bytes."""
+    """Return the file's lines, or none if it is unreadable. The names in it can be any bytes."""
     try:
         return os.fsdecode(path.read_bytes()).split("\n")
     except (OSError, ValueError):
@@ -115,7 +113,7 @@ def _is_count(word: str) -> bool:
 
 
 def _number(path: Path, after: str | None = None) -> float:
-    """The file's first word, or the one that follows `after`; infinity if that is no count."""
+    """Return the file's first word, or the one that follows `after`. Return infinity if that is no count."""
     words = _words(path)
     if after is not None:
         words = words[words.index(after) + 1 :] if after in words else []
@@ -123,7 +121,7 @@ def _number(path: Path, after: str | None = None) -> float:
 
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:
-    """This process's control groups and their ancestors, in both versions of the interface."""
+    """Yield this process's control groups and their ancestors, in both versions of the interface."""
     for entry in filter(None, _lines(Path("/proc/self/cgroup"))):
         controllers, _, group = entry.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):
@@ -136,9 +134,8 @@ def _cgroup_folders(controller: str) -> Iterator[Path]:
 def _cpu_quota() -> float:
     cores = math.inf
     for folder in _cgroup_folders("cpu"):
-        words = _words(folder / "cpu.max") or (
-            _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
-        )
+        version_1 = _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
+        words = _words(folder / "cpu.max") or version_1
         if len(words) == 2 and all(map(_is_count, words)) and int(words[1]):
             cores = min(cores, max(1, math.ceil(int(words[0]) / int(words[1]))))
     return cores
@@ -146,16 +143,16 @@ def _cpu_quota() -> float:
 
 @functools.cache
 def _task_quota() -> float:
-    """Threads and processes, of the container or of the user."""
+    """Return how many threads and processes the container, or the user, may have."""
     import resource
 
     limit = resource.getrlimit(resource.RLIMIT_NPROC)[0]
-    own = math.inf if limit == resource.RLIM_INFINITY else limit
-    return min([own, *(_number(folder / "pids.max") for folder in _cgroup_folders("pids"))])
+    of_user = math.inf if limit == resource.RLIM_INFINITY else limit
+    return min([of_user, *(_number(folder / "pids.max") for folder in _cgroup_folders("pids"))])
 
 
 def physical_memory() -> float:
-    """What the machine and its control groups can still give, to the heap or to cached files."""
+    """Return the bytes that the machine and its control groups can still give to the heap or to files."""
     available = 1024 * _number(Path("/proc/meminfo"), "MemAvailable:")
     if sys.platform == "win32":
         return available
@@ -168,7 +165,7 @@ def physical_memory() -> float:
 
 
 def _room_under_limits() -> Iterator[float]:
-    """What `ulimit -v` and `ulimit -d` leave."""
+    """Yield the bytes that `ulimit -v` leaves, and then those that `ulimit -d` does."""
     if sys.platform == "win32":
         return
     import resource
@@ -182,7 +179,7 @@ def _room_under_limits() -> Iterator[float]:
 
 
 def available_memory() -> float:
-    """What this process can still allocate."""
+    """Return the bytes that this process can still allocate."""
     return min([physical_memory(), *_room_under_limits()])
 
 
@@ -191,7 +188,7 @@ def _unescaped(mount: str) -> str:
 
 
 def is_held_in_memory(folder: str) -> bool:
-    """Whether its files take up memory, as those in /tmp do on many systems."""
+    """Return whether the folder's files take up memory, as those in /tmp do on many systems."""
     mounts, path = (line.split(" ") for line in _lines(Path("/proc/self/mounts"))), Path(folder).resolve()
     systems = {Path(_unescaped(fields[1])): fields[2] for fields in mounts if len(fields) > 2}
     return next((systems[at] for at in (path, *path.parents) if at in systems), "") in ("tmpfs", "ramfs")

@@ -1,4 +1,4 @@
-"""Reading arrays that may be maps of files, without their pages piling up in this process."""
+"""Reads arrays that may be maps of files, without letting their pages pile up in this process."""
 
 import contextlib
 import mmap
@@ -8,8 +8,8 @@ import numpy as np
 
 from .types import Array
 
-WINDOW_BYTES = 1 << 24
-_MAPPED_AROUND = 1 << 21  # a page fault may map this much on either side
+WINDOW_BYTES = 1 << 24  # About this much of a file stays mapped while it is read.
+_MAPPED_AROUND = 1 << 21  # A page fault may map this much on either side.
 
 
 def _file_map(array: Array) -> "np.memmap[tuple[int, ...], np.dtype[np.generic]] | None":
@@ -23,7 +23,7 @@ def is_mapped(array: Array) -> bool:
 
 
 def release(array: Array) -> None:
-    """Hands its pages back to the file cache. A copy-on-write map keeps them, as it would lose its edits."""
+    """Hand the array's pages back to the file cache, unless a copy-on-write map would lose its edits."""
     whole = _file_map(array)
     if whole is None or whole.mode not in ("r", "r+", "w+") or not hasattr(mmap, "MADV_DONTNEED"):
         return
@@ -34,7 +34,7 @@ def release(array: Array) -> None:
     start = max(0, first + sum(min(reach, 0) for reach in reaches) - _MAPPED_AROUND)
     stop = min(len(pages), first + sum(max(reach, 0) for reach in reaches) + _MAPPED_AROUND)
     start -= start % mmap.PAGESIZE
-    with contextlib.suppress(OSError):  # locked pages stay
+    with contextlib.suppress(OSError):  # Locked pages stay.
         pages.madvise(mmap.MADV_DONTNEED, start, stop - start)
 
 
@@ -43,7 +43,7 @@ def window_rows(array: Array) -> int:
 
 
 def windows(array: Array) -> Iterator[slice]:
-    """Runs of its rows, each released when the next is asked for."""
+    """Yield slices of consecutive rows, and release each when the next is asked for."""
     step = window_rows(array)
     for start in range(0, len(array), step):
         window = slice(start, min(start + step, len(array)))

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from .checks import flag
 
-_DELAY_SECONDS = 1.0
+_DELAY_SECONDS = 1.0  # Shorter calls show no bar unless one was asked for.
 _FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} elapsed, {remaining} left"
 
 _Item = TypeVar("_Item")

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 1  # Readers of `to_dict` can tell its layout by this.
 
 _Record = TypeVar("_Record", bound="Record")
 

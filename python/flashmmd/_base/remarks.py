@@ -23,7 +23,7 @@ class FlashmmdWarning(UserWarning):
 class Remarks:
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    obstacle: str = ""  # why the test could not have found a difference
+    obstacle: str = ""  # This says why the test could not have found a difference.
 
     def result_fields(self) -> dict[str, Any]:
         notes = tuple(dict.fromkeys(self.notes))
@@ -35,7 +35,7 @@ _current: ContextVar[Remarks | None] = ContextVar("remarks", default=None)
 
 @contextlib.contextmanager
 def collecting() -> Iterator[Remarks]:
-    """A test that runs within another's collection adds to that one."""
+    """Yield the remarks that are made meanwhile. A test that runs inside another shares that one's."""
     remarks = _current.get() or Remarks()
     token = _current.set(remarks)
     try:
@@ -45,13 +45,13 @@ def collecting() -> Iterator[Remarks]:
 
 
 def note(*messages: str) -> None:
-    """Records what was done to the data unasked."""
+    """Record what was done to the data unasked."""
     if (remarks := _current.get()) is not None:
         remarks.notes += messages
 
 
 def warn(message: str) -> None:
-    """Warns at the caller's line, once in a test."""
+    """Warn at the caller's line, but only once in a test."""
     if (remarks := _current.get()) is not None:
         if message in remarks.warnings:
             return
@@ -64,12 +64,12 @@ def warn(message: str) -> None:
 
 
 def cannot_tell(reason: str) -> None:
-    """Warns, and makes the verdict "cannot tell" unless the test rejects all the same."""
+    """Warn, and make the verdict "cannot tell" unless the test rejects all the same."""
     if (remarks := _current.get()) is not None:
         remarks.obstacle = reason
     warn(reason)
 
 
 def undoing(permute: str = "rows") -> str:
-    """The end of a note."""
+    """Return the sentence that ends a note, which says how to turn the checks off."""
     return f"To undo this, pass permute={permute!r} (--permute {permute})."

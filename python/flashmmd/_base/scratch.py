@@ -15,9 +15,9 @@ from .machine import ALWAYS_AFFORDABLE, available_memory, is_held_in_memory, phy
 from .mapped import release, windows
 from .types import Array
 
-_COPIES = 5  # the array itself, and those that its user is likely to make next
-_LARGE_BYTES = 1 << 25
-_FOLDER_ON_DISK = "/var/tmp"
+_COPIES = 5  # This counts the array itself, and those that its user is likely to make next.
+_LARGE_BYTES = 1 << 25  # A smaller table is read whole.
+_FOLDER_ON_DISK = "/var/tmp"  # This stands in where the usual folder is held in memory.
 _REMEDY = "Set TMPDIR to a folder on a disk with more room, or use fewer rows or columns."
 
 
@@ -31,7 +31,7 @@ def fits_comfortably(size: float) -> bool:
 
 
 def scratch_array(shape: int | tuple[int, ...], dtype: DTypeLike, order: Literal["C", "F"] = "C") -> Array:
-    """Uninitialised. If it is large, it lies in a nameless temporary file that ends with its last view."""
+    """Return an uninitialised array. A large one lies in a nameless file that ends with its last view."""
     size = int(math.prod(map(int, shape)) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
     if fits_comfortably(size):
         return np.empty(shape, dtype, order)
@@ -40,7 +40,7 @@ def scratch_array(shape: int | tuple[int, ...], dtype: DTypeLike, order: Literal
 
 
 def scratch_file(size: int) -> IO[bytes]:
-    """With its space reserved: a full disk would kill the process when it writes to a map of the file."""
+    """Return a temporary file with its space reserved, as a full disk would kill a process that maps it."""
     folder = tempfile.gettempdir()
     need = f"This needs {size / 1e9:,.2f} GB of temporary space"
     if is_held_in_memory(folder) and 2 * size > physical_memory():
@@ -65,13 +65,13 @@ def _reserve(file: IO[bytes], size: int) -> None:
         try:
             return os.posix_fallocate(file.fileno(), 0, size)
         except OSError as error:
-            if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):  # how ZFS and others decline
+            if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):  # ZFS and others decline with these.
                 raise
     file.truncate(size)
 
 
 def scratch_copy(rows: Any, dtype: DTypeLike) -> Array:
-    """Of anything with a shape that can be sliced along its first axis."""
+    """Return a scratch array with these rows. They need only a shape, and slicing along the first axis."""
     copy = scratch_array(tuple(rows.shape), dtype)
     for window in windows(copy):
         copy[window] = rows[window]
@@ -79,7 +79,7 @@ def scratch_copy(rows: Any, dtype: DTypeLike) -> Array:
 
 
 class ColumnStore:
-    """Room for up to `count` float64 columns, which are made one at a time."""
+    """Keeps up to `count` float64 columns that are made one at a time, on disk if need be."""
 
     def __init__(self, rows: int, count: int) -> None:
         self._shape, self._fits = (count, rows), fits_comfortably(8 * rows * count)

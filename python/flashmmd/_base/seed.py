@@ -1,4 +1,4 @@
-"""One seed per call, split into independent streams."""
+"""Splits the one seed of a call into independent streams."""
 
 import enum
 import numbers
@@ -9,7 +9,7 @@ import numpy as np
 
 from .types import Rng
 
-_SEED_BITS = 53  # survives JSON readers that store numbers as doubles
+_SEED_BITS = 53  # Such a seed survives JSON readers that store numbers as doubles.
 
 
 class Stream(enum.IntEnum):
@@ -19,7 +19,7 @@ class Stream(enum.IntEnum):
     SPLIT = 4
     TRAINING = 5
     FEATURES = 6
-    PROBES = 7  # centres, directions, subsets and simulated nulls
+    PROBES = 7  # This draws centres, directions, subsets and simulated nulls.
     TRIALS = 8
     DATA = 9
     THINNING = 10
@@ -51,7 +51,7 @@ class Seed:
         return np.random.default_rng(self._sequence(stream))
 
     def key(self, stream: Stream) -> int:
-        """A key for the native counter-based generator."""
+        """Return a key for the native counter-based generator."""
         return int(self._sequence(stream).generate_state(1, np.uint64)[0])
 
     def _sequence(self, stream: Stream) -> np.random.SeedSequence:

@@ -11,7 +11,7 @@ Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 Words: TypeAlias = NDArray[np.uint64]
 Rng: TypeAlias = int | np.random.Generator | None
-# (formula, measure, scale, shape, offset), as in csrc/core/kernels.hpp
+# This is (formula, measure, scale, shape, offset), as in csrc/core/kernels.hpp.
 KernelSpec: TypeAlias = tuple[int, int, float, float, float]
-# (kind, kernel, parameters, weights), as in csrc/bindings/cpu_table.cpp
+# This is (kind, kernel, parameters, weights), as in csrc/bindings/cpu_table.cpp.
 TermSpec: TypeAlias = tuple[int, KernelSpec, tuple[float, ...], Floats]

@@ -1,1 +1,1 @@
-"""From pooled rows, a bank and labellings to every kernel's MMD² under every labelling."""
+"""Computes every kernel's MMD² under every labelling, from pooled rows, a bank and the labellings."""

@@ -16,7 +16,7 @@ from .points import Points
 from .runtime import Runtime
 from .sums import PairSums
 
-# (split, both, moments), as in csrc/core/pair_sums.hpp
+# This is (split, both, moments), as in csrc/core/pair_sums.hpp.
 NativeSums = tuple[Floats, Floats, Floats]
 
 
@@ -34,14 +34,14 @@ class Rows(Protocol):
 
 
 class Backend(Protocol):
-    """Points' panels and labels are in the device's own memory; everything else is NumPy."""
+    """Runs passes on a device. Panels and labels are in its own memory, and everything else is NumPy."""
 
     @property
     def name(self) -> str: ...
 
     @property
     def fast_engine(self) -> str:
-        """What results call the engine behind `fast_sums`."""
+        """Return the name that results give to the engine behind `fast_sums`."""
 
     @property
     def runtime(self) -> Runtime: ...
@@ -57,12 +57,12 @@ class Backend(Protocol):
     def pilot(self, points: Points, measure: Measure, sample: Ints) -> Pilot: ...
 
     def survey(self, points: Points, pilots: dict[Measure, Pilot]) -> dict[Measure, Histogram]:
-        """Histograms of all the distances."""
+        """Return histograms of all the distances."""
 
     def exact_distances(self, points: Points, measure: Measure) -> PooledDistances: ...
 
     def gram(self, points: Points, specs: list[KernelSpec], labels: Any) -> NativeSums:
-        """The kernels all read one measure."""
+        """Return the sums of these kernels, which all read one measure."""
 
     def gram_of_matrix(self, matrix: Array, index: Ints, labels: Any) -> NativeSums: ...
 
@@ -75,4 +75,4 @@ class Backend(Protocol):
         may_approximate: bool,
         sums: PairSums,
     ) -> tuple[tuple[Kernel, ...], list[int]]:
-        """Fill `sums` for the kernels that the fast path resolves. Returns the bank, and their positions."""
+        """Fill `sums` for the kernels that the fast path resolves. Return all kernels and those positions."""

@@ -1,7 +1,6 @@
 """A bank of kernels together with the pooled rows, in each form that its kernels read."""
 
 import functools
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,17 +14,15 @@ from .backend import Backend, Rows
 from .estimates import NEGLIGIBLE_ROUNDING
 from .frame import SAMPLE_ROWS, Extent, distance_frame, product_frame
 from .function_source import FunctionSource
-from .gram import MatrixSource, PointSource
+from .gram import MatrixSource, PointSource, Source
 from .plan import Plan
 from .points import Points
 
 PROBED_ROWS = 48  # The pairs of this many rows show how a kernel behaves.
 
-AnySource: TypeAlias = PointSource | MatrixSource | FunctionSource
-
 
 class BankRows:
-    """`random_order` is as for `KernelStatistics`. An engine sets `kernels` once it knows the distances."""
+    """Serves the engines, one of which sets `kernels`. `KernelStatistics` explains `random_order`."""
 
     kernels: tuple[Kernel, ...]
 
@@ -49,16 +46,17 @@ class BankRows:
 
     @functools.cached_property
     def float64_points(self) -> Points:
-        """These serve a function that may jump at a distance which the rows have exactly."""
+        """Return the points for a function that may jump at a distance which the rows have exactly."""
         return self.rows.points(distance_frame(self.extent, False, np.inf))
 
     def all_but(self, positions: list[int]) -> list[int]:
+        """Return the positions of the bank's other kernels."""
         return sorted(set(range(len(self.kernels))) - set(positions))
 
-    def sources(self, positions: list[int], rows: Rows | None = None) -> list[tuple[AnySource, list[int]]]:
+    def sources(self, positions: list[int], rows: Rows | None = None) -> list[tuple[Source, list[int]]]:
         """Group these kernels by the pass that they can share. `rows` may hold the rows on another device."""
         rows = rows or self.rows
-        sources: list[tuple[AnySource, list[int]]] = []
+        sources: list[tuple[Source, list[int]]] = []
         groups: dict[tuple[Measure, bool], list[int]] = {}
         for k in positions:
             kernel = self.kernels[k]
@@ -66,19 +64,18 @@ class BankRows:
                 sources.append((MatrixSource.of(rows.on_host(), kernel), [k]))
             elif isinstance(kernel, OwnKernel):
                 read = rows.on_host() if isinstance(kernel, BlockKernel) else self.float64_points
-                sources.append(
-                    (FunctionSource(kernel, read, np.arange(self.samples.rows), self.runtime.runner), [k])
-                )
+                source = FunctionSource(kernel, read, np.arange(self.samples.rows), self.runtime.runner)
+                sources.append((source, [k]))
             else:
                 groups.setdefault((kernel._measure, isinstance(kernel, Linear)), []).append(k)
         for (measure, _), group in groups.items():
             kernels = [self.kernels[k] for k in group]
             if measure not in DISTANCES:
                 points = rows.points(product_frame(self.extent, kernels))
+            elif rows is self.rows:
+                points = self.distance_points
             else:
-                points = (
-                    self.distance_points if rows is self.rows else rows.points(self.distance_points.frame)
-                )
+                points = rows.points(self.distance_points.frame)
             sources.append((PointSource(points, points.specs(kernels)), group))
         return sources
 

@@ -40,10 +40,9 @@ class RowEngines:
         self.rounded = [k for k in counted if not work.has_spike(work.kernels[k])]
         rest = work.all_but(self.rounded + self._swept)
         if (work.may_round or plan.swept) and rest and backend.name == "cpu":
-            work.runtime.announce(
-                costs.gram_seconds(work.samples.rows, work.samples.columns, len(rest), labellings.count),
-                "Some kernels need the gram engine. Pooled ranks or a logarithm may avoid that.",
-            )
+            seconds = costs.gram_seconds(work.samples.rows, work.samples.columns, len(rest), labellings.count)
+            advice = "Some kernels need the gram engine. Pooled ranks or a logarithm may avoid that."
+            work.runtime.announce(seconds, advice)
         functions = [k for k in rest if isinstance(work.kernels[k], OwnKernel)]
         gram_sums(work.sources([k for k in rest if k not in functions]), labellings, backend, sums)
         if functions:
@@ -60,9 +59,8 @@ class RowEngines:
         work = self._work
         scores = np.empty((len(work.kernels), len(w0)))
         for k in self._swept:
-            scores[k] = scores_from_sums(
-                self._sweep.row_sums(work.kernels[k], null_weight_sets(w0))[None], w0
-            )
+            sums = self._sweep.row_sums(work.kernels[k], null_weight_sets(w0))
+            scores[k] = scores_from_sums(sums[None], w0)
         on_host = work.rows if work.backend.name == "cpu" else HostRows(work.rows.on_host())
         for source, positions in work.sources(work.all_but(self._swept), on_host):
             scores[positions] = null_scores(source, w0, work.runtime)
@@ -72,15 +70,10 @@ class RowEngines:
         self, bank: Bank, may_approximate: bool, sums: PairSums
     ) -> tuple[tuple[Kernel, ...], list[int]]:
         """Return the bank's kernels, and the positions of those whose sums the fast path has filled."""
-        work, labellings, backend, points = (
-            self._work,
-            self._labellings,
-            self._work.backend,
-            self._work.distance_points,
-        )
-        kernels, done = backend.fast_sums(points, bank, labellings, work.sample, may_approximate, sums)
-        if isinstance(backend, CpuBackend) and backend.name == "cpu":
-            done += sums_around_far_rows(backend, points, bank, kernels, done, labellings, work.sample, sums)
+        work, labellings, points = self._work, self._labellings, self._work.distance_points
+        kernels, done = work.backend.fast_sums(points, bank, labellings, work.sample, may_approximate, sums)
+        if work.backend.name == "cpu":
+            done += sums_around_far_rows(work, replace(bank, entries=kernels), done, labellings, sums)
         return kernels, done
 
     def _exact_bandwidths(self) -> tuple[Kernel, ...]:
@@ -89,9 +82,8 @@ class RowEngines:
             return work.bank.kernels({m: backend.exact_distances(work.distance_points, m) for m in wanted})
         points = work.distance_points
         histograms = backend.survey(points, {m: backend.pilot(points, m, work.sample) for m in wanted})
-        return work.bank.kernels(
-            {m: h.distances(points.rows, points.frame.unit) for m, h in histograms.items()}
-        )
+        distances = {m: h.distances(points.rows, points.frame.unit) for m, h in histograms.items()}
+        return work.bank.kernels(distances)
 
     def _run_sweep(self, positions: list[int]) -> None:
         """Choose the whole bank's bandwidths, and fill the sums of the kernels that the sweep resolves."""
@@ -134,10 +126,8 @@ class RowEngines:
         if not work.may_round:
             return []
         if any(map(has_terms, bank.templates)):  # No caller could have foreseen this pass.
-            work.runtime.announce(
-                plan.seconds,
-                "Some kernels are too narrow or too wide for the sweep, and need a pass over all pairs.",
-            )
+            reason = "Some kernels are too narrow or too wide for the sweep, and need a pass over all pairs."
+            work.runtime.announce(plan.seconds, reason)
         sums = PairSums.zeros(len(left), labellings.count)
         done = self._fast_sums(bank, may_approximate, sums)[1]
         self._sums.take([left[k] for k in done], sums, done)

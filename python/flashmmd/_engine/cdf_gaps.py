@@ -1,26 +1,28 @@
-"""Distances between the two samples' distribution functions of single variables (csrc/cpu/cdf_gaps.hpp)."""
+"""Measures gaps between the samples' distribution functions of one variable (csrc/cpu/cdf_gaps.hpp)."""
 
 import enum
 from collections.abc import Callable
 
 import numpy as np
 
+from .._base.arrays import slices
 from .._base.machine import require_memory
 from .._base.types import Array, Floats
 from .._kernels.built_in import Measure
 from .._units.labellings import Labellings
 from . import costs
-from .frame import SAMPLE_ROWS, Extent, Frame, distance_frame
+from .components import as_points
+from .frame import SAMPLE_ROWS, Extent, distance_frame
 from .points import PANEL_ROWS, Points
 from .runtime import Runtime
 
 
 class GapNorm(enum.IntEnum):
-    """Of gaps g with weights w. A gap is m n times the difference of the two distribution functions."""
+    """A norm of gaps g with weights w. A gap is m n times the difference of the distribution functions."""
 
-    LARGEST = 0  # w |g|
-    SUM = 1  # of w |g|
-    SQUARES = 2  # the sum of w g²
+    LARGEST = 0  # This is the largest w |g|.
+    SUM = 1  # This is the sum of w |g|.
+    SQUARES = 2  # This is the sum of w g².
 
 
 def sample_extent(shuffled: Array) -> Extent:
@@ -28,12 +30,12 @@ def sample_extent(shuffled: Array) -> Extent:
 
 
 def exact_points(shuffled: Array) -> Points:
-    """In float64, with an origin and a unit that cost no digits."""
+    """Return the rows in float64, with an origin and a unit that cost no digits."""
     return Points.of(shuffled, distance_frame(sample_extent(shuffled), False, np.inf))
 
 
 def probe_chunks(probes: int) -> list[slice]:
-    return [slice(start, min(start + PANEL_ROWS, probes)) for start in range(0, probes, PANEL_ROWS)]
+    return list(slices(probes, PANEL_ROWS))
 
 
 class SortedWalks:
@@ -41,11 +43,8 @@ class SortedWalks:
 
     def __init__(self, points: Points, labellings: Labellings, runtime: Runtime) -> None:
         rows, count = points.rows, labellings.count
-        require_memory(
-            (rows + 64) * (count + min(count, costs.LABELLING_CHUNK)) / 8
-            + PANEL_ROWS * (64 * rows + 24 * count),
-            "Use fewer resamples or rows.",
-        )
+        label_bytes = (rows + 64) * (count + min(count, costs.LABELLING_CHUNK)) / 8
+        require_memory(label_bytes + PANEL_ROWS * (64 * rows + 24 * count), "Use fewer resamples or rows.")
         self._points, self._runtime, self._marked = points, runtime, int(labellings.marked()[0])
         self._words = [labellings.words(runtime.runner, *chunk) for chunk in costs.labelling_chunks(count)]
 
@@ -56,11 +55,10 @@ class SortedWalks:
 
         `weigh` maps each variable's sorted values to the weight of the gap just after each.
         """
-        runner, points = self._runtime.runner, self._points
-        panels = Points.of(probes, Frame(np.zeros(points.columns), 1.0, False, 1.0)).panels
-        values = runner.cross_measures(panels, len(probes), points.panels, points.rows, measure)
+        runner = self._runtime.runner
+        chunk = as_points(probes, is_float32=False)
+        values = runner.cross_measures(*chunk.native, *self._points.native, measure)
         order = np.argsort(values, axis=1)
         weights = weigh(np.take_along_axis(values, order, axis=1))
-        return np.hstack(
-            [runner.cdf_gaps(order, weights, norm, words, self._marked) for words in self._words]
-        )
+        labels = self._runtime.progress.track(self._words)
+        return np.hstack([runner.cdf_gaps(order, weights, norm, words, self._marked) for words in labels])

@@ -1,4 +1,4 @@
-"""The statistic under `strata=`: the squared distance of the mean difference d from its null mean d0.
+"""Under `strata=`, the statistic is the squared distance of the mean difference d from its null mean d0.
 
 With weights w_b = a_b / m_b - (1 - a_b) / n_b for the marks a_b, d = Σ w_bi φ_i and d0 = Σ w0_i φ_i, so
 |d - d0|² is U_b - 2 w_b' K w0 plus a constant.
@@ -8,37 +8,30 @@ import numpy as np
 
 from .._base.arrays import row_chunks
 from .._base.types import Floats, Ints
-from .function_source import FunctionSource
-from .gram import MatrixSource, PointSource
+from .gram import PointSource, Source
 from .runtime import Runtime
 
 
 def null_weights(chances: Floats) -> Floats | None:
-    """w0, from each row's probability of being marked; None where it is 0."""
+    """Return w0 from each row's probability of being marked, or None if it is 0."""
     # Equal ratios of integers round alike, so this needs no tolerance.
     if (chances == chances[0]).all():
         return None
     return np.asarray(chances / chances.sum() - (1 - chances) / (1 - chances).sum())
 
 
-def _matrix_sums(source: MatrixSource | FunctionSource, weights: Floats) -> Floats:
-    index = source.index
-    sums = np.empty((1, len(weights), len(index)))
-    for chunk in row_chunks(len(index), len(index)):
-        block = source.block(index[chunk], index)
-        np.fill_diagonal(block[:, chunk], 0)
-        sums[0, :, chunk] = np.einsum("wj,ij->wi", weights, block)
-    return sums
-
-
-def null_scores(source: PointSource | MatrixSource | FunctionSource, w0: Floats, runtime: Runtime) -> Floats:
-    """K w0 for each kernel of a source on the host, as (kernels, rows)."""
+def null_scores(source: Source, w0: Floats, runtime: Runtime) -> Floats:
+    """Return K w0 for each kernel of a source on the host, as (kernels, rows)."""
     rows, weights = len(w0), null_weight_sets(w0)
-    if not isinstance(source, PointSource):
-        sums = _matrix_sums(source, weights)
+    if isinstance(source, PointSource):
+        points = source.points.native
+        sums = runtime.runner.kernel_sums(*points, *points, source.specs, weights, True, False)[0]
     else:
-        panels = source.points.panels
-        sums = runtime.runner.kernel_sums(panels, rows, panels, rows, source.specs, weights, True, False)[0]
+        sums = np.empty((1, len(weights), rows))
+        for chunk in runtime.progress.track(row_chunks(rows, rows)):
+            values = source.block(source.index[chunk], source.index)
+            np.fill_diagonal(values[:, chunk], 0)
+            sums[0, :, chunk] = np.einsum("wj,ij->wi", weights, values)
     return scores_from_sums(sums, w0)
 
 
@@ -47,7 +40,7 @@ def null_weight_sets(w0: Floats) -> Floats:
 
 
 def scores_from_sums(sums: Floats, w0: Floats, sizes: Ints | None = None) -> Floats:
-    """`sums` is (kernels, weight sets, rows), each over the other rows; or by units of these sizes."""
+    """Return K w0 from (kernels, weight sets, rows) sums over the other rows. `sizes` makes rows units."""
     # U ignores any part u_i + u_j of a kernel, such as a constant. With this diagonal, so does w_b' K w0.
     sizes = np.ones(len(w0), np.int64) if sizes is None else sizes
     rows, row_sums = sizes.sum(), sums[:, 1]

@@ -1,4 +1,4 @@
-"""Principal axes of a sample of rows."""
+"""Finds the principal axes of a sample of rows."""
 
 import numpy as np
 
@@ -9,8 +9,9 @@ from .frame import Frame
 from .points import Points
 from .runtime import Runtime
 
-_SPARE, _ITERATIONS = 8, 2
-_LEAST_VARIANCE = 1e-9  # of the largest
+_SPARE = 8  # Carrying this many more axes makes the leading ones converge sooner.
+_ITERATIONS = 2  # Rough axes will do.
+_LEAST_VARIANCE = 1e-9  # An axis with a smaller share of the largest variance is only rounding.
 
 
 def as_points(rows: Array, *, is_float32: bool = True) -> Points:
@@ -18,12 +19,12 @@ def as_points(rows: Array, *, is_float32: bool = True) -> Points:
 
 
 def products(a: Points, b: Points, runtime: Runtime) -> Floats:
-    """a b'. Unlike BLAS, this obeys n_threads and rounds alike for every row and any thread count."""
-    return runtime.runner.cross_measures(a.panels, a.rows, b.panels, b.rows, Measure.DOT)
+    """Return a b'. Unlike BLAS, this obeys n_threads and rounds alike for every row and thread count."""
+    return runtime.runner.cross_measures(*a.native, *b.native, Measure.DOT)
 
 
 def whitener(centred: Floats, most: int) -> Floats:
-    """(components, columns), the largest first."""
+    """Return the whitening map as (components, columns), with the largest component first."""
     require_room_to_import("scipy.linalg")
     from scipy.linalg import eigh
 
@@ -34,7 +35,7 @@ def whitener(centred: Floats, most: int) -> Floats:
 
 
 def leading_whitener(centred: Floats, components: int, runtime: Runtime) -> Floats:
-    """By subspace iteration from the first rows, which are in random order."""
+    """Return the same by subspace iteration, which starts from the first rows. Their order must be random."""
     rows, columns = as_points(centred), as_points(centred.T)
 
     def orthonormal(axes: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from .._base.machine import require_copies
 from .._base.seed import Stream
 from .._base.types import Array, Floats, Ints
-from .._kernels.built_in import Kernel, Measure, RationalQuadratic, ScaledKernel, smallest_bandwidth
+from .._kernels.built_in import Kernel, Measure, RationalQuadratic, smallest_bandwidth
 from .._rows.reader import Reader
 from .._units.label_stream import chunk_rows
 from .._units.sized_batches import SizedBatches
@@ -20,14 +20,12 @@ from .runtime import Runtime
 from .sums import PairSums, require_none_overflows
 from .table.chunked import chunked_table
 from .table.passes import table_sums
+from .terms import varies_in_float32
 from .thinning import Compression
 
-# A kernel wider than this many typical distances varies too little for float32.
-_WIDEST_FLOAT32_BANDWIDTH = 32
 _FEWEST_LEFT_OVER = 4096  # At least this many rows stand for a sample's left-over ones.
-# A pair of rows takes roughly this long in float32, for each kernel and for each column.
-_KERNEL_SECONDS = 6e-10
-_COLUMN_SECONDS = 5e-11
+_KERNEL_SECONDS = 6e-10  # A pair of rows takes roughly this long in float32 for each kernel.
+_COLUMN_SECONDS = 5e-11  # It takes this long for each column.
 _ROUNDING = 2.0**-43  # A statistic is rounded this much, relative to the largest mean between two batches.
 
 
@@ -57,36 +55,26 @@ def coreset_estimates(
 
 
 def _frame(reference: Reference, kernels: tuple[Kernel, ...]) -> Frame:
-    """One for the whole bank, since thinning adds its kernels up."""
+    """Return one frame for the whole bank, since thinning adds its kernels up."""
     extent = reference.extent
     if products := [kernel for kernel in kernels if kernel._measure == Measure.DOT]:
         return product_frame(extent, products)
     smallest = smallest_bandwidth(kernels)
     frame = reference.frame(smallest)
 
-    def suits_float32(kernel: Kernel) -> bool:
-        if not isinstance(kernel, ScaledKernel) or (
-            isinstance(kernel, RationalQuadratic) and kernel.alpha != 1
-        ):
-            return False
-        distance = frame.unit * len(extent.median) ** (1 if kernel._measure == Measure.L1 else 0.5)
-        return bool(kernel.bandwidth <= _WIDEST_FLOAT32_BANDWIDTH * distance)
-
-    return frame if all(map(suits_float32, kernels)) else distance_frame(extent, False, smallest)
+    is_general = any(isinstance(kernel, RationalQuadratic) and kernel.alpha != 1 for kernel in kernels)
+    if not is_general and all(varies_in_float32(kernel, frame, len(extent.median)) for kernel in kernels):
+        return frame
+    return distance_frame(extent, False, smallest)
 
 
 def _diagonal_sums(rows: Array, kernels: tuple[Kernel, ...], frame: Frame, runtime: Runtime) -> Floats:
-    """Of k(z, z) over these rows, for each kernel."""
+    """Return each kernel's sum of k(z, z) over these rows."""
     points = Points.of(rows, frame)
     squares = np.einsum("pkr,pkr->pr", points.panels, points.panels, dtype=np.float64).ravel()[: points.rows]
-    return np.array(
-        [
-            runtime.runner.evaluate(
-                [spec], squares if kernel._measure == Measure.DOT else np.zeros_like(squares)
-            ).sum()
-            for kernel, spec in zip(kernels, points.specs(kernels), strict=True)
-        ]
-    )
+    specs, zeros = points.specs(kernels), np.zeros_like(squares)
+    measures = [squares if kernel._measure == Measure.DOT else zeros for kernel in kernels]
+    return np.array([runtime.runner.evaluate([s], m).sum() for s, m in zip(specs, measures, strict=True)])
 
 
 def _tables(
@@ -97,7 +85,7 @@ def _tables(
     frame: Frame,
     runtime: Runtime,
 ) -> Floats:
-    """The sums between units over distinct rows, or their estimates from the coresets."""
+    """Return the sums between units over distinct rows, or their estimates from the coresets."""
     chunk, batched, sizes = chunk_rows(reader.columns, 1), batches.count * batches.size, batches.units.sizes
     require_copies(len(kernels) * len(sizes) ** 2, "Use fewer kernels or bins.")
     # Left-over rows are not thinned. Where they outnumber all the coresets, as many stand for them all.
@@ -113,9 +101,8 @@ def _tables(
     if thinning.levels:
         require_copies(kept.sum() * reader.columns, "Use a lower compression.")
         key = batches.permutations.seed.key(Stream.THINNING)
-        chunks = runtime.progress.track(
-            reader.chunks(chunk // 2, rows[:batched]), -(-batched // (chunk // 2))
-        )
+        size = chunk // 2
+        chunks = runtime.progress.track(reader.chunks(size, rows[:batched]), -(-batched // size))
         coresets = thinning.coresets(chunks, kernels, frame, key, runtime)
         held = np.vstack([coresets, *map(reader.take, left_over)])
         take, rows = functools.partial(np.take, held, axis=0), np.arange(len(held))
@@ -124,9 +111,8 @@ def _tables(
     tables *= np.outer(weights, weights)
     # A row of a coreset stands for several rows, so its pair with itself stands for pairs of distinct ones.
     for number, coreset in enumerate(np.split(coresets, batches.count) if thinning.levels else ()):
-        tables[:, number, number] += (
-            weights[0] * (weights[0] - 1) / 2 * _diagonal_sums(coreset, kernels, frame, runtime)
-        )
+        diagonal = _diagonal_sums(coreset, kernels, frame, runtime)
+        tables[:, number, number] += weights[0] * (weights[0] - 1) / 2 * diagonal
     # A random subset holds this share of its unit's pairs.
     for unit in batches.count + np.flatnonzero(weights[batches.count :] > 1):
         tables[:, unit, unit] *= (1 - 1 / sizes[unit]) / (1 - 1 / kept[unit])

@@ -1,4 +1,4 @@
-"""Rough costs, from which plans are made and the progress bar is paced.
+"""Rough costs, from which plans are made.
 
 Times are core-seconds on an AVX2 processor. They ignore the actual machine, so that the choice of engine
 is the same everywhere.
@@ -8,17 +8,15 @@ from collections.abc import Iterator, Sequence
 
 from .._base.machine import STATISTIC_BYTES, require_memory
 from .._base.types import TermSpec
-from .._kernels.built_in import DISTANCES, Gaussian, Kernel
-from .._kernels.own import BlockKernel
+from .._kernels.built_in import DISTANCES, Gaussian, Kernel, Measure
 from .terms import TermKind
 
-# Labellings go through the engines this many at a time, which bounds the workspaces.
-LABELLING_CHUNK = 4096
-_COUNT_SETUP_SECONDS = 4e-3
-_SWEEP_SETUP_SECONDS = 1e-4
-_USUAL_NODES = 200  # of a Gaussian in a default bank
-_USUAL_TABLES = 16  # that the moments of two distances leave of any smooth bank
-_LARGE_TILE_ROWS = 7168  # see choose_grid in csrc/cpu/count.cpp
+LABELLING_CHUNK = 4096  # Labellings go through the engines this many at a time, which bounds the workspaces.
+_COUNT_SETUP_SECONDS = 4e-3  # The count engine's pilot and bins take this long.
+_SWEEP_SETUP_SECONDS = 1e-4  # The sweep engine takes this long to prepare each kernel.
+_USUAL_NODES = 200  # The sweep visits about this many nodes for a Gaussian in a default bank.
+_USUAL_TABLES = 16  # The moments of two distances leave about this many tables of any smooth bank.
+_LARGE_TILE_ROWS = 7168  # From this many rows on, choose_grid in csrc/cpu/count.cpp takes larger tiles.
 
 
 def labelling_chunks(count: int, size: int = LABELLING_CHUNK) -> Iterator[tuple[int, int]]:
@@ -34,7 +32,7 @@ def count_seconds(rows: int, columns: int, distances: int, labellings: int) -> f
 
 
 def walk_seconds(rows: int, nodes: int, kernels: int, is_smooth: bool, labellings: int) -> float:
-    """One pass of the sweep engine, which takes labellings 64 at a time."""
+    """Return the time of one pass of the sweep engine, which takes labellings 64 at a time."""
     per_row, per_step = (0.7, 2.5) if is_smooth else (0.2, 0.12)
     return -(-labellings // 64) * 64e-9 * (per_row * rows + per_step * nodes * kernels)
 
@@ -43,27 +41,23 @@ def sweep_seconds(rows: int, kernels: Sequence[Kernel], labellings: int) -> floa
     smooth = sum(isinstance(kernel, Gaussian) for kernel in kernels)
     plain, nodes = len(kernels) - smooth, min(rows, _USUAL_NODES)
     walks = ((rows, plain, False), (nodes, smooth, True))
-    return (
-        _SWEEP_SETUP_SECONDS * (4 + len(kernels))
-        + 1e-9 * (rows * (150 + 20 * plain) + 1000 * nodes * smooth)
-        + sum(walk_seconds(rows, *walk, labellings) for walk in walks if walk[1])
-    )
+    setup = _SWEEP_SETUP_SECONDS * (4 + len(kernels))
+    setup += 1e-9 * (rows * (150 + 20 * plain) + 1000 * nodes * smooth)
+    return setup + sum(walk_seconds(rows, *walk, labellings) for walk in walks if walk[1])
 
 
 def pair_seconds(rows: int, columns: int, kernels: Sequence[Kernel], labellings: int) -> tuple[float, float]:
-    """For the distance kernels among these: with the count engine, and with gram."""
+    """Return the time that the distance kernels among these take with the count engine, and with gram."""
     measures = [kernel._measure for kernel in kernels if kernel._measure in DISTANCES]
     counting = _COUNT_SETUP_SECONDS + count_seconds(rows, columns, len(set(measures)), labellings)
     return (counting, gram_seconds(rows, columns, len(measures), labellings)) if measures else (0.0, 0.0)
 
 
 def table_seconds(pairs: float, columns: int, kernels: Sequence[Kernel]) -> float:
-    """Before the terms are known, on the guess that moments resolve the distance kernels."""
+    """Return the time before the terms are known, on the guess that moments resolve the distance kernels."""
     measures = [kernel._measure for kernel in kernels]
     distances = len(set(measures) & set(DISTANCES))
-    others = sum(
-        10 if isinstance(kernel, BlockKernel) else 2 for kernel in kernels if kernel._measure not in DISTANCES
-    )
+    others = sum(10 if m == Measure.BLOCK else 2 for m in measures if m not in DISTANCES)
     return pairs * 1e-9 * (0.03 * columns * max(distances, 1) + 0.5 * distances + others)
 
 
@@ -86,7 +80,7 @@ def table_bytes(rows: int, units: int, kernels: int, labellings: int) -> float:
 def workspace_bytes(
     rows: int, kernels: int, labellings: int, threads: int, holds_labels: bool = True
 ) -> float:
-    """Of the engines that read every row's labels."""
+    """Return the memory of the engines that read every row's labels."""
     chunk = min(labellings, LABELLING_CHUNK)
     labels = 2 * rows * chunk / 8 if holds_labels else 0
     per_thread = min(16e6 if rows < _LARGE_TILE_ROWS else 48e6, 16 * rows**2) + 16 * kernels * chunk

@@ -20,7 +20,7 @@ from .points import PANEL_ROWS, Points
 from .runtime import Runtime
 from .sums import PairSums
 
-_QUANTILE_BLOCK_ROWS = 256
+_QUANTILE_CHUNK_ROWS = 256  # Exact distances are taken from this many rows at a time, to bound the memory.
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,14 @@ class CpuBackend:
         return words
 
     def pair_measures(self, points: Points, measure: Measure, first: Ints, second: Ints) -> Floats:
-        found = np.empty(len(first))
+        measures = np.empty(len(first))
         for chunk in row_chunks(len(first), points.columns):
             a, b = (points.take(rows[chunk]).astype(np.float64) for rows in (first, second))
             if measure == Measure.DOT:
-                found[chunk] = np.einsum("ij,ij->i", a, b)
+                measures[chunk] = np.einsum("ij,ij->i", a, b)
             else:
-                found[chunk] = np.linalg.norm(a - b, ord=1 if measure == Measure.L1 else 2, axis=1)
-        return found
+                measures[chunk] = np.linalg.norm(a - b, ord=1 if measure == Measure.L1 else 2, axis=1)
+        return measures
 
     def pilot(self, points: Points, measure: Measure, sample: Ints) -> Pilot:
         return Pilot.of(points, sample, lambda rows: self.between(points.subset(rows), points, measure))
@@ -78,8 +78,8 @@ class CpuBackend:
 
     def exact_distances(self, points: Points, measure: Measure) -> PooledDistances:
         distances, filled = np.empty(points.rows * (points.rows - 1) // 2), 0
-        for start in range(0, points.rows, _QUANTILE_BLOCK_ROWS):
-            a, b = points.span(start, start + _QUANTILE_BLOCK_ROWS), points.span(start, points.rows)
+        for start in range(0, points.rows, _QUANTILE_CHUNK_ROWS):
+            a, b = points.span(start, start + _QUANTILE_CHUNK_ROWS), points.span(start, points.rows)
             above = self.between(a, b, measure)[np.arange(a.rows)[:, None] < np.arange(b.rows)]
             distances[filled : filled + len(above)] = above
             filled += len(above)
@@ -88,7 +88,7 @@ class CpuBackend:
         return SortedDistances(points.rows, distances[np.searchsorted(distances, 0, side="right") :])
 
     def gram(self, points: Points, specs: list[KernelSpec], labels: Any) -> NativeSums:
-        return self.runtime.runner.gram(points.panels, points.rows, specs, labels)
+        return self.runtime.runner.gram(*points.native, specs, labels)
 
     def gram_of_matrix(self, matrix: Array, index: Ints, labels: Any) -> NativeSums:
         return self.runtime.runner.gram_of_matrix(matrix, index, labels)
@@ -106,16 +106,14 @@ class CpuBackend:
         return count_sums(self.counter(points, pilots), bank, labellings, sums)
 
     def unit_table(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
-        """See csrc/cpu/table.hpp."""
-        return self.runtime.runner.unit_table(
-            points.panels, points.rows, terms, starts, 0, len(starts) - 1, 0
-        )
+        """Return the terms' sums between the units that begin at `starts`; see csrc/cpu/table.hpp."""
+        return self.runtime.runner.unit_table(*points.native, terms, starts, 0, len(starts) - 1, 0)
 
     def sums_by_row(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
-        return self.runtime.runner.sums_by_row(points.panels, points.rows, terms, starts, 0, points.rows)
+        return self.runtime.runner.sums_by_row(*points.native, terms, starts, 0, points.rows)
 
     def remoteness(self, points: Points, sample: Ints, measure: Measure) -> Floats:
-        """Each row's distance from the median of the sampled ones."""
+        """Return each row's distance from the median of the sampled ones."""
         median = np.median(points.take(sample), axis=0)
         centre = Points(np.repeat(median[None, :, None], PANEL_ROWS, axis=2), 1, points.frame)
         return np.asarray(self.between(centre, points, measure)[0])
@@ -124,4 +122,4 @@ class CpuBackend:
         return Counter(points, pilots, self.runtime)
 
     def between(self, a: Points, b: Points, measure: Measure) -> Floats:
-        return self.runtime.runner.cross_measures(a.panels, a.rows, b.panels, b.rows, measure)
+        return self.runtime.runner.cross_measures(*a.native, *b.native, measure)

@@ -32,9 +32,8 @@ def open_runtime(
         if executor is not None:
             from .cluster.executors import open_workers
 
-            workers = stack.enter_context(
-                open_workers(executor, 1 if n_threads is None else threads, bar.report)
-            )
+            job_threads = 1 if n_threads is None else threads
+            workers = stack.enter_context(open_workers(executor, job_threads, bar.report))
         threads = machine.usable_threads(threads)
         runner = _cpu.Runner(machine.instruction_set(), threads, bar.report)
         yield Runtime(device, engine, threads, runner, bar, executor, workers)

@@ -1,4 +1,4 @@
-"""From kernel sums to MMD². `Estimates` is all that the statistics learn of the engines."""
+"""Turns kernel sums into MMD². `Estimates` is all that the statistics learn of the engines."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,7 @@ from .sums import FLOAT64_ROUNDING, PairSums
 
 NEGLIGIBLE_ROUNDING = 0.01  # Rounding is harmless while it stays below this share of the null deviation.
 FEWEST_FOR_SPREAD = 20  # Fewer labellings than this do not show that deviation.
-_FLOAT32_ROUNDING = 1e-6
+_FLOAT32_ROUNDING = 1e-6  # Float32 distances move a statistic by about this share of the null deviation.
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,10 @@ class Estimates:
         tolerance[kernels] += float32_tolerance(self.values[kernels], tolerance[kernels])
         return Estimates(self.values, tolerance)
 
+    def less_mean(self, yardsticks: slice) -> "Estimates":
+        """Return these estimates less each kernel's mean over the labellings `yardsticks`."""
+        return Estimates(self.values - self.values[:, yardsticks].mean(axis=1, keepdims=True), self.tolerance)
+
     def warn_if_blind(self, extent: Extent, is_unbounded: bool = False) -> None:
         """Make the verdict "cannot tell" if the rows vary, but rounding hides it from every kernel."""
         some = self.values[:, :256]
@@ -33,7 +37,7 @@ class Estimates:
         # With all rows equal but one, the unbiased statistic really is constant.
         if is_hidden and some.shape[1] >= FEWEST_FOR_SPREAD and np.count_nonzero(extent.gaps) > 2:
             remedy = (
-                "Remove extreme outliers or a large offset, or use a smaller power."
+                "Remove extreme outliers or a large offset or, if the kernel has one, use a smaller power."
                 if is_unbounded
                 else "Bring the bandwidths nearer to the distances between rows, or remove a large offset."
             )
@@ -73,7 +77,7 @@ def unbiased(sums: PairSums, rows: int, marked: Ints) -> Estimates:
 
 
 def biased(sums: PairSums, rows: int, marked: Ints, marked_diagonal: Floats, trace: Floats) -> Floats:
-    """`trace` sums each kernel between every row and itself, and `marked_diagonal` over the marked rows."""
+    """Return the biased MMD². `trace` sums k(z, z) over all rows, and `marked_diagonal` over the marked."""
     m = marked.astype(np.float64)
     first, second = sums.within()
     first += marked_diagonal - sums.origin[:, None] * m
@@ -87,7 +91,7 @@ def paired(total: Floats, split: Floats, couples: float) -> Floats:
 
 
 def float32_tolerance(values: Floats, ties: Floats) -> Floats:
-    """Per kernel, how far float32 distances may part statistics that are equal in exact arithmetic.
+    """Return, for each kernel, how far float32 distances may part statistics that are truly equal.
 
     It is a small multiple of the null deviation. That is read from the spacing of the distinct values, as
     their overall spread would overstate it where the null has several modes far apart.

@@ -8,31 +8,27 @@ and the core ranks the labellings within each.
 Which rows are far depends on the pooled rows alone, and equal rows stay together.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from .._base.types import Ints, Words
 from .._kernels.bank import Bank
-from .._kernels.built_in import DISTANCES, Kernel, Measure
-from .._kernels.own import OwnKernel
+from .._kernels.built_in import DISTANCES, Energy, Kernel, Measure, ScaledKernel
 from .._units.labellings import WORD_ROWS, Labellings
 from . import costs
+from .bank_rows import BankRows
 from .count.counter import Counter, count_sums, needs_both
 from .cpu import CpuBackend
 from .points import Points
 from .runtime import Runtime
 from .sums import PairSums
 
-if TYPE_CHECKING:
-    from .._units.labellings import Runner
-
-_LEAST_SECONDS = 0.2  # of gram; less would not repay the search
-_FEWEST_ROWS, _LARGEST_FAR_SHARE = 1024, 1 / 4
+_LEAST_SECONDS = 0.2  # Saving less of gram's time would not repay the search.
+_FEWEST_ROWS = 1024  # Nor would fewer rows.
+_LARGEST_FAR_SHARE = 1 / 4  # With more far rows, their exact pairs would be about half of all.
 
 
 @dataclass(frozen=True)
@@ -47,17 +43,15 @@ class _Moved:
         return self.labellings.count
 
     def marked(self) -> Ints:
-        """Among all the rows, even if `order` leaves some out."""
+        """Return the marked rows among all the rows, even if `order` leaves some out."""
         return self.labellings.marked()
 
-    def words(self, runner: Runner, start: int, stop: int) -> Words:
+    def words(self, runner: Any, start: int, stop: int) -> Words:
         given: Words = self.labellings.words(runner, start, stop)
         words = given[: -(-len(self.order) // WORD_ROWS)].copy()
         for row in np.flatnonzero(self.order != np.arange(len(self.order))).tolist():
-            (word, bit), (source, source_bit) = (
-                divmod(row, WORD_ROWS),
-                divmod(int(self.order[row]), WORD_ROWS),
-            )
+            word, bit = divmod(row, WORD_ROWS)
+            source, source_bit = divmod(int(self.order[row]), WORD_ROWS)
             differs = (words[word] >> np.uint64(bit)) ^ (given[source] >> np.uint64(source_bit))
             words[word] ^= (differs & np.uint64(1)) << np.uint64(bit)
         words[-1] &= np.uint64((1 << (len(self.order) % WORD_ROWS or WORD_ROWS)) - 1)
@@ -65,7 +59,7 @@ class _Moved:
 
 
 def _swapped_to(chosen: Ints, start: int, rows: int) -> Ints:
-    """An order of all the rows in which the chosen ones stand together from `start` on."""
+    """Return an order of all the rows in which the chosen ones stand together from `start` on."""
     order, places = np.arange(rows), np.arange(start, start + len(chosen))
     outside, displaced = np.setdiff1d(chosen, places), np.setdiff1d(places, chosen)
     order[outside], order[displaced] = displaced, outside
@@ -73,7 +67,7 @@ def _swapped_to(chosen: Ints, start: int, rows: int) -> Ints:
 
 
 def _far_sets(points: Points, sample: Ints, backend: CpuBackend) -> Iterator[Ints]:
-    """Ever more of the rows farthest from the centre, the farthest first."""
+    """Yield ever larger sets of the rows that lie farthest from the centre, with the farthest first."""
     remoteness = backend.remoteness(points, sample, Measure.L1)
     ranked, most, taken = np.argsort(-remoteness, kind="stable"), WORD_ROWS, 0
     while most <= _LARGEST_FAR_SHARE * points.rows:
@@ -90,9 +84,9 @@ def _far_seconds(points: Points, far: int, kernels: int, labellings: int) -> flo
 @dataclass(frozen=True)
 class _Split:
     far: Ints
-    order: Ints  # of the core's rows
-    counter: Counter  # of the core
-    positions: list[int]  # in the bank, of the kernels that the core's bins should resolve
+    order: Ints  # This lists the core's rows.
+    counter: Counter  # This counts the core's pairs.
+    positions: list[int]  # The core's bins should resolve the kernels at these positions in the bank.
 
 
 def _try_split(
@@ -100,7 +94,7 @@ def _try_split(
 ) -> _Split | None:
     size, kernels = points.rows - len(far), list(wanted.values())
     order = _swapped_to(far, size, points.rows)
-    core, drawn = points.subset(order[:size]), order[sample]  # a set of swaps is its own inverse
+    core, drawn = points.subset(order[:size]), order[sample]  # A set of swaps is its own inverse.
     measures = np.array([kernel._measure for kernel in kernels])
     pilots = {m: backend.pilot(core, m, drawn[drawn < size]) for m in DISTANCES if m in measures}
     resolved = np.zeros(len(kernels), np.bool_)
@@ -144,17 +138,15 @@ def _add_far_pairs(
     sums: PairSums,
 ) -> None:
     order = _swapped_to(far, 0, points.rows)
-    moved, spans = points.subset(order), list(costs.labelling_chunks(labellings.count))
+    moved, track = points.subset(order), runtime.progress.track
     seconds = _far_seconds(points, len(far), len(kernels), labellings.count)
     runtime.announce(seconds, "Far rows are summed exactly. Pooled ranks or a logarithm may avoid that.")
-    for start, stop in spans:
+    for start, stop in track(costs.labelling_chunks(labellings.count)):
         words = _Moved(labellings, order).words(runtime.runner, start, stop)
-        for measure in {kernel._measure for kernel in kernels.values()}:
+        for measure in track({kernel._measure for kernel in kernels.values()}):
             rows = [k for k, kernel in kernels.items() if kernel._measure == measure]
             specs = moved.specs([kernels[k] for k in rows])
-            split, both, moments = runtime.runner.gram_of_leading(
-                moved.panels, moved.rows, specs, words, len(far)
-            )
+            split, both, moments = runtime.runner.gram_of_leading(*moved.native, specs, words, len(far))
             sums.split[rows, start:stop] += split
             if needs_both(labellings, points.rows):
                 sums.both[rows, start:stop] += both
@@ -164,29 +156,20 @@ def _add_far_pairs(
 
 
 def sums_around_far_rows(
-    backend: CpuBackend,
-    points: Points,
-    bank: Bank,
-    kernels: Sequence[Kernel],
-    done: list[int],
-    labellings: Labellings,
-    sample: Ints,
-    sums: PairSums,
+    work: BankRows, bank: Bank, done: list[int], labellings: Labellings, sums: PairSums
 ) -> list[int]:
-    """Fill `sums` for as many of the kernels not yet `done` as this pays for. Returns their positions."""
-    wanted = {
-        k: kernels[k]
-        for k in sorted(set(range(len(kernels))) - set(done))
-        if kernels[k]._measure in DISTANCES and not isinstance(kernels[k], OwnKernel)
-    }
-    if (split := _best_split(backend, points, wanted, labellings.count, sample)) is None:
+    """Fill `sums` for as many of the kernels not yet `done` as this pays for, and return their positions."""
+    backend, points, kernels = work.backend, work.distance_points, bank.templates
+    assert isinstance(backend, CpuBackend)
+    left = ((k, kernels[k]) for k in sorted(set(range(len(kernels))) - set(done)))
+    wanted: dict[int, Kernel] = {k: kernel for k, kernel in left if isinstance(kernel, ScaledKernel | Energy)}
+    if (split := _best_split(backend, points, wanted, labellings.count, work.sample)) is None:
         return []
-    costs.require_workspace(points.rows, len(wanted), labellings.count, backend.runtime.threads)
+    costs.require_workspace(points.rows, len(wanted), labellings.count, work.runtime.threads)
     bank = replace(bank, entries=tuple(kernels[k] for k in split.positions))
-    found = PairSums.zeros(len(split.positions), labellings.count)
-    _, resolved = count_sums(split.counter, bank, _Moved(labellings, split.order), found, points.rows)
-    if not (positions := [split.positions[k] for k in resolved]):
-        return []
-    sums.take(positions, found, resolved)
-    _add_far_pairs(points, split.far, {k: kernels[k] for k in positions}, labellings, backend.runtime, sums)
+    core_sums = PairSums.zeros(len(split.positions), labellings.count)
+    _, resolved = count_sums(split.counter, bank, _Moved(labellings, split.order), core_sums, points.rows)
+    if positions := [split.positions[k] for k in resolved]:
+        sums.take(positions, core_sums, resolved)
+        _add_far_pairs(points, split.far, {k: kernels[k] for k in positions}, labellings, work.runtime, sums)
     return positions

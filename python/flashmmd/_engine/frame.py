@@ -10,18 +10,16 @@ from .._base.arrays import column_extremes, row_chunks
 from .._base.types import Array, Floats, Ints
 from .._kernels.built_in import Kernel, Linear
 
-SAMPLE_ROWS = 256
-# Float32 keeps 24 bits. A row this many short distances from the origin still has 12 for them.
-_FLOAT32_REACH = 2.0**12
-_FEWEST_GAPS = 16
-# The rank of the gap that stands for a short distance: all but certainly below the grids' 5% quantile.
-_SHORT_GAP = 1
-_FLOAT64_REACH = 1e150  # in units; its square is finite
-_SMALLEST_UNIT = 1e-300
+SAMPLE_ROWS = 256  # This many random rows show the median and the typical gap.
+_FLOAT32_REACH = 2.0**12  # A row this many short distances from the origin keeps 12 of its 24 bits for them.
+_FEWEST_GAPS = 16  # Fewer gaps do not show what a short distance is.
+_SHORT_GAP = 1  # The gap of this rank is short: it is all but certainly below the grids' 5% quantile.
+_FLOAT64_REACH = 1e150  # A row stays within this many units, so that its square is finite.
+_SMALLEST_UNIT = 1e-300  # One over this is still finite.
 
 
 def subtract(a: Array, b: Array) -> Floats:
-    """a - b in float64, rounded once, with no wrap-around for integers."""
+    """Return a - b in float64, rounded once, and with no wrap-around for integers."""
     if a.dtype.kind in "iu" and a.dtype.itemsize == 8:
         gap = (np.maximum(a, b) - np.minimum(a, b)).view(np.uint64).astype(np.float64)
         return np.where(a < b, -gap, gap)
@@ -34,8 +32,8 @@ class Extent:
 
     lowest: Array
     highest: Array
-    median: Array  # of a random sample
-    gaps: Floats  # the largest coordinate difference between consecutive rows of that sample
+    median: Array  # This comes from a random sample.
+    gaps: Floats  # These are the largest coordinate differences between consecutive rows of that sample.
 
     @classmethod
     def of(cls, rows: Array, sample: Ints) -> "Extent":
@@ -60,28 +58,22 @@ class Frame:
     origin: Array
     unit: float
     is_float32: bool
-    typical_gap: float  # between rows, in units
+    typical_gap: float  # This is the typical gap between rows, in units.
 
 
 def identity_frame(extent: Extent) -> Frame:
     return Frame(np.zeros_like(extent.median), 1.0, False, 1.0)
 
 
-def centred_frame(extent: Extent) -> Frame:
-    return Frame(extent.median, 1.0, False, 1.0)
-
-
 def distance_frame(extent: Extent, allow_float32: bool, smallest_bandwidth: float) -> Frame:
+    """Return a frame that keeps the distances' digits, in float32 if that is allowed and suffices."""
     reach = extent.reach
     farthest = float(reach.max())
     gaps = np.sort(extent.gaps[extent.gaps > 0])
     typical = max((float(gaps[len(gaps) // 2]) if len(gaps) else farthest) or 1.0, _SMALLEST_UNIT)
     unit = math.ldexp(1.0, math.frexp(max(typical, farthest / _FLOAT64_REACH))[1])
-    is_float32 = (
-        allow_float32
-        and len(gaps) >= _FEWEST_GAPS
-        and farthest / _FLOAT32_REACH <= min(gaps[_SHORT_GAP], smallest_bandwidth)
-    )
+    may_narrow = allow_float32 and len(gaps) >= _FEWEST_GAPS
+    is_float32 = may_narrow and farthest / _FLOAT32_REACH <= min(gaps[_SHORT_GAP], smallest_bandwidth)
     # In float64 a shift pays only for a column far from 0, and there it is exact.
     shifted = is_float32 | (np.abs(extent.median.astype(np.float64)) > 2 * reach)
     origin = np.where(shifted, extent.median, np.zeros_like(extent.median))
@@ -93,5 +85,6 @@ def distance_frame(extent: Extent, allow_float32: bool, smallest_bandwidth: floa
 
 
 def product_frame(extent: Extent, kernels: Iterable[Kernel]) -> Frame:
-    """A shift leaves Linear's MMD² as it is, so it need not lose digits to an offset."""
-    return (centred_frame if all(isinstance(k, Linear) for k in kernels) else identity_frame)(extent)
+    """Return a frame for inner products. Linear's is centred, as a shift keeps its MMD² and saves digits."""
+    is_linear = all(isinstance(kernel, Linear) for kernel in kernels)
+    return Frame(extent.median, 1.0, False, 1.0) if is_linear else identity_frame(extent)

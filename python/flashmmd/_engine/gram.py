@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -11,22 +11,16 @@ from .._kernels.built_in import Measure, Precomputed
 from .._units.labellings import Labellings
 from . import costs
 from .backend import Backend, NativeSums
+from .function_source import FunctionSource
 from .points import Points
 from .sums import PairSums
 
-MOST_ROWS_FOR_EXACT_QUANTILES = 4096
-
-
-class Source(Protocol):
-    def sums(self, backend: Backend, labels: Any) -> NativeSums: ...
-
-    def values(self, backend: Backend, first: Ints, second: Ints) -> Floats:
-        """Each kernel between rows first[i] and second[i]."""
+MOST_ROWS_FOR_EXACT_QUANTILES = 4096  # Beyond this, holding all the distances takes too much memory.
 
 
 @dataclass(frozen=True)
 class PointSource:
-    """Kernels of one measure."""
+    """A source of kernels that all read one measure."""
 
     points: Points
     specs: list[KernelSpec]
@@ -35,6 +29,7 @@ class PointSource:
         return backend.gram(self.points, self.specs, labels)
 
     def values(self, backend: Backend, first: Ints, second: Ints) -> Floats:
+        """Return each kernel between rows first[i] and second[i]."""
         measures = backend.pair_measures(self.points, Measure(self.specs[0][1]), first, second)
         return backend.runtime.runner.evaluate(self.specs, measures)
 
@@ -66,6 +61,9 @@ class MatrixSource:
 
     def values(self, backend: Backend, first: Ints, second: Ints) -> Floats:
         return self.paired(self.index[first], self.index[second])[None]
+
+
+Source = PointSource | MatrixSource | FunctionSource
 
 
 def gram_sums(

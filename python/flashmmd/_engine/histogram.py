@@ -12,13 +12,12 @@ from .._base.types import Bools, Floats, Ints
 from .._kernels.bandwidths import SortedDistances
 from .points import Points
 
-_LANDMARKS = 32
-_BULK_SAMPLE = 4096
-_FINE_RANGE = 40  # with its margins, six octaves
-_CELL_MASK = 0xFFFF
-_CLAMPED_KEY = 3.39e38
-# Keeps distances that are simple multiples of the typical gap, as in integer data, off the slots' edges.
-_IRREGULAR = 0.7310585786
+_LANDMARKS = 32  # A pilot takes the distances from this many rows.
+_BULK_SAMPLE = 4096  # This many distances show where the fine slots should go.
+_FINE_RANGE = 40  # The fine slots span this ratio of distances, or six octaves with their margins.
+_CELL_MASK = 0xFFFF  # A slot sums these low bits of its keys.
+_CLAMPED_KEY = 3.39e38  # A key above this stands for any distance beyond float32.
+IRREGULAR = 0.7310585786  # This factor keeps the distances of integer data off the edges of slots.
 
 
 def _key_distances(keys: NDArray[np.uint32], slot_map: _cpu.SlotMap) -> Floats:
@@ -31,13 +30,13 @@ def slot_starts(slot_map: _cpu.SlotMap, slots: Ints) -> Floats:
 
 @dataclass(frozen=True)
 class Histogram:
-    """One entry per occupied slot, ascending. Distances are in the frame's units."""
+    """Has an entry for each occupied slot, in ascending order. Distances are in the frame's units."""
 
     slot_map: _cpu.SlotMap
     slots: Ints
     pairs: Floats
     means: Floats
-    # Between which the slot's distances lie. Both are the mean where the slot holds one repeated distance.
+    # A slot's distances lie between these. Both are the mean where the slot holds one repeated distance.
     lowest: Floats
     highest: Floats
 
@@ -58,24 +57,24 @@ class Histogram:
         return cls(slot_map, slots, pairs.astype(np.float64), means, lowest, highest)
 
     def distances(self, rows: int, unit: float) -> SortedDistances:
-        """In the data's units, and scaled up to all pairs of `rows` rows."""
+        """Return the distances in the data's units, scaled up to all the pairs of `rows` rows."""
         scale, (positive, reached) = rows * (rows - 1) / 2 / self.pairs.sum(), self._positive
         return SortedDistances(rows, positive * unit, reached * scale)
 
     @property
     def median(self) -> float:
-        """Of the positive distances; 0 if there are none."""
+        """Return the median of the positive distances, or 0 if there are none."""
         positive, reached = self._positive
         return float(positive[np.searchsorted(reached, reached[-1] / 2)]) if len(positive) else 0.0
 
     @property
     def tail_length(self) -> float:
-        """The largest distance over the median."""
+        """Return the largest distance over the median."""
         return float(self.means[-1]) / self.median if self.median else 1.0
 
     @functools.cached_property
     def _positive(self) -> tuple[Floats, Floats]:
-        """The positive distances, and the pairs up to each."""
+        """Return the positive distances, and the number of pairs up to each."""
         start = int(self.slots[0] == 0)
         return self.means[start:], np.cumsum(self.pairs[start:])
 
@@ -85,8 +84,8 @@ class Pilot:
     """The distances from a few random rows to all the others. No outlying row escapes it."""
 
     histogram: Histogram
-    cells: NDArray[np.uint16]  # (landmarks, other rows): positions in the histogram
-    caution: float  # a factor for the signal that the cells show
+    cells: NDArray[np.uint16]  # These are positions in the histogram, as (landmarks, other rows).
+    caution: float  # The signal that the cells show is multiplied by this.
 
     @classmethod
     def of(cls, points: Points, sample: Ints, distances_from: Callable[[Ints], Floats]) -> "Pilot":
@@ -107,24 +106,22 @@ class Pilot:
         lowest = slot_starts(slot_map, occupied)
         highest = np.minimum(slot_starts(slot_map, occupied + 1), _CLAMPED_KEY / slot_map.factor)
         highest[occupied == 0] = 0
-        means = (lowest + highest) / 2
-        histogram = Histogram(
-            slot_map, occupied, np.asarray(pairs, np.float64)[occupied], means, lowest, highest
-        )
-        return cls(
-            histogram, np.concatenate([positions.take(part) for part in _bounded_parts(slots)]), caution
-        )
+        counts, means = np.asarray(pairs, np.float64)[occupied], (lowest + highest) / 2
+        cells = np.concatenate([positions.take(part) for part in _bounded_parts(slots)])
+        return cls(Histogram(slot_map, occupied, counts, means, lowest, highest), cells, caution)
 
 
 def _differ_from_majority(distances: Floats) -> Bools | None:
-    """For each row, if most rows are copies of one landmark."""
+    """Return which rows differ from a landmark of which most rows are copies, or None if there is none."""
     differs: Bools = distances[np.count_nonzero(distances, axis=1).argmin()] > 0
     return differs if differs.mean() < 0.5 else None
 
 
 def _varied(landmarks: Ints, sample: Ints, differs: Bools) -> tuple[Ints, float]:
-    """The signal comes from the rows that differ, so each half of the landmarks needs one. Also returns
-    the factor that makes up for their holding more than their share."""
+    """Return landmarks with a row that differs in each half, as the signal comes from such rows.
+
+    Also return the factor that makes up for their holding more than their share.
+    """
     varied, spare = landmarks.copy(), sample[len(landmarks) :]
     halves, spare = np.split(varied, [len(varied) // 2]), spare[differs[spare]]
     for half in halves:
@@ -135,13 +132,13 @@ def _varied(landmarks: Ints, sample: Ints, differs: Bools) -> tuple[Ints, float]
 
 
 def _bounded_parts(slots: NDArray[np.uint16]) -> list[NDArray[np.uint16]]:
-    """Indexing widens to 64 bits, so a large pilot goes a few landmarks at a time."""
+    """Return the slots a few landmarks at a time, since indexing widens them to 64 bits."""
     step = max(1, (1 << 18) // slots.shape[1])
     return [slots[start : start + step] for start in range(0, len(slots), step)]
 
 
 def _slot_map(distances: Floats, typical_gap: float) -> _cpu.SlotMap:
-    """The fine slots go where most of these distances lie."""
+    """Return a map whose fine slots lie where most of these distances do."""
     positive = np.sort(distances[distances > 0]) if distances.any() else np.ones(1)
     trimmed = len(positive) // 500
     # Over a wide range, they go to the long distances: wide kernels have the least signal to spare.
@@ -149,4 +146,4 @@ def _slot_map(distances: Floats, typical_gap: float) -> _cpu.SlotMap:
     low = max(positive[trimmed], high / _FINE_RANGE)
     # With many columns the distances crowd together, and even their tails need fine slots.
     margin = min(np.sqrt(high / low), 1.25)
-    return _cpu.SlotMap(_IRREGULAR / typical_gap, low / margin, high * margin)
+    return _cpu.SlotMap(IRREGULAR / typical_gap, low / margin, high * margin)

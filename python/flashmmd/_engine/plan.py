@@ -1,4 +1,4 @@
-"""The plan of a pass over the pairs: which engine, on which device, at what cost. It is label-blind."""
+"""Plans a pass over the pairs: which engine, on which device, at what cost. A plan is label-blind."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from .._base import gpu
 from .._base.arrays import row_chunks
 from .._kernels.bank import Bank
-from .._kernels.built_in import DISTANCES, Kernel, Measure
+from .._kernels.built_in import DISTANCES, Kernel
 from .._rows.samples import Samples
 from .._units.design_labellings import units_of
 from .._units.labellings import Labellings, RandomLabellings
@@ -17,48 +17,44 @@ from . import costs
 from .runtime import Runtime
 from .sweep.exponentials import has_terms
 
-MOST_TABLE_UNITS = 2048
+MOST_TABLE_UNITS = 2048  # The table takes quadratic memory.
 # Below this many core-seconds, starting CUDA would cost more than it saves on a typical CPU. The real thread
 # count is left out, as the result must not depend on it.
 _LEAST_SECONDS_FOR_GPU = 4.0
-# Below these, the tensor cores would gain nothing on float64.
-_FEWEST_TENSOR_LABELLINGS, _FEWEST_TENSOR_ROWS = 8, 40
-_NEGLIGIBLE_SHARE = 0.1
-# The count engine merges equal rows within these limits (csrc/cpu/duplicates.cpp).
-_MOST_DISTINCT, _FEWEST_COPIES, _MOST_MERGED_ROWS = 4096, 16, 2**24
-_NOTICEABLE_SECONDS = 30
+_FEWEST_TENSOR_LABELLINGS = 8  # With fewer, the tensor cores would gain nothing on float64.
+_FEWEST_TENSOR_ROWS = 40  # Nor would they with fewer rows.
+_NEGLIGIBLE_SHARE = 0.1  # A sweep may add this share to the other kernels' time.
+_MOST_DISTINCT = 4096  # The count engine merges equal rows into at most so many (csrc/cpu/duplicates.cpp).
+_FEWEST_COPIES = 16  # It needs this many copies of each, on average.
+_MOST_MERGED_ROWS = 2**24  # It merges no more rows than this.
+_NOTICEABLE_SECONDS = 30  # A shorter pass is not worth a search for equal rows.
+_ADVICE = "For less work use compare or max_pairs='auto', or for more machines executor=."
 
 
 @dataclass(frozen=True)
 class Plan:
     rows: int
-    units: int  # as many as the rows, unless batches or groups are permuted
+    units: int  # These are as many as the rows, unless batches or groups are permuted.
     labellings: int
-    engine: str  # "table", "count", "tensor" or "gram"; a kernel that it cannot resolve falls to gram
-    swept: tuple[int, ...]  # the positions of the kernels that the sweep engine takes first
+    engine: str  # This is "table", "count", "tensor" or "gram". Kernels that it cannot resolve fall to gram.
+    swept: tuple[int, ...]  # The sweep engine first takes the kernels at these positions.
     device: str
-    is_exact: bool  # whether kernels are evaluated in float64 on every pair
+    is_exact: bool  # This says that kernels are evaluated in float64 on every pair.
     may_approximate: bool
     may_use_table: bool
     bytes: float
-    seconds: float  # on one core
+    seconds: float  # This is the time on one core.
 
     def __str__(self) -> str:
         units = f" in {self.units:,} units" if self.units < self.rows else ""
-        engine = f"{self.engine} engine" + (
-            f" after a sweep of {len(self.swept)} kernels" if self.swept else ""
-        )
+        engine = f"{self.engine} engine" + f" after a sweep of {len(self.swept)} kernels" * bool(self.swept)
         return (
             f"{self.rows:,} rows{units}, {self.labellings:,} labellings: {engine} on {self.device}, "
             f"{'float64' if self.is_exact else 'float32 where that suffices'}, "
             f"{self.bytes / 1e6:,.0f} MB, {self.seconds:.3g} core-seconds"
         )
 
-    def announce(
-        self,
-        runtime: Runtime,
-        advice: str = "For less work use compare or max_pairs='auto', or for more machines executor=.",
-    ) -> None:
+    def announce(self, runtime: Runtime, advice: str = _ADVICE) -> None:
         """Say so if it will take long."""
         if self.device == "cpu":
             runtime.announce(self.seconds, "For less work, pass fewer resamples." if self.swept else advice)
@@ -73,7 +69,7 @@ def make_plan(
     may_use_table: bool = False,
     may_sweep: bool = True,
 ) -> Plan:
-    """Only a test may take a faster, rounded path unasked."""
+    """Return the cheapest plan. It takes a faster, rounded path unasked only if it `may_approximate`."""
     rows, columns, count, kernels = samples.rows, samples.columns, labellings.count, bank.templates
     is_auto, design = runtime.engine == "auto", units_of(labellings)
     units = rows if design is None else len(design.observed)
@@ -88,9 +84,8 @@ def make_plan(
         return (counting + rest, "count") if counts else (direct + rest, "gram")
 
     seconds, engine = by_pairs(kernels)
-    swept = [
-        k for k, kernel in enumerate(kernels) if may_sweep and is_auto and columns == 1 and has_terms(kernel)
-    ]
+    may_sweep = may_sweep and is_auto and columns == 1
+    swept = [k for k, kernel in enumerate(kernels) if may_sweep and has_terms(kernel)]
     if swept:
         sweeping = costs.sweep_seconds(rows, [kernels[k] for k in swept], count)
         others = by_pairs([kernel for kernel in kernels if not has_terms(kernel)])[0]
@@ -104,7 +99,7 @@ def make_plan(
             swept, seconds, engine = [], tabling, "table"
 
     # A GPU would visit every pair for every labelling, and sending a matrix takes as long as using it.
-    gains = engine != "table" and len(swept) < len(kernels) and kernels[0]._measure != Measure.MATRIX
+    gains = engine != "table" and len(swept) < len(kernels) and bank.reads_data
     device = _device(samples, bank, runtime, gains and seconds >= _LEAST_SECONDS_FOR_GPU)
     if device != "cpu":
         may_narrow = samples.is_float32 or (may_approximate and is_auto)
@@ -118,33 +113,21 @@ def make_plan(
     else:
         holds_labels = bool(swept) or runtime.workers is None or not isinstance(labellings, RandomLabellings)
         size = costs.workspace_bytes(rows, len(kernels), count, runtime.threads, holds_labels)
-    return Plan(
-        rows,
-        units,
-        count,
-        engine,
-        tuple(swept),
-        device,
-        engine == "gram",
-        may_approximate,
-        may_use_table,
-        size,
-        seconds,
-    )
+    precision = engine == "gram", may_approximate, may_use_table
+    return Plan(rows, units, count, engine, tuple(swept), device, *precision, size, seconds)
 
 
 def favours_table(samples: Samples, bank: Bank, runtime: Runtime) -> bool:
-    """Whether permute="auto" should leave the rows. One column and few distinct rows take linear time."""
+    """Return whether "auto" should permute batches. One column, or few distinct rows, is quick by rows."""
     is_swept = samples.columns == 1 and all(map(has_terms, bank.templates))
     if runtime.engine != "auto" or is_swept or samples.rows <= MOST_ROWS_AS_PUBLISHED:
         return False
-    return not (
-        all(kernel._measure in DISTANCES for kernel in bank.templates) and has_few_distinct_rows(samples)
-    )
+    may_merge = all(kernel._measure in DISTANCES for kernel in bank.templates)
+    return not (may_merge and has_few_distinct_rows(samples))
 
 
 def has_few_distinct_rows(samples: Samples) -> bool:
-    """Whether the count engine will merge them."""
+    """Return whether the count engine will merge the equal rows."""
     if samples.device is not None or samples.rows > _MOST_MERGED_ROWS:
         return False
     most = min(_MOST_DISTINCT, samples.rows // _FEWEST_COPIES)
@@ -166,25 +149,24 @@ def _table_seconds(samples: Samples, bank: Bank, labellings: Labellings) -> floa
             return np.inf
         permuting = costs.table_permuting_seconds(units, len(kernels), labellings.count)
         return costs.table_seconds(rows**2 / 2, columns, kernels) + permuting
-    if bank.own_kernels or kernels[0]._measure == Measure.MATRIX:
+    if bank.own_kernels or not bank.reads_data:
         return np.inf
-    # Each row's sum over all the others, and each labelling's own pairs.
-    return costs.table_seconds(
-        rows**2 + labellings.count * float(labellings.marked()[0]) ** 2 / 2, columns, kernels
-    )
+    # This takes each row's sum over all the others, and each labelling's pairs of marked rows.
+    pairs = rows**2 + labellings.count * float(labellings.marked()[0]) ** 2 / 2
+    return costs.table_seconds(pairs, columns, kernels)
 
 
 def _device(samples: Samples, bank: Bank, runtime: Runtime, gpu_pays: bool) -> str:
-    own = bank.own_kernels
+    custom = bank.own_kernels
     if not runtime.device.startswith("cuda"):
-        may_choose = (
-            runtime.device == "auto" and runtime.engine != "count" and not own and runtime.workers is None
-        )
-        if may_choose and (samples.device is not None or (gpu_pays and gpu.availability()[0])):
+        is_free = runtime.device == "auto" and runtime.engine != "count" and runtime.workers is None
+        if is_free and not custom and (samples.device is not None or (gpu_pays and gpu.availability()[0])):
             return f"cuda:{samples.device or 0}"
         return "cpu"
-    if own:
-        raise ValueError(f"{own[0]} is Python code, which cannot run in the CUDA engine. Leave out device.")
+    if custom:
+        raise ValueError(
+            f"{custom[0]} is Python code, which cannot run in the CUDA engine. Leave out device."
+        )
     if runtime.workers is not None:
         return runtime.device
     index = runtime.device.partition(":")[2]

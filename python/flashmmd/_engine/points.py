@@ -11,8 +11,8 @@ from .._base.types import Array, Ints, KernelSpec
 from .._kernels.built_in import Kernel
 from .frame import Frame, subtract
 
-PANEL_ROWS = 16
-_LINE_BYTES = 64
+PANEL_ROWS = 16  # A panel holds this many rows, column by column.
+_LINE_BYTES = 64  # Panels start at a cache line.
 
 
 def aligned_empty(shape: tuple[int, int, int], dtype: type[np.floating]) -> Array:
@@ -24,7 +24,7 @@ def aligned_empty(shape: tuple[int, int, int], dtype: type[np.floating]) -> Arra
 
 @dataclass(frozen=True)
 class Points:
-    panels: Any  # (rows / 16, columns, 16), on the host or on a GPU
+    panels: Any  # The shape is (rows / 16, columns, 16), on the host or on a GPU.
     rows: int
     frame: Frame
 
@@ -36,12 +36,12 @@ class Points:
         # With a unit that is a power of two, float32 rounds once too.
         stays_narrow = frame.is_float32 and rows.dtype == np.float32 and 2.0**-64 < frame.unit < 2.0**64
         for chunk in row_chunks(count, columns, multiple=PANEL_ROWS):
-            block = rows[chunk] - frame.origin if stays_narrow else subtract(rows[chunk], frame.origin)
-            block *= 1 / frame.unit
-            if spare := -len(block) % PANEL_ROWS:
-                block = np.vstack([block, np.zeros((spare, columns))])
+            framed = rows[chunk] - frame.origin if stays_narrow else subtract(rows[chunk], frame.origin)
+            framed *= 1 / frame.unit
+            if spare := -len(framed) % PANEL_ROWS:
+                framed = np.vstack([framed, np.zeros((spare, columns))])
             first = chunk.start // PANEL_ROWS
-            by_panel = block.reshape(-1, PANEL_ROWS, columns).transpose(0, 2, 1)
+            by_panel = framed.reshape(-1, PANEL_ROWS, columns).transpose(0, 2, 1)
             panels[first : first + len(by_panel)] = by_panel
         return cls(panels, count, frame)
 
@@ -49,11 +49,16 @@ class Points:
     def columns(self) -> int:
         return int(self.panels.shape[1])
 
+    @property
+    def native(self) -> tuple[Any, int]:
+        """Return the two arguments by which native code takes these rows."""
+        return self.panels, self.rows
+
     def specs(self, kernels: Sequence[Kernel]) -> list[KernelSpec]:
         return [kernel._spec(self.frame.unit, self.columns) for kernel in kernels]
 
     def take(self, indices: Ints) -> Array:
-        """These rows as a (rows, columns) array, in the frame."""
+        """Return these rows as a (rows, columns) array, in the frame."""
         return np.asarray(self.panels[indices // PANEL_ROWS, :, indices % PANEL_ROWS])
 
     def subset(self, indices: Ints) -> "Points":
@@ -62,6 +67,6 @@ class Points:
         return Points(np.ascontiguousarray(panels), len(indices), self.frame)
 
     def span(self, start: int, stop: int) -> "Points":
-        """Consecutive rows, from a multiple of PANEL_ROWS."""
+        """Return consecutive rows without a copy. `start` is a multiple of PANEL_ROWS."""
         stop = min(stop, self.rows)
         return Points(self.panels[start // PANEL_ROWS : -(-stop // PANEL_ROWS)], stop - start, self.frame)

@@ -1,4 +1,4 @@
-"""One kernel summed along each row, on the CPU and in O(N) memory."""
+"""Sums one kernel along each row, on the CPU and in memory linear in the rows."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from .._base.seed import Seed, Stream
 from .._base.types import Array, Floats, Ints
 from .._kernels.built_in import DISTANCES, Energy, Kernel, Linear, Precomputed, ScaledKernel
 from .._kernels.own import BlockKernel, DistanceKernel
-from .frame import SAMPLE_ROWS, Extent, Frame, distance_frame, identity_frame, product_frame
+from .frame import SAMPLE_ROWS, Extent, distance_frame, identity_frame, product_frame
 from .function_source import FunctionSource
 from .gram import MatrixSource
 from .points import PANEL_ROWS, Points
@@ -22,7 +22,7 @@ from .terms import Term, float32_term
 
 
 def fixed_order(rows: int) -> Ints:
-    """A shuffle that is the same on every call, so that results repeat without a seed."""
+    """Return a shuffle that is the same on every call, so that results repeat without a seed."""
     return Seed(0).generator(Stream.ROW_ORDER).permutation(rows)
 
 
@@ -34,12 +34,12 @@ class KernelRows(Protocol):
     def take(self, positions: Ints) -> "KernelRows": ...
 
     def tail(self, start: int) -> "KernelRows":
-        """The rows from a multiple of PANEL_ROWS on, without a copy."""
+        """Return the rows from a multiple of PANEL_ROWS on, without a copy."""
 
     def sums(
         self, others: "KernelRows", weights: Floats, leave_out_own: bool = False, with_squares: bool = False
     ) -> tuple[Floats, Floats]:
-        """Over j, weights[w, j] times k(row i, others[j]), and times its square: each of shape (W, rows)."""
+        """Return the sums over j of weights[w, j] times k(row i, others[j]), and times k², as (W, rows)."""
 
     def matrix(self, others: "KernelRows") -> Floats: ...
 
@@ -49,10 +49,10 @@ class KernelRows(Protocol):
 def kernel_rows(
     rows: Array, kernel: Kernel, runtime: Runtime, may_narrow: bool = False, data_rows: int | None = None
 ) -> KernelRows:
-    """Rows beyond the first `data_rows` are query points, which do not set the origin or the unit.
+    """Return the rows as the kernel sees them. Those after `data_rows` set neither origin nor unit.
 
-    Linear sees the rows it sums over from their centre, so that an offset costs no digits. That changes no
-    sum whose weights add up to 0. Without query points it sees all rows so, which leaves MMD² as it is.
+    Linear sees the rows that it sums over from their centre, so that an offset costs no digits. That changes
+    no sum whose weights add up to 0. Without `data_rows` it sees all rows so, which leaves MMD² as it is.
     """
     if isinstance(kernel, Precomputed):
         return _MatrixRows(MatrixSource.of(rows, kernel), runtime)
@@ -61,34 +61,27 @@ def kernel_rows(
     # Each row also holds a few dozen sums and kernel values.
     require_copies(len(rows) * (rows.shape[1] + 40))
     extent = Extent.of(rows, fixed_order(data_rows or len(rows))[:SAMPLE_ROWS])
-    frame = _frame(
-        extent, kernel, (may_narrow or rows.dtype == np.float32) and not isinstance(kernel, DistanceKernel)
-    )
-    points = Points.of(rows, frame)
+    if kernel._measure in DISTANCES:
+        allows_float32 = (may_narrow or rows.dtype == np.float32) and not isinstance(kernel, DistanceKernel)
+        bandwidth = kernel.bandwidth if isinstance(kernel, ScaledKernel) else np.inf
+        points = Points.of(rows, distance_frame(extent, allows_float32, bandwidth))
+    else:
+        points = Points.of(rows, product_frame(extent, [kernel]))
     if isinstance(kernel, DistanceKernel):
         return _MatrixRows(FunctionSource(kernel, points, np.arange(len(rows)), runtime.runner), runtime)
     term = float32_term(kernel, points, 0) if may_narrow else None
     is_moved = isinstance(kernel, Linear) and data_rows is not None
-    return _PointRows(
-        Points.of(rows, identity_frame(extent)) if is_moved else points, points, kernel, runtime, term
-    )
-
-
-def _frame(extent: Extent, kernel: Kernel, may_narrow: bool) -> Frame:
-    if kernel._measure in DISTANCES:
-        return distance_frame(
-            extent, may_narrow, kernel.bandwidth if isinstance(kernel, ScaledKernel) else np.inf
-        )
-    return product_frame(extent, [kernel])
+    queries = Points.of(rows, identity_frame(extent)) if is_moved else points
+    return _PointRows(queries, points, kernel, runtime, term)
 
 
 @dataclass(frozen=True)
 class _PointRows:
     points: Points
-    summed: Points  # the same rows, as the `others` of a sum
+    summed: Points  # These are the same rows, as they serve for the `others` of a sum.
     kernel: Kernel
     runtime: Runtime
-    term: Term | None  # with which the table engine may sum the kernel in float32
+    term: Term | None  # With this, the table engine may sum the kernel in float32.
 
     def __len__(self) -> int:
         return self.points.rows
@@ -100,7 +93,7 @@ class _PointRows:
 
     def tail(self, start: int) -> "_PointRows":
         assert start % PANEL_ROWS == 0
-        points, summed = (each.span(start, len(self)) for each in (self.points, self.summed))
+        points, summed = self.points.span(start, len(self)), self.summed.span(start, len(self))
         return _PointRows(points, summed, self.kernel, self.runtime, self.term)
 
     def sums(
@@ -113,35 +106,23 @@ class _PointRows:
             by_run = self._sums_by_run(self.term, b, np.array([0, *changes, b.rows]))
             sums, squares = np.einsum("wu,ouj->owj", weights[:, [0, *changes]], by_run)
             return sums, squares
-        sums, squares = self.runtime.runner.kernel_sums(
-            a.panels,
-            a.rows,
-            b.panels,
-            b.rows,
-            a.specs([self.kernel]),
-            weights,
-            leave_out_own,
-            with_squares,
-        )
+        runner, specs = self.runtime.runner, a.specs([self.kernel])
+        sums, squares = runner.kernel_sums(*a.native, *b.native, specs, weights, leave_out_own, with_squares)
         require_no_overflow(self.kernel, sums, squares)
         return sums[0], squares[0] if with_squares else squares
 
     def _sums_by_run(self, term: Term, b: Points, starts: Ints) -> Floats:
-        """Of the kernel and of its square, over these runs of b's rows: (2, runs, rows)."""
-        a = self.points
-        panels, first = (
-            (a.panels, 0) if a is b else (np.concatenate([b.panels, a.panels]), PANEL_ROWS * len(b.panels))
-        )
-        both = (*term.spec[:3], np.eye(2))
-        return self.runtime.runner.sums_by_row(panels, first + a.rows, [both], starts, first, first + a.rows)[
-            0
-        ]
+        """Return the sums of the kernel and of its square over these runs of b's rows: (2, runs, rows)."""
+        a, first = self.points, 0 if self.points is b else PANEL_ROWS * len(b.panels)
+        panels, stop = np.concatenate([b.panels, a.panels]) if first else a.panels, first + a.rows
+        with_square = (*term.spec[:3], np.eye(2))
+        return self.runtime.runner.sums_by_row(panels, stop, [with_square], starts, first, stop)[0]
 
     def matrix(self, others: KernelRows) -> Floats:
         assert isinstance(others, _PointRows)
         a, b = self.points, others.summed
-        found = self.runtime.runner.cross_measures(a.panels, a.rows, b.panels, b.rows, self.kernel._measure)
-        return self._evaluate(found.ravel()).reshape(a.rows, b.rows)
+        measures = self.runtime.runner.cross_measures(*a.native, *b.native, self.kernel._measure)
+        return self._evaluate(measures.ravel()).reshape(a.rows, b.rows)
 
     def diagonal(self) -> Floats:
         if self.kernel._measure in DISTANCES:

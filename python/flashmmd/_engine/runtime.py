@@ -6,17 +6,17 @@ from typing import Any
 from .. import _cpu
 from .._base.progress import Progress
 
-_LONG_SECONDS = 60
+_LONG_SECONDS = 60  # Work that takes longer than this is announced.
 
 
 @dataclass(frozen=True)
 class Runtime:
-    device: str  # as requested
-    engine: str  # likewise
+    device: str  # This is what the caller asked for. The plan says what runs.
+    engine: str  # So is this.
     threads: int
     runner: _cpu.Runner
     progress: Progress
-    executor: Any = None  # as given
+    executor: Any = None  # This is the caller's object.
     workers: Any = None  # These are the executor's (cluster/workers.py), and take the passes over all pairs.
 
     def announce(self, seconds: float, advice: str) -> None:

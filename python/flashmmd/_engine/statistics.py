@@ -1,4 +1,4 @@
-"""The engines' one entry point: carries out a plan, and turns the sums into statistics."""
+"""Carries out a plan, and turns the sums into statistics. This is the engines' one entry point."""
 
 import copy
 from dataclasses import replace
@@ -113,7 +113,7 @@ class KernelStatistics:
             values -= 2 * (within / marked - (scores.sum(axis=1, keepdims=True) - within) / (rows - marked))
             # The new term is at most twice as large as those of U, taken from no origin.
             tolerance = 3 * np.maximum(tolerance, self._sums.rounding(rows))
-        return Estimates(values - values[:, yardsticks].mean(axis=1, keepdims=True), tolerance)
+        return Estimates(values, tolerance).less_mean(yardsticks)
 
     def paired(self, pairs: Ints) -> Estimates:
         """Return the wild bootstrap's statistic, for labellings that split each of these pairs."""

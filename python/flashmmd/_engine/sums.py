@@ -8,7 +8,7 @@ import numpy as np
 from .._base.types import Floats
 from .._kernels.built_in import Kernel
 
-# Bounds the rounding of a statistic, relative to the three means whose difference it is.
+# This bounds the rounding of a statistic, relative to the three means whose difference it is.
 FLOAT64_ROUNDING = 128 * np.finfo(np.float64).eps
 
 
@@ -25,29 +25,22 @@ def require_none_overflows(kernels: Sequence[Kernel], by_kernel: Floats) -> None
 
 @dataclass(frozen=True)
 class PairSums:
-    """Sums of each kernel, less its `origin`, over the pairs i < j."""
+    """Holds sums of each kernel, less its `origin`, over the pairs i < j. The first axis is the kernel."""
 
-    split: Floats  # (kernels, labellings): one row is marked
-    both: Floats  # (kernels, labellings): both are. Equal sample sizes do not need it, and may leave it 0
-    total: Floats  # (kernels,): all pairs
-    squares: Floats  # (kernels,): all pairs, of the kernel itself squared
+    split: Floats  # For each labelling, this sums the pairs with one marked row.
+    both: Floats  # This sums those with two. Equal sample sizes do not need it, and may leave it 0.
+    total: Floats  # This sums all pairs.
+    squares: Floats  # This sums the square of the kernel itself over all pairs.
     # Where most pairs are of equal rows, the null is so narrow that their value would round it away.
-    origin: Floats  # (kernels,): that value, or 0
-    nonzero_share: Floats  # (kernels,): of the pairs that this leaves in the sums
-    walk_rounding: Floats  # (kernels,): how far the sweep engine's own steps may have moved a statistic
+    origin: Floats  # This is that value, or else 0.
+    nonzero_share: Floats  # This share of the pairs still adds to the sums.
+    walk_rounding: Floats  # The sweep engine's own steps may have moved a statistic this far.
 
     @classmethod
     def zeros(cls, kernels: int, labellings: int) -> "PairSums":
-        shape = (kernels, labellings)
-        return cls(
-            np.zeros(shape),
-            np.zeros(shape),
-            np.zeros(kernels),
-            np.zeros(kernels),
-            np.zeros(kernels),
-            np.ones(kernels),
-            np.zeros(kernels),
-        )
+        split, both = np.zeros((kernels, labellings)), np.zeros((kernels, labellings))
+        total, squares, origin, walk_rounding = np.zeros((4, kernels))
+        return cls(split, both, total, squares, origin, np.ones(kernels), walk_rounding)
 
     def take(self, positions: list[int], other: "PairSums", theirs: list[int]) -> None:
         """Copy some kernels' sums from another bank's."""
@@ -55,7 +48,7 @@ class PairSums:
             getattr(self, field.name)[positions] = getattr(other, field.name)[theirs]
 
     def rounding(self, rows: int) -> Floats:
-        """Of a mean of each kernel itself. The root mean square stands in where both signs cancel."""
+        """Return the rounding of each kernel's mean. Its root mean square stands in where signs cancel."""
         size = 4 * np.sqrt(self.squares / (rows * (rows - 1) / 2))
         return np.asarray(FLOAT64_ROUNDING * np.where(np.isfinite(size), size, 0))
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from .._base.types import Floats, KernelSpec, TermSpec
 from .._kernels.built_in import Gaussian, Kernel, Laplace, Measure, ScaledKernel
+from .frame import Frame
 from .points import Points
 
-_WIDEST = 32  # bandwidth over a typical distance, for a kernel that is summed from 0
-_RATES = (1e-25, 1e25)  # float32 holds their products with the distances
+_WIDEST = 32  # A kernel wider than this many typical distances varies too little for float32.
+_RATES = (1e-25, 1e25)  # Float32 holds the products of such rates with the distances.
 
 
 class TermKind(enum.IntEnum):
@@ -23,13 +24,13 @@ class TermKind(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Term:
-    """It stands for some kernels. Each is its origin plus a weighted sum of the term's outputs."""
+    """Stands for some kernels. Each of them is its origin plus a weighted sum of the term's outputs."""
 
     spec: TermSpec
-    positions: list[int]  # in the bank
-    loadings: Floats  # (kernels, outputs)
+    positions: list[int]  # These are the kernels' positions in the bank.
+    loadings: Floats  # These are the weights, as (kernels, outputs).
     origins: Floats
-    squares: Floats  # (kernels, 1 + features): each kernel's square, from a constant and the features
+    squares: Floats  # These make the squares from a constant and the features, as (kernels, 1 + features).
 
 
 def _single(spec: TermSpec, position: int, origin: float = 0.0) -> Term:
@@ -41,27 +42,30 @@ def exact_term(spec: KernelSpec, position: int) -> Term:
 
 
 def exponential_term(kernel: Kernel, spec: KernelSpec, position: int, is_wide: bool = False) -> Term | None:
-    """In float32, for the kernels that have this form. A wide one is near 1 on most pairs."""
+    """Return a float32 term if the kernel is an exponential. A wide one is near 1 on most pairs."""
     scale = spec[2]
     rate = (scale * scale / 2 if isinstance(kernel, Gaussian) else scale) / math.log(2)
     if not isinstance(kernel, Gaussian | Laplace) or not _RATES[0] < rate < _RATES[1]:
         return None
-    return _single(
-        (TermKind.EXPONENTIAL, spec, (-rate, float(is_wide)), np.eye(1, 2)), position, float(is_wide)
-    )
+    origin = float(is_wide)
+    return _single((TermKind.EXPONENTIAL, spec, (-rate, origin), np.eye(1, 2)), position, origin)
+
+
+def varies_in_float32(kernel: Kernel, frame: Frame, columns: int) -> bool:
+    typical = frame.unit * columns ** (1 if kernel._measure == Measure.L1 else 0.5)
+    return isinstance(kernel, ScaledKernel) and kernel.bandwidth <= _WIDEST * typical
 
 
 def float32_term(kernel: Kernel, points: Points, position: int) -> Term | None:
-    """Without a pilot: if the rows are in float32, and the kernel varies enough for that."""
-    typical = points.frame.unit * points.columns ** (1 if kernel._measure == Measure.L1 else 0.5)
-    if points.frame.is_float32 and isinstance(kernel, ScaledKernel) and kernel.bandwidth <= _WIDEST * typical:
+    """Return a term that needs no pilot, if the rows are in float32 and the kernel varies enough for that."""
+    if points.frame.is_float32 and varies_in_float32(kernel, points.frame, points.columns):
         return exponential_term(kernel, points.specs([kernel])[0], position)
     return None
 
 
 @dataclass(frozen=True)
 class Terms:
-    """Those of one pass. Its outputs and features are theirs, in turn."""
+    """Holds the terms of one pass, whose outputs and features are those of each term in turn."""
 
     terms: Sequence[Term]
 
@@ -82,25 +86,15 @@ class Terms:
         return sum(term.loadings.shape[1] for term in self.terms)
 
     def by_kernel(self, by_output: Floats) -> Floats:
-        """Along the first axis, and without the origins."""
-        parts = np.split(
-            by_output, np.cumsum([term.loadings.shape[1] for term in self.terms[:-1]], dtype=int)
-        )
-        return np.concatenate(
-            [
-                np.einsum("ko,o...->k...", term.loadings, part)
-                for term, part in zip(self.terms, parts, strict=True)
-            ]
-        )
+        """Return the kernels' sums, without their origins, from the outputs' along the first axis."""
+        cuts = np.cumsum([term.loadings.shape[1] for term in self.terms[:-1]], dtype=int)
+        parts = zip(self.terms, np.split(by_output, cuts), strict=True)
+        return np.concatenate([np.einsum("ko,o...->k...", term.loadings, part) for term, part in parts])
 
     def squares(self, features: Floats, pairs: float) -> Floats:
-        """Each kernel's sum of squares, from the features' sums over these many pairs."""
-        parts = np.split(
-            features, np.cumsum([term.squares.shape[1] - 1 for term in self.terms[:-1]], dtype=int)
-        )
-        with np.errstate(invalid="ignore"):  # the caller reports an overflow
-            found = [
-                np.einsum("kf,f->k", term.squares, np.append(pairs, part))
-                for term, part in zip(self.terms, parts, strict=True)
-            ]
-        return np.asarray(np.maximum(np.concatenate(found), 0))
+        """Return each kernel's sum of squares, from the features' sums over this many pairs."""
+        cuts = np.cumsum([term.squares.shape[1] - 1 for term in self.terms[:-1]], dtype=int)
+        parts = zip(self.terms, np.split(features, cuts), strict=True)
+        with np.errstate(invalid="ignore"):  # The caller reports an overflow.
+            squares = [np.einsum("kf,f->k", term.squares, np.append(pairs, part)) for term, part in parts]
+        return np.asarray(np.maximum(np.concatenate(squares), 0))

@@ -7,11 +7,11 @@ import numpy as np
 
 from .._base.types import Floats
 
-_TINY = 1e-307  # a bandwidth must not underflow
+_TINY = 1e-307  # No bandwidth goes below this, so that none underflows.
 
 
 class PooledDistances(Protocol):
-    """The distances of all pairs i < j."""
+    """Answers questions about the distances of all pairs i < j."""
 
     @property
     def rows(self) -> int: ...
@@ -20,19 +20,19 @@ class PooledDistances(Protocol):
     def positive_pairs(self) -> int: ...
 
     def at(self, rank: int) -> float:
-        """The positive distance of this rank, counted from 0."""
+        """Return the positive distance of this rank, counted from 0."""
 
     def rank_of(self, distance: float) -> int:
-        """How many positive distances are smaller."""
+        """Return how many positive distances are smaller than this one."""
 
 
 @dataclass(frozen=True)
 class SortedDistances:
-    """Exact, or from a histogram."""
+    """Holds the distances themselves, or a histogram of them."""
 
     rows: int
-    positive: Floats  # ascending
-    cumulative: Floats | None = None  # pairs up to and including each; None means one pair each
+    positive: Floats  # These are in ascending order.
+    cumulative: Floats | None = None  # This counts the pairs up to and including each. None means one each.
 
     @property
     def positive_pairs(self) -> int:
@@ -41,24 +41,22 @@ class SortedDistances:
         return round(float(self.cumulative[-1]))
 
     def at(self, rank: int) -> float:
-        return float(self.positive[min(self._index(rank), len(self.positive) - 1)])
+        index = rank if self.cumulative is None else int(np.searchsorted(self.cumulative, rank, side="right"))
+        return float(self.positive[min(index, len(self.positive) - 1)])
 
     def rank_of(self, distance: float) -> int:
         index = int(np.searchsorted(self.positive, distance))
         return index if self.cumulative is None or index == 0 else round(self.cumulative[index - 1])
 
-    def _index(self, rank: int) -> int:
-        return rank if self.cumulative is None else int(np.searchsorted(self.cumulative, rank, side="right"))
-
 
 def _listed(distances: PooledDistances) -> tuple[int, int]:
-    """The length of MMD-FUSE's list of pairs i <= j, and how many of them are zero."""
+    """Return the length of MMD-FUSE's list of pairs i <= j, and how many of its distances are zero."""
     listed = distances.rows * (distances.rows + 1) // 2
     return listed, listed - distances.positive_pairs
 
 
 def median_distance(distances: PooledDistances) -> float:
-    """The median over pairs i <= j; of the positive distances if that is 0; 1 if all rows are equal."""
+    """Return the median over pairs i <= j. If that is 0, use the positive distances, or else return 1."""
     if not distances.positive_pairs:
         return 1.0
     listed, zeros = _listed(distances)
@@ -73,7 +71,7 @@ def median_grid(distances: PooledDistances, size: int) -> Floats:
 
 
 def fuse_grid(distances: PooledDistances, size: int) -> Floats:
-    """Linear, from half the 5% quantile to twice the 95% one, with zeros replaced by the median."""
+    """Return a linear grid from half the 5% quantile to twice the 95% one. Zeros count as the median."""
     median = median_distance(distances)
     listed, zeros = _listed(distances)
     below_median = distances.rank_of(median)
@@ -87,16 +85,26 @@ def fuse_grid(distances: PooledDistances, size: int) -> Floats:
     return np.linspace(max(quantile(5) / 2, _TINY), max(2 * quantile(95), _TINY), size)
 
 
-def agg_grid(distances: PooledDistances, size: int) -> Floats:
-    """Geometric, from half the 5% quantile of the positive distances to twice the largest."""
+def _grid_ends(distances: PooledDistances, low: int, high: int, factors: tuple[float, float]) -> list[float]:
+    """Return two percentiles of the positive distances. Divide the first, and multiply the second."""
     pairs = distances.positive_pairs
-    low, high = (distances.at(pairs // 20), distances.at(pairs - 1)) if pairs else (1.0, 1.0)
-    return np.geomspace(max(low / 2, _TINY), max(2 * high, _TINY), size)
+    ends = [distances.at(min(pairs * percent // 100, pairs - 1)) if pairs else 1.0 for percent in (low, high)]
+    return [max(ends[0] / factors[0], _TINY), max(ends[1] * factors[1], _TINY)]
+
+
+def agg_grid(distances: PooledDistances, size: int) -> Floats:
+    """Return a geometric grid from half the 5% quantile of the positive distances to twice the largest."""
+    low, high = _grid_ends(distances, 5, 100, (2, 2))
+    return np.geomspace(low, high, size)
+
+
+def feature_grid(distances: PooledDistances, size: int) -> Floats:
+    """Return a geometric grid from half the 1% quantile of the positive distances to their 90% quantile."""
+    low, high = _grid_ends(distances, 1, 90, (2, 1))
+    return np.geomspace(low, high, size)
 
 
 def wide_grid(distances: PooledDistances, size: int) -> Floats:
-    """Geometric, from a third of the 1% quantile of the positive distances to 1.5 times the 95% one."""
-    pairs = distances.positive_pairs
-    low, high = (distances.at(pairs // 100), distances.at(pairs * 19 // 20)) if pairs else (1.0, 1.0)
-    low, high = max(low / 3, _TINY), max(1.5 * high, _TINY)
+    """Return a geometric grid from a third of the positive distances' 1% quantile to 1.5 times their 95%."""
+    low, high = _grid_ends(distances, 1, 95, (3, 1.5))
     return np.geomspace(low, high, size) if size > 1 else np.sqrt([low]) * np.sqrt(high)

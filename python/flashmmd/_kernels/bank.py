@@ -1,7 +1,6 @@
-"""Banks: the kernels of one call, some of whose bandwidths wait for the pooled distances."""
+"""A bank holds the kernels of one call. Some of their bandwidths wait for the pooled distances."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -10,34 +9,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.checks import whole_number
-from .._base.limits import MOST_KERNELS, apparent_shape, listed_kernels, require_few_kernels
+from .._base.limits import MOST_KERNELS, require_few_kernels
 from .._base.types import Floats
+from . import built_in
 from .bandwidths import PooledDistances, median_grid
-from .built_in import (
-    DISTANCES,
-    IMQ,
-    MATERN_ORDERS,
-    Gaussian,
-    Kernel,
-    Laplace,
-    Matern,
-    Measure,
-    RationalQuadratic,
-    ScaledKernel,
-)
+from .built_in import DISTANCES, MATERN_ORDERS, Kernel, Matern, Measure, ScaledKernel
 from .own import DistanceKernel, OwnKernel
 
 KernelsLike: TypeAlias = str | Kernel | Iterable[str | Kernel] | None
 Scalable: TypeAlias = ScaledKernel | DistanceKernel
 
 _DEFAULT_FAMILIES = ("laplace", "gaussian")
-_DEFAULT_BANDWIDTHS = 10
 _MATERN = {f"matern_{nu}_{metric}": Matern(1, nu, metric) for metric in ("l1", "l2") for nu in MATERN_ORDERS}
 _FAMILIES: dict[str, ScaledKernel] = {
-    "gaussian": Gaussian(1),
-    "laplace": Laplace(1),
-    "imq": IMQ(1),
-    "rational_quadratic": RationalQuadratic(1),
+    "gaussian": built_in.Gaussian(1),
+    "laplace": built_in.Laplace(1),
+    "imq": built_in.IMQ(1),
+    "rational_quadratic": built_in.RationalQuadratic(1),
     "matern": Matern(1),
     **_MATERN,
 }
@@ -49,8 +37,9 @@ class Grid:
     """A method's rule for bandwidths."""
 
     rule: Callable[[PooledDistances, int], Floats]
-    # Where the method's paper writes a kernel with other constants: our bandwidth over the paper's.
+    # Where the method's paper writes a kernel with other constants, this has our bandwidth over the paper's.
     conversions: Mapping[type[Kernel], float]
+    usual_size: int = 10  # A family gets this many bandwidths unless the caller says otherwise.
 
 
 @dataclass(frozen=True)
@@ -58,12 +47,13 @@ class _Family:
     template: Scalable
     grid: Grid
     size: int
-    is_median: bool = True  # if there is only one
+    is_median: bool = True  # This says that a family of one takes the median distance.
 
-    def kernels(self, distances: PooledDistances) -> list[Kernel]:
-        conversion = self.grid.conversions.get(type(self.template), 1.0)
+    def kernels(self, distances: Mapping[Measure, PooledDistances]) -> list[Kernel]:
         rule = median_grid if self.size == 1 and self.is_median else self.grid.rule
-        return _with_bandwidths(self.template, (conversion * rule(distances, self.size)).tolist())
+        bandwidths = rule(distances[self.template._measure], self.size)
+        conversion = self.grid.conversions.get(type(self.template), 1.0)
+        return _with_bandwidths(self.template, (conversion * bandwidths).tolist())
 
 
 def _with_bandwidths(template: Scalable, bandwidths: list[float]) -> list[Kernel]:
@@ -91,12 +81,9 @@ class Bank:
 
     @property
     def templates(self) -> list[Kernel]:
-        """The kernels in order, with a placeholder for each bandwidth that is not known yet."""
-        return [
-            kernel
-            for entry in self.entries
-            for kernel in ([entry.template] * entry.size if isinstance(entry, _Family) else [entry])
-        ]
+        """Return the kernels in order, with a placeholder for each bandwidth that is not known yet."""
+        by_entry = ([e.template] * e.size if isinstance(e, _Family) else [e] for e in self.entries)
+        return [kernel for kernels in by_entry for kernel in kernels]
 
     @property
     def own_kernels(self) -> list[OwnKernel]:
@@ -104,55 +91,50 @@ class Bank:
 
     @property
     def distances(self) -> list[Measure]:
-        """Those that the kernels read."""
+        """Return the distances that the kernels read."""
         return sorted({kernel._measure for kernel in self.templates} & set(DISTANCES))
 
     @property
     def wanted_distances(self) -> list[Measure]:
-        """Those whose quantiles the bandwidths need."""
+        """Return the distances whose quantiles the bandwidths need."""
         return sorted({entry.template._measure for entry in self.entries if isinstance(entry, _Family)})
 
     @property
     def smallest_given_bandwidth(self) -> float:
-        return min(
-            (entry.bandwidth or np.inf for entry in self.entries if isinstance(entry, Scalable)),
-            default=np.inf,
-        )
+        given = (entry.bandwidth or np.inf for entry in self.entries if isinstance(entry, Scalable))
+        return min(given, default=np.inf)
 
     def with_rule(self, rule: Callable[[PooledDistances, int], Floats]) -> "Bank":
-        """The same bank, with another rule for its families' bandwidths."""
-        entries = (
-            dataclasses.replace(entry, grid=Grid(rule, entry.grid.conversions), is_median=False)
-            if isinstance(entry, _Family)
-            else entry
-            for entry in self.entries
-        )
+        """Return the same bank with another rule for its families' bandwidths."""
+        entries = list(self.entries)
+        for k, entry in enumerate(entries):
+            if isinstance(entry, _Family):
+                entries[k] = _Family(entry.template, Grid(rule, entry.grid.conversions), entry.size, False)
         return dataclasses.replace(self, entries=tuple(entries))
 
     def kernels(self, distances: Mapping[Measure, PooledDistances]) -> tuple[Kernel, ...]:
-        return tuple(
-            kernel
-            for entry in self.entries
-            for kernel in (
-                entry.kernels(distances[entry.template._measure]) if isinstance(entry, _Family) else [entry]
-            )
-        )
+        """Return the kernels in order, with each family's bandwidths chosen from these distances."""
+        by_entry = (e.kernels(distances) if isinstance(e, _Family) else [e] for e in self.entries)
+        return tuple(kernel for kernels in by_entry for kernel in kernels)
+
+    @property
+    def reads_data(self) -> bool:
+        """Return whether the samples hold data, and not row indices into a precomputed matrix."""
+        return self.templates[0]._measure != Measure.MATRIX
 
     def require_no_masks(self, has_booleans: bool) -> None:
-        if has_booleans and self.templates[0]._measure == Measure.MATRIX:
+        if has_booleans and not self.reads_data:
             raise TypeError(
                 "A Precomputed kernel takes row indices, not masks. Pass numpy.flatnonzero(mask)."
             )
 
 
-def _listed(kernels: object) -> list[object]:
-    if isinstance(kernels, Iterable) and not isinstance(kernels, str):
-        return listed_kernels(kernels)
-    return [kernels]
+def listed_kernels(kernels: object) -> list[object]:
+    return list(kernels) if isinstance(kernels, Iterable) and not isinstance(kernels, str) else [kernels]
 
 
 def is_family(item: object) -> bool:
-    """Whether its bandwidths are to come from the data."""
+    """Return whether the item's bandwidths are to come from the data."""
     return isinstance(item, str) or (isinstance(item, DistanceKernel) and item.bandwidth is None)
 
 
@@ -168,9 +150,9 @@ def _require_kernel(item: object, expected: str) -> Kernel:
 
 
 def given_bank(kernels: Kernel | Iterable[Kernel]) -> Bank:
-    """A bank in which every kernel is fully specified."""
+    """Return a bank in which every kernel is fully specified."""
     expected = "a kernel such as flashmmd.Gaussian(1.0)"
-    return Bank(tuple(_require_kernel(item, expected) for item in _listed(kernels)))
+    return Bank(tuple(_require_kernel(item, expected) for item in listed_kernels(kernels)))
 
 
 def family_bank(templates: Iterable[ScaledKernel], grid: Grid, size: int) -> Bank:
@@ -191,18 +173,15 @@ def _templates(name: object) -> list[Scalable]:
 def make_bank(
     kernels: KernelsLike, grid: Grid, bandwidths: ArrayLike | None = None, n_bandwidths: int | None = None
 ) -> Bank:
-    """Each family name stands for the given bandwidths, or for `n_bandwidths` from the grid."""
-    items = _listed(_DEFAULT_FAMILIES if kernels is None else kernels)
+    """Return a bank in which each family stands for these bandwidths, or `n_bandwidths` from the grid."""
+    items = listed_kernels(_DEFAULT_FAMILIES if kernels is None else kernels)
     if bandwidths is not None and n_bandwidths is not None:
         raise ValueError("Pass bandwidths or n_bandwidths, not both.")
     if (bandwidths is not None or n_bandwidths is not None) and not any(map(is_family, items)):
         raise ValueError("bandwidths and n_bandwidths apply to family names, but kernels has none.")
-    size = (
-        _DEFAULT_BANDWIDTHS
-        if n_bandwidths is None
-        else whole_number(n_bandwidths, "n_bandwidths", 1, MOST_KERNELS)
-    )
-    require_few_kernels(math.prod(apparent_shape(bandwidths)))
+    size = grid.usual_size if n_bandwidths is None else n_bandwidths
+    size = whole_number(size, "n_bandwidths", 1, MOST_KERNELS)
+    require_few_kernels(1 if bandwidths is None else np.size(bandwidths))
     given = None if bandwidths is None else np.ravel(bandwidths).tolist()
     if given == []:
         raise ValueError("bandwidths is empty. Leave it out to have them chosen from the data.")

@@ -1,4 +1,4 @@
-"""The kernels. Their formulas are evaluated in csrc/core/kernels.hpp."""
+"""The built-in kernels. Their formulas are evaluated in csrc/core/kernels.hpp."""
 
 import dataclasses
 import enum
@@ -40,7 +40,7 @@ class _Formula(enum.IntEnum):
     POLYNOMIAL = 4
 
 
-# For values that are already the kernel's.
+# This passes on values that are already a kernel's.
 IDENTITY_SPEC: KernelSpec = (_Formula.POLYNOMIAL, Measure.DOT, 1.0, 1.0, 0.0)
 
 
@@ -51,7 +51,7 @@ class Kernel:
         return Measure.L2
 
     def _spec(self, unit: float, columns: int) -> KernelSpec:
-        """The native description, for rows that have been divided by `unit`."""
+        """Return the native description, for rows that have been divided by `unit`."""
         raise NotImplementedError
 
     def _describe(self) -> dict[str, Any]:
@@ -61,16 +61,14 @@ class Kernel:
         object.__setattr__(self, name, value)
 
     def __str__(self) -> str:
-        name, *options = self._describe().items()
-        listed = (
-            f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value!r}" for key, value in options
-        )
-        return f"{name[1]}({', '.join(listed)})"
+        (_, name), *options = self._describe().items()
+        listed = (f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v!r}" for k, v in options)
+        return f"{name}({', '.join(listed)})"
 
 
 @dataclass(frozen=True)
 class ScaledKernel(Kernel):
-    """A function of distance / bandwidth."""
+    """A kernel that is a function of the distance over `bandwidth`."""
 
     bandwidth: float
 
@@ -92,7 +90,7 @@ class UnscaledKernel(Kernel):
 
 @dataclass(frozen=True)
 class Gaussian(ScaledKernel):
-    """exp(-t² / 2), where t is the Euclidean distance over `bandwidth`."""
+    """The Gaussian kernel exp(-t² / 2), where t is the Euclidean distance over `bandwidth`."""
 
     def _shape(self) -> tuple[_Formula, float]:
         return _Formula.GAUSSIAN, 0.0
@@ -100,7 +98,7 @@ class Gaussian(ScaledKernel):
 
 @dataclass(frozen=True)
 class Laplace(ScaledKernel):
-    """exp(-t), where t is the L1 (city-block) distance over `bandwidth`."""
+    """The Laplace kernel exp(-t), where t is the L1 (city-block) distance over `bandwidth`."""
 
     @property
     def _measure(self) -> Measure:
@@ -120,7 +118,7 @@ class IMQ(ScaledKernel):
 
 @dataclass(frozen=True)
 class RationalQuadratic(ScaledKernel):
-    """(1 + t² / (2 alpha))^(-alpha), where t is the Euclidean distance over `bandwidth`."""
+    """The kernel (1 + t² / (2 alpha))^(-alpha), where t is the Euclidean distance over `bandwidth`."""
 
     alpha: float = 1.0
 
@@ -186,7 +184,7 @@ class Linear(_ProductKernel):
 
 @dataclass(frozen=True)
 class Polynomial(_ProductKernel):
-    """(gamma x·y + coef0)^degree. By default `gamma` is 1 / the number of columns."""
+    """The kernel (gamma x·y + coef0)^degree. By default `gamma` is 1 over the number of columns."""
 
     degree: int = 3
     gamma: float | None = None
@@ -237,7 +235,7 @@ class Precomputed(UnscaledKernel):
 
 
 def _require_symmetric(matrix: Array) -> None:
-    rounding = 1e-4 * max(matrix.max(), -matrix.min())  # generous, as it may have been computed in float32
+    rounding = 1e-4 * max(matrix.max(), -matrix.min())  # It may have been computed in float32.
     for chunk in row_chunks(len(matrix), len(matrix), multiple=64):
         differs = np.abs(matrix[chunk, chunk.start :] - matrix[chunk.start :, chunk].T) > rounding
         if differs.any():

@@ -31,8 +31,8 @@ class OwnKernel(Kernel):
         name = getattr(self.function, "__name__", type(self.function).__name__)
         return {"name": type(self).__name__, **vars(self), "function": str(name)}
 
-    def _checked(self, found: ArrayLike, shape: tuple[int, ...], expected: str) -> Floats:
-        values = as_numbers(found, f"The result of {self}")
+    def _checked(self, returned: ArrayLike, shape: tuple[int, ...], expected: str) -> Floats:
+        values = as_numbers(returned, f"The result of {self}")
         if values.shape != shape:
             raise ValueError(f"{self} returned shape {values.shape}, not {shape}. It must return {expected}.")
         return np.asarray(values, np.float64)
@@ -72,16 +72,16 @@ class DistanceKernel(OwnKernel):
         return Measure[self.metric.upper()]
 
     def _at(self, distances: Floats, unit: float) -> Floats:
-        """`distances` are in multiples of `unit`."""
+        """Return the kernel's values at these distances, which are in multiples of `unit`."""
         assert self.bandwidth is not None
         with np.errstate(all="ignore"):
-            t = distances.ravel() * unit / self.bandwidth  # in this order, t is exactly 1 at the bandwidth
+            t = distances.ravel() * unit / self.bandwidth  # This order gives exactly 1 at the bandwidth.
             return self._checked(self.function(t), t.shape, "a value for each t").reshape(distances.shape)
 
 
 @dataclass(frozen=True)
 class BlockKernel(OwnKernel):
-    """Your own symmetric function of two blocks of rows. The gram engine runs it tile by tile.
+    """Your own symmetric function of two arrays of rows. The gram engine runs it tile by tile.
 
     Parameters
     ----------
@@ -105,10 +105,10 @@ class BlockKernel(OwnKernel):
         return Measure.BLOCK
 
     def _between(self, a: Array, b: Array, dtype: np.dtype[Any]) -> Floats:
-        found = self.function(a.astype(dtype), b.astype(dtype))
-        return self._checked(found, (len(a), len(b)), "a value for each row of a and each row of b")
+        values = self.function(a.astype(dtype), b.astype(dtype))
+        return self._checked(values, (len(a), len(b)), "a value for each row of a and each row of b")
 
 
 def block_type(rows: Array) -> np.dtype[Any]:
-    """In which a function's differences neither wrap around nor lose digits."""
+    """Return a dtype in which subtracting rows cannot overflow or lose digits."""
     return rows.dtype if has_huge_integers(rows) else np.promote_types(rows.dtype, np.float64)

@@ -39,7 +39,7 @@ def mmd_agg(
     n_threads: int | None = None,
     executor: Any = None,
 ) -> TestResult:
-    """MMDAgg: one MMD test per kernel, combined by their smallest weighted p-value.
+    """Run MMDAgg, which combines one MMD test per kernel by their smallest weighted p-value.
 
     Parameters
     ----------
@@ -66,17 +66,16 @@ def mmd_agg(
     options = Options.among(locals())
     bank = make_bank(kernels, AGG_GRID, bandwidths, n_bandwidths)
     wild = one_of(resampling, "resampling", ("permutation", "wild")) == "wild"
-    chosen = read_weights(weights, len(bank.templates))
+    weighting = read_weights(weights, len(bank.templates))
 
     def score(run: Resampling) -> Scores:
-        return aggregated_scores(run.estimates, run.statistics.kernels, chosen)
+        return aggregated_scores(run.estimates, run.statistics.kernels, weighting)
 
     def far_score(run: Resampling) -> Scores:
         """Ranks stop at the number of labellings, so extrapolate each kernel's p-value from its moments."""
-        standardised = Standardised.of(
-            run.estimates.values, run.estimates.tolerance, run.permutations.yardsticks
-        )
-        log_weights = np.log(np.maximum(kernel_weights(chosen, run.statistics.kernels), 1e-300))
+        estimates = run.estimates
+        standardised = Standardised.of(estimates.values, estimates.tolerance, run.permutations.yardsticks)
+        log_weights = np.log(np.maximum(kernel_weights(weighting, run.statistics.kernels), 1e-300))
         scores = standardised.scores() + log_weights[:, None]
         return Scores(scores.max(axis=0), scores[:, 0] - TIE)
 

@@ -1,4 +1,4 @@
-"""MMDAggInc: MMDAgg on a band of the pairs."""
+"""MMDAggInc, which is MMDAgg on a band of the pairs."""
 
 from typing import Any
 
@@ -39,7 +39,7 @@ def mmd_agg_inc(
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> TestResult:
-    """MMDAggInc: MMDAgg with incomplete U-statistics, in time linear in the rows.
+    """Run MMDAggInc, which is MMDAgg with incomplete U-statistics, in time linear in the rows.
 
     Each row of `x` is paired with a random row of `y`, each such pair is compared with the next
     `n_diagonals` only, and the null swaps rows within pairs. With unequal sizes, random rows of the larger
@@ -70,22 +70,18 @@ def mmd_agg_inc(
     options = Options.among(locals())
     bank = make_bank("gaussian" if kernels is None else kernels, AGG_GRID, bandwidths, n_bandwidths)
     require_distance_kernels(bank, "mmd_agg_inc", "Use mmd_agg or nystrom_test.")
-    chosen = read_weights(weights, len(bank.templates))
+    weighting = read_weights(weights, len(bank.templates))
     n_diagonals = whole_number(n_diagonals, "n_diagonals", 1, MOST_ROWS)
 
     def test(samples: Samples, _: Arrangement, runtime: Runtime) -> dict[str, Any]:
-        swaps, reader = (
-            Permutations.of_pairs(samples.sizes, n_resamples, alpha, options.seed.value),
-            Reader.of(samples),
-        )
-        size, reference = min(samples.sizes), Reference.of(reader, options.seed)
+        swaps = Permutations.of_pairs(samples.sizes, n_resamples, alpha, options.seed.value)
+        reader, size = Reader.of(samples), min(samples.sizes)
+        reference = Reference.of(reader, options.seed)
         used, diagonals = reference.kernels(bank, runtime), min(n_diagonals, size - 1)
-        estimates = band_estimates(reader, swaps.order, reference, used, diagonals, swaps.labellings, runtime)
+        estimates = band_estimates(reader, reference, swaps, used, diagonals, runtime)
         estimates.warn_if_blind(reference.extent)
-        return near_linear_fields(swaps, used, estimates, aggregated_scores(estimates, used, chosen)) | {
-            "engine": "count",
-            "n_diagonals": diagonals,
-            "left_over": tuple(rows - size for rows in samples.sizes),
-        }
+        attributes = near_linear_fields(swaps, used, estimates, aggregated_scores(estimates, used, weighting))
+        left_over = tuple(rows - size for rows in samples.sizes)
+        return attributes | {"engine": "count", "n_diagonals": diagonals, "left_over": left_over}
 
     return run_test("MMDAggInc", x, y, options, test, is_streamed=True, takes_blocks=False)

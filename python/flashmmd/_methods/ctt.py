@@ -1,4 +1,4 @@
-"""Compress Then Test: thin each batch of rows to a coreset, and permute the batches."""
+"""Compress Then Test, which thins each batch of rows to a coreset and permutes the batches."""
 
 import functools
 from collections.abc import Callable
@@ -29,18 +29,14 @@ from .._units.sized_batches import SizedBatches
 from .driver import Options, run_test
 from .resampling import near_linear_fields
 
+_Score = Callable[[Estimates, tuple[Kernel, ...]], Scores]
+_refusing = refusing("compresses random bins of each sample", "always permutes its bins", permutes="batches")
+
 
 def _compress_then_test(
-    method: str,
-    x: ArrayLike,
-    y: ArrayLike,
-    bank: Bank,
-    score: Callable[[Estimates, tuple[Kernel, ...]], Scores],
-    compression: int | None,
-    n_bins: int,
-    options: Options,
+    method: str, x: Any, y: Any, bank: Bank, score: _Score, g: int | None, n_bins: int, options: Options
 ) -> TestResult:
-    g = None if compression is None else whole_number(compression, "compression", 0, MOST_COMPRESSION)
+    g = None if g is None else whole_number(g, "compression", 0, MOST_COMPRESSION)
 
     def test(samples: Samples, _: Arrangement, runtime: Runtime) -> dict[str, Any]:
         batches = SizedBatches.of(samples.sizes, n_bins, options.resamples, options.alpha, options.seed)
@@ -50,18 +46,16 @@ def _compress_then_test(
         kernels = reference.kernels(bank, runtime)
         estimates = coreset_estimates(reader, reference, batches, thinning, kernels, runtime)
         estimates.warn_if_blind(reference.extent)
-        return (
-            near_linear_fields(batches.permutations, kernels, estimates, score(estimates, kernels))
-            | batches.result_fields()
-            | {"engine": "thinning" if thinning.levels else "table", "coreset_size": thinning.coreset_size}
-        )
+        attributes = near_linear_fields(batches.permutations, kernels, estimates, score(estimates, kernels))
+        attributes["engine"] = "thinning" if thinning.levels else "table"
+        return attributes | batches.result_fields() | {"coreset_size": thinning.coreset_size}
 
     return run_test(
         method, x, y, options, test, is_streamed=True, takes_blocks=False, plain_permute="batches"
     )
 
 
-@refusing("compresses random bins of each sample", "always permutes its bins", permutes="batches")
+@_refusing
 def ctt(
     x: ArrayLike,
     y: ArrayLike,
@@ -76,10 +70,10 @@ def ctt(
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> TestResult:
-    """Compress Then Test: an MMD test with one kernel and an exact level, in near-linear time.
+    """Run Compress Then Test, an MMD test with one kernel and an exact level, in near-linear time.
 
-    Both samples are shuffled and cut into bins of one size. Kernel thinning compresses each bin to a coreset,
-    and whole bins are permuted.
+    Both samples are shuffled and cut into batches of one size. Kernel thinning compresses each batch to a
+    coreset, and whole batches are permuted.
 
     Parameters
     ----------
@@ -89,12 +83,12 @@ def ctt(
         As for `mmd_test`, but not `Precomputed`. The median distance h is that of a random subset of the
         rows, and the default kernel is the paper's exp(-r² / h²).
     compression : int or None
-        The paper's g: a bin of b rows keeps about ``2**g * sqrt(b)``. One more takes three to four times as
+        The paper's g: a batch of b rows keeps about ``2**g * sqrt(b)``. One more takes three to four times as
         long, and comes closer to the full test. None keeps every row: the cheap permutation test, which is
         quadratic.
     n_bins : int
-        For both samples together, from 4 to 1024. There are more where that leaves fewer rows over, or where
-        one sample is far smaller than the other.
+        The number of batches in both samples together, from 4 to 1024. There are more where that leaves fewer
+        rows over, or where one sample is far smaller than the other.
     permute, n_resamples, alpha, rng, progress, n_threads
         As for `mmd_fuse`.
 
@@ -103,7 +97,7 @@ def ctt(
     TestResult
         `statistic` is the unbiased MMD², as estimated from the coresets. It also has
         `kernels`, `kernel_statistics`, `n_bins`, `bin_size`, `coreset_size` and `left_over`: the numbers of
-        rows of x and of y that were in no bin, and so never changed sample.
+        rows of x and of y that were in no batch, and so never changed sample.
 
     References
     ----------
@@ -111,10 +105,8 @@ def ctt(
     arXiv:2502.07672.
     """
     options = Options.among(locals())
-    chosen = "gaussian" if kernel is None else kernel
-    bank = make_bank(
-        chosen, Grid(median_grid, AGG_GRID.conversions), n_bandwidths=1 if isinstance(chosen, str) else None
-    )
+    kernel, grid = "gaussian" if kernel is None else kernel, Grid(median_grid, AGG_GRID.conversions)
+    bank = make_bank(kernel, grid, n_bandwidths=1 if isinstance(kernel, str) else None)
     if len(bank.templates) > 1:
         raise ValueError("ctt takes one kernel or family name. For a list, use actt.")
     require_built_in(bank, "ctt")
@@ -126,7 +118,7 @@ def ctt(
     return _compress_then_test(method, x, y, bank, score, compression, n_bins, options)
 
 
-@refusing("compresses random bins of each sample", "always permutes its bins", permutes="batches")
+@_refusing
 def actt(
     x: ArrayLike,
     y: ArrayLike,
@@ -144,7 +136,7 @@ def actt(
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> TestResult:
-    """Aggregated CTT: compress once with the sum of the kernels, then combine one test per kernel.
+    """Run aggregated CTT, which compresses once with the kernels' sum and combines one test per kernel.
 
     Parameters
     ----------
@@ -168,7 +160,6 @@ def actt(
     options = Options.among(locals())
     bank = make_bank("gaussian" if kernels is None else kernels, AGG_GRID, bandwidths, n_bandwidths)
     require_built_in(bank, "actt")
-    chosen = read_weights(weights, len(bank.templates))
-    score = functools.partial(aggregated_scores, weights=chosen)
+    score = functools.partial(aggregated_scores, weights=read_weights(weights, len(bank.templates)))
     method = "Cheap permutation MMDAgg" if compression is None else "ACTT"
     return _compress_then_test(method, x, y, bank, score, compression, n_bins, options)

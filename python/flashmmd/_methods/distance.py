@@ -27,11 +27,10 @@ from .sliced import sliced_wasserstein
 
 Distance: TypeAlias = Callable[[Array, Array], SupportsFloat]
 
-_DIRECTIONS = 100
-_LABELLINGS_AT_ONCE = 64
-# Relative to the size of a distance. Sums in float32 are too coarse for as wide a margin.
-_FLOAT64_ROUNDING = 128 * 2.0**-52
-_FLOAT32_ROUNDING = 4 * 2.0**-23
+_DIRECTIONS = 100  # The sliced distance takes this many unless the caller says otherwise.
+_LABELLINGS_AT_ONCE = 64  # Unpacked labels take a byte each, so only a few labellings are held.
+_FLOAT64_ROUNDING = 128 * 2.0**-52  # A distance may be rounded by this share of its size.
+_FLOAT32_ROUNDING = 4 * 2.0**-23  # Sums in float32 are too coarse for as wide a margin.
 
 
 @refusing("compares the samples as wholes", "computes its distance anew for each labelling")
@@ -48,7 +47,7 @@ def distance_test(
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> TestResult:
-    """Permutation test of any distance between two samples, by default the sliced Wasserstein distance.
+    """Run a permutation test of any distance between samples, by default the sliced Wasserstein distance.
 
     Parameters
     ----------
@@ -84,30 +83,25 @@ def distance_test(
         )
     if distance is not None and n_directions is not None:
         raise ValueError("n_directions applies to the default distance only. Leave out one of the two.")
-    count = whole_number(
-        _DIRECTIONS if n_directions is None else n_directions, "n_directions", 1, MOST_PROBES
-    )
+    count = _DIRECTIONS if n_directions is None else n_directions
+    count = whole_number(count, "n_directions", 1, MOST_PROBES)
     method = "Sliced Wasserstein test" if distance is None else "Distance test"
 
     def test(samples: Samples, units: Arrangement, runtime: Runtime) -> dict[str, Any]:
         permutations = options.permutations(samples, units)
         if distance is None:
-            values, tolerance = sliced_wasserstein(
-                samples.pooled(permutations.order), permutations, count, runtime
-            )
+            values, tolerance = sliced_wasserstein(samples, permutations, count, runtime)
         else:
             values = _evaluate(distance, _shuffled_rows(samples, permutations), permutations, runtime)
             tolerance = _tie_tolerance(values)
-        pvalue = permutation_pvalue(values, values[0] - tolerance)
-        return permutations.result_fields(values, pvalue) | {
-            "engine": "sorting" if distance is None else "callable"
-        }
+        attributes = permutations.result_fields(values, permutation_pvalue(values, values[0] - tolerance))
+        return attributes | {"engine": "sorting" if distance is None else "callable"}
 
     return run_test(method, x, y, options, test, is_unbounded=distance is None)
 
 
 def _shuffled_rows(samples: Samples, permutations: Permutations) -> Array:
-    """In float64, where differences do not wrap around, unless that would round them."""
+    """Return the rows in float64, where differences cannot wrap around, or wider if that would round them."""
     require_copies(samples.rows * samples.columns)
     rows = samples.pooled(permutations.order).reshape(-1, *samples.parts["x"].shape[1:])
     return rows.astype(np.promote_types(rows.dtype, np.longdouble if has_huge_integers(rows) else np.float64))
@@ -142,7 +136,7 @@ def _finite_number(returned: Any, labelling: int) -> float:
 
 
 def _tie_tolerance(values: Floats) -> float:
-    """The rounding of a typical distance, and a millionth of their spread for what cancelled inside it."""
+    """Return the rounding of a typical distance, plus a millionth of their spread for what cancelled."""
     with np.errstate(over="ignore"):
         is_float32 = (values.astype(np.float32) == values).all() and (values != np.rint(values)).any()
     size = max(abs(values[0]), np.median(np.abs(values)))

@@ -20,7 +20,7 @@ from .._engine.runtime import Runtime
 from .._features import embed
 from .._kernels.bandwidths import wide_grid
 from .._kernels.bank import Bank
-from .._kernels.built_in import Energy, Linear, Polynomial, Precomputed
+from .._kernels.built_in import Energy, Linear, Polynomial
 from .._rows.reader import Reader
 from .._rows.samples import Samples
 from .._stats.pvalues import Scores
@@ -57,7 +57,7 @@ class Options:
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "Options":
-        """Pick them out of a public function's `locals()`."""
+        """Return the options among a public function's `locals()`."""
         return cls(**{field.name: arguments[field.name] for field in fields(cls) if field.name in arguments})
 
     @functools.cached_property
@@ -70,9 +70,8 @@ class Options:
 
     def permutations(self, samples: Samples, units: Arrangement) -> Permutations:
         """Return the labellings of a test that permutes rows, unless `units` keeps some together."""
-        return Permutations.of(
-            samples.sizes, self.resamples, self.alpha, self.seed.value, units.strata, units.groups
-        )
+        design = units.strata, units.groups
+        return Permutations.of(samples.sizes, self.resamples, self.alpha, self.seed.value, *design)
 
 
 def run_test(
@@ -138,16 +137,11 @@ def run_bank_test(
 
     def test(samples: Samples, units: Arrangement, runtime: Runtime) -> dict[str, Any]:
         can_pair = units.rows is None or samples.sizes[0] == samples.sizes[1]
+        is_wild = wild and can_pair and not isinstance(units.groups, Blocks)
+        permute = settled_permute(units.permute, samples, bank, limit, runtime)
+        draws = samples.sizes, options.n_resamples, options.alpha, options.seed.value
         permutations = Permutations.of(
-            samples.sizes,
-            options.n_resamples,
-            options.alpha,
-            options.seed.value,
-            units.strata,
-            units.groups,
-            settled_permute(units.permute, samples, bank, limit, runtime),
-            wild and can_pair and not isinstance(units.groups, Blocks),
-            usual_resamples=usual_resamples,
+            *draws, units.strata, units.groups, permute, is_wild, usual_resamples=usual_resamples
         )
         budget = Budget.of(limit, samples.rows, runtime, permutations.batches is not None)
         if budget and not takes_budget:
@@ -160,23 +154,13 @@ def run_bank_test(
             return [(far.values, least) for least in np.atleast_1d(far.least)]
 
         scores = score(run)
-        pvalues, drawn = follow_tail(
-            scores.pvalues(), run.permutations, far_statistic, runtime, scores.promising
-        )
+        first = scores.pvalues()
+        pvalues, drawn = follow_tail(first, run.permutations, far_statistic, runtime, scores.promising)
         attributes = run.result_fields(scores.values, pvalues.min()) | scores.attributes_given(pvalues)
         return attributes | {"method": permutations.title(method), "extra_resamples": drawn}
 
-    holds_data = not isinstance(bank.templates[0], Precomputed)
-    return run_test(
-        method,
-        x,
-        y,
-        options,
-        test,
-        is_streamed=limit is not None,
-        is_unbounded=is_unbounded,
-        holds_data=holds_data,
-    )
+    traits = {"is_streamed": limit is not None, "is_unbounded": is_unbounded, "holds_data": bank.reads_data}
+    return run_test(method, x, y, options, test, plain_permute="rows", **traits)
 
 
 def settled_permute(

@@ -40,14 +40,14 @@ def energy_test(
     n_threads: int | None = None,
     executor: Any = None,
 ) -> TestResult:
-    """Permutation test of the energy distance, which has no bandwidth.
+    """Run a permutation test of the energy distance, which has no bandwidth.
 
     Parameters
     ----------
     x, y : array_like
         The samples, of m and n rows, one per observation. Further axes are flattened.
     power : float
-        Of the Euclidean distance, above 0 and at most 2. Small powers suit heavy tails, and 2 sees only
+        The exponent of the Euclidean distance, in (0, 2]. Small powers suit heavy tails, and 2 sees only
         a difference in means.
     features, strata, groups, permute, n_resamples, alpha, rng, progress, device, engine, n_threads, executor
         As for `mmd_fuse`.

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,14 @@ from numpy.typing import ArrayLike
 from .._base.checks import one_of, whole_number
 from .._base.limits import MOST_FOURIER_FEATURES, MOST_LANDMARKS
 from .._base.machine import require_statistics
-from .._base.types import Floats, Rng
+from .._base.types import Rng
 from .._engine.estimates import Estimates
 from .._engine.features.fourier import FourierSums, spectral_family
 from .._engine.features.nystrom import NystromSums
-from .._engine.features.sums import BLOCK_FEATURES, FeatureSums
+from .._engine.features.sums import BLOCK_FEATURES, FeatureSums, sum_columns
 from .._engine.reference import Reference, require_built_in
 from .._engine.runtime import Runtime
-from .._kernels.bandwidths import PooledDistances
+from .._kernels.bandwidths import feature_grid
 from .._kernels.bank import Bank, Grid, KernelsLike, make_bank
 from .._kernels.built_in import Kernel
 from .._rows.reader import Reader
@@ -35,52 +34,30 @@ from .._units.sized_batches import SizedBatches
 from .driver import Options, run_test
 from .resampling import near_linear_fields
 
-_DEFAULT_FAMILY, _DEFAULT_BANDWIDTHS = "gaussian", 6
-_USUAL_BINS = 256
-_SMALLEST_BANDWIDTH = 1e-307
+_GRID = Grid(feature_grid, {}, usual_size=6)
+_USUAL_BATCHES = 256  # The option permute="batches" stands for this many.
 
-# From the reference, the kernels, the features per kernel, the labellings and the runtime.
+# This takes the reference, the kernels, the features per kernel, the labellings and the runtime.
 _MakeSums = Callable[[Reference, tuple[Kernel, ...], int, int, Runtime], FeatureSums]
 
 
-def _grid(distances: PooledDistances, size: int) -> Floats:
-    """Geometric, from half the 1% quantile of the positive distances to their 90% quantile."""
-    pairs = distances.positive_pairs
-    low, high = (distances.at(pairs // 100), distances.at(pairs * 9 // 10)) if pairs else (1.0, 1.0)
-    return np.geomspace(max(low / 2, _SMALLEST_BANDWIDTH), max(high, _SMALLEST_BANDWIDTH), size)
-
-
-def _bank(kernels: KernelsLike, bandwidths: ArrayLike | None, n_bandwidths: int | None) -> Bank:
-    bank = make_bank(
-        _DEFAULT_FAMILY if kernels is None else kernels, Grid(_grid, {}), bandwidths, n_bandwidths
-    )
-    if n_bandwidths is not None:
-        return bank
-    return Bank(
-        tuple(e if isinstance(e, Kernel) else replace(e, size=_DEFAULT_BANDWIDTHS) for e in bank.entries)
-    )
-
-
 def _default_features(rows: int) -> int:
-    """A block more for each hundredfold in rows, so that the time stays near linear."""
+    """Return a block of features more for each hundredfold in rows, which keeps the time near linear."""
     return BLOCK_FEATURES * max(4, math.ceil((math.log10(rows) + 3) / 2))
 
 
 def _in_stored_order(permutations: Permutations) -> Permutations:
-    """A row's features ignore its position, so the rows need no shuffle."""
+    """Return the labellings of the rows as they are stored. Features ignore a row's position."""
     positions = np.empty_like(permutations.order)
     positions[permutations.order] = np.arange(len(positions))
     return permutations.rearranged(positions)
 
 
-def _add_rows(
-    sums: FeatureSums, reader: Reader, permutations: Permutations, count: int, runtime: Runtime
-) -> None:
-    size = chunk_rows(reader.columns, count)
+def _add_rows(sums: FeatureSums, reader: Reader, permutations: Permutations, runtime: Runtime) -> None:
+    size = chunk_rows(reader.columns, sums.columns)
     labels = permutations.batches or LabelStream(permutations.labellings, reader.rows, runtime.runner)
-    for start, rows in zip(
-        runtime.progress.track(range(0, reader.rows, size)), reader.chunks(size), strict=True
-    ):
+    starts = runtime.progress.track(range(0, reader.rows, size))
+    for start, rows in zip(starts, reader.chunks(size), strict=True):
         if isinstance(labels, LabelStream):
             sums.add(rows, labels.words(start, start + size))
         else:
@@ -106,28 +83,22 @@ def _test(
 ) -> TestResult:
     if one_of(options.permute, "permute", PERMUTE) == "rows" and n_bins is not None:
         raise ValueError("n_bins permutes batches of rows, but permute='rows'. Leave out one of the two.")
-    n_bins = _USUAL_BINS if options.permute == "batches" and n_bins is None else n_bins
+    n_bins = _USUAL_BATCHES if options.permute == "batches" and n_bins is None else n_bins
 
     def test(samples: Samples, units: Arrangement, runtime: Runtime) -> dict[str, Any]:
         if n_bins is None:
             permutations, layout = _in_stored_order(options.permutations(samples, units)), {}
-            count = permutations.labellings.count
         else:
             batches = SizedBatches.of(samples.sizes, n_bins, options.resamples, options.alpha, options.seed)
-            permutations, layout, count = (
-                batches.permutations,
-                batches.result_fields(),
-                len(batches.units.observed),
-            )
+            permutations, layout = batches.permutations, batches.result_fields()
         require_statistics(len(bank.templates), permutations.labellings.count)
         reader = Reader.of(samples)
         reference = Reference.of(reader, options.seed)
         kernels = reference.kernels(bank, runtime)
-        sums = make_sums(reference, kernels, n_features or _default_features(reader.rows), count, runtime)
-        _add_rows(sums, reader, permutations, count, runtime)
-        estimates = (
-            sums.batch_estimates(permutations) if layout else sums.estimates(permutations.labellings.marked())
-        )
+        size = n_features or _default_features(reader.rows)
+        sums = make_sums(reference, kernels, size, sum_columns(permutations), runtime)
+        _add_rows(sums, reader, permutations, runtime)
+        estimates = sums.estimates_under(permutations)
         estimates.warn_if_blind(reference.extent)
         attributes = near_linear_fields(permutations, kernels, estimates, _fuse(estimates))
         return attributes | layout | {"engine": "features", "n_features": sums.size}
@@ -155,7 +126,7 @@ def nystrom_test(
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> TestResult:
-    """A near-linear permutation test on Nyström features, fused over a bank of kernels.
+    """Run a near-linear permutation test on Nyström features, fused over a bank of kernels.
 
     The features of a row are its kernel values at landmarks drawn from the pooled rows. Their number affects
     the power, never the level.
@@ -175,10 +146,10 @@ def nystrom_test(
         The number of landmarks, at most 4,096. Default 128 up to 100,000 pooled rows, and 32 more for each
         further factor of 100. There are never more than distinct rows.
     n_bins : int, optional
-        Permute about this many bins of rows, of both samples together, in place of single rows. That is
+        Permute about this many batches of rows, in both samples together, in place of single rows. That is
         several times faster and slightly less powerful. A few rows may be left over, and never change sample.
     permute : {"auto", "rows", "batches"}
-        "batches" stands for 256 bins, unless `n_bins` is given. Without either, rows are permuted.
+        "batches" stands for 256 batches, unless `n_bins` is given. Without either, rows are permuted.
     n_resamples : int
         The number of random permutations. If there are no more labellings than this, all are used.
     alpha : float
@@ -193,8 +164,8 @@ def nystrom_test(
     -------
     TestResult
         `statistic` is minus the log of the harmonic mean of the kernels' approximate p-values. It also has
-        `kernels`, `kernel_statistics`, `kernel_weights` and `n_features`; with bins, `n_bins`, `bin_size` and
-        `left_over`. A kernel's statistic is its features' biased MMD², less its mean over the labellings.
+        `kernels`, `kernel_statistics`, `kernel_weights` and `n_features`; in batches, `n_bins`, `bin_size`
+        and `left_over`. A kernel's statistic is its features' biased MMD², less its mean over the labellings.
 
     References
     ----------
@@ -210,7 +181,7 @@ def nystrom_test(
     True
     """
     options = Options.among(locals())
-    bank = _bank(kernels, bandwidths, n_bandwidths)
+    bank = make_bank("gaussian" if kernels is None else kernels, _GRID, bandwidths, n_bandwidths)
     require_built_in(bank, "nystrom_test")
     if n_features is not None:
         n_features = whole_number(n_features, "n_features", 1, MOST_LANDMARKS)
@@ -234,7 +205,7 @@ def rff_test(
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> TestResult:
-    """A near-linear permutation test on random Fourier features, fused over a bank of kernels.
+    """Run a near-linear permutation test on random Fourier features, fused over a bank of kernels.
 
     Parameters
     ----------
@@ -265,7 +236,7 @@ def rff_test(
     True
     """
     options = Options.among(locals())
-    bank = _bank(kernels, bandwidths, n_bandwidths)
+    bank = make_bank("gaussian" if kernels is None else kernels, _GRID, bandwidths, n_bandwidths)
     require_built_in(bank, "rff_test")
     for template in bank.templates:
         spectral_family(template)

@@ -42,7 +42,7 @@ def mmd_fuse(
     n_threads: int | None = None,
     executor: Any = None,
 ) -> TestResult:
-    """MMD-FUSE: a permutation test of a soft maximum of MMD² over a bank of kernels.
+    """Run MMD-FUSE, a permutation test of a soft maximum of MMD² over a bank of kernels.
 
     Parameters
     ----------
@@ -53,7 +53,7 @@ def mmd_fuse(
         Default ``["laplace", "gaussian"]``.
     features : callable, PyTorch module or scikit-learn transformer, optional
         Compare what it makes of the rows, which may then be anything that it accepts, such as texts. It sees
-        batches of the shuffled pooled rows and, if it needs fitting, a copy is fitted on them.
+        chunks of the shuffled pooled rows and, if it needs fitting, a copy is fitted on them.
     strata : array_like or a pair of them, optional
         A label for each row: ``(labels for x, labels for y)``, or one array over x and then y. Rows are
         permuted only within a stratum, so the test asks whether the samples differ within strata.
@@ -130,9 +130,8 @@ def mmd_fuse(
         mmd2, rounding = run.estimates.values, run.estimates.tolerance  # These have a row for each kernel.
         n = run.permutations.smaller_size
         pairs = n * (n - 1)
-        hardness = (
-            {"published": float(pairs), "paper": math.sqrt(pairs)}[rule] if isinstance(rule, str) else rule
-        )
+        named = {"published": float(pairs), "paper": math.sqrt(pairs)}
+        hardness = named[rule] if isinstance(rule, str) else rule
         norms = _norms(run, pairs) if normalize else np.ones(len(mmd2))
         weights = chosen.weights(run.statistics.kernels, is_doubled=run.max_pairs is not None)
         with np.errstate(all="ignore"):

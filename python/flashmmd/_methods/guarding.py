@@ -1,7 +1,7 @@
 """What `permute="auto"` does around every test: it fits the test to the data, and says how."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from .._base.checks import one_of
 from .._base.record import updated
@@ -31,7 +31,7 @@ def numbered_columns(columns: Sequence[int]) -> str:
 def at_one_precision(
     samples: Samples, names: tuple[str, str] = ("x", "y"), undo: str = undoing()
 ) -> tuple[Samples, list[Array]]:
-    """The samples to test, and their rows on the host. Rows on a GPU stay there unless they change."""
+    """Return the samples to test, and their rows on the host. Rows on a GPU stay there unless they change."""
     x, y = samples.on_host()
     matched, notes = match_precision(x, y, names, samples.extremes if samples.device is None else None)
     note(*(f"{message.format(numbered_columns(columns))} {undo}" for message, columns in notes.items()))
@@ -45,23 +45,22 @@ def arranged_runs(
     takes_blocks: bool = True,
     undo: str = undoing(),
 ) -> tuple[list[_Run], Arrangement]:
-    """One run or two, the first of the rows as they come; and the arrangement of the last."""
+    """Return one run or two, of which the first takes the rows as they come, and the last's arrangement."""
     if one_of(asked.permute, "permute", PERMUTE) != "auto":
         return [run(samples, asked)], asked
     samples, rows = at_one_precision(samples, undo=undo)
-    found = arrangements(rows, asked.strata, asked.groups, takes_blocks=takes_blocks, undo=undo)
-    return [
-        run(samples if own.rows is None else samples.holding(own.take(rows)), own) for own in found
-    ], found[-1]
+    ways = arrangements(rows, asked.strata, asked.groups, takes_blocks=takes_blocks, undo=undo)
+    runs = [run(samples if way.rows is None else samples.holding(way.take(rows)), way) for way in ways]
+    return runs, ways[-1]
 
 
 def least_significant(runs: Sequence[_Run]) -> _Run:
-    """The first, if they tie."""
+    """Return the run with the largest p-value, or the first if they tie."""
     return max(runs, key=lambda run: run.pvalue)
 
 
 def permuted_units(last_run: str | None, arrangement: Arrangement) -> str | None:
-    """Copies are dealt out to batches with their originals, so those remain what is permuted."""
+    """Return what the result says was permuted. Batches hold copies with their originals, so they stay."""
     keeps_name = last_run is None or (last_run, arrangement.permuted) == ("batches", "copies")
     return last_run if keeps_name else arrangement.permuted or last_run
 
@@ -74,15 +73,11 @@ def guarded(
     undo: str = undoing(),
     holds_data: bool = True,
 ) -> _Result:
-    """The result of a test, with its warnings and notes. `holds_data` is false for rows of indices."""
+    """Return the result of a test, with its warnings and notes. `holds_data` is false for row indices."""
     with collecting() as remarks:
-        runs, last = (
-            arranged_runs(run, samples, asked, takes_blocks, undo)
-            if holds_data
-            else ([run(samples, asked)], asked)
-        )
-    fields: dict[str, Any] = {
-        "permuted": permuted_units(runs[-1].permuted, last),
-        "sample_sizes": samples.sizes,
-    }
-    return updated(least_significant(runs), **fields | remarks.result_fields())
+        if holds_data:
+            runs, last = arranged_runs(run, samples, asked, takes_blocks, undo)
+        else:
+            runs, last = [run(samples, asked)], asked
+    changes = {"permuted": permuted_units(runs[-1].permuted, last), "sample_sizes": samples.sizes}
+    return updated(least_significant(runs), **changes | remarks.result_fields())

@@ -1,5 +1,6 @@
-"""The Heller-Heller test: univariate tests of the distances to centre points."""
+"""The Heller-Heller test, which combines univariate tests of the distances to centre points."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,18 +22,18 @@ from .._units.arrangements import Arrangement
 from .._units.refusals import READS_ROWS, refusing
 from .driver import Options, run_test
 
-# Of the typical gap between rows. It gives the centres a continuous law, which consistency needs, and
-# leaves only equal rows equally far from a centre, so that rounding decides no ties.
+# The centres move by this share of the typical gap between rows. That gives them the continuous law which
+# consistency needs. It also leaves only equal rows equally far from a centre, so rounding decides no ties.
 _JITTER = 1e-3
 
 
 def _kolmogorov_smirnov_weights(ordered: Floats) -> Floats:
-    """1 at the end of each run of ties."""
+    """Return 1 at the end of each run of ties, and 0 elsewhere."""
     return (np.diff(ordered, axis=1, append=ordered[:, -1:]) > 0).astype(np.float64)
 
 
 def _anderson_darling_weights(ordered: Floats) -> Floats:
-    """At the end of each run of ties, its length over the product of the row counts on either side."""
+    """Return, at the end of each run of ties, its length over the product of the rows on either side."""
     rows = ordered.shape[1]
     passed = np.arange(1.0, rows + 1)
     last_end = np.maximum.accumulate(_kolmogorov_smirnov_weights(ordered) * passed, axis=1)
@@ -46,7 +47,7 @@ _UNIVARIATE = {
 
 
 def _centres(points: Points, count: int, seed: Seed) -> Floats:
-    """The rows are shuffled, so the first ones are a label-blind draw."""
+    """Return the first rows, moved slightly. The rows are shuffled, so this is a label-blind draw."""
     require_copies(count * points.columns, "Use fewer centres.")
     noise = seed.generator(Stream.PROBES).standard_normal((count, points.columns))
     return np.asarray(points.take(np.arange(count)) + _JITTER * points.frame.typical_gap * noise)
@@ -67,7 +68,7 @@ def heller_test(
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> TestResult:
-    """Permutation test that compares the two samples' Euclidean distances to centre points.
+    """Run a permutation test that compares the two samples' Euclidean distances to centre points.
 
     It reads only the ranks of the distances, so it has no bandwidth and needs no moments. Its time is
     nearly linear in the number of rows.
@@ -106,9 +107,7 @@ def heller_test(
         walks = SortedWalks(points, permutations.labellings, runtime)
         values, observed = np.zeros(permutations.labellings.count), []
         for chunk in runtime.progress.track(probe_chunks(len(centres))):
-            norms = walks.norms(centres[chunk], Measure.L2, weigh, norm) / (
-                samples.sizes[0] * samples.sizes[1]
-            )
+            norms = walks.norms(centres[chunk], Measure.L2, weigh, norm) / math.prod(samples.sizes)
             values = merge(values, merge.reduce(norms))
             observed.append(norms[:, 0].copy())
         # No term is negative, so rounding is relative to the statistic, and a true 0 is exact.

@@ -30,9 +30,8 @@ def _estimate(
 ) -> Floats:
     unbiased, bank = flag(unbiased, "unbiased"), given_bank(kernels)
     # Without bins the order only picks the origin and unit, and a fixed one makes the result repeatable.
-    order = (
-        (seed if runtime.engine == "count" else Seed(0)).generator(Stream.ROW_ORDER).permutation(samples.rows)
-    )
+    seed = seed if runtime.engine == "count" else Seed(0)
+    order = seed.generator(Stream.ROW_ORDER).permutation(samples.rows)
     plan = make_plan(samples, bank, labellings, runtime, may_approximate=False)
     statistics = KernelStatistics(samples, order, bank, labellings, runtime, plan)
     return statistics.unbiased().values if unbiased else statistics.biased()
@@ -76,7 +75,7 @@ def mmd2(
     n_threads: int | None = None,
     executor: Any = None,
 ) -> float | Floats:
-    """The squared maximum mean discrepancy between two samples.
+    """Return the squared maximum mean discrepancy between two samples.
 
     Parameters
     ----------
@@ -97,9 +96,8 @@ def mmd2(
     """
     samples = Samples.of_two(x, y)
     observed = GivenLabellings.of(np.arange(samples.rows)[None] < samples.sizes[0])
-    with open_runtime(
-        "MMD²", device, "gram" if engine == "count" else engine, n_threads, progress, executor
-    ) as runtime:
+    engine = "gram" if engine == "count" else engine
+    with open_runtime("MMD²", device, engine, n_threads, progress, executor) as runtime:
         values = _estimate(samples, observed, kernel, unbiased, Seed(0), runtime)[:, 0]
     return float(values[0]) if isinstance(kernel, Kernel) else values
 
@@ -117,7 +115,7 @@ def permuted_mmd2(
     n_threads: int | None = None,
     executor: Any = None,
 ) -> Floats:
-    """MMD² for each kernel under each labelling of pooled rows: the engine, for other libraries.
+    """Return MMD² for each kernel under each labelling of pooled rows. Other libraries can build on this.
 
     Parameters
     ----------

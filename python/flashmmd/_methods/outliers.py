@@ -9,41 +9,30 @@ from .._base.seed import Seed, Stream
 from .._rows.samples import Samples
 from .guarding import numbered_columns
 
-# These count widths of a column's middle 80%.
-_WILD = 1000  # A column with a cell this far out is pulled in.
-_REACH = 3  # Cells up to this far out stay as they are.
-_QUANTILE_ROWS = 1024
+_WILD = 1000  # A column is pulled in if a cell lies this many widths of its middle 80% beyond that middle.
+_REACH = 3  # Cells up to this many widths out stay as they are.
+_QUANTILE_ROWS = 1024  # This many random rows give the middle 80%.
 
 
 def without_wild_cells(samples: Samples, seed: Seed) -> Samples:
-    parts = samples.on_host()
-    drawn = np.sort(
-        seed.generator(Stream.REFERENCE).choice(
-            samples.rows, min(samples.rows, _QUANTILE_ROWS), replace=False
-        )
-    )
-    rows = np.split(drawn, [np.searchsorted(drawn, len(parts[0]))])
-    some = np.concatenate(
-        [
-            own[at].reshape(len(at), samples.columns)
-            for own, at in zip(parts, (rows[0], rows[1] - len(parts[0])), strict=True)
-        ]
-    )
-    tenth = max(len(some) // 10, 1)
-    low, high = np.sort(some.T.astype(np.float64)).T[[tenth, -1 - tenth]]
-    ends = np.concatenate(
-        samples.holding(parts).extremes if samples.device is not None else samples.extremes
-    ).astype(np.float64)
-    is_wild = (high > low) & (
-        np.maximum(low - ends.min(axis=0), ends.max(axis=0) - high) > _WILD * (high - low)
-    )
+    parts, rng = samples.on_host(), seed.generator(Stream.REFERENCE)
+    drawn = np.sort(rng.choice(samples.rows, min(samples.rows, _QUANTILE_ROWS), replace=False))
+    m = len(parts[0])
+    by_sample = parts[0][drawn[drawn < m]], parts[1][drawn[drawn >= m] - m]
+    cells = np.concatenate([rows.reshape(len(rows), samples.columns) for rows in by_sample])
+    tenth = max(len(cells) // 10, 1)
+    low, high = np.sort(cells.T.astype(np.float64)).T[[tenth, -1 - tenth]]
+    on_host = samples if samples.device is None else samples.holding(parts)
+    ends = np.concatenate(on_host.extremes).astype(np.float64)
+    farthest = np.maximum(low - ends.min(axis=0), ends.max(axis=0) - high)
+    is_wild = (high > low) & (farthest > _WILD * (high - low))
     if not is_wild.any():
         return samples
     low, high, width = low[is_wild], high[is_wild], (high - low)[is_wild]
-    tamed = [scratch_copy(own, np.promote_types(common_type(parts), np.float32)) for own in parts]
-    for own in tamed:
-        for chunk in released_chunks(own):
-            flat = own[chunk].reshape(-1, samples.columns)
+    tamed = [scratch_copy(part, np.promote_types(common_type(parts), np.float32)) for part in parts]
+    for part in tamed:
+        for chunk in released_chunks(part):
+            flat = part[chunk].reshape(-1, samples.columns)
             cells = flat[:, is_wild].astype(np.float64)
             inner = np.clip(cells, low - _REACH * width, high + _REACH * width)
             # A logarithm keeps far values apart from each other.

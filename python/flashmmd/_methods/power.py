@@ -1,4 +1,4 @@
-"""A test's rejection rate, by simulation."""
+"""Estimates a test's rejection rate by simulation."""
 
 from collections.abc import Callable
 from typing import Any
@@ -73,9 +73,8 @@ def power(
 
     for name, value in (("test", test), ("sampler", sampler)):
         if not callable(value):
-            raise TypeError(
-                f"{name} must be a function, not {type(value).__name__}. Pass it without calling it."
-            )
+            kind = type(value).__name__
+            raise TypeError(f"{name} must be a function, not {kind}. Pass it without calling it.")
     n_trials, seed = whole_number(n_trials, "n_trials", 1, MOST_TRIALS), Seed.from_rng(rng)
     seeds, pvalues, rejections = seed.generator(Stream.TRIALS), np.empty(n_trials), 0
     with Progress("Power", progress) as bar:

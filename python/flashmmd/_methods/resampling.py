@@ -45,26 +45,22 @@ class Resampling:
     def of_statistics(cls, permutations: Permutations, statistics: KernelStatistics) -> "Resampling":
         if permutations.design is not None:
             estimates = statistics.centred(permutations.design.chances, permutations.yardsticks)
+        elif permutations.pairs is not None:
+            estimates = statistics.paired(permutations.pairs)
         else:
-            estimates = (
-                statistics.unbiased() if permutations.pairs is None else statistics.paired(permutations.pairs)
-            )
+            estimates = statistics.unbiased()
         return cls(permutations, statistics, estimates)
 
     def under(self, permutations: Permutations) -> "Resampling":
-        """With other labellings of the same units."""
+        """Return the same statistics under other labellings of the same units."""
         assert isinstance(self.statistics, KernelStatistics)
         return self.of_statistics(permutations, self.statistics.under(permutations.labellings))
 
     def result_fields(self, test_statistics: Floats, pvalue: float) -> dict[str, Any]:
-        """The arguments of TestResult, but for `method`."""
-        return {
-            **self.permutations.result_fields(test_statistics, pvalue),
-            "device": self.statistics.device,
-            "engine": self.statistics.engine,
-            "kernels": self.statistics.kernels,
-            "kernel_statistics": self.estimates.values[:, 0].copy(),
-        }
+        """Return the attributes of a TestResult, except for `method`."""
+        attributes, origin = self.permutations.result_fields(test_statistics, pvalue), self.statistics
+        attributes |= {"device": origin.device, "engine": origin.engine, "kernels": origin.kernels}
+        return attributes | {"kernel_statistics": self.estimates.values[:, 0].copy()}
 
 
 def plan_test(samples: Samples, permutations: Permutations, bank: Bank, runtime: Runtime) -> Plan:
@@ -74,7 +70,7 @@ def plan_test(samples: Samples, permutations: Permutations, bank: Bank, runtime:
 def resample(
     samples: Samples, permutations: Permutations, bank: Bank, runtime: Runtime, plan: Plan | None = None
 ) -> Resampling:
-    """`samples` holds x and then y, unshuffled, in one part or two."""
+    """Return the bank's statistics. `samples` holds x and then y, unshuffled, in one part or two."""
     plan = plan or plan_test(samples, permutations, bank, runtime)
     has_strata = permutations.design is not None and permutations.design.has_strata
     bank = replace(bank, has_narrow_null=has_strata and not bank.skips_error_bound)
@@ -93,9 +89,5 @@ def near_linear_fields(
 ) -> dict[str, Any]:
     """Return the result's attributes for a test that made its estimates without `resample`."""
     pvalues = scores.pvalues()
-    by_kernel = {"kernels": kernels, "kernel_statistics": estimates.values[:, 0].copy()}
-    return (
-        permutations.result_fields(scores.values, pvalues.min())
-        | by_kernel
-        | scores.attributes_given(pvalues)
-    )
+    attributes = permutations.result_fields(scores.values, pvalues.min()) | scores.attributes_given(pvalues)
+    return attributes | {"kernels": kernels, "kernel_statistics": estimates.values[:, 0].copy()}

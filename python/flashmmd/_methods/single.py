@@ -14,8 +14,6 @@ from .driver import Options, run_bank_test
 from .resampling import Resampling
 from .spectral import spectral_test
 
-_GRID = Grid(median_grid, {})
-
 
 def _score(run: Resampling) -> Scores:
     values = run.estimates.values[0]
@@ -41,7 +39,7 @@ def mmd_test(
     n_threads: int | None = None,
     executor: Any = None,
 ) -> TestResult:
-    """Permutation test of the unbiased MMD² for one kernel.
+    """Run a permutation test of the unbiased MMD² for one kernel.
 
     Parameters
     ----------
@@ -66,8 +64,8 @@ def mmd_test(
     Gretton, Borgwardt, Rasch, Schölkopf and Smola, A Kernel Two-Sample Test, JMLR 2012.
     """
     options = Options.among(locals())
-    chosen = "gaussian" if kernel is None else kernel
-    bank = make_bank(chosen, _GRID, n_bandwidths=1 if is_family(chosen) else None)
+    kernel = "gaussian" if kernel is None else kernel
+    bank = make_bank(kernel, Grid(median_grid, {}), n_bandwidths=1 if is_family(kernel) else None)
     if len(bank.templates) > 1:
         raise ValueError("mmd_test takes one kernel or family name. For a list, use mmd_fuse or mmd_agg.")
     if one_of(null, "null", ("permutation", "spectral")) == "spectral":

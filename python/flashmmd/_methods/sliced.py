@@ -6,19 +6,20 @@ import numpy as np
 
 from .._base.arrays import row_chunks
 from .._base.seed import Seed, Stream
-from .._base.types import Array, Floats
+from .._base.types import Floats
 from .._engine.cdf_gaps import GapNorm, SortedWalks, exact_points, probe_chunks, sample_extent
 from .._engine.estimates import Estimates
 from .._engine.runtime import Runtime
 from .._kernels.built_in import Measure
+from .._rows.samples import Samples
 from .._units.permutations import Permutations
 
 
 def directions(count: int, columns: int, seed: Seed) -> Iterator[Floats]:
-    """Batches of uniform unit vectors."""
+    """Yield chunks of uniformly random unit vectors."""
     rng = seed.generator(Stream.PROBES)
-    for batch in probe_chunks(count):
-        normal = rng.standard_normal((batch.stop - batch.start, columns))
+    for chunk in probe_chunks(count):
+        normal = rng.standard_normal((chunk.stop - chunk.start, columns))
         yield normal / np.linalg.norm(normal, axis=1, keepdims=True)
 
 
@@ -27,13 +28,14 @@ def _spacings(ordered: Floats) -> Floats:
 
 
 def sliced_wasserstein(
-    shuffled: Array, permutations: Permutations, n_directions: int, runtime: Runtime
+    samples: Samples, permutations: Permutations, n_directions: int, runtime: Runtime
 ) -> tuple[Floats, float]:
-    """The distances, and how far rounding may have moved the observed one.
+    """Return the distances, and how far rounding may have moved the observed one.
 
     Along a line, the Wasserstein-1 distance is the area between the two distribution functions.
     """
-    points, (m, n) = exact_points(shuffled), permutations.sample_sizes
+    shuffled, (m, n) = samples.pooled(permutations.order), permutations.sample_sizes
+    points = exact_points(shuffled)
     count = n_directions if points.columns > 1 else 1
     walks = SortedWalks(points, permutations.labellings, runtime)
     values = np.zeros(permutations.labellings.count)
@@ -47,7 +49,6 @@ def sliced_wasserstein(
     rounding = np.finfo(np.float64).eps * ((m + n + count) * values[0] + 4 * size / min(m, n))
     # With unequal sizes the values follow an outlier from sample to sample, so their range may mislead.
     varying = np.clip(values, None, values.min() + points.frame.typical_gap)
-    Estimates(varying[None], np.array([rounding / 4])).warn_if_blind(
-        sample_extent(shuffled), is_unbounded=True
-    )
+    estimates = Estimates(varying[None], np.array([rounding / 4]))
+    estimates.warn_if_blind(sample_extent(shuffled), is_unbounded=True)
     return values * points.frame.unit, float(rounding * points.frame.unit)

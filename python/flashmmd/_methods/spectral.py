@@ -13,21 +13,22 @@ from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime
 from .._engine.statistics import KernelStatistics
 from .._kernels.bank import Bank
-from .._kernels.built_in import Kernel, Precomputed
+from .._kernels.built_in import Kernel
 from .._rows.samples import Samples
 from .._stats.pvalues import permutation_pvalue
 from .._stats.result import TestResult
 from .._units.arrangements import Arrangement
 from .._units.labellings import GivenLabellings
-from .._units.permutations import PERMUTE, Permutations
+from .._units.permutations import PERMUTE
 from .driver import Options, run_test
+from .resampling import Resampling
 
-MOST_ROWS = 2000  # the decomposition is cubic
+_MOST_ROWS = 2000  # The spectrum comes from no more rows than this, as it takes cubic time.
 
 
 def spectrum(rows: Array, kernel: Kernel, runtime: Runtime) -> Floats:
-    block = kernel_rows(rows, kernel, runtime)
-    gram = block.matrix(block)
+    seen = kernel_rows(rows, kernel, runtime)
+    gram = seen.matrix(seen)
     gram -= gram.mean(axis=0)
     gram -= gram.mean(axis=1, keepdims=True)
     eigenvalues = np.linalg.eigvalsh(gram) / len(gram)
@@ -40,44 +41,22 @@ def spectral_test(x: Any, y: Any, bank: Bank, options: Options) -> TestResult:
     if one_of(options.permute, "permute", PERMUTE) == "batches":
         raise ValueError("The spectral null permutes nothing. Leave out permute, or null.")
 
-    def test(samples: Samples, _: Arrangement, runtime: Runtime) -> dict[str, Any]:
-        permutations = Permutations.of(samples.sizes, options.resamples, options.alpha, options.seed.value)
-        return _fields(samples, permutations, options.resamples, bank, runtime)
+    def test(samples: Samples, units: Arrangement, runtime: Runtime) -> dict[str, Any]:
+        permutations, draws, (m, n) = options.permutations(samples, units), options.resamples, samples.sizes
+        observed = GivenLabellings.of(np.arange(m + n)[None] < m)
+        plan = make_plan(samples, bank, observed, runtime, may_approximate=False)
+        statistics = KernelStatistics(samples, permutations.order, bank, observed, runtime, plan)
+        run = Resampling(permutations, statistics, statistics.unbiased())
+        rows = samples.pooled(permutations.order)[:_MOST_ROWS]
+        eigenvalues = spectrum(rows, statistics.kernels[0], runtime)
+        rng, values = permutations.seed.generator(Stream.PROBES), np.empty(draws + 1)
+        values[0] = run.estimates.values[0, 0]
+        for chunk in row_chunks(draws, len(eigenvalues)):
+            normal = rng.standard_normal((chunk.stop - chunk.start, len(eigenvalues)))
+            values[1:][chunk] = np.einsum("bl,l->b", normal * normal - 1, eigenvalues) * ((m + n) / (m * n))
+        pvalue = permutation_pvalue(values, values[0] - run.estimates.tolerance[0])
+        asymptotic = {"null_distribution": None, "enumerated": False, "permuted": None}
+        return run.result_fields(values, pvalue) | asymptotic
 
-    method, holds_data = (
-        "MMD test, with the asymptotic spectral null",
-        not isinstance(bank.templates[0], Precomputed),
-    )
-    return run_test(method, x, y, options, test, takes_blocks=False, holds_data=holds_data)
-
-
-def _fields(
-    samples: Samples, permutations: Permutations, draws: int, bank: Bank, runtime: Runtime
-) -> dict[str, Any]:
-    m, n = samples.sizes
-    observed = GivenLabellings.of(np.arange(m + n)[None] < m)
-    statistics = KernelStatistics(
-        samples,
-        permutations.order,
-        bank,
-        observed,
-        runtime,
-        make_plan(samples, bank, observed, runtime, may_approximate=False),
-    )
-    estimates = statistics.unbiased()
-    eigenvalues = spectrum(samples.pooled(permutations.order)[:MOST_ROWS], statistics.kernels[0], runtime)
-    rng, values = permutations.seed.generator(Stream.PROBES), np.empty(draws + 1)
-    values[0] = estimates.values[0, 0]
-    for chunk in row_chunks(draws, len(eigenvalues)):
-        normal = rng.standard_normal((chunk.stop - chunk.start, len(eigenvalues)))
-        values[1:][chunk] = np.einsum("bl,l->b", normal * normal - 1, eigenvalues) * ((m + n) / (m * n))
-    return {
-        **permutations.result_fields(values, permutation_pvalue(values, values[0] - estimates.tolerance[0])),
-        "null_distribution": None,
-        "enumerated": False,
-        "permuted": None,
-        "device": statistics.device,
-        "engine": statistics.engine,
-        "kernels": statistics.kernels,
-        "kernel_statistics": values[:1].copy(),
-    }
+    method = "MMD test, with the asymptotic spectral null"
+    return run_test(method, x, y, options, test, takes_blocks=False, holds_data=bank.reads_data)

@@ -1,4 +1,4 @@
-"""Pooled rows from samples that may be larger than memory."""
+"""Reads pooled rows from samples that may be larger than memory."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.arrays import common_type
+from .._base.arrays import common_type, slices
 from .._base.machine import available_memory
 from .._base.mapped import WINDOW_BYTES, is_mapped, release, window_rows
 from .._base.types import Array, Ints
@@ -16,13 +16,13 @@ from .samples import Samples
 
 @dataclass(frozen=True)
 class Reader:
-    """Row i is row i of x stacked on y, flattened, in one type for both. What it returns is a copy."""
+    """Returns copies of rows. Row i is row i of x stacked on y, flattened, and in one dtype for both."""
 
     parts: tuple[Array, ...]
     rows: int
     columns: int
     dtype: np.dtype[Any]
-    _bounds: Array  # the extremes of every part, as rows
+    _bounds: Array  # The rows of this are the extremes of every part.
 
     @classmethod
     def of(cls, samples: Samples) -> "Reader":
@@ -35,21 +35,19 @@ class Reader:
         return self._gather(positions, releases=True)
 
     def chunks(self, size: int, order: Ints | None = None) -> Iterator[Array]:
-        """The rows `order`, or all of them as they stand, `size` at a time."""
+        """Yield the rows `order`, or else all rows as they stand, in chunks of `size`."""
         if order is None:
-            for start in range(0, self.rows, size):
-                yield self._run(start, min(start + size, self.rows))
+            yield from (self._run(chunk.start, chunk.stop) for chunk in slices(self.rows, size))
         elif len(order) > size and self._outgrows_cache():
             yield from reordered_on_disk(self.take, self.rows, order, size)
         else:
-            # Every batch touches most pages, so releasing them in between would only fault them in again.
-            for start in range(0, len(order), size):
-                yield self._gather(order[start : start + size], releases=False)
+            # Every chunk touches most pages, so releasing them in between would only fault them in again.
+            yield from (self._gather(order[chunk], releases=False) for chunk in slices(len(order), size))
             for part in self.parts:
                 release(part)
 
     def extremes(self) -> tuple[Array, Array]:
-        """Each column's lowest and highest value."""
+        """Return each column's lowest value, and its highest."""
         return self._bounds.min(axis=0), self._bounds.max(axis=0)
 
     def _outgrows_cache(self) -> bool:
@@ -57,24 +55,24 @@ class Reader:
         return mapped > 0 and 2 * mapped > available_memory()
 
     def _run(self, start: int, stop: int) -> Array:
-        found, filled = np.empty((stop - start, self.columns), self.dtype), 0
+        copied, filled = np.empty((stop - start, self.columns), self.dtype), 0
         for part in self.parts:
             if len(rows := part[max(start, 0) : max(stop, 0)]):
-                found[filled : filled + len(rows)].reshape(rows.shape)[...] = rows
+                copied[filled : filled + len(rows)].reshape(rows.shape)[...] = rows
                 release(rows)
             filled, start, stop = filled + len(rows), start - len(part), stop - len(part)
-        return found
+        return copied
 
     def _gather(self, positions: Ints, releases: bool) -> Array:
         if len(positions) and not 0 <= positions.min() <= positions.max() < self.rows:
             raise IndexError(f"Positions must lie among the {self.rows:,} rows.")
-        found, start = np.empty((len(positions), self.columns), self.dtype), 0
-        # As single items, whole rows are moved at once.
+        gathered, start = np.empty((len(positions), self.columns), self.dtype), 0
+        # NumPy moves a row at once if it sees the row as a single item.
         row_type = np.dtype((np.void, self.columns * self.dtype.itemsize))
-        slots = found.view(row_type)[:, 0]
+        slots = gathered.view(row_type)[:, 0]
 
         def fill(places: Ints, part: Array, rows: Ints) -> None:
-            # take() would first copy all of any other array.
+            # take() would first copy the whole array, unless that is contiguous and aligned.
             values = part.take(rows, axis=0) if part.flags.c_contiguous and part.flags.aligned else part[rows]
             flat = np.ascontiguousarray(values, self.dtype).reshape(len(rows), self.columns)
             slots[places] = flat.view(row_type)[:, 0]
@@ -89,4 +87,4 @@ class Reader:
             else:
                 fill(places, part, rows)
             start += len(part)
-        return found
+        return gathered

@@ -1,4 +1,4 @@
-"""From what callers pass to checked, pooled rows."""
+"""Checks the samples that callers pass, and pools their rows."""
 
 import functools
 import math
@@ -8,15 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._base.arrays import (
-    as_array,
-    as_numbers,
-    column_extremes,
-    common_type,
-    is_usable,
-    released_chunks,
-    require_finite,
-)
+from .._base import arrays
+from .._base.arrays import as_array, as_numbers, common_type, require_finite
 from .._base.extras import frame_columns
 from .._base.gpu import DeviceInput
 from .._base.limits import require_shape
@@ -25,13 +18,13 @@ from .._base.mapped import release, windows
 from .._base.scratch import fits_comfortably, scratch_array, scratch_copy, scratch_file
 from .._base.types import Array, Ints
 
-_STREAMED_ROWS = 4096  # the fewest that a streamed test holds at once
-_ROW_BYTES = 32  # a few indices
-_COLUMN_BYTES = 256  # its extremes and origin, and the padding of the engines' last panel
+_STREAMED_ROWS = 4096  # A streamed test holds at least this many rows at once.
+_ROW_BYTES = 32  # Each row needs a few indices.
+_COLUMN_BYTES = 256  # Each column needs its extremes, its origin, and padding in the engines' last panel.
 
 
 def _as_streamed(value: Any, name: str) -> Array:
-    """As `as_numbers`, but a large array that is read by slicing, as HDF5's and Zarr's are, goes to disk."""
+    """Return what `as_numbers` does, but copy a large lazy array, such as HDF5's or Zarr's, to disk."""
     dtype, shape = getattr(value, "dtype", None), getattr(value, "shape", ())
     is_lazy = hasattr(value, "chunks") and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
     has_size = is_lazy and len(shape) and all(isinstance(length, numbers.Integral) for length in shape)
@@ -76,18 +69,16 @@ def require_same_columns(x: Any, y: Any, x_shape: tuple[int, ...], y_shape: tupl
 
 @dataclass(frozen=True)
 class Samples:
-    """One or two checked arrays, read as one sequence of flat rows."""
+    """Holds one or two checked arrays, which are read as one sequence of flat rows."""
 
     parts: dict[str, Array | DeviceInput]
-    is_streamed: bool = False  # never copied whole into memory, so it may exceed it
-    copies: int = 0  # of a streamed one, that the caller will keep; they may have to go to disk
+    is_streamed: bool = False  # If so, the rows are never copied whole into memory, and may exceed it.
+    copies: int = 0  # The caller will keep this many copies of streamed rows, on disk if need be.
 
     @classmethod
     def of_two(cls, x: Any, y: Any, is_streamed: bool = False, copies: int = 0) -> "Samples":
-        first, second = (
-            as_sample(_as_streamed(value, name) if is_streamed else value, name)
-            for name, value in (("x", x), ("y", y))
-        )
+        first = as_sample(_as_streamed(x, "x") if is_streamed else x, "x")
+        second = as_sample(_as_streamed(y, "y") if is_streamed else y, "y")
         require_same_columns(x, y, first.shape[1:], second.shape[1:])
         return cls({"x": first, "y": second}, is_streamed, copies)
 
@@ -100,45 +91,43 @@ class Samples:
             raise ValueError("x and y are on different GPUs. Move them to the same one.")
         require_shape((self.rows, self.columns), "There are")
         on_host = {name: part for name, part in self.parts.items() if isinstance(part, np.ndarray)}
-        # The pooled copy, and the engine's in float64 at most.
+        # Each value goes into the pooled copy, and into the engine's, which is float64 at most.
         value_bytes = np.result_type(*on_host.values()).itemsize + 8 if on_host else 0
         held_rows = min(self.rows, _STREAMED_ROWS) if self.is_streamed else self.rows
-        require_memory(
-            self.rows * _ROW_BYTES + self.columns * (held_rows * value_bytes + _COLUMN_BYTES),
-            "Use fewer rows or columns.",
-        )
+        column_bytes = held_rows * value_bytes + _COLUMN_BYTES
+        require_memory(self.rows * _ROW_BYTES + self.columns * column_bytes, "Use fewer rows or columns.")
         if self.copies and not fits_comfortably(size := sum(part.nbytes for part in on_host.values())):
-            scratch_file(self.copies * size).close()  # too small a disk shows now, not after a pass over it
+            scratch_file(self.copies * size).close()  # This finds a full disk before any long work.
         # A test needs the extremes anyway, and they vouch for every other value.
-        if not all(is_usable(e).all() for e in self.extremes if e.dtype.kind == "f"):
+        if not all(arrays.is_usable(e).all() for e in self.extremes if e.dtype.kind == "f"):
             for name, part in on_host.items():
                 require_finite(part, name)
 
     @functools.cached_property
     def extremes(self) -> list[Array]:
-        """For each part on the host, in its own type: each column's lowest value, then its highest."""
-        return [column_extremes(part) for part in self.parts.values() if isinstance(part, np.ndarray)]
+        """Return the `column_extremes` of each part that is on the host."""
+        return [arrays.column_extremes(part) for part in self.parts.values() if isinstance(part, np.ndarray)]
 
     @property
     def device(self) -> int | None:
-        """The GPU that holds some of the rows."""
+        """Return the GPU that holds some of the rows, or None."""
         return next((part.device for part in self.parts.values() if isinstance(part, DeviceInput)), None)
 
     @property
     def is_float32(self) -> bool:
-        """Whether the pooled rows are."""
+        """Return whether the pooled rows are float32."""
         if self.device is None:
             return common_type([np.asarray(part) for part in self.parts.values()]) == np.float32
-        arrays = (part.value if isinstance(part, DeviceInput) else part for part in self.parts.values())
-        names = (str(array.dtype).rpartition(".")[2] for array in arrays)
-        return (
-            np.result_type(*("float32" if name.endswith("float16") else name for name in names)) == np.float32
-        )
+        widened = ("float32" if name.endswith("float16") else name for name in self._dtype_names())
+        return np.result_type(*widened) == np.float32
 
     @property
     def has_booleans(self) -> bool:
-        arrays = (part.value if isinstance(part, DeviceInput) else part for part in self.parts.values())
-        return any("bool" in str(array.dtype) for array in arrays)
+        return any("bool" in name for name in self._dtype_names())
+
+    def _dtype_names(self) -> list[str]:
+        given = (part.value if isinstance(part, DeviceInput) else part for part in self.parts.values())
+        return [str(array.dtype).rpartition(".")[2] for array in given]
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -153,7 +142,7 @@ class Samples:
         return math.prod(next(iter(self.parts.values())).shape[1:])
 
     def places(self, order: Ints | None) -> dict[str, Ints]:
-        """Where each part's rows go, so that pooled row i is row order[i] of the parts, stacked."""
+        """Return where each part's rows go, so that pooled row i is row order[i] of the stacked parts."""
         places = np.arange(self.rows)
         if order is not None:
             places[order] = places.copy()
@@ -169,11 +158,11 @@ class Samples:
         return parts
 
     def holding(self, parts: list[Array]) -> "Samples":
-        """With other rows in place of these."""
+        """Return the same samples with other rows in place of these."""
         return replace(self, parts=dict(zip(self.parts, parts, strict=True)))
 
     def pooled(self, order: Ints | None = None) -> Array:
-        """On the host."""
+        """Return the pooled rows on the host, as they stand or in this order."""
         parts = dict(zip(self.parts, self.on_host(), strict=True))
         allocate = scratch_array if self.is_streamed else np.empty
         pooled: Array = allocate((self.rows, self.columns), common_type(list(parts.values())))
@@ -184,6 +173,6 @@ class Samples:
                     release(target[window])
             return pooled
         for name, places in self.places(order).items():
-            for chunk in released_chunks(parts[name]):
+            for chunk in arrays.released_chunks(parts[name]):
                 pooled[places[chunk]] = parts[name][chunk].reshape(-1, self.columns)
         return pooled

@@ -1,4 +1,4 @@
-"""One exact p-value from a test per kernel: their smallest weighted p-value."""
+"""Makes one exact p-value from a test for each kernel, by their smallest weighted p-value."""
 
 import math
 
@@ -15,13 +15,12 @@ from .pvalues import PROMISING, Scores
 from .weights import WEIGHTINGS, given_weights, named_weights
 
 AGG_GRID = Grid(agg_grid, {Gaussian: math.sqrt(0.5)})
-# Weighted p-values are rounded to this many decimals; the tie-break fits in between.
-_DECIMALS = 10
-_NO_EVIDENCE = -1e300  # the score of a kernel without weight
+_DECIMALS = 10  # Weighted p-values are rounded to this many decimals, and the tie-break fits in between.
+_NO_EVIDENCE = -1e300  # A kernel without weight gets this score.
 
 
 def _rank_pvalues(values: Floats, tolerance: float) -> Floats:
-    """Each labelling's p-value, were it the observed one."""
+    """Return the p-value that each labelling would have if it were the observed one."""
     order = np.argsort(values)
     ascending, pvalues = values[order], np.empty(len(values))
     pvalues[order] = len(values) - np.searchsorted(ascending, ascending - tolerance)
@@ -29,21 +28,22 @@ def _rank_pvalues(values: Floats, tolerance: float) -> Floats:
 
 
 def _scores(values: Floats, tolerance: float, pvalues: Floats, weight: float) -> tuple[Floats, float]:
-    """Minus the weighted p-values, with ties broken by the standardised statistic; and the least that the
-    observed score could be without rounding."""
+    """Return minus the weighted p-values, and the least that the observed one could be without rounding.
+
+    The standardised statistic breaks ties.
+    """
     scores = -np.round(pvalues / weight, _DECIMALS)
     deviations = values - values.mean()
     if (largest := np.abs(deviations).max()) <= tolerance:
         return scores, scores[0]
     # No deviation exceeds their root sum of squares, so this keeps within half a step of the rounding.
     scale = 0.4 * 10.0**-_DECIMALS / np.sqrt(np.sum((deviations / largest) ** 2))
-    return scores + scale * (deviations / largest), scores[0] + scale * (
-        (deviations[0] - tolerance) / largest
-    )
+    least = scores[0] + scale * ((deviations[0] - tolerance) / largest)
+    return scores + scale * (deviations / largest), least
 
 
 def read_weights(weights: str | ArrayLike, size: int) -> str | Floats:
-    """Check `weights=` before any work is done."""
+    """Return `weights=` checked, before any work is done."""
     if isinstance(weights, str):
         return one_of(weights, "weights", WEIGHTINGS)
     return given_weights(weights, "weights", size)

@@ -1,4 +1,4 @@
-"""Error control over several tests. All of it holds under any dependence between them."""
+"""Controls the errors of several tests together. All of it holds under any dependence between them."""
 
 import math
 

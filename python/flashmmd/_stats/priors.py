@@ -9,27 +9,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.checks import one_of, whole_number
-from .._base.limits import MOST_KERNELS, listed_kernels
+from .._base.limits import MOST_KERNELS
 from .._base.machine import require_room_to_import
 from .._base.types import Floats
 from .._kernels.bandwidths import PooledDistances, fuse_grid
-from .._kernels.bank import Bank, Grid, KernelsLike, family_bank, make_bank
+from .._kernels.bank import Bank, Grid, KernelsLike, family_bank, listed_kernels, make_bank
 from .._kernels.built_in import Kernel, Laplace, RationalQuadratic
 from .scores import log_mean_exp
 from .weights import given_weights
 
 _CONVERSIONS: dict[type[Kernel], float] = {Laplace: math.sqrt(0.5)}
-_NODES = 48
-_GAMMA_SHAPES = tuple(2.0**power for power in range(-2, 5))
-_GAMMA_BANDWIDTHS, _GAMMA_PRIOR_SHAPE = 24, 0.5
+_NODES = 48  # A continuous prior is integrated over this many bandwidths.
+_GAMMA_SHAPES = tuple(2.0**power for power in range(-2, 5))  # These run from heavy tails to nearly Gaussian.
+_GAMMA_BANDWIDTHS = 24  # Each shape is tried at this many bandwidths.
+_GAMMA_PRIOR_SHAPE = 0.5  # A small shape makes the prior itself broad.
 
 
 @dataclass(frozen=True)
 class Prior:
     bank: Bank
-    # From the bank's kernels, once their bandwidths are known. It is label-blind, as they are.
+    # This weighs the bank's kernels once their bandwidths are known. It is label-blind, as they are.
     weigh: Callable[[Sequence[Kernel]], Floats]
-    # The kernels are posteriors' means, of which the best is taken, and `weigh` gives minus their divergence.
+    # If so, the kernels are posteriors' means, the best is taken, and `weigh` gives minus their divergence.
     is_maximised: bool = False
     is_fixed: bool = False  # This says that the weights do not depend on the bandwidths.
 
@@ -47,7 +48,7 @@ class Prior:
     def posterior(self, exponents: Floats, weights: Floats) -> Floats:
         """Return each kernel's share of the soft maximum under one labelling."""
         if self.is_maximised:
-            return (np.arange(len(weights)) == np.argmax(exponents + weights)).astype(np.float64)
+            return np.asarray(np.arange(len(weights)) == np.argmax(exponents + weights), np.float64)
         shares = np.where(weights > 0, weights * np.exp(exponents - exponents[weights > 0].max()), 0)
         return np.asarray(shares / shares.sum())
 
@@ -76,7 +77,7 @@ def make_prior(
 def _families(kernels: KernelsLike) -> list[str] | None:
     if kernels is None:
         return None
-    items = [kernels] if isinstance(kernels, str | Kernel) else listed_kernels(kernels)
+    items = listed_kernels(kernels)
     names = [item for item in items if isinstance(item, str)]
     if len(names) < len(items):
         raise ValueError("A continuous prior needs family names, such as 'gaussian', and not fixed kernels.")
@@ -88,7 +89,7 @@ def _bandwidths(kernels: Sequence[Any]) -> Floats:
 
 
 def _uniform_prior(families: list[str] | None, nodes: int) -> Prior:
-    """Over the range of the usual grid, by Gauss-Legendre quadrature in the log bandwidth."""
+    """Return the uniform prior over the usual grid's range, by Gauss-Legendre quadrature in the log."""
     require_room_to_import("scipy.special")
     from scipy.special import roots_legendre
 
@@ -101,13 +102,13 @@ def _uniform_prior(families: list[str] | None, nodes: int) -> Prior:
         weights = point_weights * (by_family / by_family[:, -1:])
         return np.asarray((weights / weights.sum(axis=1, keepdims=True) / len(weights)).ravel())
 
-    bank = make_bank(families, Grid(rule, _CONVERSIONS), None, nodes)  # first: the roots take long
+    bank = make_bank(families, Grid(rule, _CONVERSIONS), None, nodes)  # This checks before the slow part.
     points, point_weights = roots_legendre(nodes)
     return Prior(bank, weigh)
 
 
 def _given_prior(distribution: Any, families: list[str] | None, nodes: int) -> Prior:
-    """By the midpoint rule in its quantiles, which needs no density and no finite range."""
+    """Return the prior by the midpoint rule in its quantiles, which needs no density and no finite range."""
     quantile = distribution.ppf if hasattr(distribution, "ppf") else distribution.icdf
     bandwidths = np.asarray(quantile((np.arange(nodes) + 0.5) / nodes), np.float64)
     if bandwidths.shape != (nodes,) or not (np.isfinite(bandwidths).all() and bandwidths.min() > 0):
@@ -119,7 +120,7 @@ def _given_prior(distribution: Any, families: list[str] | None, nodes: int) -> P
 
 
 def _gamma_prior(size: int) -> Prior:
-    """A Gamma(a, rate a h²) mixture of exp(-g r² / 2) over g is RationalQuadratic(h, a)."""
+    """Return the Gamma prior. Gamma(a, rate a h²) mixes exp(-g r² / 2) into RationalQuadratic(h, a)."""
     require_room_to_import("scipy.special")
     from scipy.special import digamma, gammaln
 
@@ -130,10 +131,9 @@ def _gamma_prior(size: int) -> Prior:
     def weigh(kernels: Sequence[Kernel]) -> Floats:
         a, a0, h = np.repeat(_GAMMA_SHAPES, size), _GAMMA_PRIOR_SHAPE, _bandwidths(kernels)
         # The prior's own mean kernel has the usual grid's smallest bandwidth.
-        log_rates = np.log(a / a0) + 2 * (np.log(h) - np.log(2 * h[0]))  # over the prior's rate
-        return np.asarray(
-            -((a - a0) * digamma(a) - gammaln(a) + gammaln(a0) + a0 * log_rates + a * np.expm1(-log_rates))
-        )
+        log_rates = np.log(a / a0) + 2 * (np.log(h) - np.log(2 * h[0]))  # These are over the prior's rate.
+        by_shape = (a - a0) * digamma(a) - gammaln(a) + gammaln(a0)
+        return np.asarray(-(by_shape + a0 * log_rates + a * np.expm1(-log_rates)))
 
     templates = [RationalQuadratic(1, shape) for shape in _GAMMA_SHAPES]
     return Prior(family_bank(templates, Grid(rule, {}), size), weigh, is_maximised=True)

@@ -1,4 +1,4 @@
-"""From a statistic under every labelling to its permutation p-value."""
+"""Turns a statistic under every labelling into its permutation p-value."""
 
 from dataclasses import dataclass, field
 from typing import Any

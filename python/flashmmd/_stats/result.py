@@ -7,8 +7,8 @@ from .._base.record import Record, printable, versus, with_details
 from .._base.types import Floats
 from .._kernels.built_in import Kernel
 
-_MOST_MESSAGES = 10
-_WIDTH = 110
+_MOST_MESSAGES = 10  # Printing shows no more warnings, or notes, than this.
+_WIDTH = 110  # Printed sentences are wrapped to this width.
 _SHUFFLED = {
     "batches": "random batches of rows",
     "blocks": "blocks of neighbouring rows",

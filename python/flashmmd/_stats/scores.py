@@ -13,13 +13,14 @@ from .._base.types import Array, Bools, Floats
 
 # Scores closer than this are tied. Rounding moves them far less, and chance ties are too rare to matter.
 TIE = 1e-4
-_SKEWNESS_RANGE = (0.02, 4.0)
-_TAIL_LABELLINGS, _CAUTION = 10, 1.5
-_NARROWEST = 1e-9  # a deviation, as a share of the range
+_SKEWNESS_RANGE = (0.02, 4.0)  # The gamma approximation is used within this range.
+_TAIL_LABELLINGS = 10  # This many runners-up give the rate at which the tail falls.
+_CAUTION = 1.5  # The tail is taken to fall this many times more slowly than they show.
+_NARROWEST = 1e-9  # No deviation is taken to be a smaller share of the range.
 
 
 def _tamed_moments(values: Array) -> tuple[Array, Array, Array]:
-    """Mean, deviation and skewness, with the largest value lowered to the second largest.
+    """Return the mean, deviation and skewness, with the largest value lowered to the second largest.
 
     Otherwise a real difference would widen its own yardstick.
     """
@@ -36,13 +37,13 @@ def _tamed_moments(values: Array) -> tuple[Array, Array, Array]:
 
 @dataclass(frozen=True)
 class Standardised:
-    z: Array  # 0 for a statistic that does not vary
+    z: Array  # This is 0 for a statistic that does not vary.
     skewness: Array
     varies: Bools
 
     @classmethod
     def of(cls, values: Array, tolerance: Array | float, yardsticks: slice = slice(None)) -> "Standardised":
-        """The moments come from the labellings `yardsticks`."""
+        """Standardise the values by the moments of the labellings `yardsticks`."""
         lowest = values[..., yardsticks].min(axis=-1, keepdims=True)
         spread = values[..., yardsticks].max(axis=-1, keepdims=True) - lowest
         varies = spread > np.asarray(tolerance)[..., None]
@@ -54,7 +55,7 @@ class Standardised:
         return cls(z, skewness, varies[..., 0])
 
     def scores(self) -> Array:
-        """From the gamma distribution with the same skewness."""
+        """Return minus the log of each value's p-value in the gamma distribution with the same skewness."""
         half = np.clip(self.skewness, *_SKEWNESS_RANGE) / 2
         # The signed root of the deviance is nearly normal, far into the tail.
         root = np.maximum(self.z, 0)
@@ -68,7 +69,7 @@ class Standardised:
 
 
 def normal_scores(z: Array) -> Array:
-    """Near minus the log of the normal distribution's upper tail, by a bound on Mills' ratio."""
+    """Return nearly minus the log of the normal distribution's upper tail, by a bound on Mills' ratio."""
     above = np.maximum(z, 0)
     squares = np.square(above)
     tail = np.sqrt(squares + 8 / math.pi)
@@ -101,7 +102,7 @@ def log_mean_exp(scores: Array, weights: Array | None = None) -> Array:
 
 
 def rank_scores(values: Floats) -> Floats:
-    """Minus the log of each labelling's permutation p-value, extrapolated for the one that leads."""
+    """Return minus the log of each labelling's permutation p-value, extrapolated for the one that leads."""
     order = np.argsort(values)
     ascending, scores = values[order], np.empty(len(values))
     scores[order] = np.log(len(values) / (len(values) - np.searchsorted(ascending, ascending - TIE)))
@@ -115,7 +116,7 @@ def observed_pvalues(scores: Array) -> Floats:
 
 
 def log_lead(scores: Array) -> Floats:
-    """By how much, as a logarithm, the observed labelling's p-value lies below the least that ranks can show.
+    """Return how far, as a logarithm, the observed p-value lies below the least that ranks can show.
 
     Scores near minus the log of a p-value have an exponential tail, where the leader's margin is exponential
     too. Its rate is taken from the runners-up, and with caution. Only this function is not exact.

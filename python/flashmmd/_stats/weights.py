@@ -11,7 +11,7 @@ from .._base.types import Floats
 from .._kernels.built_in import Kernel, ScaledKernel
 from .._kernels.own import OwnKernel
 
-# From the ranks 1..L of a family's bandwidths, and L.
+# Each takes the ranks 1 to L of a family's bandwidths, and L.
 WEIGHTINGS: dict[str, Callable[[Floats, int], Floats]] = {
     "uniform": lambda rank, size: np.ones(size),
     "decreasing": lambda rank, size: 1 / rank,
@@ -34,18 +34,15 @@ def given_weights(weights: ArrayLike, name: str, kernels: int) -> Floats:
 
 
 def named_weights(weighting: str, kernels: Sequence[Kernel]) -> Floats:
-    """Kernels that differ only in bandwidth form a family, and each family gets an equal share."""
+    """Return a weight for each kernel. Those that differ only in bandwidth share one family's equal part."""
     families: dict[object, list[tuple[float, int]]] = {}
     for position, kernel in enumerate(kernels):
-        if isinstance(kernel, OwnKernel):  # whose function need not be hashable
-            key = id(kernel.function), kernel._measure
-            families.setdefault(key, []).append((getattr(kernel, "bandwidth", None) or 0.0, position))
+        family: object = kernel
+        if isinstance(kernel, OwnKernel):  # Its function need not be hashable.
+            family = id(kernel.function), kernel._measure
         elif isinstance(kernel, ScaledKernel):
-            families.setdefault(dataclasses.replace(kernel, bandwidth=1), []).append(
-                (kernel.bandwidth, position)
-            )
-        else:
-            families.setdefault(kernel, []).append((0.0, position))
+            family = dataclasses.replace(kernel, bandwidth=1)
+        families.setdefault(family, []).append((getattr(kernel, "bandwidth", None) or 0.0, position))
     weights = np.empty(len(kernels))
     for members in families.values():
         shares = WEIGHTINGS[weighting](np.arange(1.0, len(members) + 1), len(members))

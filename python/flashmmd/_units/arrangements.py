@@ -1,7 +1,7 @@
-"""Which rows a test takes and which it keeps together, to fit rows that are not independent.
+"""Decides which rows a test takes and which it keeps together, to fit rows that are not independent.
 
-The checks read the labels. So a test also runs without copies and blocks in mind, and reports the larger
-p-value, which keeps the level exact on independent rows whatever the checks decide.
+These checks read the labels. So a test also runs without regard to copies and blocks, and reports the larger
+p-value. That keeps the level exact on independent rows, whatever the checks decide.
 """
 
 import itertools
@@ -13,6 +13,7 @@ import numpy as np
 
 from .._base.arrays import row_chunks
 from .._base.mapped import release
+from .._base.record import versus
 from .._base.remarks import cannot_tell, note, undoing
 from .._base.scratch import scratch_array
 from .._base.types import Array, Bools, Ints
@@ -22,22 +23,23 @@ from .design import Blocks, by_first_appearance, read_design
 from .repeats import Repeats, row_prints
 from .row_labels import RowLabels
 
-_THINNING, _FEWEST_THINNED = 2, 8  # times the reach of the dependence; and rows of a sample
-_CHAIN_SHARE = 0.25  # of a sample, in rows that repeat the one before
+_THINNING = 2  # Thinning keeps one row in this many times the reach of the dependence.
+_FEWEST_THINNED = 8  # With fewer rows left in a sample, the verdict is "cannot tell".
+_CHAIN_SHARE = 0.25  # A sample may be a Markov chain if this share of its rows repeat the one before.
 
-Rows: TypeAlias = tuple[Ints, ...]  # some of each sample
+Rows: TypeAlias = tuple[Ints, ...]  # This lists some rows of each sample.
 
 
 @dataclass(frozen=True)
 class Arrangement:
-    """`strata` and `groups` are as the tests take them, for the chosen rows."""
+    """One way to run a test. `strata` and `groups` are as the tests take them, for the chosen rows."""
 
     permute: str
     strata: Any = None
     groups: Any = None
-    rows: Rows | None = None  # None for all
-    permuted: str | None = None  # what the result says, if not what the test permutes
-    twins: Ints | None = None  # where the samples share rows: a code for each row, equal for equal ones
+    rows: Rows | None = None  # None stands for all rows.
+    permuted: str | None = None  # The result says this, if it is not what the test itself permutes.
+    twins: Ints | None = None  # If the samples share rows, this has a code that is equal for equal rows.
 
     def take(self, samples: Sequence[Array]) -> list[Array]:
         if self.rows is None:
@@ -54,13 +56,13 @@ def take_rows(sample: Array, rows: Ints) -> Array:
 
 
 def _kept(is_left_out: Bools, sizes: tuple[int, ...]) -> Rows:
-    return tuple(np.flatnonzero(~own) for own in np.split(is_left_out, sizes[:1]))
+    return tuple(np.flatnonzero(~part) for part in np.split(is_left_out, sizes[:1]))
 
 
 @dataclass(frozen=True)
 class _Checks:
     samples: Sequence[Array]
-    identities: Sequence[Array]  # the columns by which two rows are the same
+    identities: Sequence[Array]  # These are the columns by which two rows are the same.
     names: tuple[str, str]
     strata: RowLabels | None
     groups: RowLabels | None
@@ -75,7 +77,7 @@ class _Checks:
         return list(map(np.take, np.split(labels.codes, self.sizes[:1]), rows))
 
     def _of(self, rows: Rows, permuted: str | None = None) -> Arrangement:
-        """These rows, under the caller's design."""
+        """Return the arrangement of these rows under the caller's strata and groups."""
         strata, groups = (
             labels and replace(labels, codes=np.concatenate(self._codes(labels, rows)))
             for labels in (self.strata, self.groups)
@@ -83,13 +85,13 @@ class _Checks:
         return Arrangement("auto", strata, groups, rows, permuted)
 
     def _is_testable(self, rows: Rows) -> bool:
-        if self.groups is not None and not all(np.ptp(own) for own in self._codes(self.groups, rows)):
+        if self.groups is not None and not all(np.ptp(codes) for codes in self._codes(self.groups, rows)):
             return False
         strata = [] if self.strata is None else self._codes(self.strata, rows)
         return not strata or bool(np.isin(strata[0], strata[1]).any())
 
-    def _opening(self, noun: str, found: Dependence) -> str:
-        where = " and ".join(itertools.compress(self.names, found.samples))
+    def _opening(self, noun: str, dependence: Dependence) -> str:
+        where = " and ".join(itertools.compress(self.names, dependence.samples))
         return f"{noun} of {where} follow their neighbours, so"
 
     def arrangements(self) -> list[Arrangement]:
@@ -106,6 +108,7 @@ class _Checks:
         return [first] if guarded is None else [first, guarded]
 
     def _shared(self, repeats: Repeats) -> Bools | None:
+        """Return a mask of the rows to set aside for being in both samples, or None."""
         x, y = self.names
         if repeats.are_all_shared:
             note(f"{x} and {y} hold the same rows.")
@@ -116,23 +119,22 @@ class _Checks:
         if is_aside is None or not self._is_testable(rows := _kept(is_aside, self.sizes)):
             note(f"{x} and {y} hold nearly the same rows: {count:,} are in both.")
             return None
-        left = " v ".join(f"{len(own):,}" for own in rows)
+        left = versus(tuple(map(len, rows)))
         note(f"{count:,} rows are in both samples, and were set aside to leave {left}. {self.undo}")
         return is_aside
 
     def _without_copies(self, repeats: Repeats, is_out: Bools) -> Arrangement | None:
-        """`repeats` are those of the rows that are not out."""
+        """Return the arrangement that counts copies once, or None. `repeats` are among the rows not out."""
 
         def without(is_chosen: Bools) -> Rows:
             is_left_out = is_out.copy()
             is_left_out[~is_out] = is_chosen
             return _kept(is_left_out, self.sizes)
 
-        if (is_copy := repeats.copies()) is None or not repeats.are_accidents(
-            self.identities, without(is_copy)
-        ):
+        is_copy = repeats.copies()
+        if is_copy is None or not repeats.are_accidents(self.identities, without(is_copy)):
             return None
-        if self.groups is not None:  # a group already holds the copies within it
+        if self.groups is not None:  # A group already keeps the copies within it together.
             is_copy &= ~repeats.stay_within(self.groups.codes[~is_out])
         if not is_copy.any() or not self._is_testable(originals := without(is_copy)):
             return None
@@ -149,53 +151,49 @@ class _Checks:
         rows = chosen or tuple(np.arange(size) for size in self.sizes)
         if self.strata is None:
             return rows
-        return tuple(
-            own[np.argsort(codes, kind="stable")]
-            for own, codes in zip(rows, self._codes(self.strata, rows), strict=True)
-        )
+        by_code = (np.argsort(codes, kind="stable") for codes in self._codes(self.strata, rows))
+        return tuple(map(np.take, rows, by_code))
 
     def _dependence(self, rows: Rows | None) -> Dependence | None:
         if self.strata is None:
             return find_dependence(self.samples, rows or (None, None), (None, None))
-        return find_dependence(
-            self.samples, self._by_stratum(rows), np.split(self.strata.codes, self.sizes[:1])
-        )
+        strata = np.split(self.strata.codes, self.sizes[:1])
+        return find_dependence(self.samples, self._by_stratum(rows), strata)
 
     def _spaced(self, chosen: Rows | None) -> Arrangement | None:
-        """Blocks of the chosen rows, or one row in so many; None unless they are dependent."""
+        """Return blocks of the chosen rows, or one row in so many. Return None unless they are dependent."""
         if self.groups is not None:
             return self._blocks_of_groups(self.groups, self._by_stratum(chosen))
-        if (found := self._dependence(chosen)) is None:
+        if (dependence := self._dependence(chosen)) is None:
             return None
-        rows, opening = self._by_stratum(chosen), self._opening("Rows", found)
+        rows, opening = self._by_stratum(chosen), self._opening("Rows", dependence)
         # Blocks of dependent rows would differ from those of independent ones, even if the rows are alike.
-        if all(found.samples) and self.takes_blocks:
+        if all(dependence.samples) and self.takes_blocks:
             strata = None if self.strata is None else np.concatenate(self._codes(self.strata, rows))
-            layout = BlockLayout.of(found, [len(own) for own in rows], strata)
+            layout = BlockLayout.of(dependence, list(map(len, rows)), strata)
             rows = tuple(map(np.compress, np.split(layout.is_kept, [len(rows[0])]), rows))
             note(f"{opening} {layout.description('rows')} {self.undo}")
             return Arrangement("auto", layout.strata, Blocks(layout.codes), rows, "blocks")
-        step = _THINNING * found.reach + 1  # odd, so that it passes through the phases of most cycles
-        pairs = zip(rows, found.samples, strict=True)
-        rows = tuple(own[:: min(step, len(own) - 1)] if shows else own for own, shows in pairs)
+        step = _THINNING * dependence.reach + 1  # An odd step meets all the phases of most cycles.
+        pairs = zip(rows, dependence.samples, strict=True)
+        rows = tuple(part[:: min(step, len(part) - 1)] if is_thinned else part for part, is_thinned in pairs)
         note(f"{opening} the test took one in {step:,} of them. {self.undo}")
-        fewest, is_testable = min(map(len, itertools.compress(rows, found.samples))), self._is_testable(rows)
+        fewest = min(map(len, itertools.compress(rows, dependence.samples)))
+        is_testable = self._is_testable(rows)
         if fewest < _FEWEST_THINNED or not is_testable:
             cannot_tell(f"The rows are worth only {fewest} independent ones. Use a longer stretch of rows.")
         return self._of(rows, "blocks") if is_testable else None
 
     def _blocks_of_groups(self, groups: RowLabels, rows: Rows) -> Arrangement | None:
-        """Each sample's groups are read in the order of their first rows, as if they were rows."""
+        """Return blocks of groups, if they are dependent when read in the order of their first rows."""
         codes, first_rows = zip(*map(by_first_appearance, self._codes(groups, rows)), strict=True)
         means = list(map(group_means, self.samples, rows, codes))
-        layers = [] if self.strata is None else self._codes(self.strata, rows)
-        strata = [own[first] for own, first in zip(layers, first_rows, strict=False)]
-        if (found := find_dependence(means, (None, None), strata or (None, None))) is None:
+        row_strata = [] if self.strata is None else self._codes(self.strata, rows)
+        strata = [codes[first] for codes, first in zip(row_strata, first_rows, strict=False)]
+        if (dependence := find_dependence(means, (None, None), strata or (None, None))) is None:
             return None
-        layout = BlockLayout.of(
-            found, [len(own) for own in means], np.concatenate(strata) if strata else None
-        )
-        note(f"{self._opening('Groups', found)} {layout.description('groups')} {self.undo}")
+        layout = BlockLayout.of(dependence, list(map(len, means)), np.concatenate(strata) if strata else None)
+        note(f"{self._opening('Groups', dependence)} {layout.description('groups')} {self.undo}")
         group_of_row = np.concatenate([codes[0], codes[1] + len(means[0])])
         is_kept = layout.is_kept[group_of_row]
         places = (np.cumsum(layout.is_kept) - 1)[group_of_row[is_kept]]
@@ -213,9 +211,9 @@ def arrangements(
     undo: str = undoing(),
     identities: Sequence[Array] | None = None,
 ) -> list[Arrangement]:
-    """The one or two ways in which to run a test. It notes whatever they do to the rows.
+    """Return the one or two ways in which to run a test, and note whatever they do to the rows.
 
-    `identities` has the columns by which two rows are the same, if not all of them.
+    `identities` has the columns by which two rows are the same, if that is not all of them.
     """
-    layers, clusters = read_design(strata, groups, tuple(map(len, samples)))
-    return _Checks(samples, identities or samples, names, layers, clusters, takes_blocks, undo).arrangements()
+    strata, groups = read_design(strata, groups, tuple(map(len, samples)))
+    return _Checks(samples, identities or samples, names, strata, groups, takes_blocks, undo).arrangements()

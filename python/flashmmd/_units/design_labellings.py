@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import abc
 import functools
-import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -13,17 +12,16 @@ import numpy as np
 
 from .. import _cpu
 from .._base import machine
-from .._base.arrays import row_chunks
-from .._base.machine import require_copies
+from .._base.arrays import row_chunks, slices
 from .._base.seed import Seed, Stream
 from .._base.types import Bools, Ints, Words
 from .design import Design
-from .labellings import JoinedLabellings, Labellings, on_cpu, pack
+from .labellings import JoinedLabellings, Labellings, on_cpu, pack, subsets
 
 if TYPE_CHECKING:
     from .labellings import Runner
 
-_COUNTING_CHUNK = 4096
+_COUNTING_CHUNK = 4096  # The marked rows of this many labellings are counted at once, to bound the memory.
 
 
 @dataclass(frozen=True)
@@ -42,11 +40,9 @@ class _DesignLabellings(abc.ABC):
         design = self.design
         if design.has_fixed_sizes:
             return np.array([design.sizes[design.observed].sum()])
-        runner, counts, sizes = _cpu.Runner(machine.instruction_set(), 1, None), [], design.sizes[None]
-        for start in range(0, self.count, _COUNTING_CHUNK):
-            words = of_units(self).words(runner, start, min(start + _COUNTING_CHUNK, self.count))
-            counts.append(runner.marked_sums(sizes.astype(np.float64), words)[0])
-        return np.concatenate(counts).astype(np.int64)
+        runner, sizes = _cpu.Runner(machine.instruction_set(), 1, None), design.sizes[None].astype(np.float64)
+        words = (of_units(self).words(runner, c.start, c.stop) for c in slices(self.count, _COUNTING_CHUNK))
+        return np.concatenate([runner.marked_sums(sizes, chunk)[0] for chunk in words]).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -57,23 +53,17 @@ class RandomDesignLabellings(_DesignLabellings):
 
     def words(self, runner: Runner, start: int, stop: int) -> Words:
         design = self.design
-        return on_cpu(runner).stratified_labels(
-            self.key,
-            start,
-            stop - start,
-            design.unit_of_row.astype(np.uint32),
-            design.stratum_starts,
-            design.marked_units,
-            pack(design.observed[None, design.unit_of_row]),
-        )
+        units = design.unit_of_row.astype(np.uint32), design.stratum_starts, design.marked_units
+        observed = pack(design.observed[None, design.unit_of_row])
+        return on_cpu(runner).stratified_labels(self.key, start, stop - start, *units, observed)
 
 
 @dataclass(frozen=True)
 class EnumeratedDesignLabellings(_DesignLabellings):
     """Every labelling, the observed one first. Its number, in mixed radix, picks a subset in each stratum."""
 
-    majority: Bools  # per unit: the mark that most units of its stratum have
-    minorities: list[Ints]  # per mixed stratum, (subsets, size): the units that have the other mark
+    majority: Bools  # For each unit, this is the mark that most units of its stratum have.
+    minorities: list[Ints]  # For each mixed stratum, the rows of this list the units that may have the other.
 
     @classmethod
     def of(cls, design: Design, count: int) -> EnumeratedDesignLabellings:
@@ -82,12 +72,7 @@ class EnumeratedDesignLabellings(_DesignLabellings):
         for stratum in design.mixed_strata:
             start, stop = design.stratum_starts[stratum : stratum + 2]
             in_majority = design.observed[start:stop] == majority[start]
-            size = int(np.count_nonzero(~in_majority))
-            subset_count = math.comb(stop - start, size)
-            require_copies(subset_count * size, "Use fewer resamples than there are labellings.")
-            subsets = itertools.combinations((start + np.argsort(in_majority, kind="stable")).tolist(), size)
-            table = np.fromiter(itertools.chain.from_iterable(subsets), np.int64, subset_count * size)
-            minorities.append(table.reshape(subset_count, size))
+            minorities.append(start + subsets(~in_majority))
         return cls(design, count, majority, minorities)
 
     def words(self, runner: Runner, start: int, stop: int) -> Words:
@@ -96,14 +81,14 @@ class EnumeratedDesignLabellings(_DesignLabellings):
 
     def _marks(self, numbers: Ints) -> Bools:
         in_minority = np.zeros((len(numbers), len(self.majority)), np.bool_)
-        for subsets in self.minorities:
-            numbers, chosen = np.divmod(numbers, len(subsets))
-            np.put_along_axis(in_minority, subsets[chosen], True, axis=1)
+        for choices in self.minorities:
+            numbers, chosen = np.divmod(numbers, len(choices))
+            np.put_along_axis(in_minority, choices[chosen], True, axis=1)
         return np.asarray((in_minority != self.majority)[:, self.design.unit_of_row])
 
 
 def units_of(labellings: Labellings) -> Design | None:
-    """The batches or groups that they move whole; None if they move rows."""
+    """Return the batches or groups that the labellings move whole, or None if they move rows."""
     if isinstance(labellings, JoinedLabellings):
         return units_of(labellings.head)
     design = labellings.design if isinstance(labellings, _DesignLabellings) else None
@@ -111,7 +96,7 @@ def units_of(labellings: Labellings) -> Design | None:
 
 
 def of_units(labellings: Labellings) -> Labellings:
-    """The same labellings, with one mark for each unit in place of each row."""
+    """Return the same labellings, with one mark for each unit in place of each row."""
     if isinstance(labellings, JoinedLabellings):
         return JoinedLabellings(of_units(labellings.head), of_units(labellings.tail))
     if not isinstance(labellings, _DesignLabellings):
@@ -121,7 +106,7 @@ def of_units(labellings: Labellings) -> Labellings:
 
 
 def design_labellings(design: Design, n_resamples: int, seed: Seed) -> Labellings:
-    """The observed labelling and `n_resamples` random ones, or all of them if there are no more than that."""
+    """Return the observed labelling and `n_resamples` random ones, or all if there are no more than that."""
     count, mixed = 1, design.mixed_strata
     for units, marked in zip(design.units[mixed].tolist(), design.marked_units[mixed].tolist(), strict=True):
         # There are at least 2^minority subsets, which spares computing a huge binomial coefficient.

@@ -39,7 +39,7 @@ class LabelPlan:
         return f"LabelPlan({self._m}, {self._n}, n_resamples={self._n_resamples}, rng={self._seed.value})"
 
     def to_array(self) -> Bools:
-        """The labellings as (n_resamples + 1, m + n) booleans, True for the first sample."""
+        """Return the labellings as (n_resamples + 1, m + n) booleans, with True for the first sample."""
         rows = self._m + self._n
         machine.require_memory((1.25 * len(self) + 2) * rows, "Pass the plan itself to permuted_mmd2.")
         marks = unpack(host_words(self._labellings(), 0, len(self)), rows)
@@ -51,7 +51,7 @@ class LabelPlan:
 
 
 def as_labellings(labels: Any, rows: int) -> Labellings:
-    """Check the `labels` of `permuted_mmd2`."""
+    """Check the `labels` of `permuted_mmd2`, and return them as labellings."""
     if isinstance(labels, LabelPlan):
         if labels._m + labels._n != rows:
             raise ValueError(f"The plan labels {labels._m + labels._n} rows, but z has {rows}.")

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from .. import _cpu
 from .._base import gpu, machine
 from .._base.arrays import row_chunks
-from .._base.machine import require_copies, require_statistics
+from .._base.machine import STATISTIC_BYTES, require_copies, require_memory
 from .._base.seed import Seed, Stream
 from .._base.types import Array, Bools, Ints, Words
 
@@ -27,11 +27,12 @@ if TYPE_CHECKING:
 
     Runner = _cpu.Runner | _cuda.Runner
 
-WORD_ROWS, BLOCK_ROWS = 64, 4096  # as in csrc/core/labels.hpp
+WORD_ROWS = 64  # A word holds the marks of this many rows, as in csrc/core/labels.hpp.
+BLOCK_ROWS = 4096  # The generator there can draw the marks of this many rows without the others.
 
 
 def pack(marks: Array) -> Words:
-    """From (labellings, rows) booleans to the native layout, (rows / 64, labellings) words."""
+    """Return (labellings, rows) booleans in the native layout, which is (rows / 64, labellings) words."""
     labellings, rows = marks.shape
     packed = np.zeros((labellings, -(-rows // WORD_ROWS) * 8), np.uint8)
     packed[:, : -(-rows // 8)] = np.packbits(marks, axis=1, bitorder="little")
@@ -48,17 +49,17 @@ class Labellings(Protocol):
     def count(self) -> int: ...
 
     def marked(self) -> Ints:
-        """How many rows each labelling marks; one number may stand for all."""
+        """Return how many rows each labelling marks. One number may stand for all."""
 
     def words(self, runner: Runner, start: int, stop: int) -> Any:
-        """Labellings start .. stop - 1, packed: on the host, or on the runner's GPU. 64 divides `start`."""
+        """Return labellings start to stop - 1, packed, on the host or the runner's GPU. 64 divides start."""
 
 
 @dataclass(frozen=True)
 class GivenLabellings:
-    in_first: Array | gpu.DeviceInput  # (labellings, rows) of 0 and 1
+    in_first: Array | gpu.DeviceInput  # This is (labellings, rows) of 0 and 1.
     rows: int
-    first_sizes: Ints  # -1 for a labelling with any other entry
+    first_sizes: Ints  # This is -1 for a labelling with any other entry.
 
     @classmethod
     def of(cls, in_first: Array | gpu.DeviceInput) -> GivenLabellings:
@@ -67,7 +68,7 @@ class GivenLabellings:
             runner = gpu.open_runner(in_first.device)
             return cls(in_first, rows, runner.label_sums(in_first.borrow(runner)))
         in_first = np.atleast_2d(in_first)
-        require_statistics(1, len(in_first))
+        require_memory(STATISTIC_BYTES * len(in_first), "Use fewer labellings.")
         sizes = []
         for chunk in row_chunks(len(in_first), rows):
             ones = np.count_nonzero(in_first[chunk] == 1, axis=1)
@@ -84,13 +85,11 @@ class GivenLabellings:
     def words(self, runner: Runner, start: int, stop: int) -> Any:
         inverted = 2 * self.first_sizes[start:stop] > self.rows
         if isinstance(self.in_first, gpu.DeviceInput):
-            own = gpu.open_runner(self.in_first.device)
-            words = own.given_labels(self.in_first.borrow(own), start, inverted.view(np.uint8))
-            return words if getattr(runner, "device", None) == own.device else own.download(words)
-        in_first = self.in_first[start:stop]
-        return np.hstack(
-            [pack(in_first[c] != inverted[c, None]) for c in row_chunks(stop - start, self.rows)]
-        )
+            holder = gpu.open_runner(self.in_first.device)
+            words = holder.given_labels(self.in_first.borrow(holder), start, inverted.view(np.uint8))
+            return words if getattr(runner, "device", None) == holder.device else holder.download(words)
+        in_first, chunks = self.in_first[start:stop], row_chunks(stop - start, self.rows)
+        return np.hstack([pack(in_first[chunk] != inverted[chunk, None]) for chunk in chunks])
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ class RandomLabellings:
     observed: Bools
     count: int
     key: int
-    seats: NDArray[np.uint32] | None = None  # per row: 2 * its pair's number + (0 or 1)
+    seats: NDArray[np.uint32] | None = None  # For each row, this is twice its pair's number, plus 0 or 1.
 
     def marked(self) -> Ints:
         return np.array([np.count_nonzero(self.observed)])
@@ -115,7 +114,7 @@ class EnumeratedLabellings:
     """Every labelling of some kind, the observed one first."""
 
     rows: int
-    marked_rows: Ints  # (labellings, marked)
+    marked_rows: Ints  # Each row of this lists the rows that one labelling marks.
 
     @property
     def count(self) -> int:
@@ -132,7 +131,7 @@ class EnumeratedLabellings:
 
 @dataclass(frozen=True)
 class JoinedLabellings:
-    """One sequence after another. 64 divides the length of the first."""
+    """One sequence of labellings after another. 64 divides the length of the first."""
 
     head: Labellings
     tail: Labellings
@@ -152,7 +151,7 @@ class JoinedLabellings:
 
 
 def on_cpu(runner: Runner | None = None) -> _cpu.Runner:
-    """The runner itself, unless it is a GPU's."""
+    """Return the runner itself if it is a CPU's, and otherwise a new one for the CPU."""
     if isinstance(runner, _cpu.Runner):
         return runner
     return _cpu.Runner(machine.instruction_set(), machine.default_threads(), None)
@@ -167,27 +166,33 @@ def smaller_sample(in_first: Bools) -> Bools:
     return in_first if 2 * np.count_nonzero(in_first) <= len(in_first) else ~in_first
 
 
+def subsets(is_chosen: Bools) -> Ints:
+    """Return every subset of as many positions as are chosen, one in each row, with the chosen ones first."""
+    size = int(np.count_nonzero(is_chosen))
+    count = math.comb(len(is_chosen), size)
+    require_copies(count * size, "Use fewer resamples than there are labellings.")
+    combinations = itertools.combinations(np.argsort(~is_chosen, kind="stable").tolist(), size)
+    return np.fromiter(itertools.chain.from_iterable(combinations), np.int64, count * size).reshape(-1, size)
+
+
 def permutations(in_first: Bools, n_resamples: int, seed: Seed) -> Labellings:
-    """The observed labelling and `n_resamples` random ones, or all of them if there are no more than that."""
+    """Return the observed labelling and `n_resamples` random ones, or all if there are no more than that."""
     observed = smaller_sample(in_first)
     rows, marked = len(observed), int(np.count_nonzero(observed))
     # There are at least 2^marked labellings, which spares computing a huge binomial coefficient.
-    if marked >= n_resamples.bit_length() or (count := math.comb(rows, marked)) > n_resamples:
+    if marked >= n_resamples.bit_length() or math.comb(rows, marked) > n_resamples:
         return RandomLabellings(observed, n_resamples + 1, seed.key(Stream.LABELS))
-    require_copies(count * marked, "Use fewer resamples than there are labellings.")
-    subsets = itertools.combinations(np.argsort(~observed, kind="stable").tolist(), marked)
-    table = np.fromiter(itertools.chain.from_iterable(subsets), np.int64, count * marked)
-    return EnumeratedLabellings(rows, table.reshape(count, marked))
+    return EnumeratedLabellings(rows, subsets(observed))
 
 
 def random_pairs(in_first: Bools, seed: Seed) -> Ints:
-    """Row (x, y) of each pair. The pairing ignores the order of the rows, which may be sorted."""
+    """Return the row of x and the row of y in each pair. Pairing ignores their order, which may be sorted."""
     rng = seed.generator(Stream.PAIRING)
     return np.column_stack([rng.permutation(np.flatnonzero(side)) for side in (in_first, ~in_first)])
 
 
 def pair_swaps(in_first: Bools, pairs: Ints, n_resamples: int, seed: Seed) -> Labellings:
-    """As `permutations`, for the wild bootstrap."""
+    """Return what `permutations` does, but for the wild bootstrap, which swaps rows within pairs."""
     n = len(pairs)
     if n >= n_resamples.bit_length():
         seats = np.argsort(pairs.ravel()).astype(np.uint32)

@@ -19,29 +19,35 @@ from .design_labellings import EnumeratedDesignLabellings, RandomDesignLabelling
 from .labellings import JoinedLabellings, Labellings, RandomLabellings
 
 PERMUTE = ("auto", "rows", "batches")
-USUAL_RESAMPLES = 2000
-MOST_ROWS_AS_PUBLISHED = 4096  # up to which "auto" permutes rows
-LONGEST_ROUND = 1 << 16  # of labellings in a far tail
-_LOPSIDED = 64  # "auto" permutes rows where a sample is less than one part in this many
-# A far tail takes this many over alpha while they are cheap, and never fewer than one over alpha.
-_FAR_DRAWS, _CHEAP_DRAWS = 10, 1 << 20
-_YARDSTICKS = 2047  # labellings, which fill whole words with the observed one
+USUAL_RESAMPLES = 2000  # With this many, a p-value near 0.05 has a standard error of 0.005.
+MOST_ROWS_AS_PUBLISHED = 4096  # Up to this, "auto" permutes rows, as the papers' experiments do.
+LONGEST_ROUND = 1 << 16  # A round of a far tail draws at most this many labellings.
+_LOPSIDED = 64  # "auto" also permutes rows where a sample is less than one part in this many.
+_FAR_DRAWS = 10  # A far tail draws this many labellings over alpha, while they are cheap.
+_CHEAP_DRAWS = 1 << 20  # This many are cheap. A far tail still never draws fewer than one over alpha.
+_YARDSTICKS = 2047  # With the observed one, this many labellings fill whole words.
+_MORE_LABELLINGS = {
+    "batches": "Pass permute='rows', or use more rows.",
+    "groups": "Use more groups.",
+    "blocks": "Use a longer stretch of rows.",
+    "strata": "Use more rows, or wider strata.",
+}
 
 
 @dataclass(frozen=True)
 class Permutations:
-    """They may serve several encodings of the rows."""
+    """Holds a test's labellings, which may serve several encodings of the same rows."""
 
-    order: Ints  # pooled row i is row order[i] of x stacked on y
-    labellings: Labellings  # of the shuffled rows; 0 is the observed one
+    order: Ints  # Pooled row i is row order[i] of x stacked on y.
+    labellings: Labellings  # These label the shuffled rows, and the first is the observed one.
     seed: Seed
     alpha: float
     sample_sizes: tuple[int, ...]
-    design: Design | None = None  # from `strata=` and `groups=`
-    batches: Design | None = None  # within the design's strata
-    pairs: Ints | None = None  # of the wild bootstrap
+    design: Design | None = None  # This comes from `strata=` and `groups=`.
+    batches: Design | None = None  # These lie within the design's strata.
+    pairs: Ints | None = None  # The wild bootstrap swaps rows within these.
     may_use_table: bool = False
-    far_draws: int = 0  # how many more labellings it takes to reach `alpha`
+    far_draws: int = 0  # It takes this many more labellings to reach `alpha`.
 
     @classmethod
     def of(
@@ -57,12 +63,11 @@ class Permutations:
         is_used: bool = True,
         usual_resamples: int = USUAL_RESAMPLES,
     ) -> "Permutations":
-        """An asymptotic test does not use the labellings, so their number cannot limit its p-value."""
+        """Draw the labellings. If they are not used, as by an asymptotic test, they limit no p-value."""
         alpha, seed, (m, n) = significance_level(alpha), Seed.from_rng(rng), sizes
         permute = one_of(permute, "permute", PERMUTE)
-        count = whole_number(
-            usual_resamples if n_resamples is None else n_resamples, "n_resamples", 1, MOST_RESAMPLES
-        )
+        count = usual_resamples if n_resamples is None else n_resamples
+        count = whole_number(count, "n_resamples", 1, MOST_RESAMPLES)
         is_far = n_resamples is None and SMALLEST_FOLLOWED_ALPHA <= alpha < 1 / (count + 1)
         far_draws = math.ceil(max(1 / alpha, min(_FAR_DRAWS / alpha, _CHEAP_DRAWS))) if is_far else 0
         # A row's position gives its label away, so nothing downstream sees the original order.
@@ -78,41 +83,38 @@ class Permutations:
         units = batches or design
         log_all = units.log_labellings if units else m * math.log(2) if wild else log_binomial(m + n, m)
         if far_draws and log_all <= math.log(min(far_draws, LONGEST_ROUND) + 0.5):
-            count, far_draws = LONGEST_ROUND, 0  # so that all are enumerated
+            count, far_draws = LONGEST_ROUND, 0  # All labellings are then enumerated.
         if units is not None:
             labellings = design_labellings(units, count, seed)
         elif pairs is not None:
             labellings = by_rows.pair_swaps(in_first, pairs, count, seed)
         else:
             labellings = by_rows.permutations(in_first, count, seed)
-        found = cls(
-            order, labellings, seed, alpha, (m, n), design, batches, pairs, permute != "rows", far_draws
-        )
+        may_use_table = permute != "rows"
+        drawn = cls(order, labellings, seed, alpha, (m, n), design, batches, pairs, may_use_table, far_draws)
         if is_used:
             require_statistics(1, labellings.count)
-            found.warn_if_powerless(round(math.exp(min(log_all, 40))) if far_draws else None)
-        return found
+            drawn.warn_if_powerless(round(math.exp(min(log_all, 40))) if far_draws else None)
+        return drawn
 
     @classmethod
     def of_pairs(cls, sizes: tuple[int, ...], n_resamples: int, alpha: float, rng: Rng) -> "Permutations":
-        """The wild bootstrap on rows ordered pair by pair. The larger sample's spare rows are left out."""
+        """Draw the wild bootstrap for rows ordered pair by pair, without the larger sample's spare rows."""
         n_resamples = whole_number(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
         alpha, seed, size = significance_level(alpha), Seed.from_rng(rng), min(sizes)
         draw = seed.generator(Stream.PAIRING).permutation
         order = np.column_stack([draw(sizes[0])[:size], sizes[0] + draw(sizes[1])[:size]]).ravel()
         pairs, in_first = np.arange(2 * size).reshape(size, 2), order < sizes[0]
         labellings = by_rows.pair_swaps(in_first, pairs, n_resamples, seed)
-        found = cls(order, labellings, seed, alpha, tuple(sizes), pairs=pairs)
-        found.warn_if_powerless()
-        return found
+        drawn = cls(order, labellings, seed, alpha, tuple(sizes), pairs=pairs)
+        drawn.warn_if_powerless()
+        return drawn
 
     def rearranged(self, positions: Ints) -> "Permutations":
-        """With the shuffled rows in another label-blind order. The first rows are then no random sample."""
+        """Return these with the rows in another label-blind order. The first are then no random sample."""
         order, n_resamples = self.order[positions], self.labellings.count - (not self.enumerated)
-        design, batches = (
-            own and replace(own, unit_of_row=own.unit_of_row[positions])
-            for own in (self.design, self.batches)
-        )
+        parts = self.design, self.batches
+        design, batches = (part and replace(part, unit_of_row=part.unit_of_row[positions]) for part in parts)
         if units := batches or design:
             labellings = design_labellings(units, n_resamples, self.seed)
         else:
@@ -120,13 +122,13 @@ class Permutations:
         return replace(self, order=order, labellings=labellings, design=design, batches=batches)
 
     def shortened(self, count: int) -> "Permutations":
-        """With at most this many labellings, unless they are enumerated."""
+        """Return these with at most `count` labellings, unless they are enumerated."""
         if self.enumerated or self.labellings.count <= count:
             return self
         return replace(self, labellings=self._drawn(count, self.seed.key(Stream.LABELS)))
 
     def far_round(self, number: int, draws: int) -> "Permutations":
-        """The observed labelling, the yardsticks, the observed one again, and then this round's own draws.
+        """Return a round's labellings: the observed one, the yardsticks, the observed again, and new draws.
 
         The yardsticks are the same in every round. A statistic that takes its means and deviations from them
         alone is one fixed function of a labelling, so the rounds can be counted together.
@@ -141,7 +143,7 @@ class Permutations:
 
     @property
     def yardsticks(self) -> slice:
-        """The labellings from which means and deviations may be taken: outside a far round, all alike."""
+        """Return the labellings that may give means and deviations. Outside a far round, that is all."""
         return slice(1, 1 + _YARDSTICKS) if isinstance(self.labellings, JoinedLabellings) else slice(None)
 
     @property
@@ -150,13 +152,9 @@ class Permutations:
 
     @property
     def permuted(self) -> str:
-        return (
-            "batches"
-            if self.batches
-            else self.design.noun
-            if self.design and self.design.has_groups
-            else "rows"
-        )
+        if self.batches:
+            return "batches"
+        return self.design.noun if self.design and self.design.has_groups else "rows"
 
     @property
     def is_plain(self) -> bool:
@@ -164,33 +162,29 @@ class Permutations:
 
     @property
     def smaller_size(self) -> int:
-        """Of the two samples. Where that varies by labelling, the observed one is not label-blind."""
+        """Return the smaller sample's size. Where that varies, only its mean is label-blind."""
         return min(self.sample_sizes) if self.design is None else round(self.design.chances.sum())
 
     def title(self, method: str) -> str:
-        """The test's name, with the design if there is one."""
+        """Return the test's name, followed by the design if there is one."""
         return method if self.design is None else f"{method}, {self.design}"
 
     def warn_if_powerless(self, possible: int | None = None, scarcity: tuple[str, str] | None = None) -> None:
-        """`possible` counts all labellings, if any may be drawn. `scarcity` names the units and a remedy."""
+        """Warn if the p-value cannot reach alpha.
+
+        `possible` counts all labellings, if any of them may be drawn. `scarcity` names the units and a
+        remedy.
+        """
         design, units, (m, n) = self.design, self.batches or self.design, self.sample_sizes
-        if scarcity is None and self.batches:
-            scarcity = "batches", "Pass permute='rows', or use more rows."
-        elif scarcity is None and design:
-            scarcity = (
-                (
-                    design.noun,
-                    "Use more groups." if design.noun == "groups" else "Use a longer stretch of rows.",
-                )
-                if design.has_groups
-                else ("strata", "Use more rows, or wider strata.")
-            )
+        if scarcity is None and units:
+            noun = self.permuted if self.batches or (design and design.has_groups) else "strata"
+            scarcity = noun, _MORE_LABELLINGS[noun]
         is_balanced = units.has_mirror_images if units else m == n or self.pairs is not None
         is_all = self.enumerated or possible is not None
         warn_if_powerless(possible or self.labellings.count, is_all, is_balanced, self.alpha, scarcity)
 
     def result_fields(self, test_statistics: Floats, pvalue: float) -> dict[str, Any]:
-        """The arguments of TestResult, but for `method`, `device` and `engine`."""
+        """Return the attributes of a TestResult, except for `method`, `device` and `engine`."""
         return {
             "statistic": float(test_statistics[0]),
             "pvalue": float(pvalue),
@@ -206,16 +200,14 @@ class Permutations:
 def warn_if_powerless(
     count: int, is_all: bool, is_balanced: bool, alpha: float, scarcity: tuple[str, str] | None = None
 ) -> None:
-    """`is_all` says that no other labellings exist, and `is_balanced` that mirror images tie."""
+    """Warn if `count` labellings cannot reach alpha. With `is_all` no others exist, and mirrors may tie."""
     if (smallest := (2 if is_all and is_balanced else 1) / count) <= alpha:
         return
     units, remedy = scarcity or ("samples", "Use more rows.")
     cause = f"These {units} allow only {count} labellings"
     if not is_all:
-        cause, remedy = (
-            f"With n_resamples={count - 1}",
-            f"Use at least {np.ceil(1 / alpha) - 1:.0f} resamples.",
-        )
+        cause = f"With n_resamples={count - 1}"
+        remedy = f"Use at least {np.ceil(1 / alpha) - 1:.0f} resamples."
     cannot_tell(
         f"{cause}, the p-value cannot fall below {smallest:.3g}, so never to alpha={alpha:g}. {remedy}"
     )

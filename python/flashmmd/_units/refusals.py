@@ -15,9 +15,10 @@ READS_ROWS = "reads one number or a few for each row and sums no kernel"
 def refusing(
     design: str, permute: str | None = None, permutes: str = "rows"
 ) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
-    """The reasons follow the test's name: `design` for strata and groups, and `permute` unless it takes that.
+    """Return a decorator that refuses strata, groups and, if `permute` is given, other units.
 
-    Such a test takes "auto" and `permutes`, which is what it exchanges.
+    `design` and `permute` are the reasons, which follow the test's name. `permutes` is what the test does
+    exchange, and is accepted beside "auto".
     """
 
     def decorate(test: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:

@@ -20,8 +20,8 @@ _FORMS = "a pair (labels for x, labels for y), or one array over the rows of x a
 
 @dataclass(frozen=True)
 class RowLabels:
-    codes: Ints  # per row of x stacked on y
-    names: list[Any]  # per code
+    codes: Ints  # This has a code for each row of x stacked on y.
+    names: list[Any]  # This has the label of each code.
 
     def name_at(self, row: int) -> str:
         return _shown(self.names[self.codes[row]])
@@ -37,15 +37,13 @@ def _is_sequence(value: Any) -> bool:
 
 
 def _as_column(value: Any, name: str) -> Array:
-    if isinstance(value, list | tuple):  # NumPy would turn [1, "1"] into text
+    if isinstance(value, list | tuple):  # NumPy would turn [1, "1"] into text.
         column = np.fromiter(value, object, len(value))
     elif (on_device := DeviceInput.of(value)) is not None:
         column = on_device.to_host()
     elif isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         column = np.array(value.tolist(), object)
-    elif hasattr(value, "to_pylist") and getattr(
-        value, "null_count", False
-    ):  # Arrow's dictionaries hide nulls
+    elif hasattr(value, "to_pylist") and getattr(value, "null_count", False):  # Arrow can hide nulls.
         column = np.fromiter(value.to_pylist(), object, len(value))
     else:
         column = np.asarray(value)
@@ -98,7 +96,7 @@ def _is_missing(label: Any) -> bool:
 
 
 def _nanoseconds(time: Any) -> int:
-    """Of a date or a duration. Equal ones need not compare equal across libraries."""
+    """Return a date or a duration as an integer. Equal ones need not compare equal across libraries."""
     if hasattr(time, "to_numpy"):
         time = time.to_numpy()
     elif isinstance(time, datetime.datetime) and time.tzinfo is not None:
@@ -130,21 +128,21 @@ def read_labels(value: Any, option: str, sizes: tuple[int, ...]) -> RowLabels:
     names: list[Any] = []
     codes = []
     for name, column in _columns(value, option, sizes).items():
-        labels, own_codes = _distinct(column, name)
+        labels, codes_here = _distinct(column, name)
         shared_codes = np.empty(len(labels), np.int64)
-        for own, label in enumerate(labels):
+        for code, label in enumerate(labels):
             if _is_missing(label):
                 raise ValueError(
-                    f"{name} has no label at row {np.argmax(own_codes == own)}. Give every row a label, or "
-                    "remove those without one."
+                    f"{name} has no label at row {np.argmax(codes_here == code)}. Give every row a label, "
+                    "or remove those without one."
                 )
             kind, key = _kind_and_key(label)
             examples.setdefault(kind, label)
             if key not in code_of:
                 code_of[key] = len(names)
                 names.append(label)
-            shared_codes[own] = code_of[key]
-        codes.append(shared_codes[own_codes])
+            shared_codes[code] = code_of[key]
+        codes.append(shared_codes[codes_here])
     if len(examples) > 1:
         mix = " and ".join(f"{kind} (such as {_shown(label)})" for kind, label in examples.items())
         raise TypeError(f"{option} mixes {mix}, so it is unclear which are equal. Convert them to one type.")

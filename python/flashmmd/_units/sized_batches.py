@@ -1,8 +1,9 @@
-"""Cheap permutations: whole bins of rows change sample, so only the sums between bins are needed.
+"""Cheap permutations move whole batches between the samples, so only sums between batches are needed.
 
-The level is exact as long as all bins are treated alike. Bandwidths and features may come from a uniformly
-random subset of the pooled rows (`Reference`), or from any symmetric function of them, but never from the
-first rows of `order`, which share a sample. Nothing done to a bin may depend on the size of its own sample.
+The level is exact as long as all batches are treated alike. Bandwidths and features may come from a uniformly
+random subset of the pooled rows (`Reference`), or from any symmetric function of them. They must never come
+from the first rows of `order`, which share a sample. Nothing that is done to a batch may depend on the size
+of its own sample.
 """
 
 from dataclasses import dataclass
@@ -20,16 +21,15 @@ from .design import Design
 from .design_labellings import design_labellings
 from .permutations import Permutations
 
-_FEW_LEFT_OVER = 0.01  # of either sample
-# From this ratio of sizes on, one bin for the smaller sample leaves enough labellings.
-_ONE_BIN_RATIO = 256
+_FEW_LEFT_OVER = 0.01  # Leaving this share of a sample over is as good as leaving none.
+_LOPSIDED = 256  # From this ratio of sizes on, one batch for the smaller sample gives enough labellings.
 
 
 def _layout(sizes: tuple[int, ...], n_bins: int) -> tuple[int, list[int]]:
-    """The size of a bin, and how many each sample has: the largest bins that leave few rows over."""
+    """Return the largest batch size that leaves few rows over, and how many batches each sample fills."""
     smaller, larger = sorted(sizes)
     most = max(MOST_BATCHES, 2 * n_bins)
-    largest = max(1, min(sum(sizes) // n_bins, smaller // (1 if larger >= _ONE_BIN_RATIO * smaller else 2)))
+    largest = max(1, min(sum(sizes) // n_bins, smaller // (1 if larger >= _LOPSIDED * smaller else 2)))
     fitting = np.unique(np.array(sizes)[:, None] // np.arange(1, most + 1))[::-1]
     candidates = np.append(fitting[(fitting > 0) & (fitting <= largest)], smaller)
     few = np.minimum(smaller // candidates, most // 2)
@@ -44,34 +44,33 @@ def _layout(sizes: tuple[int, ...], n_bins: int) -> tuple[int, list[int]]:
 class SizedBatches:
     """Batches of a size that the caller chooses. The permutations label the rows as they are stored."""
 
-    order: Ints  # positions in x stacked on y, bin after bin, and then each sample's left-over rows
-    size: int  # rows in each bin
-    count: int  # of both samples together
-    left_over: tuple[int, int]  # rows of x and of y that are in no bin, and keep their sample
-    units: Design  # the bins, and then the left-over rows
+    order: Ints  # This lists rows of x stacked on y, batch after batch, and then the left-over ones.
+    size: int  # Each batch holds this many rows.
+    count: int  # Both samples together fill this many batches.
+    left_over: tuple[int, int]  # So many rows of x and of y are in no batch, and keep their sample.
+    units: Design  # These are the batches, and then the left-over rows.
     permutations: Permutations
 
     @classmethod
     def of(
         cls, sizes: tuple[int, ...], n_bins: int, n_resamples: int, alpha: float, seed: Seed
     ) -> "SizedBatches":
-        """`n_bins` counts both samples. There are more bins where that leaves fewer rows over."""
+        """Cut both samples into `n_bins` batches in all, or into more if that leaves fewer rows over."""
         size, counts = _layout(sizes, whole_number(n_bins, "n_bins", 4, MOST_BATCHES))
         n_resamples = whole_number(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
         alpha, count, (m, n) = significance_level(alpha), sum(counts), sizes
         require_statistics(1, n_resamples)
-        # Without a shuffle, the bins of sorted rows would not be exchangeable.
+        # Without a shuffle, the batches of sorted rows would not be exchangeable.
         rng, larger_first = seed.generator(Stream.BATCHES), slice(None, None, -1 if m <= n else 1)
         shuffled = np.concatenate([rng.permutation(m), m + rng.permutation(n)][larger_first])
-        rows, bins = np.array([sizes[larger_first]]), np.array([counts[larger_first]])
-        units = cut_into_batches(shuffled, rows, bins, np.array([size]), rng)
+        rows, batches = np.array([sizes[larger_first]]), np.array([counts[larger_first]])
+        units = cut_into_batches(shuffled, rows, batches, np.array([size]), rng)
         order = shuffled[np.argsort(units.unit_of_row.astype(np.uint16)[shuffled], kind="stable")]
         labellings = design_labellings(units, n_resamples, seed)
         permutations = Permutations(order, labellings, seed, alpha, (m, n), batches=units)
         can_refine = size > 1 and count < MOST_BATCHES
-        permutations.warn_if_powerless(
-            scarcity=("bins", "Raise n_bins.") if can_refine else ("samples", "Use more rows.")
-        )
+        scarcity = ("bins", "Raise n_bins.") if can_refine else ("samples", "Use more rows.")
+        permutations.warn_if_powerless(scarcity=scarcity)
         return cls(order, size, count, (m - counts[0] * size, n - counts[1] * size), units, permutations)
 
     def result_fields(self) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def _words_of(span: range) -> slice:
 
 @dataclass(frozen=True)
 class HeldLabels:
-    """Those that cannot be drawn for some rows without all the others."""
+    """Labellings that are held whole, since they cannot be drawn for some rows without all the others."""
 
     words: Words
 
@@ -50,8 +50,8 @@ class SeededLabels:
     count: int
     rows: int
     observed: Words
-    seats: NDArray[np.uint32] | None  # of swaps
-    marks: NDArray[np.uint16] | None  # of permutations: how many rows each marks, as (blocks, count)
+    seats: NDArray[np.uint32] | None  # Only swaps have these.
+    marks: NDArray[np.uint16] | None  # Permutations mark this many rows in each block, as (blocks, count).
 
     def of_span(self, runner: _cpu.Runner, span: range) -> Words:
         # The copies are aligned, which arrays from the network need not be.
@@ -61,10 +61,8 @@ class SeededLabels:
             return runner.random_labels(self.key, self.first, self.count, len(span), observed, seats)
         assert self.marks is not None
         block, end = span.start // BLOCK_ROWS, -(-span.stop // BLOCK_ROWS)
-        start, stop = block * BLOCK_ROWS, min(end * BLOCK_ROWS, self.rows)
-        words = runner.labels_of_blocks(
-            self.key, self.first, block, stop - start, self.marks[block:end].copy()
-        )
+        start, rows = block * BLOCK_ROWS, min(end * BLOCK_ROWS, self.rows) - block * BLOCK_ROWS
+        words = runner.labels_of_blocks(self.key, self.first, block, rows, self.marks[block:end].copy())
         words = words[_words_of(range(span.start - start, span.stop - start))]
         if self.first == 0:
             words[:, :1] = observed
@@ -91,7 +89,7 @@ class LabelChunks:
         rows, observed, marks = len(labellings.observed), pack(labellings.observed[None]), None
         if labellings.seats is None:
             if self._marks is None or self._marks[0] is not labellings:
-                found = self._runner.marks_by_block(labellings.key, labellings.count, rows, observed)
-                self._marks = labellings, found
+                by_block = self._runner.marks_by_block(labellings.key, labellings.count, rows, observed)
+                self._marks = labellings, by_block
             marks = np.ascontiguousarray(self._marks[1][:, start:stop])
         return SeededLabels(labellings.key, start, stop - start, rows, observed, labellings.seats, marks)

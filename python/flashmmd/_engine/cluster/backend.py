@@ -22,14 +22,14 @@ from . import cpu_jobs, tiles
 from .totals import Result
 from .workers import Job, Workers
 
-_ROWS_PER_TOTAL = 256  # kColumnsPerTotal in csrc/cpu/table.hpp
+_ROWS_PER_TOTAL = 256  # This is kColumnsPerTotal in csrc/cpu/table.hpp.
 
 
 @dataclass(frozen=True)
 class _AddedCounts:
     """The sum of the jobs' PairCounts."""
 
-    arrays: Mapping[int, Result]  # by distance, as from cpu_jobs.count
+    arrays: Mapping[int, Result]  # For each distance, this has the arrays that cpu_jobs.count returns.
     labellings: int
 
     def histogram(self, measure: int, /) -> tuple[Words, Words]:
@@ -58,10 +58,9 @@ class _ClusterCounter(Counter):
         job = functools.partial(cpu_jobs.count, binnings=binnings, count_both=count_both)
         parts = tiles.tiles(self.points.rows, tiles.job_count(seconds, self.workers.slots()))
         total = self.workers.total(job, parts, labels, [self.points.panels], is_exact=True)
-        each = cpu_jobs.ARRAYS_PER_DISTANCE
-        return _AddedCounts(
-            {m: total[k * each : (k + 1) * each] for k, m in enumerate(binnings)}, labels.count
-        )
+        size = cpu_jobs.ARRAYS_PER_DISTANCE
+        by_distance = {m: total[k * size : (k + 1) * size] for k, m in enumerate(binnings)}
+        return _AddedCounts(by_distance, labels.count)
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ class ClusterBackend(CpuBackend):
     def _joined(
         self, job: Job, points: Points, terms: list[TermSpec], pairs: Floats, step: int, axis: int
     ) -> tuple[Floats, Floats]:
-        """Each sum comes whole from one job, so the result is the local one. `pairs` has each step's work."""
+        """Join the jobs' sums, which equal local ones as none is split. `pairs` has each step's work."""
         seconds = costs.term_seconds(pairs.sum(), points.columns, terms)
         parts = tiles.even_ranges(pairs, tiles.job_count(seconds, self.workers.slots()), step)
         sums, totals = zip(*self.workers.each(job, parts, [points.panels]), strict=True)

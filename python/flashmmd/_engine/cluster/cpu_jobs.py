@@ -12,7 +12,7 @@ from .setting import Setting
 from .tiles import Tile
 from .totals import Result
 
-ARRAYS_PER_DISTANCE = 3
+ARRAYS_PER_DISTANCE = 3  # `count` returns this many.
 
 
 def _panels(tile: Tile, panels: Array) -> Array:
@@ -38,12 +38,11 @@ def count(
     binnings: Mapping[int, tuple[_cpu.SlotMap, list[int]]],
     count_both: bool,
 ) -> Result:
-    """For each distance, the two arrays of its histogram and then its counts."""
+    """Return, for each distance, the two arrays of its histogram and then its counts."""
     runner, rows, divide = setting.cpu(), sum(map(len, tile)), _divide(tile)
     between = (divide, 1, 1, divide) if divide else None
-    counts = runner.count(
-        _panels(tile, panels), rows, binnings, _words(tile, labels, runner), count_both, between
-    )
+    words = _words(tile, labels, runner)
+    counts = runner.count(_panels(tile, panels), rows, binnings, words, count_both, between)
     result: Result = []
     for measure, (_, first_slots) in binnings.items():
         pairs, low_bits = counts.histogram(measure)
@@ -62,12 +61,9 @@ def gram(
 def unit_table(
     setting: Setting, units: range, panels: Array, *, rows: int, terms: list[TermSpec], starts: Ints
 ) -> Result:
-    """These units' rows of the table."""
-    return list(
-        setting.cpu().unit_table(
-            np.require(panels, None, ["C", "A"]), rows, terms, starts, units.start, units.stop, 0
-        )
-    )
+    """Return these units' rows of the table."""
+    aligned = np.require(panels, None, ["C", "A"])
+    return list(setting.cpu().unit_table(aligned, rows, terms, starts, units.start, units.stop, 0))
 
 
 def sums_by_row(

@@ -10,8 +10,8 @@ from .setting import Setting
 from .totals import Result, add_integers
 from .workers import Outcomes, Task, Workers
 
-# With many jobs, workers add up the results of a few, so that no single machine has to receive them all.
-_MOST_FETCHES, _WIDEST_SUM = 256, 16
+_MOST_FETCHES = 256  # With more jobs, workers add up their results, so that no machine receives them all.
+_WIDEST_SUM = 16  # One worker adds up no more results than this at once.
 _GRAPH_WARNING = "distributed.admin.large-graph-warning-threshold"
 
 
@@ -24,7 +24,7 @@ def _add(*results: Result) -> Result:
 
 
 def _keys(kind: str, count: int) -> list[tuple[str, int]]:
-    """A task group of their own. Dask spreads a large group that rests on a few small ones."""
+    """Return keys in a task group of their own. Dask spreads a large group that rests on a few small ones."""
     name = f"flashmmd-{kind}-{uuid.uuid4().hex}"
     return [(name, number) for number in range(count)]
 
@@ -70,5 +70,5 @@ class DaskWorkers(Workers[Any]):
             for group, key in zip(groups, _keys("sum", len(groups)), strict=True)
         ]
         for job in jobs:
-            job.release()  # Dask then keeps a result only until it has been added
+            job.release()  # Dask then keeps a result only until it has been added.
         return sums

@@ -1,20 +1,15 @@
 """Checks the caller's `executor`, and opens the workers behind it."""
 
 import contextlib
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..._base import config, machine
+from ..._base.extras import is_instance
 from .dask_workers import DaskWorkers
 from .pool_workers import PoolWorkers
 from .setting import Setting
 from .workers import Workers
-
-
-def _is_dask_client(executor: Any) -> bool:
-    distributed = sys.modules.get("distributed")
-    return distributed is not None and isinstance(executor, distributed.Client)
 
 
 def _workers_of(executor: Any, setting: Setting, report: Callable[[float], None]) -> Workers[Any]:
@@ -23,8 +18,8 @@ def _workers_of(executor: Any, setting: Setting, report: Callable[[float], None]
             f"executor must be a Dask Client or a concurrent.futures.Executor, not {executor!r}. "
             "For a Dask cluster, pass Client(cluster)."
         )
-    client = getattr(executor, "_client", executor)  # as behind Client.get_executor()
-    if not _is_dask_client(client):
+    client = getattr(executor, "_client", executor)  # Client.get_executor() keeps its client here.
+    if not is_instance(client, "distributed", "Client"):
         return PoolWorkers(executor, setting, report)
     if client.asynchronous:
         raise TypeError("executor is an asynchronous Dask Client. Pass one made without asynchronous=True.")

@@ -19,19 +19,20 @@ from .setting import Setting, process_name
 from .totals import Result
 from .workers import Outcomes, Task, Workers
 
-_MOST_CALLS_HELD = 4
-_LOOKAHEAD = 4  # jobs per worker whose results may wait for an earlier one
-_POLL_SECONDS = 0.25
-_FORGET_PAUSES, _FORGET_SECONDS = (0.002, 0.01, 0.05, 0.2), 1.0
+_MOST_CALLS_HELD = 4  # A worker drops the data of older calls, which may have ended without telling it.
+_LOOKAHEAD = 4  # For each worker, this many results may wait for an earlier one.
+_POLL_SECONDS = 0.25  # Waking this often lets Ctrl-C through and finds new workers.
+_FORGET_PAUSES = (0.002, 0.01, 0.05, 0.2)  # Longer pauses spread the requests to forget over all workers.
+_FORGET_SECONDS = 1.0  # A busy pool is not waited for any longer.
 
-# In a worker: by call, least recently used first, the values by token.
+# In a worker, this has each call's values by token, with the least recently used call first.
 _held: dict[str, dict[str, Any]] = {}
 _lock = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Parcel:
-    """It loses its value on the way to another process, unless that has been asked for."""
+    """Holds a value, but loses it on the way to another process unless that has asked for it."""
 
     token: str
     value: Any
@@ -44,7 +45,7 @@ class Parcel:
 
 @dataclass(frozen=True)
 class _Reply:
-    worker: tuple[str, int]  # process and thread
+    worker: tuple[str, int]  # This names the process and the thread.
     is_remote: bool
     missing: frozenset[str]
     result: Result
@@ -71,7 +72,7 @@ def _attempt(task: Task, part: Any, call: str, live: frozenset[str], parcels: li
 def _forget(call: str, pause: float) -> str:
     with _lock:
         _held.pop(call, None)
-    time.sleep(pause)  # which leaves the next such request to another worker
+    time.sleep(pause)  # This leaves the next such request to another worker.
     return process_name()
 
 
@@ -84,11 +85,11 @@ class PoolWorkers(Workers[Parcel]):
         self._has_sent = False
 
     def slots(self) -> int:
-        # The standard library's and loky's name for it, then mpi4py's.
+        # The standard library and loky use the first name, and mpi4py the second.
         for name in ("_max_workers", "num_workers"):
             if isinstance(count := getattr(self._executor, name, None), int) and count > 0:
                 return count
-        return max(os.cpu_count() or 1, len(self._seen) + 1)  # the spare job finds the next worker
+        return max(os.cpu_count() or 1, len(self._seen) + 1)  # The spare job finds the next worker.
 
     def close(self, has_failed: bool) -> None:
         super().close(has_failed)
@@ -105,7 +106,7 @@ class PoolWorkers(Workers[Parcel]):
         return Parcel(uuid.uuid4().hex, value)
 
     def _release(self, handle: Parcel) -> None:
-        """Every job tells its worker which tokens are still live."""
+        """Do nothing, since every job tells its worker which tokens are still live."""
 
     def _outcomes(self, task: Task, parts: Sequence[Any], handles: list[Parcel], is_exact: bool) -> Outcomes:
         live = frozenset(parcel.token for parcel in self._handles)
@@ -116,20 +117,18 @@ class PoolWorkers(Workers[Parcel]):
         try:
             while turn < len(parts):
                 slots = self.slots()
-                while (
-                    waiting
-                    and len(running) < slots
-                    and (is_exact or waiting[0][0] < turn + _LOOKAHEAD * slots)
-                ):
+                horizon = len(parts) if is_exact else turn + _LOOKAHEAD * slots
+                while waiting and len(running) < slots and waiting[0][0] < horizon:
                     number, wanted = waiting.popleft()
                     parcels = [replace(parcel, is_wanted=parcel.token in wanted) for parcel in handles]
                     self._has_sent |= bool(wanted)
-                    running[
-                        self._executor.submit(_attempt, task, parts[number], self._call, live, parcels)
-                    ] = number, wanted
+                    future = self._executor.submit(_attempt, task, parts[number], self._call, live, parcels)
+                    running[future] = number, wanted
                 for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
                     (number, wanted), reply = running.pop(future), future.result()
-                    self._note(reply)
+                    self._seen.add(reply.worker)
+                    if reply.is_remote:
+                        self._holders.add(reply.worker[0])
                     if reply.missing:
                         waiting.appendleft((number, wanted | reply.missing))
                         continue
@@ -140,8 +139,3 @@ class PoolWorkers(Workers[Parcel]):
         finally:
             for future in running:
                 future.cancel()
-
-    def _note(self, reply: _Reply) -> None:
-        self._seen.add(reply.worker)
-        if reply.is_remote:
-            self._holders.add(reply.worker[0])

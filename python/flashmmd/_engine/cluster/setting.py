@@ -20,7 +20,7 @@ class Setting:
     version: str
     instruction_set: str
     threads: int
-    # Reaches the jobs that run in the calling process, and no others.
+    # This reaches the jobs that run in the calling process, and no others.
     ended: threading.Event = field(default_factory=threading.Event)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -10,7 +10,7 @@ Result = list[Array]
 
 
 def add_integers(results: Iterable[Result]) -> Result:
-    """In 64 bits, so in any order."""
+    """Return the sums in 64 bits, where the order does not matter."""
     rest = iter(results)
     totals = [array.astype(np.uint64 if array.dtype.kind == "u" else np.int64) for array in next(rest)]
     for result in rest:
@@ -20,11 +20,11 @@ def add_integers(results: Iterable[Result]) -> Result:
 
 
 def add_floats(results: Iterable[Result]) -> Result:
-    """As CompensatedSum in csrc/core/compensated.hpp, so that ties hold over any number of jobs."""
+    """Return compensated sums, as in csrc/core/compensated.hpp, so that ties hold over any number of jobs."""
     rest = iter(results)
     totals = list(next(rest))
     lost = [np.zeros_like(total) for total in totals]
-    with np.errstate(over="ignore", invalid="ignore"):  # the caller reports an overflow, with its kernel
+    with np.errstate(over="ignore", invalid="ignore"):  # The caller reports an overflow, with its kernel.
         for result in rest:
             for k, term in enumerate(result):
                 after = totals[k] + term

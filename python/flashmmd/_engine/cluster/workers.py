@@ -10,11 +10,11 @@ from .setting import Setting
 from .totals import Result, add_floats, add_integers
 
 Handle = TypeVar("Handle")
-Job = Callable[..., Result]  # of the setting, a part of the pairs, the labels and the arrays
-Task = Callable[..., Result]  # the same, with the setting bound
-Outcomes = Generator[tuple[int, Result], None, None]  # how many jobs, and the sum of their results
+Job = Callable[..., Result]  # A job takes the setting, a part of the pairs, the labels and the arrays.
+Task = Callable[..., Result]  # A task is a job with its setting bound.
+Outcomes = Generator[tuple[int, Result], None, None]  # Each is a count of jobs, and the sum of their results.
 
-_MOST_ARRAYS = 3  # a bank sees the rows in up to three frames
+_MOST_ARRAYS = 3  # A bank sees the rows in up to three frames.
 
 
 def _run(setting: Setting, job: Job, *arguments: Any) -> Result:
@@ -25,24 +25,24 @@ def _run(setting: Setting, job: Job, *arguments: Any) -> Result:
 class Workers(abc.ABC, Generic[Handle]):
     def __init__(self, setting: Setting, report: Callable[[float], None]) -> None:
         self._setting, self._report = setting, report
-        # By id, least recently used first. Keeping the value keeps its id from being reused.
+        # The keys are ids, least recently used first. Keeping a value keeps its id from being reused.
         self._arrays: dict[int, tuple[Any, Handle]] = {}
         self._labels: dict[int, tuple[Any, Handle]] = {}
 
     @abc.abstractmethod
     def slots(self) -> int:
-        """About how many jobs can run at once."""
+        """Return about how many jobs can run at once."""
 
     def total(
         self, job: Job, parts: Sequence[Any], labels: Any, arrays: Sequence[Any], is_exact: bool
     ) -> Result:
-        """The sum of the job's results over the parts: integers if `is_exact`, else floats in order."""
+        """Return the sum of the parts' results. Unless `is_exact`, they are floats and add up in order."""
         results = self._results(job, parts, [self._shared(labels, self._labels, 1)], arrays, is_exact)
         with contextlib.closing(results):
             return (add_integers if is_exact else add_floats)(results)
 
     def each(self, job: Job, parts: Sequence[Any], arrays: Sequence[Any]) -> list[Result]:
-        """The results of a job that needs no labels, in order."""
+        """Return the results of a job that needs no labels, in order."""
         return list(self._results(job, parts, [], arrays, is_exact=False))
 
     def _results(
@@ -81,4 +81,4 @@ class Workers(abc.ABC, Generic[Handle]):
 
     @abc.abstractmethod
     def _outcomes(self, task: Task, parts: Sequence[Any], handles: list[Handle], is_exact: bool) -> Outcomes:
-        """Unless `is_exact`, one by one and in order. Closing this cancels the jobs that are left."""
+        """Yield the results, singly and in order unless `is_exact`. Closing this cancels the other jobs."""

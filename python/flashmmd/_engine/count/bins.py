@@ -18,42 +18,42 @@ from ..._base.types import Bools, Floats, Ints, KernelSpec
 from ..._kernels.built_in import IDENTITY_SPEC
 from ..histogram import Histogram, Pilot, slot_starts
 
-MOST_BINS = 2048
-_PLANNED_ERROR = 0.0065
-ALLOWED_ERROR = 0.009
-# The promise is three times looser on heavy tails: data with a distance this many times the median one.
-_HEAVY_TAIL, _HEAVY_TAIL_SLACK = 30, 2.25
-# The pilot misses the pairs of two far rows, and extra bins cost less than a second pass.
-_LONG_TAIL, _LONG_TAIL_CAUTION = 10, 0.6
-_NARROW_NULL_CAUTION = 1 / 6  # takes about all the bins
-_PIECE_SLOTS = 8
-# Where the pilot saw no pair, a bin still spans no more than this share of a kernel's range.
-_WIDEST_SHARE = 1 / 64
-_SLOTS_BELOW, _SLOTS_ABOVE = 1024, 256  # 8 and 2 octaves beyond the distances seen
-# Widens a slot, so that a jump within rounding of a repeated distance shows as noise.
+MOST_BINS = 2048  # The counts take memory for each bin and labelling.
+ALLOWED_ERROR = 0.009  # The promise is 1% of the null deviation.
+_PLANNED_ERROR = 0.0065  # Plans aim lower, as the pilot is only a sample.
+_HEAVY_TAIL = 30  # Data has a heavy tail if a distance is this many times the median one.
+_HEAVY_TAIL_SLACK = 2.25  # The promise is three times looser there, and this keeps well within it.
+_LONG_TAIL = 10  # From this ratio on, it matters that the pilot misses the pairs of two far rows.
+_LONG_TAIL_CAUTION = 0.6  # Plans then aim lower still, as extra bins cost less than a second pass.
+_NARROW_NULL_CAUTION = 1 / 6  # This takes about all the bins.
+_PIECE_SLOTS = 8  # Costs are worked out for pieces of this many slots.
+_WIDEST_SHARE = 1 / 64  # Where the pilot saw no pair, a bin still spans at most this share of a kernel.
+_SLOTS_BELOW = 1024  # Bins reach 8 octaves below the distances seen.
+_SLOTS_ABOVE = 256  # They reach 2 octaves above them.
+# This widens a slot, so that a jump within rounding of a repeated distance shows as noise.
 _ROUNDING_REACH = np.array([[1], [1 - 2e-5], [1 + 2e-5]])
-_SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
+_SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9  # This evens out the pilot's chance counts over nearby pieces.
 
 
 @dataclass(frozen=True)
 class BinnedKernels:
-    """See BinnedSums in csrc/cpu/binned_kernels.hpp."""
+    """Holds what BinnedSums in csrc/cpu/binned_kernels.hpp does."""
 
-    table: Floats  # (kernels, bins)
+    table: Floats  # This has each kernel's mean in each bin.
     total: Floats
     squares: Floats
     noise: Floats
-    signal: Floats  # times the square of the slack that heavy tails get
+    signal: Floats  # This includes the square of the slack that heavy tails get.
 
     @property
     def resolved(self) -> Bools:
-        """Whether each kernel's error is within the promise."""
+        """Return whether each kernel's error is within the promise."""
         rounding = self.squares * (4 * np.finfo(np.float64).eps) ** 2
         return np.isfinite(self.squares) & (self.noise <= ALLOWED_ERROR**2 * self.signal + rounding)
 
 
 def _cut(edges: Ints, parts: Floats) -> Ints:
-    """The first slot of each bin, given each piece's number of bins. Distance 0 has a bin of its own."""
+    """Return the first slot of each bin, given each piece's number of bins. Distance 0 has its own bin."""
     reached = np.concatenate([[0], np.cumsum(np.minimum(parts, _PIECE_SLOTS))])
     step = max(1.0, reached[-1] / (MOST_BINS - 4))
     cuts = np.interp(np.arange(step / 2, reached[-1], step), reached, edges)
@@ -62,23 +62,22 @@ def _cut(edges: Ints, parts: Floats) -> Ints:
 
 
 def _within_reach(costs: Floats) -> Floats:
-    """The costs of the kernels that some choice of bins could resolve."""
+    """Return the costs of the kernels that some choice of bins could resolve."""
     fewest_bins = np.cbrt(costs).sum(axis=1) ** 1.5 / ALLOWED_ERROR
-    return np.asarray(
-        costs[(fewest_bins < MOST_BINS) & (costs.sum(axis=1) < (_PIECE_SLOTS * ALLOWED_ERROR) ** 2)]
-    )
+    slots_suffice = costs.sum(axis=1) < (_PIECE_SLOTS * ALLOWED_ERROR) ** 2
+    return np.asarray(costs[(fewest_bins < MOST_BINS) & slots_suffice])
 
 
 @dataclass(frozen=True)
 class BinPlanner:
-    """For the kernels of one distance. Bins are given by the first slot of each."""
+    """Plans bins for the kernels of one distance. A list of bins holds the first slot of each."""
 
-    specs: Sequence[KernelSpec | Callable[[Floats], Floats]]  # a function takes distances in the frame
+    specs: Sequence[KernelSpec | Callable[[Floats], Floats]]  # A function takes distances in the frame.
     pilot: Pilot
     runner: _cpu.Runner
 
     def first_bins(self, has_narrow_null: bool = False) -> Ints:
-        """From the pilot: as few bins as should do, since the engine runs faster with fewer."""
+        """Return as few bins as the pilot says should do, since the engine runs faster with fewer."""
         with np.errstate(all="ignore"):
             edges, costs, fewest = self._piece_costs(self.pilot.histogram)
             # Cutting a piece in p divides its noise by p², so the best p goes as the cube root of its cost.
@@ -89,7 +88,7 @@ class BinPlanner:
             return _cut(edges, np.maximum(density * np.sqrt(unit_noise) / error, fewest))
 
     def finest_bins(self, histogram: Histogram) -> Ints:
-        """The best that MOST_BINS bins can do, once every distance has been seen."""
+        """Return the best MOST_BINS bins, once every distance has been seen."""
         if len(histogram.slots) < MOST_BINS:
             return np.union1d([0], histogram.slots)
         with np.errstate(all="ignore"):
@@ -98,16 +97,13 @@ class BinPlanner:
             return _cut(edges, np.nan_to_num(density * MOST_BINS / density.sum()))
 
     def bin_kernels(self, histogram: Histogram, bins: Ints | None) -> BinnedKernels:
-        """Without bins, only the totals, the squares and the signal are of use."""
+        """Return the kernels on these bins. Without bins, only the totals, squares and signal are of use."""
         edges = [] if bins is None else [histogram.lowest, histogram.highest]
         slots = np.array([histogram.pairs, histogram.means, *edges])
         bins = np.zeros(1, np.int64) if bins is None else bins
         bin_of_slot = np.searchsorted(bins, histogram.slots, side="right") - 1
-        pilot, table, sums = (
-            self.pilot.histogram.means,
-            np.empty((len(self.specs), len(bins))),
-            np.empty((len(self.specs), 4)),
-        )
+        pilot, size = self.pilot.histogram.means, len(self.specs)
+        table, sums = np.empty((size, len(bins))), np.empty((size, 4))
 
         def binned(specs: list[KernelSpec], slots: Floats, pilot: Floats) -> tuple[Floats, Floats]:
             return self.runner.bin_kernels(specs, slots, bin_of_slot, len(bins), self.pilot.cells, pilot)
@@ -117,9 +113,8 @@ class BinPlanner:
         for k, function in enumerate(self.specs):
             if callable(function):
                 values = np.vstack([slots[0], function(slots[1:] * _ROUNDING_REACH[: len(slots) - 1])])
-                table[[k]], sums[[k]] = binned(
-                    [IDENTITY_SPEC], values, np.nan_to_num(function(pilot), posinf=0, neginf=0)
-                )
+                at_pilot = np.nan_to_num(function(pilot), posinf=0, neginf=0)
+                table[[k]], sums[[k]] = binned([IDENTITY_SPEC], values, at_pilot)
         total, squares, noise, signal = sums.T
         slack = _HEAVY_TAIL_SLACK if histogram.tail_length > _HEAVY_TAIL else 1
         return BinnedKernels(table, total, squares, noise, signal * self.pilot.caution * slack**2)
@@ -130,7 +125,7 @@ class BinPlanner:
 
     @property
     def native_specs(self) -> list[KernelSpec]:
-        """All of them, where no kernel is a Python function."""
+        """Return the specs of the kernels that are not Python functions."""
         return list(self._native.values())
 
     def evaluate(self, distances: Floats) -> Floats:
@@ -142,8 +137,10 @@ class BinPlanner:
         return values
 
     def _piece_costs(self, histogram: Histogram) -> tuple[Ints, Floats, Floats]:
-        """Cut the slots into pieces. Returns their edges; noise / signal if each piece were one bin, for
-        the kernels within reach; and the fewest bins that each piece should get."""
+        """Cut the slots into pieces, and return their edges, their costs and the fewest bins for each.
+
+        A cost is noise over signal if the piece were one bin. Only the kernels within reach have costs.
+        """
         nearest = int(histogram.slots[histogram.slots > 0].min(initial=histogram.slots[-1]))
         start = max(nearest - _SLOTS_BELOW, 0)
         stop = min(int(histogram.slots[-1]) + _SLOTS_ABOVE, histogram.slot_map.size)

@@ -1,7 +1,7 @@
 """Runs the count engine."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -14,6 +14,7 @@ from ..._kernels.bank import Bank
 from ..._kernels.built_in import Kernel, Measure
 from ..._kernels.own import DistanceKernel
 from ..._units.labellings import Labellings
+from ..._units.span_labels import HeldLabels
 from .. import costs
 from ..histogram import Histogram, Pilot
 from ..points import Points
@@ -21,11 +22,11 @@ from ..runtime import Runtime
 from ..sums import PairSums
 from .bins import MOST_BINS, BinnedKernels, BinPlanner
 
-_MOST_COUNTS = 10_000_000  # in one pass; 8 bytes each
+_MOST_COUNTS = 10_000_000  # One pass holds no more counts than this, of 8 bytes each.
 
 
 class Counts(Protocol):
-    """As PairCounts in csrc/cpu/count.hpp."""
+    """Offers what PairCounts in csrc/cpu/count.hpp does."""
 
     def histogram(self, measure: int, /) -> tuple[Words, Words]: ...
 
@@ -34,7 +35,7 @@ class Counts(Protocol):
 
 @dataclass(frozen=True)
 class Counter:
-    """Passes over all pairs, with one pilot per distance."""
+    """Makes passes over all pairs, with one pilot for each distance."""
 
     points: Points
     pilots: Mapping[Measure, Pilot]
@@ -52,41 +53,35 @@ class Counter:
     def count_chunk(
         self, bins: Mapping[Measure, Ints], labellings: Labellings, start: int, stop: int, count_both: bool
     ) -> Counts:
-        words = labellings.words(self.runtime.runner, start, stop)
-        return self.runtime.runner.count(
-            self.points.panels, self.points.rows, self.binnings(bins), words, count_both, None
-        )
+        runner = self.runtime.runner
+        words = labellings.words(runner, start, stop)
+        return runner.count(*self.points.native, self.binnings(bins), words, count_both, None)
 
     def histograms(self, counts: Counts) -> dict[Measure, Histogram]:
-        return {
-            m: Histogram.from_counts(pilot.histogram.slot_map, *counts.histogram(m))
-            for m, pilot in self.pilots.items()
-        }
+        maps = {m: pilot.histogram.slot_map for m, pilot in self.pilots.items()}
+        return {m: Histogram.from_counts(slot_map, *counts.histogram(m)) for m, slot_map in maps.items()}
 
     def survey(self, near: tuple[int, int, int, int] | None = None) -> dict[Measure, Histogram]:
-        """The histograms alone: of all pairs, or of those in `near` (csrc/core/near_pairs.hpp)."""
-        points, no_labels = self.points, np.zeros((-(-self.points.rows // 64), 0), np.uint64)
-        arguments = points.panels, points.rows, self.binnings(self.single_bins()), no_labels, False, near
-        return self.histograms(self.runtime.runner.count(*arguments))
+        """Return the histograms alone, of all pairs or of those in `near` (csrc/core/near_pairs.hpp)."""
+        binnings, no_labels = self.binnings(self.single_bins()), HeldLabels.none(self.points.rows).words
+        counts = self.runtime.runner.count(*self.points.native, binnings, no_labels, False, near)
+        return self.histograms(counts)
 
     def distances(self, histograms: Mapping[Measure, Histogram]) -> dict[Measure, PooledDistances]:
-        return {
-            m: found.distances(self.points.rows, self.points.frame.unit) for m, found in histograms.items()
-        }
+        return {m: h.distances(self.points.rows, self.points.frame.unit) for m, h in histograms.items()}
 
     def planner(self, kernels: Sequence[Kernel], measure: Measure) -> BinPlanner:
+        unit, columns = self.points.frame.unit, self.points.columns
         specs = [
-            functools.partial(kernel._at, unit=self.points.frame.unit)
-            if isinstance(kernel, DistanceKernel)
-            else self.points.specs([kernel])[0]
-            for kernel in kernels
-            if kernel._measure == measure
+            functools.partial(k._at, unit=unit) if isinstance(k, DistanceKernel) else k._spec(unit, columns)
+            for k in kernels
+            if k._measure == measure
         ]
         return BinPlanner(specs, self.pilots[measure], self.runtime.runner)
 
 
 def _from_origin(table: Floats, histogram: Histogram, bins: Ints, sums: PairSums, rows: Ints) -> Floats:
-    """If most pairs are of equal rows, the table less their value, with `sums` set to match."""
+    """Return the table. If most pairs are of equal rows, subtract their value, and set `sums` to match."""
     share = histogram.pairs[histogram.slots > 0].sum() / histogram.pairs.sum()
     if share >= 0.5:
         return table
@@ -104,7 +99,7 @@ def needs_both(labellings: Labellings, rows: int) -> bool:
 def count_sums(
     counter: Counter, bank: Bank, labellings: Labellings, sums: PairSums, all_rows: int | None = None
 ) -> tuple[tuple[Kernel, ...], list[int]]:
-    """Fill `sums` for the kernels that bins can resolve. Returns the bank's kernels and those positions.
+    """Fill `sums` for the kernels that bins can resolve. Return the bank's kernels and those positions.
 
     `all_rows` is given where the counter has only some of the rows; see far_rows.py.
     """
@@ -112,25 +107,22 @@ def count_sums(
     points, pilots, runtime = counter.points, counter.pilots, counter.runtime
     count_both = needs_both(labellings, all_rows or points.rows)
 
-    def chunks() -> list[tuple[int, int]]:
+    def count_chunks() -> Generator[tuple[slice, Counts], None, None]:
         size = costs.LABELLING_CHUNK
         if size * sum(map(len, bins.values())) * (1 + count_both) > _MOST_COUNTS:
             size //= 2
-        spans = list(costs.labelling_chunks(labellings.count, size))
-        return spans
-
-    def count(start: int, stop: int) -> Counts:
-        return counter.count_chunk(bins, labellings, start, stop, count_both)
+        for start, stop in runtime.progress.track(costs.labelling_chunks(labellings.count, size)):
+            yield slice(start, stop), counter.count_chunk(bins, labellings, start, stop, count_both)
 
     if points.rows * (points.rows - 1) // 2 < MOST_BINS:
-        bins = {m: np.union1d([0], found.slots) for m, found in counter.survey().items()}  # a bin per slot
+        bins = {m: np.union1d([0], h.slots) for m, h in counter.survey().items()}  # Each slot gets a bin.
     else:
         # The bins are planned for the pilot's guess at the bandwidths. The first pass gives the real ones.
         guessed = bank.kernels(counter.distances({m: pilot.histogram for m, pilot in pilots.items()}))
         bins = {m: counter.planner(guessed, m).first_bins(bank.has_narrow_null) for m in pilots}
-    spans = chunks()
-    counted = [count(*spans[0])]
-    histograms = counter.histograms(counted[0])
+    chunks = count_chunks()
+    counted = [next(chunks)]
+    histograms = counter.histograms(counted[0][1])
     kernels = bank.kernels(counter.distances(histograms))
 
     binned: dict[Measure, BinnedKernels] = {}
@@ -145,22 +137,23 @@ def count_sums(
             if finer.resolved.sum() > binned[measure].resolved.sum():
                 bins[measure], binned[measure], counted = finer_bins, finer, []
 
-    positions = {m: np.flatnonzero(measure_of == m)[found.resolved] for m, found in binned.items()}
+    positions = {m: np.flatnonzero(measure_of == m)[b.resolved] for m, b in binned.items()}
     if not any(map(len, positions.values())):
         return kernels, []
     tables = {}
-    for measure, found in binned.items():
-        rows, table = positions[measure], found.table[found.resolved]
-        sums.total[rows], sums.squares[rows] = found.total[found.resolved], found.squares[found.resolved]
-        tables[measure] = (
-            table if all_rows else _from_origin(table, histograms[measure], bins[measure], sums, rows)
-        )
-    for start, stop in spans if counted else chunks():
-        counts = counted.pop() if counted else count(start, stop)
+    for measure, b in binned.items():
+        rows, tables[measure] = positions[measure], b.table[b.resolved]
+        sums.total[rows], sums.squares[rows] = b.total[b.resolved], b.squares[b.resolved]
+        if not all_rows:
+            tables[measure] = _from_origin(tables[measure], histograms[measure], bins[measure], sums, rows)
+    if not counted:  # The bins have changed, so counting starts again.
+        chunks.close()
+        chunks = count_chunks()
+    while chunk := counted.pop() if counted else next(chunks, None):
+        span, counts = chunk
         for measure, table in tables.items():
-            rows = positions[measure]
-            sums.split[rows, start:stop] = counts.weigh(runtime.runner, measure, False, table)
+            sums.split[positions[measure], span] = counts.weigh(runtime.runner, measure, False, table)
             if count_both:
-                sums.both[rows, start:stop] = counts.weigh(runtime.runner, measure, True, table)
-        del counts  # before the next pass allocates its own
+                sums.both[positions[measure], span] = counts.weigh(runtime.runner, measure, True, table)
+        del chunk, counts  # This frees them before the next pass allocates its own.
     return kernels, np.concatenate(list(positions.values())).tolist()

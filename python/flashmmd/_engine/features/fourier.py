@@ -1,4 +1,4 @@
-"""Random Fourier features: the cosine and sine of a row's projections on random frequencies."""
+"""Random Fourier features are the cosine and sine of a row's projections on random frequencies."""
 
 import math
 from collections.abc import Sequence
@@ -11,31 +11,20 @@ from ... import _cpu
 from ..._base.machine import require_copies
 from ..._base.seed import Seed, Stream
 from ..._base.types import Floats
-from ..._kernels.built_in import (
-    IMQ,
-    Gaussian,
-    Kernel,
-    Laplace,
-    Matern,
-    Measure,
-    RationalQuadratic,
-    ScaledKernel,
-    smallest_bandwidth,
-)
+from ..._kernels.built_in import Gaussian, Kernel, Matern, Measure, ScaledKernel, smallest_bandwidth
 from ..frame import Frame
 from ..points import Points
 from ..reference import Reference
 from ..runtime import Runtime
 from .sums import BLOCK_FEATURES, LARGEST_CODE, FeatureSums, KernelFeatures
 
-_BLOCK_WAVES = BLOCK_FEATURES // 2
+_BLOCK_WAVES = BLOCK_FEATURES // 2  # Each wave gives a cosine and a sine.
 
 
 def spectral_family(kernel: Kernel) -> ScaledKernel:
-    """The kernel at bandwidth 1, if its spectrum can be sampled."""
-    if isinstance(kernel, Gaussian | Laplace | IMQ | RationalQuadratic) or (
-        isinstance(kernel, Matern) and (kernel.metric == "l2" or kernel.nu == 0.5)
-    ):
+    """Return the kernel at bandwidth 1, or refuse it if its spectrum cannot be sampled."""
+    lacks_spectrum = isinstance(kernel, Matern) and kernel.metric == "l1" and kernel.nu != 0.5
+    if isinstance(kernel, ScaledKernel) and not lacks_spectrum:
         return replace(kernel, bandwidth=1.0)
     name = f"Matern(nu={kernel.nu}, metric='l1')" if isinstance(kernel, Matern) else type(kernel).__name__
     raise ValueError(
@@ -45,7 +34,7 @@ def spectral_family(kernel: Kernel) -> ScaledKernel:
 
 
 def _orthogonal_normals(count: int, columns: int, rng: np.random.Generator) -> Floats:
-    """Each is standard normal, but runs of them are orthogonal, so that no direction is left out."""
+    """Return standard normal vectors. Runs of them are orthogonal, so that no direction is left out."""
     run = min(count, columns)
     bases, triangles = np.linalg.qr(rng.standard_normal((-(-count // run), columns, run)))
     bases *= np.where(np.diagonal(triangles, axis1=1, axis2=2) < 0, -1, 1)[:, None]
@@ -82,7 +71,7 @@ class _WaveMap:
 
     @classmethod
     def of(cls, kernels: dict[int, Kernel], frequencies: Floats, frame: Frame) -> "_WaveMap":
-        """The kernels differ only in bandwidth."""
+        """Return the map for kernels that differ only in bandwidth."""
         count, columns = frequencies.shape
         # A frequency of 0 gives constant features, which add nothing.
         padded = np.vstack([frequencies, np.zeros((-count % _BLOCK_WAVES, columns))])
@@ -93,13 +82,11 @@ class _WaveMap:
         return cls(anchors, dict.fromkeys(kernels, waves), turns)
 
     def codes(self, points: Points, runner: _cpu.Runner) -> NDArray[np.uint16]:
-        return runner.wave_codes(
-            points.panels, points.rows, self.anchors.panels, self.anchors.rows, self.turns
-        )
+        return runner.wave_codes(*points.native, *self.anchors.native, self.turns)
 
 
 class FourierSums(FeatureSums):
-    """Features come in pairs, so an odd number is rounded up."""
+    """Sums random Fourier features. They come in pairs, so an odd number is rounded up."""
 
     def __init__(
         self,

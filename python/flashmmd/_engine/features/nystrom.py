@@ -1,4 +1,4 @@
-"""Nyström features: a row's kernel values at some landmarks, whitened by the landmarks' own matrix.
+"""Nyström features are a row's kernel values at some landmarks, whitened by the landmarks' own matrix.
 
 Whitening is linear, so it waits until the values have been summed.
 """
@@ -20,23 +20,24 @@ from ..reference import Reference
 from ..runtime import Runtime
 from .sums import BLOCK_FEATURES, LARGEST_CODE, FeatureSums, KernelFeatures
 
-_PILOT_ROWS = 512
-_BULK, _FAR = 0.8, 64  # a far row's kernel values are this many times those of that share of the rows
-_LANDMARKS_PER_DIRECTION = 3
-_NARROWEST_RANGE = 1e-12  # of a kernel that peaks at 1
+_PILOT_ROWS = 512  # This many rows show the range of a kernel's values.
+_BULK = 0.8  # This share of the rows is taken to be ordinary.
+_FAR = 64  # A far row's kernel values are this many times theirs.
+_LANDMARKS_PER_DIRECTION = 3  # This many landmarks span each direction of a kernel well enough.
+_NARROWEST_RANGE = 1e-12  # A kernel that stays nearer than this to its peak of 1 is constant.
 
 
 def _first_distinct(rows: Array, count: int) -> Array:
-    found: dict[bytes, int] = {}
+    positions: dict[bytes, int] = {}
     for position, row in enumerate(rows):
-        found.setdefault(row.tobytes(), position)
-        if len(found) == count:
+        positions.setdefault(row.tobytes(), position)
+        if len(positions) == count:
             break
-    return rows[list(found.values())]
+    return rows[list(positions.values())]
 
 
 def _ordinary_rows(kernel: Kernel, pilot: Floats) -> Bools:
-    """Under an unbounded kernel, one far row would leave a single code for all the others."""
+    """Return which rows are not far. Under an unbounded kernel, a far row would leave the others one code."""
     if isinstance(kernel, ScaledKernel):
         return np.full(len(pilot), True)
     with np.errstate(all="ignore"):
@@ -46,7 +47,7 @@ def _ordinary_rows(kernel: Kernel, pilot: Floats) -> Bools:
 
 
 def _coded_range(kernel: Kernel, values: Floats) -> tuple[float, float]:
-    """That of a pilot's values, with room for rarer ones. Whatever lies beyond it is clipped."""
+    """Return the range of a pilot's values, with room for rarer ones. Whatever lies beyond is clipped."""
     low, high = float(values.min()), float(values.max())
     if isinstance(kernel, ScaledKernel):
         return (max(0.0, 2 * low - 1) if 1 - low > _NARROWEST_RANGE else 0.0), 1.0
@@ -57,15 +58,15 @@ def _coded_range(kernel: Kernel, values: Floats) -> tuple[float, float]:
 
 
 def _whitener(kernel: Kernel, matrix: Floats, step: float, is_kept: Bools) -> Floats:
-    """From the codes of the first len(is_kept) landmarks, to directions."""
+    """Return the map from the codes of the first len(is_kept) landmarks to whitened directions."""
     require_room_to_import("scipy.linalg")
     from scipy.linalg import eigh
 
     kept = np.flatnonzero(is_kept)
     near = matrix[np.ix_(kept, kept)] / step
-    if isinstance(kernel, Energy):  # positive only on weights that sum to 0
+    if isinstance(kernel, Energy):  # It is positive only on weights that sum to 0.
         near = near - near.mean(axis=0) - near.mean(axis=1, keepdims=True) + near.mean()
-    values, vectors = eigh(near, driver="ev")  # the other drivers wake BLAS threads, which spin against ours
+    values, vectors = eigh(near, driver="ev")  # Other drivers wake BLAS threads, which spin against ours.
     # At this eigenvalue, the rounding of the codes varies as much as the direction itself.
     noise = np.sqrt(len(kept) / 12)
     used = values > noise / 4
@@ -77,12 +78,12 @@ def _whitener(kernel: Kernel, matrix: Floats, step: float, is_kept: Bools) -> Fl
 @dataclass(frozen=True)
 class _Whitened:
     lowest: float
-    step: float  # between codes
-    whitener: Floats  # (the first landmarks, directions)
+    step: float  # Consecutive codes lie this far apart.
+    whitener: Floats  # The shape is (the first landmarks, directions).
 
     @classmethod
     def of(cls, kernel: Kernel, pilot: Floats) -> "_Whitened":
-        """`pilot` has the kernel between some rows, the landmarks first, and the landmarks."""
+        """Fit the codes to `pilot`, the kernel between some rows (landmarks first) and the landmarks."""
         ordinary = _ordinary_rows(kernel, pilot)
         is_kept = ordinary[: pilot.shape[1]]
         if not is_kept.any():
@@ -122,22 +123,18 @@ class _LandmarkMap:
     def of(
         cls, kernels: dict[int, Kernel], landmarks: Array, pilot: Array, frame: Frame, runner: _cpu.Runner
     ) -> "_LandmarkMap":
-        """The kernels share a measure."""
-        count, own = len(landmarks), Points.of(landmarks, frame)
-        others, specs = Points.of(np.vstack([landmarks, pilot]), frame), own.specs(list(kernels.values()))
-        measures = runner.cross_measures(others.panels, others.rows, own.panels, count, specs[0][1])
-        whitened = {}
-        for (position, kernel), spec in zip(kernels.items(), specs, strict=True):
-            values = runner.evaluate([spec], measures.ravel()).reshape(-1, count)
-            whitened[position] = _Whitened.of(kernel, values)
-        codings = [(each.lowest, 1 / each.step, each.blocks) for each in whitened.values()]
-        padded = np.arange(BLOCK_FEATURES * max(each.blocks for each in whitened.values())) % count
-        return cls(own.subset(padded), dict(whitened), specs, codings)
+        """Return the map for kernels that share a measure."""
+        count, anchors = len(landmarks), Points.of(landmarks, frame)
+        others, specs = Points.of(np.vstack([landmarks, pilot]), frame), anchors.specs(list(kernels.values()))
+        measures = runner.cross_measures(*others.native, *anchors.native, specs[0][1]).ravel()
+        values = (runner.evaluate([spec], measures).reshape(-1, count) for spec in specs)
+        whitened = list(map(_Whitened.of, kernels.values(), values))
+        codings = [(features.lowest, 1 / features.step, features.blocks) for features in whitened]
+        padded = np.arange(BLOCK_FEATURES * max(features.blocks for features in whitened)) % count
+        return cls(anchors.subset(padded), dict(zip(kernels, whitened, strict=True)), specs, codings)
 
     def codes(self, points: Points, runner: _cpu.Runner) -> NDArray[np.uint16]:
-        return runner.landmark_codes(
-            points.panels, points.rows, self.anchors.panels, self.anchors.rows, self.specs, self.codings
-        )
+        return runner.landmark_codes(*points.native, *self.anchors.native, self.specs, self.codings)
 
 
 class NystromSums(FeatureSums):

@@ -3,11 +3,11 @@
 import numpy as np
 
 from ..._base.machine import require_memory
-from ..._base.types import Ints
 from ..._kernels.built_in import Kernel, smallest_bandwidth
 from ..._rows.reader import Reader
 from ..._units.label_stream import LabelStream, chunk_rows
-from ..._units.labellings import BLOCK_ROWS, Labellings
+from ..._units.labellings import BLOCK_ROWS
+from ..._units.permutations import Permutations
 from .. import costs
 from ..count.counter import Counter
 from ..cpu import CpuBackend
@@ -21,25 +21,22 @@ from .sums import NearPairs, NearSums
 
 def band_estimates(
     reader: Reader,
-    order: Ints,
     reference: Reference,
+    swaps: Permutations,
     kernels: tuple[Kernel, ...],
     diagonals: int,
-    labellings: Labellings,
     runtime: Runtime,
 ) -> Estimates:
     """Return the incomplete MMD². Rows 2i and 2i + 1 of `order` are a pair, which each labelling splits."""
+    order, labellings = swaps.order, swaps.labellings
     costs.require_workspace(BLOCK_ROWS, len(kernels), labellings.count, runtime.threads)
     frame = reference.frame(smallest_bandwidth(kernels))
     points, sample = Points.of(reference.rows, frame), np.arange(min(SAMPLE_ROWS, len(reference.rows)))
     measures = sorted({kernel._measure for kernel in kernels})
     pilots = {measure: CpuBackend(runtime).pilot(points, measure, sample) for measure in measures}
-    counter = Counter(points, pilots, runtime)
-    binnings = {
-        m: (p.histogram.slot_map, counter.planner(kernels, m).first_bins()) for m, p in pilots.items()
-    }
-    band = NearPairs(2, 1, diagonals)
-    near = NearSums(kernels, frame, binnings, band, labellings.count, False, runtime)
+    plan = Counter(points, pilots, runtime).planner
+    binnings = {m: (p.histogram.slot_map, plan(kernels, m).first_bins()) for m, p in pilots.items()}
+    near = NearSums(kernels, frame, binnings, NearPairs(2, 1, diagonals), labellings.count, False, runtime)
 
     labels, start = LabelStream(labellings, len(order), runtime.runner), 0
     overlap = -(-2 * diagonals // BLOCK_ROWS) * BLOCK_ROWS
@@ -54,5 +51,5 @@ def band_estimates(
         if leading := len(window) - (overlap if stop < len(order) else 0):
             near.add(Points.of(window, frame), labels.words(start, stop), leading)
         window, start = window[leading:], start + leading
-    design = diagonals * (len(order) // 2) - diagonals * (diagonals + 1) // 2
-    return near.estimates(paired(near.sums.total, near.sums.split, design), 3 / design)
+    couples = diagonals * (len(order) // 2) - diagonals * (diagonals + 1) // 2
+    return near.estimates(paired(near.sums.total, near.sums.split, couples), 3 / couples)

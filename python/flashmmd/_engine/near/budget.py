@@ -1,4 +1,4 @@
-"""`max_pairs=`: how a budget of pairs is shared out."""
+"""Shares out the budget of pairs that `max_pairs=` gives."""
 
 import numbers
 from dataclasses import dataclass
@@ -7,15 +7,18 @@ from typing import Any
 from ..features.sums import BLOCK_FEATURES
 from ..runtime import Runtime
 
-# "auto" takes every pair up to this many rows, which take about equally long without batches and with them.
-_MOST_ROWS_IN_FULL, _MOST_BATCHED_ROWS_IN_FULL = 32_768, 90_000
-_LEAST_AUTO_PAIRS, _AUTO_PAIRS_PER_ROW = 10**8, 192  # beyond them, it takes the larger of these budgets
-_LEAST_PAIRS_PER_ROW, _ALL_PAIRS = 4, 2**62
-_BLOCK_SHARE, _MOST_LANDMARKS = 2 / 3, 256
+_MOST_ROWS_IN_FULL = 32_768  # Up to this many rows, "auto" takes every pair.
+_MOST_BATCHED_ROWS_IN_FULL = 90_000  # In batches, this many take about as long.
+_LEAST_AUTO_PAIRS = 10**8  # Beyond those, "auto" takes at least this many pairs.
+_AUTO_PAIRS_PER_ROW = 192  # It takes this many for each row if that is more.
+_LEAST_PAIRS_PER_ROW = 4  # With fewer, a row could not meet both a neighbour and a landmark.
+_ALL_PAIRS = 2**62  # No rows have more pairs than this.
+_BOX_SHARE = 2 / 3  # The boxes get this share of the budget, and the landmarks the rest.
+_MOST_LANDMARKS = 256  # Any budget beyond these goes to the boxes too.
 
 
 def _obstacle(runtime: Runtime) -> str | None:
-    """The option that asks for the full test."""
+    """Return the option that asks for the full test, or None."""
     if runtime.executor is not None:
         return "executor"
     if runtime.device.startswith("cuda"):
@@ -24,7 +27,7 @@ def _obstacle(runtime: Runtime) -> str | None:
 
 
 def check_max_pairs(max_pairs: Any) -> int | str | None:
-    """None, "auto" or a whole number."""
+    """Return `max_pairs` as None, "auto" or a whole number."""
     if max_pairs is None or (isinstance(max_pairs, str) and max_pairs == "auto"):
         return max_pairs
     if isinstance(max_pairs, bool) or not isinstance(max_pairs, numbers.Real):
@@ -39,21 +42,20 @@ def check_max_pairs(max_pairs: Any) -> int | str | None:
 
 @dataclass(frozen=True)
 class Budget:
-    """Each row meets the others in its block, and the landmarks."""
+    """Each row meets the others in its box, and the landmarks."""
 
     max_pairs: int
-    block_rows: int  # a power of two
+    block_rows: int  # A box holds this many rows, which is a power of two.
     landmarks: int
 
     @classmethod
     def of(
         cls, max_pairs: int | str | None, rows: int, runtime: Runtime, has_batches: bool
     ) -> "Budget | None":
-        """None where the full test is to run."""
+        """Return the budget, or None if the full test is to run."""
         if isinstance(max_pairs, str):
-            if rows <= (_MOST_BATCHED_ROWS_IN_FULL if has_batches else _MOST_ROWS_IN_FULL) or _obstacle(
-                runtime
-            ):
+            most_rows = _MOST_BATCHED_ROWS_IN_FULL if has_batches else _MOST_ROWS_IN_FULL
+            if rows <= most_rows or _obstacle(runtime):
                 return None
             max_pairs = max(_LEAST_AUTO_PAIRS, _AUTO_PAIRS_PER_ROW * rows)
         if max_pairs is None or max_pairs >= rows * (rows - 1) // 2:
@@ -69,13 +71,11 @@ class Budget:
                 f"{least:,}."
             )
         per_row = max_pairs / rows
-        for_blocks = max(_BLOCK_SHARE * per_row, per_row - _MOST_LANDMARKS)
-        block_rows = 1 << (int(2 * for_blocks + 1).bit_length() - 1)
-        landmarks = min(_MOST_LANDMARKS, int(per_row - (block_rows - 1) / 2))
-        return cls(max_pairs, block_rows, landmarks // BLOCK_FEATURES * BLOCK_FEATURES or landmarks)
+        for_boxes = max(_BOX_SHARE * per_row, per_row - _MOST_LANDMARKS)
+        box_rows = 1 << (int(2 * for_boxes + 1).bit_length() - 1)
+        landmarks = min(_MOST_LANDMARKS, int(per_row - (box_rows - 1) / 2))
+        return cls(max_pairs, box_rows, landmarks // BLOCK_FEATURES * BLOCK_FEATURES or landmarks)
 
     def __str__(self) -> str:
-        return (
-            f"at most {self.max_pairs:,} pairs, from blocks of {self.block_rows:,} nearby rows and "
-            f"{self.landmarks:,} landmarks"
-        )
+        parts = f"boxes of {self.block_rows:,} nearby rows and {self.landmarks:,} landmarks"
+        return f"at most {self.max_pairs:,} pairs, from {parts}"

@@ -1,9 +1,10 @@
-"""A label-blind order of the pooled rows in which near ones come together."""
+"""Finds a label-blind order of the pooled rows in which near ones come together."""
 
 from collections.abc import Callable
 
 import numpy as np
 
+from ..._base.arrays import slices
 from ..._base.scratch import scratch_array
 from ..._base.types import Array, Floats, Ints
 from ..._rows.reader import Reader
@@ -13,11 +14,12 @@ from ..components import as_points, leading_whitener, products
 from ..frame import subtract
 from ..runtime import Runtime
 
-_MOST_AXES = 16  # a tree is about this deep, so it has no use for more
-_FIT_ROWS, _FIT_VALUES = 2048, 1 << 21
-_TREE_ROWS = 1 << 24  # more rows are dealt out at random to several trees
-_FARTHEST = 1e30  # in typical deviations; float32 holds sums of it
-_FIT_REACH = 30
+_MOST_AXES = 16  # A tree is about this deep, so it has no use for more.
+_FIT_ROWS = 2048  # The axes are fitted to this many rows.
+_FIT_VALUES = 1 << 21  # Wide rows are fewer, to keep to this many values.
+_FIT_REACH = 30  # The fit clips rows at this many typical deviations, so that outliers claim no axis.
+_FARTHEST = 1e30  # All other rows are clipped at this many, whose sums float32 still holds.
+_TREE_ROWS = 1 << 24  # More rows are dealt out at random to several trees.
 
 
 def reader_of(rows: Array) -> Reader:
@@ -25,7 +27,7 @@ def reader_of(rows: Array) -> Reader:
 
 
 def _sketch(sample: Array, runtime: Runtime) -> tuple[int, Callable[[Array], Floats]]:
-    """A map to a few coordinates that keep what they can of the distances; and how many they are."""
+    """Return how many coordinates a sketch has, and the map to those that keeps most of the distances."""
     origin = np.sort(sample, axis=0)[len(sample) // 2]
     deviations = np.abs(subtract(sample, origin)).max(axis=1)
     unit = max(float(np.median(deviations[deviations > 0])), 1e-300) if deviations.any() else 1.0
@@ -43,15 +45,14 @@ def _sketch(sample: Array, runtime: Runtime) -> tuple[int, Callable[[Array], Flo
 
 
 def nearby_positions(reader: Reader, shuffle: Ints, leaf_rows: int, runtime: Runtime) -> Ints:
-    """Positions in `shuffle`. Each aligned run of a power of two of them, from `leaf_rows` up, is a box."""
+    """Return positions in `shuffle`. Each aligned run of 2^k of them, from `leaf_rows` up, is a box."""
     fitted = min(_FIT_ROWS, max(256, _FIT_VALUES // reader.columns))
     axes, project = _sketch(reader.take(shuffle[:fitted]), runtime)
     positions, tree_rows = np.empty(len(shuffle), np.int64), max(_TREE_ROWS, leaf_rows)
     for start in range(0, len(shuffle), tree_rows):
-        own = shuffle[start : start + tree_rows]
-        sketch, filled = scratch_array((len(own), axes), np.float32), 0
-        for rows in reader.chunks(chunk_rows(reader.columns, 1), own):
-            sketch[filled : filled + len(rows)] = project(rows)
-            filled += len(rows)
-        positions[start : start + len(own)] = start + runtime.runner.nearby_order(sketch, leaf_rows)
+        tree, size = shuffle[start : start + tree_rows], chunk_rows(reader.columns, 1)
+        sketch, chunks = scratch_array((len(tree), axes), np.float32), slices(len(tree), size)
+        for chunk, rows in zip(runtime.progress.track(chunks), reader.chunks(size, tree), strict=True):
+            sketch[chunk] = project(rows)
+        positions[start : start + len(tree)] = start + runtime.runner.nearby_order(sketch, leaf_rows)
     return positions

@@ -14,6 +14,7 @@ from ..._units.permutations import Permutations
 from .. import costs
 from ..estimates import Estimates
 from ..features.nystrom import NystromSums
+from ..features.sums import sum_columns
 from ..frame import Extent
 from ..reference import Reference
 from ..runtime import Runtime
@@ -25,10 +26,10 @@ from .budget import Budget
 @dataclass(frozen=True)
 class Scales:
     coarse_kernels: tuple[Kernel, ...]
-    coarse: Estimates  # from Nyström features of all the rows
+    coarse: Estimates  # These come from Nyström features of all the rows.
     fine_kernels: tuple[Kernel, ...]
-    fine: Estimates  # from the pairs within blocks
-    cells: dict[int, Floats]  # by rows per box
+    fine: Estimates  # These come from the pairs within boxes.
+    cells: dict[int, Floats]  # These are the statistics of the marks in boxes, keyed by the rows in a box.
     extent: Extent
     engine: str
     device: ClassVar[str] = "cpu"
@@ -44,10 +45,10 @@ class Scales:
         runtime: Runtime,
         with_cells: bool = False,
     ) -> "Scales":
-        """The labellings refer to the rows `order`, or as they stand. `banks` is coarse, then fine."""
+        """Make the pass. Labellings refer to the rows `order`, if given. `banks` is coarse, then fine."""
         labellings, batches, rows = permutations.labellings, permutations.batches, reader.rows
-        marks = labellings.count if batches is None else len(batches.observed)
-        size = max(chunk_rows(reader.columns, labellings.count), budget.block_rows)
+        box_rows, marks = budget.block_rows, sum_columns(permutations)
+        size = max(chunk_rows(reader.columns, labellings.count), box_rows)
         kernels = sum(len(bank.templates) for bank in banks)
         costs.require_workspace(min(size, rows), kernels, labellings.count, runtime.threads)
         labels = LabelStream(labellings, rows, runtime.runner) if batches is None else None
@@ -55,64 +56,41 @@ class Scales:
         coarse_kernels = reference.kernels(banks[0], runtime)
         landmarks = min(budget.landmarks, len(reference.rows))
         features = NystromSums(reference, coarse_kernels, landmarks, marks, runtime)
-        blocks = BlockSums(
-            reader,
-            np.arange(rows) if order is None else order,
-            reference,
-            banks[1],
-            budget.block_rows,
-            labellings,
-            batches,
-            runtime,
-        )
-        cells = CellSums(rows, budget.block_rows, size, labellings.marked(), runtime)
+        listed = np.arange(rows) if order is None else order
+        pairs = BlockSums(reader, listed, reference, banks[1], box_rows, labellings, batches, runtime)
+        counts = CellSums(rows, box_rows, size, labellings.marked(), runtime)
 
         chances = None if permutations.design is None else permutations.design.chances
         if chances is not None and (chances == chances[0]).all():
             chances = None
         mean_chance = 0.0 if chances is None else chances.mean()
-        for start, chunk in zip(
-            runtime.progress.track(range(0, rows, size)), reader.chunks(size, order), strict=True
-        ):
-            own = None if chances is None else chances[start : start + size]
-            excess = None if own is None else own - mean_chance
+        starts = runtime.progress.track(range(0, rows, size))
+        for start, chunk in zip(starts, reader.chunks(size, order), strict=True):
+            chunk_chances = None if chances is None else chances[start : start + size]
+            excess = None if chunk_chances is None else chunk_chances - mean_chance
             if labels is not None:
                 words = labels.words(start, start + size)
-                features.add(chunk, words, own)
-                blocks.add(chunk, words, excess)
+                features.add(chunk, words, chunk_chances)
+                pairs.add(chunk, words, excess)
                 if with_cells:
-                    cells.add(len(chunk), words, excess)
+                    counts.add(len(chunk), words, excess)
             elif batches is not None:
                 unit_of_row = batches.unit_of_row[start : start + size]
                 features.add_by_unit(chunk, unit_of_row)
-                blocks.add_by_unit(chunk, unit_of_row.astype(np.uint16))
+                pairs.add_by_unit(chunk, unit_of_row.astype(np.uint16))
                 if with_cells:
-                    cells.add_by_unit(unit_of_row, marks, labellings, excess)
-        if batches is None:
-            coarse = features.estimates(labellings.marked(), permutations.yardsticks)
-        else:
-            coarse = features.batch_estimates(permutations)
-            blocks.finish_units(None if chances is None else batches.by_unit(chances) - mean_chance)
-        fine = blocks.estimates()
-        if np.array_equal(*reader.extremes()):  # blocks and boxes of equal rows are mere chance
+                    counts.add_by_unit(unit_of_row, marks, labellings, excess)
+        coarse = features.estimates_under(permutations)
+        if batches is not None:
+            pairs.finish_units(None if chances is None else batches.by_unit(chances) - mean_chance)
+        fine = pairs.estimates()
+        if np.array_equal(*reader.extremes()):  # If all rows are equal, their boxes are mere chance.
             fine, with_cells = Estimates(np.zeros_like(fine.values), fine.tolerance), False
         if not permutations.is_plain:
-            coarse, fine = (
-                Estimates(
-                    own.values - own.values[:, permutations.yardsticks].mean(axis=1, keepdims=True),
-                    own.tolerance,
-                )
-                for own in (coarse, fine)
-            )
-        return cls(
-            coarse_kernels,
-            coarse,
-            blocks.kernels,
-            fine,
-            cells.statistics() if with_cells else {},
-            reference.extent,
-            "count+features" if batches is None else "features+table",
-        )
+            coarse, fine = coarse.less_mean(permutations.yardsticks), fine.less_mean(permutations.yardsticks)
+        box_counts = counts.statistics() if with_cells else {}
+        engine = "count+features" if batches is None else "features+table"
+        return cls(coarse_kernels, coarse, pairs.kernels, fine, box_counts, reference.extent, engine)
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:

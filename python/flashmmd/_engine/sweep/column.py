@@ -9,20 +9,20 @@ from ..._base.types import Floats, Ints
 from ..points import Points
 from ..runtime import Runtime
 
-_FEWEST_LISTED = 1024
+_FEWEST_LISTED = 1024  # A search lists at least this many distances in each step.
 
 
 @dataclass(frozen=True)
 class SortedColumn:
-    order: Ints  # the row at each position
-    values: Floats  # by position, in the frame's units
+    order: Ints  # This is the row at each position.
+    values: Floats  # These are in the frame's units, by position.
     distinct: Floats
-    starts: Ints  # the first position of each distinct value, and then the number of rows
+    starts: Ints  # This has the first position of each distinct value, and then the number of rows.
     unit: float
 
     @classmethod
     def of(cls, points: Points) -> "SortedColumn":
-        """Equal rows only ever count together, so their order among themselves changes nothing."""
+        """Sort the rows. Equal ones only ever count together, so their order changes nothing."""
         unsorted = points.panels.reshape(-1)[: points.rows]
         order = np.argsort(unsorted)
         values = unsorted[order]
@@ -49,13 +49,13 @@ class SortedColumn:
 
 
 class ColumnDistances:
-    """PooledDistances by selection, in a few linear passes for each rank."""
+    """Serves as PooledDistances by selection, in a few linear passes for each rank."""
 
     def __init__(self, column: SortedColumn, runtime: Runtime) -> None:
         self._values, self._unit, self._runner = column.values, column.unit, runtime.runner
         self._zeros, self.rows = column.equal_pairs, column.rows
         self.positive_pairs = column.pairs - self._zeros
-        # How many positive distances are at most these, which narrows every later search.
+        # This counts the positive distances up to each key, which narrows every later search.
         self._counts = {0.0: 0, float(self._values[-1] - self._values[0]): self.positive_pairs}
 
     def at(self, rank: int) -> float:
@@ -70,7 +70,7 @@ class ColumnDistances:
             middle = (rank - self._counts[low]) // stride
             if stride == 1:
                 return float(np.partition(sample, middle)[middle]) * self._unit
-            # Two distances that all but surely have the rank between them. If not, they narrow it anyway.
+            # The rank all but surely lies between these two distances. If not, they narrow it anyway.
             margin = 3 * math.isqrt(most) // 2
             ranks = np.clip([middle - margin, middle + margin], 0, len(sample) - 1)
             lower, upper = np.partition(sample, ranks)[ranks].tolist()

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from ..._kernels.built_in import Energy, Gaussian, Kernel, Laplace, Matern
 
-# (rate, weight), as in csrc/cpu/exponential.hpp
+# This is (rate, weight), as in csrc/cpu/exponential.hpp.
 Term = tuple[complex, complex]
 
-# exp(-t² / 2) to within 3e-14 for all t >= 0, from bench/gaussian_terms.py.
+# These give exp(-t² / 2) to within 3e-14 for all t >= 0. They come from bench/gaussian_terms.py.
 GAUSSIAN_TERMS: tuple[Term, ...] = (
     ((3.568722496035548 + 0.3318479112470495j), (108.81361222534626 + 271.33951231339023j)),
     ((3.561861141890733 + 0.9988296942745405j), (-167.93884718473885 - 77.33170110981806j)),
@@ -18,23 +18,21 @@ GAUSSIAN_TERMS: tuple[Term, ...] = (
     ((3.400597006541095 + 4.724747131948781j), (-0.0030624346363747907 - 0.001399147154946451j)),
     ((3.3232166586700864 + 5.742908783672661j), (1.5338191434892082e-05 + 5.035618047794122e-06j)),
 )
-# Keeps a rate finite, and away from the 0 that means Energy.
-_MOST_SCALE = 1e300
+_MOST_SCALE = 1e300  # This keeps a rate finite, and away from the 0 that means Energy.
 
 
 def has_terms(kernel: Kernel) -> bool:
-    """In one column, where the two distances are the same."""
+    """Return whether the kernel has this form in one column, where the two distances are the same."""
+    is_exponential = isinstance(kernel, Laplace) or (isinstance(kernel, Matern) and kernel.nu == 0.5)
     return (
-        isinstance(kernel, Gaussian | Laplace)
-        or (isinstance(kernel, Matern) and kernel.nu == 0.5)
-        or (isinstance(kernel, Energy) and kernel.power == 1)
+        is_exponential or isinstance(kernel, Gaussian) or (isinstance(kernel, Energy) and kernel.power == 1)
     )
 
 
 @dataclass(frozen=True)
 class Expansion:
     terms: list[Term]
-    width: float  # the bandwidth, in the frame's units; 0 for Energy
+    width: float  # This is the bandwidth in the frame's units, or 0 for Energy.
     is_smooth: bool
 
     @classmethod
@@ -48,14 +46,14 @@ class Expansion:
 
     @property
     def peak(self) -> float:
-        """The kernel at distance 0."""
+        """Return the kernel at distance 0."""
         return 1.0 if self.width else 0.0
 
     @property
     def gain(self) -> float:
-        """The size of the terms that cancel to give the peak, and so of their rounding."""
+        """Return the size of the terms that cancel to give the peak, which sets their rounding."""
         return self.peak * sum(abs(weight) for _, weight in self.terms)
 
     def squared_terms(self) -> list[Term]:
-        """Of the kernel's square, which is the same kernel but narrower. Not for Energy."""
+        """Return the terms of the kernel's square, which is the same kernel but narrower. Energy has none."""
         return [(rate * (2**0.5 if self.is_smooth else 2), weight) for rate, weight in self.terms]

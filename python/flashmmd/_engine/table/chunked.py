@@ -15,14 +15,10 @@ from ..terms import Terms, exact_term, float32_term
 
 
 def _passes(points: Points, kernels: tuple[Kernel, ...]) -> list[Terms]:
-    """One for the distances, and one for the inner products."""
-    terms = [
-        float32_term(kernel, points, k) or exact_term(spec, k)
-        for k, (kernel, spec) in enumerate(zip(kernels, points.specs(kernels), strict=True))
-    ]
-    groups = (
-        [term for term in terms if (term.spec[1][1] == Measure.DOT) == is_dot] for is_dot in (False, True)
-    )
+    """Return the terms of one pass for the distances, and of one for the inner products."""
+    specs = points.specs(kernels)
+    terms = [float32_term(kernel, points, k) or exact_term(specs[k], k) for k, kernel in enumerate(kernels)]
+    groups = ([t for t in terms if (t.spec[1][1] == Measure.DOT) == is_dot] for is_dot in (False, True))
     return [Terms(group) for group in groups if group]
 
 
@@ -35,11 +31,11 @@ def chunked_table(
     chunk_rows: int,
     runtime: Runtime,
 ) -> Floats:
-    """As (kernels, units, units), upper triangular. take(rows) lists units of these sizes in turn."""
+    """Return upper triangular (kernels, units, units) sums. take(rows) lists units of these sizes in turn."""
     starts, tables = np.append(0, np.cumsum(sizes)), np.zeros((len(kernels), len(sizes), len(sizes)))
 
     def units_in(start: int) -> tuple[slice, Ints]:
-        """Those that a chunk touches, and how many of its rows each holds."""
+        """Return the units that a chunk touches, and how many of its rows each holds."""
         counts = np.diff(np.clip(starts, start, start + chunk_rows))
         first, last = np.flatnonzero(counts)[[0, -1]]
         return slice(first, last + 1), counts[first : last + 1]
@@ -50,10 +46,8 @@ def chunked_table(
         a, (a_units, a_sizes) = read(first), units_in(first)
         (b_units, b_sizes), skipped = units_in(second), len(a_sizes) * (second > first)
         points = Points.of(np.vstack([a, take(rows[second : second + chunk_rows])]) if skipped else a, frame)
-        own_starts = np.cumsum([0, *itertools.chain(a_sizes[:skipped], b_sizes)])
+        edges = np.cumsum([0, *itertools.chain(a_sizes[:skipped], b_sizes)])
         for terms in _passes(points, kernels):
-            found = runtime.runner.unit_table(
-                points.panels, points.rows, terms.specs, own_starts, 0, len(a_sizes), skipped
-            )[0]
-            tables[terms.positions, a_units, b_units] += found[..., skipped:]
+            sums = runtime.runner.unit_table(*points.native, terms.specs, edges, 0, len(a_sizes), skipped)[0]
+            tables[terms.positions, a_units, b_units] += sums[..., skipped:]
     return tables
