@@ -1,8 +1,7 @@
-"""The examples in the README, the docs and the docstrings run."""
+"""The examples in the README, the manual and the docstrings run. `mkdocs build` checks the manual's links."""
 
 import doctest
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -10,21 +9,24 @@ import pytest
 import flashmmd as fm
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLES = {
-    f"{page.name}:{number}": code
-    for page in PAGES
-    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
-}
+README = ROOT / "README.md"
+MANUAL = sorted(ROOT.glob("docs/*.md"))
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
-def test_example(name, tmp_path, monkeypatch):
-    for module in ("torch", "torchmetrics"):  # the test extra leaves these out
-        if re.search(rf"^(import|from) (\S+\.)?{module}\b", EXAMPLES[name], re.MULTILINE):
-            pytest.importorskip(module)
+def examples(page):
+    """Return the page's `python` blocks. A `py` block needs a cluster or an adapter's host."""
+    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", list(filter(examples, [README, *MANUAL])), ids=lambda page: page.name)
+def test_a_page_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(EXAMPLES[name], {})
+    variables = {}
+    for code in examples(page):
+        for module in ("torch", "torchmetrics"):  # The test extra leaves these out.
+            if re.search(rf"^(import|from) (\S+\.)?{module}\b", code, re.MULTILINE):
+                pytest.importorskip(module)
+        exec(code, variables)
 
 
 def test_docstrings():
@@ -35,22 +37,21 @@ def test_docstrings():
     assert (runner.failures, runner.tries > 0) == (0, True)
 
 
-def test_api_reference_is_current_and_whole():
-    page = (ROOT / "docs" / "api.md").read_text("utf-8")
-    assert page == runpy.run_path(str(ROOT / "docs" / "make_api.py"))["reference"](), "run docs/make_api.py"
-    assert [name for name in fm.__all__ if f"### `{name}`" not in page] == ["__version__", "datasets"]
+def test_the_api_page_lists_every_public_name():
+    listed = re.findall(r"^::: flashmmd\.(\S+)", (ROOT / "docs" / "api.md").read_text("utf-8"), re.MULTILINE)
+    adapters = {f"integrations.{path.stem}" for path in ROOT.glob("python/flashmmd/integrations/[!_]*.py")}
+    assert {*fm.__all__, *adapters, "torch"} - set(listed) == {"__version__"}
 
 
-def test_readme_indexes_every_page():
-    index = PAGES[0].read_text("utf-8").split("## Documentation")[1]
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in index] == []
+def test_the_readme_indexes_every_page():
+    index = README.read_text("utf-8").split("## Documentation")[1]
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in index] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        path = page.parent / target if target else page
-        assert path.exists(), target
+@pytest.mark.parametrize("page", [README, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_from_outside_the_manual_lead_somewhere(page):
+    for target, anchor in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#]+)#?([^)"]*)', page.read_text("utf-8")):
+        assert (ROOT / target).exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", (ROOT / target).read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
