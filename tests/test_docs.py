@@ -50,7 +50,9 @@ def test_the_readme_indexes_every_page():
 
 @pytest.mark.parametrize("page", [README, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_from_outside_the_manual_lead_somewhere(page):
-    for target, anchor in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#]+)#?([^)"]*)', page.read_text("utf-8")):
+    for target, anchor in re.findall(
+        r'(?:\]\(|src=")(?!https?:)([^)"#]+)#?([^)"]*)', page.read_text("utf-8")
+    ):
         assert (ROOT / target).exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", (ROOT / target).read_text("utf-8"), re.MULTILINE)
