@@ -9,8 +9,6 @@ import types
 from typing import Any
 
 from ._base.seed import Seed
-from ._compare.embedded import EmbeddedResult
-from ._compare.findings import ColumnFinding, Evidence, PairFinding, Separation, ViewFinding
 from ._compare.result import CompareResult
 from ._compare.rows import PooledRows
 from ._compare.whitening import WhitenedSpace
@@ -30,6 +28,7 @@ from ._learned.networks import Encoder
 from ._learned.standardise import Standardiser
 from ._learned.training_rows import TrainingRows
 from ._methods.power import PowerEstimate
+from ._report.findings import ColumnFinding, Evidence, PairFinding, Separation, ViewFinding
 from ._scores.score import Score, SubsetScore
 from ._tables.encoding import Encoding, _Category, _Value
 from ._tables.table import Column, Table
@@ -38,7 +37,7 @@ from .integrations._batch_results import BatchResults
 _CLASSES = (
     *(BatchResults, CriticResult, PowerEstimate, Score, SubsetScore, Seed),
     *(EffectSize, SamplingLaw, ToleranceResult),
-    *(CompareResult, EmbeddedResult, ColumnFinding, Evidence, PairFinding, Separation, ViewFinding),
+    *(CompareResult, ColumnFinding, Evidence, PairFinding, Separation, ViewFinding),
     *(PooledRows, WhitenedSpace, Witness, Column, Table, Encoding, _Category, _Value),
     *(
         ArdResult,
@@ -68,6 +67,7 @@ _VERSION_1_MODULES = {
 }
 # Each class here took over from those that version 1 names.
 _VERSION_1_NAMES = {
+    "CompareResult": "EmbeddedResult",
     "TestResult": "ActtResult AggIncResult AggResult BinnedFeatureResult CttResult FeatureResult FuseResult "
     "HellerResult KernelTestResult",
 }

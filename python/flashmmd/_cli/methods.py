@@ -21,9 +21,10 @@ from .._methods.fuse import mmd_fuse
 from .._methods.single import mmd_test
 from .._rows.samples import Samples
 from .._stats.result import TestResult
+from .._tables.adapters import is_table
 from .._tables.encoding import Encoding
 from .._tables.matching import match_names, select
-from .._tables.pooling import is_table, pool_tables, pooled_labels, without_keys
+from .._tables.pooling import pool_tables, pooled_labels, without_keys
 from .._tables.text.request import Loaded
 
 NEAR_LINEAR_TESTS: tuple[Callable[..., TestResult], ...] = (ctt, actt, mmd_agg_inc, nystrom_test, rff_test)

@@ -1,1 +1,1 @@
-"""`compare`: label-blind views of the pooled rows, fused under one set of permutations."""
+"""`compare` looks at the pooled rows in many label-blind ways, and fuses those views in one test."""

@@ -1,4 +1,4 @@
-"""Explanations that stay within a budget of pairs. They may read the labels, as they test nothing."""
+"""Finds the witness within a budget of pairs. It tests nothing, so it may read the labels."""
 
 from collections.abc import Iterator
 
@@ -12,92 +12,59 @@ from .._engine.near.box_pairs import block_row_sums
 from .._engine.near.order import nearby_positions, reader_of
 from .._engine.points import Points
 from .._engine.runtime import Runtime
-from .._explain.effect import EffectSize, pooled_effect_size
 from .._kernels.built_in import Kernel, Measure
 from .._units.label_stream import chunk_rows
-from .rows import PooledRows
 
-EFFECT_ROWS = 10_000  # of each sample
-_FEWEST_BOXES, _MOST_BOXES, _MOST_BOX_VALUES = 16, 128, 8192
+_CENTRE_VALUES = 8192  # Every row meets every centre, so wide rows get fewer boxes.
 
 
-def _summary(space: Array, rows: Ints, frame: Frame, measure: Measure) -> Floats:
-    """The rows' mean in the frame, and one more coordinate: what their spread adds to a distance."""
+def _centre(space: Array, rows: Ints, frame: Frame, measure: Measure) -> Floats:
+    """Return the rows' mean in the frame, and one more coordinate for what their spread adds to distances."""
 
-    def parts() -> Iterator[Floats]:
-        return (
-            subtract(space[rows[c]], frame.origin) / frame.unit for c in row_chunks(len(rows), space.shape[1])
-        )
+    def chunks() -> Iterator[Floats]:
+        for chunk in row_chunks(len(rows), space.shape[1]):
+            yield subtract(space[rows[chunk]], frame.origin) / frame.unit
 
-    centre = np.sum([part.sum(axis=0) for part in parts()], axis=0) / len(rows)
-    if measure == Measure.L1:  # two normal values lie √2 times as far apart as one lies from their mean
-        spread = (np.sqrt(2) - 1) * sum(np.abs(part - centre).sum() for part in parts()) / len(rows)
-    else:
-        spread = np.sqrt(sum(np.square(part - centre).sum() for part in parts()) / len(rows))
-    return np.append(centre, spread)
+    mean = np.sum([chunk.sum(axis=0) for chunk in chunks()], axis=0) / len(rows)
+    if measure == Measure.L1:  # Two normal values lie √2 times as far apart as one lies from their mean.
+        return np.append(mean, (np.sqrt(2) - 1) * sum(np.abs(c - mean).sum() for c in chunks()) / len(rows))
+    return np.append(mean, np.sqrt(sum(np.square(c - mean).sum() for c in chunks()) / len(rows)))
 
 
-def _centres(
-    space: Array, in_x: Bools, frame: Frame, measure: Measure, runtime: Runtime
-) -> tuple[Floats, Floats]:
-    """A summary of each sample's rows in each box; and the share of either sample that it stands for."""
-    boxes = min(_MOST_BOXES, max(_FEWEST_BOXES, _MOST_BOX_VALUES // space.shape[1]))
+def _boxes(space: Array, in_x: Bools, runtime: Runtime) -> list[Ints]:
+    """Return the rows of each sample in each box."""
+    boxes = int(np.clip(_CENTRE_VALUES // space.shape[1], 16, 128))
     box_rows = 1 << (-(-len(space) // boxes) - 1).bit_length()
     shuffle = Seed(0).generator(Stream.ROW_ORDER).permutation(len(space))
     order = shuffle[nearby_positions(reader_of(space), shuffle, box_rows, runtime)]
-    centres, counts = [], []
-    for start in range(0, len(space), box_rows):
-        box = np.sort(order[start : start + box_rows])
-        for side, own in enumerate((box[in_x[box]], box[~in_x[box]])):
-            if len(own):
-                centres.append(_summary(space, own, frame, measure))
-                counts.append(len(own) * np.eye(2)[side])
-    return np.array(centres), np.ascontiguousarray((np.array(counts) / np.sum(counts, axis=0)).T)
+    whole = (np.sort(order[start : start + box_rows]) for start in range(0, len(space), box_rows))
+    return [part for box in whole for part in (box[in_x[box]], box[~in_x[box]]) if len(part)]
 
 
 def approximate_row_means(
-    space: Array, in_x: Bools, kernel: Kernel, block_rows: int | None, runtime: Runtime
+    space: Array, in_x: Bools, kernel: Kernel, box_rows: int | None, runtime: Runtime
 ) -> Floats:
-    """As `row_means`, of rows in nearby order: over a row's own block, or without one over boxes' centres."""
+    """Return each row's mean kernel value with each sample. The rows must be ordered by box.
+
+    With `box_rows`, a row meets only the others in its box. Without, it meets the centres of all boxes.
+    """
     rows, columns = space.shape
     extent = Extent.of(space, np.linspace(0, rows - 1, min(rows, SAMPLE_ROWS)).astype(np.int64))
     frame = distance_frame(extent, True, getattr(kernel, "bandwidth", np.inf))
     sizes, means = np.array([[np.count_nonzero(in_x)], [np.count_nonzero(~in_x)]]), np.empty((2, rows))
-    if block_rows is None:
-        centres, shares = _centres(space, in_x, frame, kernel._measure, runtime)
-        others = Points.of(centres, Frame(np.zeros(columns + 1), 1.0, frame.is_float32, 1.0))
-    size = max(chunk_rows(columns, 1), block_rows or 0)
-    for start in range(0, rows, size):
-        own = slice(start, start + size)
-        points = Points.of(space[own], frame)
+    if box_rows is None:
+        boxes = _boxes(space, in_x, runtime)
+        shares = np.array([[len(box) * (in_x[box[0]] == side) for box in boxes] for side in (1, 0)]) / sizes
+        places = np.array([_centre(space, box, frame, kernel._measure) for box in boxes])
+        centres = Points.of(places, Frame(np.zeros(columns + 1), 1.0, frame.is_float32, 1.0))
+    size = max(chunk_rows(columns, 1), box_rows or 0)
+    for chunk in runtime.progress.track(slice(start, start + size) for start in range(0, rows, size)):
+        points = Points.of(space[chunk], frame)
         specs = points.specs([kernel])
-        if block_rows is None:
-            arguments = (
-                np.pad(points.panels, [(0, 0), (0, 1), (0, 0)]),
-                points.rows,
-                others.panels,
-                others.rows,
-                specs,
-                shares,
-            )
-            means[:, own] = runtime.runner.kernel_sums(*arguments, False, False)[0][0]
+        if box_rows is None:
+            pairs = np.pad(points.panels, [(0, 0), (0, 1), (0, 0)]), points.rows, centres.panels, centres.rows
+            means[:, chunk] = runtime.runner.kernel_sums(*pairs, specs, shares, False, False)[0][0]
         else:
-            weights = np.array([in_x[own], ~in_x[own]]) / sizes
-            means[:, own] = block_row_sums(points, block_rows, specs, weights, runtime)[0]
+            weights = np.array([in_x[chunk], ~in_x[chunk]]) / sizes
+            means[:, chunk] = block_row_sums(points, box_rows, specs, weights, runtime)[0]
     return means
-
-
-def subset_effect_size(rows: PooledRows, seed: Seed, runtime: Runtime, clusters: Ints | None) -> EffectSize:
-    """From a random subset of each sample, which leaves it unbiased and widens its interval."""
-    rng, start, subsets = seed.generator(Stream.SPLIT), 0, []
-    for size in rows.table.sizes:
-        own = start + rng.choice(size, min(size, EFFECT_ROWS), replace=False)
-        if clusters is not None and (clusters[own] == clusters[own[0]]).all():  # it takes two clusters
-            own[-1] = start + np.argmax(clusters[start : start + size] != clusters[own[0]])
-        subsets.append(np.sort(own))
-        start += size
-    chosen = np.concatenate(subsets)
-    sizes = tuple(map(len, subsets))
-    return pooled_effect_size(
-        rows.standardised(chosen), sizes, runtime, None if clusters is None else clusters[chosen]
-    )

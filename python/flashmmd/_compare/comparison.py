@@ -1,4 +1,4 @@
-"""From the rows as they were read to the verdict and its explanations."""
+"""Runs the test in each arrangement of the rows, and explains its verdict."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,22 +19,22 @@ from .._units.arrangements import Arrangement
 from .._units.design import Blocks
 from .._units.permutations import Permutations
 from .._units.row_labels import read_labels
-from .approximate import EFFECT_ROWS, subset_effect_size
-from .evidence import Tested, Viewer, clearest_witness
+from .evidence import Viewer
 from .kernel_views import bank_of
 from .relations import changed_pairs
 from .rows import PooledRows
 from .separation import separation
 
-_TYPICAL_ROWS = 16
+_TYPICAL_ROWS = 16  # This many images fill a square grid.
+_EFFECT_ROWS = 10_000  # Under a budget, the effect size takes at most this many rows of each sample.
 _STRATA_NOTE = (
-    "The p-values of the test and its columns allow for the strata. The separation, the pairs, the "
-    "effect size, the witness and the descriptions compare the samples as they are."
+    "The p-values of the test and its columns allow for the strata. Everything else, such as the sizes of "
+    "the differences, compares the samples as they are."
 )
 _BUDGET_NOTE = (
-    "Every row was used, but each kernel view took {budget}. The p-value is still exact. The witness is "
-    "approximate, and the effect size comes from at most {rows:,} random rows of each sample. For the full "
-    "test, pass max_pairs=None (--max-pairs all)."
+    "To save time, each pass looked at up to {:,} pairs of rows. Every row was used, and the p-value is "
+    "still exact, but the typical rows are approximate, and the effect size comes from at most {:,} random "
+    "rows of each sample. For the full test, pass max_pairs=None (--max-pairs all)."
 )
 
 
@@ -47,77 +47,50 @@ def _unit_codes(groups: Any, sizes: tuple[int, ...]) -> Ints | None:
 @dataclass(frozen=True)
 class Comparison:
     rows: PooledRows
-    ways: list[Arrangement]  # in which to run the test
-    groups: Any  # the caller's, for all the rows
-    limit: int | str | None  # of pairs
+    groups: Any  # These are the caller's, for all the rows.
+    max_pairs: int | str | None
     n_resamples: int | None
     alpha: float
     seed: Seed
     runtime: Runtime
 
-    def _viewer(self, rows: PooledRows, way: Arrangement, is_used: bool = True) -> Viewer:
-        pooled = Samples({"z": rows.features}, is_streamed=True)
-        permute = settled_permute(way.permute, pooled, bank_of(["laplace"]), self.limit, self.runtime)
-        permutations = Permutations.of(
-            rows.table.sizes,
-            self.n_resamples,
-            self.alpha,
-            self.seed.value,
-            way.strata,
-            way.groups,
-            permute,
-            is_used=is_used,
-        )
-        budget = Budget.of(self.limit, len(rows.features), self.runtime, permutations.batches is not None)
-        return Viewer(rows, permutations, budget, self.runtime)
-
-    def result_fields(self) -> dict[str, Any]:
-        """The verdict and the columns take the runs' larger p-values. The witness is of all the rows."""
-        rows, first, last = self.rows, self.ways[0], self.ways[-1]
-        subsets = [rows.take(way.rows) for way in self.ways]
-        guarded = [Tested.of(self._viewer(subsets[-1], last))] if last is not first else []
-        viewer = self._viewer(subsets[0], first)
-        runs = [Tested.of(viewer), *guarded]
-        tests = [run.column_tests for run in runs]
-        columns = tests[0].findings(
-            np.max([own.pvalues for own in tests], axis=0),
-            np.max([own.adjusted_pvalues() for own in tests], axis=0),
-        )
-        kernel_views = runs[0].kernel_views
-        if first.rows is not None:
-            del viewer
+    def result_fields(self, plain: Arrangement, guarded: Arrangement) -> dict[str, Any]:
+        """Return the result's attributes. If the arrangements differ, the larger p-values count."""
+        rows, sizes, guarded_rows = self.rows, self.rows.table.sizes, self.rows.take(guarded.rows)
+        runs = [] if guarded is plain else [self._viewer(guarded_rows, guarded).run()]
+        viewer = self._viewer(guarded_rows if guarded is plain else rows.take(plain.rows), plain)
+        runs.insert(0, viewer.run())
+        pvalues = np.max([[run.columns.pvalues, run.columns.adjusted_pvalues()] for run in runs], axis=0)
+        columns, kernel_views = runs[0].columns.findings(*pvalues.tolist()), runs[0].kernel_views
+        if plain.rows is not None:  # Some rows were set aside, but the witness needs them all.
+            del viewer  # This frees its copies of the rows before new ones are made.
             viewer = self._viewer(rows, Arrangement("auto"), is_used=False)
-            kernel_views = viewer.kernel_views()
-        witness, (with_x, with_y) = clearest_witness(
-            viewer, kernel_views, np.array([own.differs for own in columns])
-        )
-        budget, chosen, sizes = viewer.budget, least_significant(runs), rows.table.sizes
+            kernel_views = viewer.brief_views()
+        witness, (with_x, with_y) = viewer.witness(kernel_views, np.array([c.differs for c in columns]))
+        budget, chosen = viewer.budget, least_significant(runs)
         del viewer
 
-        if first.strata is not None:
+        alpha = chosen.fields["alpha"]
+        if plain.strata is not None:
             note(_STRATA_NOTE)
-        if (rejects := chosen.pvalue <= chosen.fields["alpha"]) and not witness.is_clear:
-            note("No kernel tells the samples apart clearly, so the typical rows may be mere chance.")
+        if chosen.pvalue <= alpha and not witness.is_clear:
+            note("No kind of row stands out clearly, so the typical rows may be mere chance.")
         # The witness's noise grows as the root of the density, and would drown a rare kind of row.
         typicality = (with_x - with_y) / np.sqrt(np.maximum(with_x / sizes[0] + with_y / sizes[1], 1e-300))
-        units, rng = (
-            _unit_codes(last.groups, subsets[-1].table.sizes),
-            self.seed.generator(Stream.EXPLANATIONS),
-        )
-        separated = subsets[-1], units
-        if first.twins is not None and last.permuted != "blocks":
-            separated = rows, first.twins  # rows in both samples make them more alike, so those count too
-        elif first.strata is None and last.strata is not None:
-            separated = subsets[-1], last.strata  # otherwise the classifier would learn the stretch of a row
+        units = _unit_codes(guarded.groups, guarded_rows.table.sizes)
+        rng = self.seed.generator(Stream.EXPLANATIONS)
+        separated = guarded_rows, units
+        if plain.twins is not None and guarded.permuted != "blocks":
+            separated = rows, plain.twins  # Rows in both samples make them more alike, so those count too.
+        elif plain.strata is None and guarded.strata is not None:
+            separated = guarded_rows, guarded.strata  # The classifier must not learn where a row stands.
         return chosen.fields | {
-            "permuted": permuted_units(runs[-1].fields["permuted"], last),
+            "permuted": permuted_units(runs[-1].fields["permuted"], guarded),
             "sample_sizes": sizes,
             "names": rows.table.names,
             "columns": columns,
             "column_adjustment": "Holm",
-            "pairs": changed_pairs(
-                subsets[-1], units, chosen.fields["alpha"] if rejects else None, rng, self.runtime
-            ),
+            "pairs": changed_pairs(guarded_rows, units, alpha * (chosen.pvalue <= alpha), rng, self.runtime),
             "separation": separation(*separated, rng, self.runtime),
             "effect_size": self._effect_size(budget),
             "witness_kernel": str(witness),
@@ -127,10 +100,32 @@ class Comparison:
             "_row_witness": with_x - with_y,
         }
 
+    def _viewer(self, rows: PooledRows, arrangement: Arrangement, is_used: bool = True) -> Viewer:
+        pooled, bank = Samples({"z": rows.features}, is_streamed=True), bank_of(["laplace"])
+        permute = settled_permute(arrangement.permute, pooled, bank, self.max_pairs, self.runtime)
+        options = (
+            self.n_resamples,
+            self.alpha,
+            self.seed.value,
+            arrangement.strata,
+            arrangement.groups,
+            permute,
+        )
+        permutations = Permutations.of(rows.table.sizes, *options, is_used=is_used)
+        budget = Budget.of(self.max_pairs, len(rows.features), self.runtime, permutations.batches is not None)
+        return Viewer(rows, permutations, budget, self.runtime)
+
     def _effect_size(self, budget: Budget | None) -> EffectSize:
+        """Under a budget, use a random subset, which leaves the estimate unbiased and widens its interval."""
         sizes = self.rows.table.sizes
         clusters = _unit_codes(self.groups, sizes)
         if budget is None:
             return pooled_effect_size(self.rows.standardised(), sizes, self.runtime, clusters)
-        note(_BUDGET_NOTE.format(budget=budget, rows=EFFECT_ROWS))
-        return subset_effect_size(self.rows, self.seed, self.runtime, clusters)
+        note(_BUDGET_NOTE.format(budget.max_pairs, _EFFECT_ROWS))
+        subsets = self.rows.table.draw(_EFFECT_ROWS, self.seed.generator(Stream.SPLIT))
+        for start, size, subset in zip((0, sizes[0]), sizes, subsets, strict=True):
+            if clusters is not None and np.ptp(clusters[subset]) == 0:  # An interval needs two clusters.
+                subset[-1] = start + np.argmax(clusters[start : start + size] != clusters[subset[0]])
+        chosen, counts = np.sort(np.concatenate(subsets)), tuple(map(len, subsets))
+        clusters = None if clusters is None else clusters[chosen]
+        return pooled_effect_size(self.rows.standardised(chosen), counts, self.runtime, clusters)

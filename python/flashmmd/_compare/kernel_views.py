@@ -1,86 +1,61 @@
 """The views that are banks of kernels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from .._base.types import Floats
 from .._engine.estimates import Estimates
 from .._kernels.bandwidths import wide_grid
 from .._kernels.bank import Bank, Grid, make_bank
 from .._kernels.built_in import Gaussian, Kernel, Laplace
 from .._methods.resampling import Origin
-from .views import Gauge, Scored, Statistic, View
+from .views import Scored, Scorer, View
 
-_BANDWIDTHS = 11
-# The narrowest kernels see little but a row's nearest neighbour, and their differences only noise.
-_TOO_NARROW_FOR_DETAIL = 2
-_ROUNDING_MARGIN = 1e3  # a kernel must vary by this many times its rounding
+_TOO_NARROW_FOR_DETAIL = 2  # The narrowest kernels see only nearest neighbours, and differ only by noise.
+_ROUNDING_MARGIN = 1e3  # A kernel counts only if it varies by this many times its rounding error.
 
 
-def bank_of(families: Sequence[str], size: int = _BANDWIDTHS) -> Bank:
-    return replace(
-        make_bank(families, Grid(wide_grid, {Laplace: 0.8}), n_bandwidths=size), skips_error_bound=True
-    )
+def bank_of(families: Sequence[str], size: int = 11) -> Bank:
+    bank = make_bank(families, Grid(wide_grid, {Laplace: 0.8}), n_bandwidths=size)
+    return replace(bank, skips_error_bound=True)
 
 
-@dataclass(frozen=True)
 class KernelView:
-    name: str
-    kernels: tuple[Kernel, ...]
-    scored: Scored
-    rounding: Floats  # by kernel, in standard deviations
-    gauge: Gauge
-    device: str
-    engine: str
-    is_nearby: bool  # only the pairs within blocks of nearby rows count
+    """A bank's scores in one space. If `is_nearby`, only the pairs of rows within a box counted."""
 
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         name: str,
         kernels: tuple[Kernel, ...],
         estimates: Estimates,
         origin: Origin,
-        gauge: Gauge,
+        scorer: Scorer,
         is_nearby: bool = False,
-    ) -> "KernelView":
-        found = gauge.score(estimates.values, _ROUNDING_MARGIN * estimates.tolerance)
-        spread, z_spread = (
-            np.ptp(own[:, gauge.yardsticks], axis=1) for own in (estimates.values, found.standardised.z)
-        )
-        rounding = estimates.tolerance * z_spread / np.where(spread > 0, spread, 1)
-        return cls(name, kernels, found, rounding, gauge, origin.device, origin.engine, is_nearby)
-
-    @property
-    def _pattern(self) -> str:
-        return "nearby {}" if self.is_nearby else "{}"
+    ) -> None:
+        self.name, self.kernels, self.is_nearby, self._scorer = name, kernels, is_nearby, scorer
+        self.device, self.engine = origin.device, origin.engine
+        self.scored = scorer.score(estimates.values, _ROUNDING_MARGIN * estimates.tolerance)
+        spread, z_spread = (np.ptp(v[:, scorer.reference], axis=1) for v in (estimates.values, self.scored.z))
+        self._z_rounding = estimates.tolerance * z_spread / np.where(spread > 0, spread, 1)
 
     def view(self) -> View:
-        return View(self.name, _statistics(self.kernels, self.scored, self._pattern))
+        return self._named(self.name, self.kernels, self.scored)
 
     def detail(self) -> View:
-        """A kernel less its regression on the next wider one passes a single band of frequencies."""
+        """Return a view of what each Gaussian kernel sees that the next wider one does not."""
         gaussians = [k for k, kernel in enumerate(self.kernels) if isinstance(kernel, Gaussian)]
         narrow, wide = gaussians[_TOO_NARROW_FOR_DETAIL:-1], gaussians[_TOO_NARROW_FOR_DETAIL + 1 :]
-        a, b = self.scored.standardised.z[narrow], self.scored.standardised.z[wide]
-        # Clipping keeps one far labelling, as the observed one may be, from setting the slope.
-        clipped = (np.clip(z[:, self.gauge.yardsticks], -4, 4) for z in (a, b))
-        tame_a, tame_b = (z - z.mean(axis=1, keepdims=True) for z in clipped)
-        slope = np.sum(tame_a * tame_b, axis=1) / np.maximum(np.sum(tame_b * tame_b, axis=1), 1e-9)
-        rounding = self.rounding[narrow] + np.abs(slope) * self.rounding[wide]
-        bands = self.gauge.score(a - slope[:, None] * b, _ROUNDING_MARGIN * rounding)
-        return View("detail", _statistics([self.kernels[k] for k in narrow], bands, f"{self._pattern} band"))
+        z = self.scored.z
+        # Clipping keeps one far labelling, as the observed one may be, from setting the regression's slope.
+        clipped = (np.clip(z[kernels][:, self._scorer.reference], -4, 4) for kernels in (narrow, wide))
+        a, b = (values - values.mean(axis=1, keepdims=True) for values in clipped)
+        slope = np.sum(a * b, axis=1) / np.maximum(np.sum(b * b, axis=1), 1e-9)
+        rounding = self._z_rounding[narrow] + np.abs(slope) * self._z_rounding[wide]
+        bands = self._scorer.score(z[narrow] - slope[:, None] * z[wide], _ROUNDING_MARGIN * rounding)
+        return self._named("detail", [self.kernels[k] for k in narrow], bands, " band")
 
-
-def _statistics(kernels: Sequence[Kernel], found: Scored, pattern: str) -> list[Statistic]:
-    return [
-        Statistic(
-            pattern.format(type(kernel).__name__), scores, float(evidence), getattr(kernel, "bandwidth", None)
-        )
-        for kernel, scores, evidence, is_live in zip(
-            kernels, found.scores, found.evidence, found.varies, strict=True
-        )
-        if is_live
-    ]
+    def _named(self, name: str, kernels: Sequence[Kernel], scored: Scored, suffix: str = "") -> View:
+        prefix = "nearby " * self.is_nearby
+        labels = ((prefix + type(k).__name__ + suffix, getattr(k, "bandwidth", None)) for k in kernels)
+        return View(name, scored.statistics(labels))

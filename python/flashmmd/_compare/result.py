@@ -1,18 +1,18 @@
 """What `compare` returns."""
 
-from __future__ import annotations
-
+import dataclasses
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._base.extras import require
 from .._base.types import Array, Floats, Ints
 from .._engine.devices import open_runtime
 from .._explain.effect import EffectSize
+from .._features import Embedding
+from .._report.findings import ColumnFinding, Findings, PairFinding, Separation, ViewFinding
+from .._report.wording import printed_paragraphs
 from .._stats.result import TestResult
-from .._tables.table import Table
-from .findings import ColumnFinding, PairFinding, Separation, ViewFinding
-from .text import explanation
 from .witnesses import Witness
 
 if TYPE_CHECKING:
@@ -55,52 +55,74 @@ class CompareResult(TestResult):
     witness_kernel: str
     typical_rows: tuple[Ints, Ints]
     pairs: tuple[PairFinding, ...] = ()
-    separation: Separation | None = None  # None only in a result from version 1 of the pickles
+    separation: Separation | None = None  # Only a result from version 1 of the pickles has None.
     max_pairs: int | None = None
     _witness: Witness
     _row_witness: Floats
+    _embedding: Embedding | None  # Only a result with `features` has this. Pickling makes it None.
+    _raw_images: Array | None = None  # These are the images behind the features.
 
     def witness(
         self, points: Any = None, *, progress: bool | None = None, n_threads: int | None = None
     ) -> Floats:
-        """The witness function of `witness_kernel`: positive where the first sample has more mass.
+        """Return the witness function of `witness_kernel`, which is positive where x has more mass.
 
-        `points` has the form of the samples. By default it is their own rows, the first sample's and then
-        the second's, each left out of its own sample's mean. Under `max_pairs` those are approximate.
+        `points` has the form of the samples, and passes through `features` if they did. By default it is
+        their own rows, each left out of its own sample's mean. Under `max_pairs` those are approximate.
         """
         if points is None:
             return self._row_witness.copy()
         with open_runtime("Witness", "cpu", "gram", n_threads, progress) as runtime:
-            return self._witness.at(self._witness.rows.features_of(points), runtime)
+            if not hasattr(self, "_embedding"):
+                return self._witness.at(self._witness.rows.features_of(points), runtime)
+            if self._embedding is None:
+                raise ValueError(
+                    "A pickled or copied result does not keep its features map. Run compare again, or call "
+                    "witness() without points for the samples' own rows."
+                )
+            return self._witness.at(self._embedding.at(points, runtime), runtime)
 
-    def plot(self, kind: str | None = None, *, ax: Any = None) -> Figure:
-        """With matplotlib: an overview, or "null", "scales", "columns", "pairs", "witness" or "images"."""
+    def plot(self, kind: str | None = None, *, ax: Any = None) -> "Figure":
+        """Draw an overview, or the kind "null", "scales", "columns", "pairs", "witness" or "images"."""
+        require("matplotlib.axes", "plot", "Unlike to_html(), plot()")
         from .._report.plots import plot
 
-        return plot(self, kind, ax)
+        findings = self._findings()
+        if kind == "images" and self._raw_images is not None:
+            findings = dataclasses.replace(findings, images=self._raw_images)
+        return plot(findings, kind, ax)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """Write a self-contained report to `path`, or without one return it."""
         from .._report.page import report_html
 
-        page = report_html(self)
+        page = report_html(self._findings())
         if path is None:
             return page
         Path(path).write_text(page, encoding="utf-8")
         return None
 
     def __str__(self) -> str:
-        return "\n".join([self._summary(), *explanation(self), *self._messages()])
+        body = "\n\n".join([self._summary(), *printed_paragraphs(self._findings())])
+        return "\n".join([body, *self._messages()])
 
     def _repr_html_(self) -> str:
-        from .._report.notebook import notebook_html
+        from .._report.page import notebook_html
 
-        return notebook_html(self)
+        return notebook_html(self._findings())
 
-    @property
-    def _table(self) -> Table:
-        return self._witness.rows.table
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the features map behind, since it may be a lambda or a very large model."""
+        return {name: None if name == "_embedding" else value for name, value in vars(self).items()}
 
-    @property
-    def _images(self) -> Array | None:
-        return self._witness.rows.images
+    def _findings(self) -> Findings:
+        """Return what a report needs: the attributes that `Findings` names, and the rows."""
+        meaning = f"If both came from one source, a difference this large would show up in {self._chance()}."
+        if not self.reject:
+            caveat = "That does not prove them alike: more rows may reveal a small difference."
+            meaning = self._obstacle or f"{meaning} {caveat}"
+        rows = self._witness.rows
+        fields: dict[str, Any] = {"meaning": meaning, "row_witness": self._row_witness}
+        fields |= {"table": rows.table, "images": rows.images, "pixels": rows.pixels}
+        shared = (field.name for field in dataclasses.fields(Findings) if field.name not in fields)
+        return Findings(**{name: getattr(self, name) for name in shared} | fields)

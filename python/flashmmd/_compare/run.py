@@ -1,8 +1,6 @@
 """The `compare` function."""
 
-import functools
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import Any
 
 from .._base.checks import one_of
@@ -15,13 +13,12 @@ from .._features import Embedding
 from .._units.arrangements import Arrangement, arrangements
 from .._units.permutations import PERMUTE, Permutations
 from .comparison import Comparison
-from .embedded import EmbeddedResult
+from .reading import checked_names, raw_images, read_features, read_input, read_raw_input
 from .result import CompareResult
-from .rows import PooledRows, raw_images, read_input, read_raw_input
 
 _FEATURES_NOTE = (
-    "The rows were compared by their features, numbered from 0. The columns, the effect size and the witness "
-    "describe those, and a difference that the features do not show goes unseen."
+    "The rows were compared by their features, numbered from 0, so the findings describe those. A difference "
+    "that the features do not show goes unseen."
 )
 
 
@@ -46,7 +43,7 @@ def compare(
     n_threads: int | None = None,
     executor: Any = None,
 ) -> CompareResult:
-    """Do two samples differ, where, and by how much? One exact test of many views of the rows.
+    """Test whether two samples differ, and say where and by how much. The p-value is exact.
 
     Parameters
     ----------
@@ -87,38 +84,31 @@ def compare(
     >>> [(column.name, column.aspect) for column in result.columns if column.differs]
     [('3', 'spread')]
     """
-    limit, seed = check_max_pairs(max_pairs), Seed.from_rng(rng)
+    limit, seed, names = check_max_pairs(max_pairs), Seed.from_rng(rng), checked_names(names)
     is_auto, design = one_of(permute, "permute", PERMUTE) == "auto", {"strata": strata, "groups": groups}
+    fields: dict[str, Any] = {}
     with (
         collecting() as remarks,
         open_runtime("Compare", device, engine, n_threads, progress, executor) as runtime,
     ):
-        result: Callable[..., CompareResult] = CompareResult
         if features is None:
             rows, design = read_input(x, y, columns, drop, names, design, is_auto)
             note(*rows.table.notes)
         else:
             raw, design = read_raw_input(x, y, columns, drop, names, design)
-            # Bad options should show before the features are made.
+            # This checks the options before the features are made, which may take long.
             Permutations.of(
                 raw.sizes, n_resamples, alpha, seed.value, **design, permute=permute, is_used=False
             )
-            embedding = Embedding.of(features, raw, seed, runtime, names)
-            rows = PooledRows.of_features(embedding.values, raw.sizes, (names[0], names[1]))
+            fields["_embedding"], values = Embedding.fit(features, raw, seed, runtime, names)
+            rows, fields["_raw_images"] = read_features(values, names), raw_images(raw)
+            del values  # `rows` has a copy.
             note(_FEATURES_NOTE)
-            result = functools.partial(
-                EmbeddedResult,
-                _embedding=replace(embedding, values=rows.features),  # one copy serves both
-                _raw_shape=raw.row_shape,
-                _raw_keys=raw.keys,
-                _raw_images=raw_images(raw),
-            )
-        ways = [Arrangement(permute, **design)]
+        tried = [Arrangement(permute, **design)]
         if is_auto:
             records, identities = rows.records()
-            ways = arrangements(records, **design, names=rows.table.names, identities=identities)
+            tried = arrangements(records, **design, names=names, identities=identities)
             del records, identities
-        fields = Comparison(
-            rows, ways, design["groups"], limit, n_resamples, alpha, seed, runtime
-        ).result_fields()
-    return result(**fields, **remarks.result_fields())
+        comparison = Comparison(rows, design["groups"], limit, n_resamples, alpha, seed, runtime)
+        fields |= comparison.result_fields(tried[0], tried[-1])
+    return CompareResult(**fields, **remarks.result_fields())

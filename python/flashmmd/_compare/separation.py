@@ -1,6 +1,6 @@
-"""How well a classifier tells the samples apart on rows that it has not seen.
+"""Measures how well a classifier tells the samples apart on rows that it has not seen.
 
-It is kernel ridge regression on the columns' ranks, so the units of the columns do not matter.
+The classifier is kernel ridge regression on the columns' ranks, so the units of the columns do not matter.
 """
 
 import math
@@ -11,52 +11,45 @@ from .._base.types import Array, Bools, Floats, Ints
 from .._engine.components import as_points
 from .._engine.runtime import Runtime
 from .._kernels.built_in import Measure
-from .findings import Separation
-from .ranks import RankSpace, midranks
+from .._report.findings import Separation
+from .ranks import midranks, pooled_ranks
 from .relations import correlation_changes
 from .rows import PooledRows
 
-_TRAINING_ROWS, _HELD_OUT_ROWS = 512, 2048  # of each sample, at most
-_FEWEST_UNITS = 2  # in each part of each sample
-_MOST_PAIRED = 256  # features
-_RIDGE, _STEPS = 1.0, 20
-_Z = 1.96
+_TRAINING_ROWS = 512  # Training costs the square of this many rows of each sample.
+_HELD_OUT_ROWS = 2048  # This many of each sample give the AUC to about 0.01.
+_MOST_PAIRED = 256  # Looking at the pairs of more features would take too long.
+_RIDGE = 1.0  # This equals a kernel's diagonal, which keeps the system well conditioned.
+_STEPS = 20  # So conjugate gradients need few steps.
+_Z = 1.96  # This gives a 95% interval.
 
 
-def _split(units: Ints, is_first: Bools, rng: np.random.Generator) -> list[list[Ints]] | None:
-    """The training rows of each sample, and its held-out ones. A unit lies wholly in one part."""
+def _split(units: Ints, in_x: Bools, rng: np.random.Generator) -> list[Ints] | None:
+    """Return each sample's training rows and then its held-out ones, or None if a part lacks two units."""
     codes = np.unique(units, return_inverse=True)[1]
     keys = rng.random(int(codes.max()) + 1)
     is_training = np.zeros(len(keys), np.bool_)
-    # Units that both samples hold are shared out like those of either one.
-    holders = np.bincount(codes, is_first).astype(np.bool_) + 2 * np.bincount(codes, ~is_first).astype(
-        np.bool_
-    )
+    # Half the units train, among those of the first sample, those of the second, and those that both hold.
+    holders = (np.bincount(codes, in_x) > 0) + 2 * (np.bincount(codes, ~in_x) > 0)
     for kind in (1, 2, 3):
-        own = np.flatnonzero(holders == kind)
-        is_training[own[np.argsort(keys[own])[: len(own) // 2]]] = True
+        alike = np.flatnonzero(holders == kind)
+        is_training[alike[np.argsort(keys[alike])[: len(alike) // 2]]] = True
     parts = [
-        [
-            rng.permutation(np.flatnonzero((is_training[codes] == trains) & side))[:most]
-            for side in (is_first, ~is_first)
-        ]
-        for trains, most in ((True, _TRAINING_ROWS), (False, _HELD_OUT_ROWS))
+        rng.permutation(np.flatnonzero(in_part & in_sample))[:most]
+        for in_part, most in ((is_training[codes], _TRAINING_ROWS), (~is_training[codes], _HELD_OUT_ROWS))
+        for in_sample in (in_x, ~in_x)
     ]
-    return (
-        parts if all(len(np.unique(codes[own])) >= _FEWEST_UNITS for part in parts for own in part) else None
-    )
+    return parts if all(len(np.unique(codes[part])) >= 2 for part in parts) else None
 
 
 def _relevance(ranks: Array, split: int, runtime: Runtime) -> Floats:
-    """How plainly each feature differs in the training rows, alone or in a pair: 0 unless beyond chance."""
+    """Return how plainly each feature differs in the training rows, alone or in a pair. Chance gets 0."""
     features = np.ascontiguousarray(ranks.T)
     centred = features - features.mean(axis=1, keepdims=True)
     squares = np.zeros(len(features))
     for scores in (centred, np.abs(centred)):
         gap = scores[:, :split].mean(axis=1) - scores[:, split:].mean(axis=1)
-        squares += (
-            np.square(gap) / np.maximum(scores.var(axis=1), 1e-9) / (1 / split + 1 / (len(ranks) - split))
-        )
+        squares += gap**2 / np.maximum(scores.var(axis=1), 1e-9) / (1 / split + 1 / (len(ranks) - split))
     relevance = np.maximum(squares - 2 * math.log(len(features)) - 6, 0)
     if 1 < len(features) <= _MOST_PAIRED:
         changes = correlation_changes(features[:, :split], features[:, split:], runtime)
@@ -66,18 +59,15 @@ def _relevance(ranks: Array, split: int, runtime: Runtime) -> Floats:
 
 
 def _kernel(ranks: Array, training: int, runtime: Runtime) -> Array:
-    """Laplace, between all the rows and the first `training` of them."""
-    rows, centres = as_points(ranks), as_points(ranks[:training])
-    distances = runtime.runner.cross_measures(
-        rows.panels, rows.rows, centres.panels, centres.rows, Measure.L1
-    )
-    values = distances.astype(np.float32)
+    """Return a Laplace kernel between all the rows and the first `training` of them."""
+    a, b = as_points(ranks), as_points(ranks[:training])
+    values = runtime.runner.cross_measures(a.panels, a.rows, b.panels, b.rows, Measure.L1).astype(np.float32)
     values *= -1 / max(float(values[:training].mean()), 1e-9)
     return np.asarray(np.exp(values, out=values))
 
 
 def _solve(gram: Array, targets: Floats) -> Array:
-    """By conjugate gradients, which wake no BLAS threads."""
+    """Solve the ridge regression by conjugate gradients, which wake no BLAS threads."""
     solution, residual = np.zeros(len(targets)), targets.copy()
     direction, norm = residual.copy(), np.square(residual).sum()
     for _ in range(_STEPS):
@@ -93,27 +83,21 @@ def _solve(gram: Array, targets: Floats) -> Array:
 
 
 def _area(scores: Array, split: int, units: Ints, runtime: Runtime) -> Separation:
-    """With DeLong's variance, from the sums over units, in an interval of Wilson's form."""
-    pooled, sizes = (
-        midranks(scores[None], runtime)[0].astype(np.float64) * len(scores),
-        (split, len(scores) - split),
-    )
-    outranked = [
-        (own - midranks(part[None], runtime)[0] * len(part)) / other
-        for own, part, other in zip(
-            np.split(pooled, [split]), np.split(scores, [split]), sizes[::-1], strict=True
-        )
-    ]
-    auc = float(np.clip(outranked[0].mean(), 0, 1).round(6))
-    influence = np.concatenate([(outranked[0] - auc) / sizes[0], (1 - outranked[1] - auc) / sizes[1]])
+    """Return the AUC, with an interval of Wilson's form from DeLong's variance over the units."""
+    m, n = split, len(scores) - split
+    pooled = midranks(scores[None], runtime)[0].astype(np.float64) * len(scores)
+    # These are the shares of the other sample that each row outranks.
+    x_wins = (pooled[:m] - midranks(scores[None, :m], runtime)[0] * m) / n
+    y_wins = (pooled[m:] - midranks(scores[None, m:], runtime)[0] * n) / m
+    auc = float(np.clip(x_wins.mean(), 0, 1).round(6))
+    influence = np.concatenate([(x_wins - auc) / m, (1 - y_wins - auc) / n])
     codes = np.unique(units, return_inverse=True)[1]
-    fewest = min(len(np.unique(own)) for own in np.split(codes, [split]))
+    fewest = min(len(np.unique(part)) for part in np.split(codes, [split]))
     variance = np.square(np.bincount(codes, influence)).sum() * fewest / (fewest - 1)
     trials = auc * (1 - auc) / variance if variance > 1e-12 else fewest
-    trials = (
-        float(np.clip(trials, fewest, 6 * min(sizes))) / (1 + 2.4 / fewest) ** 2
-    )  # as Student's t widens it
-    auc = max(auc, 0.5)  # a classifier that does worse is no better than guessing
+    # The divisor widens the interval for few units, as Student's t does.
+    trials = float(np.clip(trials, fewest, 6 * min(m, n))) / (1 + 2.4 / fewest) ** 2
+    auc = max(auc, 0.5)  # A classifier that does worse is no better than guessing.
     middle = (auc + _Z**2 / (2 * trials)) / (1 + _Z**2 / trials)
     half = _Z * math.sqrt(auc * (1 - auc) / trials + (_Z / (2 * trials)) ** 2) / (1 + _Z**2 / trials)
     return Separation(auc, max(0.0, min(auc, middle - half)), min(1.0, max(auc, middle + half)))
@@ -122,19 +106,17 @@ def _area(scores: Array, split: int, units: Ints, runtime: Runtime) -> Separatio
 def separation(
     rows: PooledRows, units: Ints | None, rng: np.random.Generator, runtime: Runtime
 ) -> Separation:
-    """`units` codes the rows that may depend on each other."""
-    sizes, most = rows.table.sizes, 2 * _HELD_OUT_ROWS
-    own = [rng.choice(size, min(size, most), replace=False) for size in sizes]
-    if units is None and sizes[0] == sizes[1]:
+    """Train and score the classifier. Rows with the same code in `units` may depend on each other."""
+    (m, n), (x_rows, y_rows) = rows.table.sizes, rows.table.draw(2 * _HELD_OUT_ROWS, rng)
+    if units is None and m == n:
         # One table may be an edited copy of the other, and a row's twin would mislead the classifier.
-        own[1], units = own[0], np.tile(np.arange(sizes[0]), 2)
-    drawn = np.concatenate([own[0], sizes[0] + own[1]])
-    if (parts := _split(drawn if units is None else units[drawn], drawn < sizes[0], rng)) is None:
+        y_rows, units = m + x_rows, np.tile(np.arange(m), 2)
+    drawn = np.concatenate([x_rows, y_rows])
+    if (parts := _split(drawn if units is None else units[drawn], drawn < m, rng)) is None:
         return Separation(0.5, 0.0, 1.0)
-    (x_train, y_train), (x_held, _) = parts
-    chosen, training = drawn[np.concatenate([*parts[0], *parts[1]])], len(x_train) + len(y_train)
-    features = rows.features[chosen]
-    ranks = RankSpace(features, rows.is_measurement).own(features, runtime)
+    x_train, y_train, x_held, _ = parts
+    chosen, training = drawn[np.concatenate(parts)], len(x_train) + len(y_train)
+    ranks = pooled_ranks(rows.features[chosen], rows.is_measurement, runtime)
     kernel, relevance = _kernel(ranks, training, runtime), _relevance(ranks[:training], len(x_train), runtime)
     if relevance.any():
         kernel += _kernel((ranks * relevance.astype(np.float32))[:, relevance > 0], training, runtime)

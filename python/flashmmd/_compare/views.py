@@ -1,7 +1,7 @@
-"""Views, and how they are fused into one statistic."""
+"""Views are ways of looking at the rows. This file scores their statistics and fuses them into one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +9,11 @@ import numpy as np
 from .._base.types import Array, Bools, Floats, Ints
 from .._engine.runtime import Runtime
 from .._engine.table.passes import unit_sums
+from .._report.findings import Evidence, ViewFinding
 from .._stats.scores import Standardised, log_mean_exp, observed_pvalues, rank_scores
 from .._units.permutations import Permutations
-from .findings import Evidence, ViewFinding
 
-# Each view's weight, and what it sees.
+# Each view has a weight, and a description of what it sees.
 VIEWS = {
     "distances": (3, "Gaussian and Laplace kernels on the rows: any difference, at any scale"),
     "detail": (2, "each Gaussian kernel less the next wider one: ripples and local clumps"),
@@ -27,23 +27,24 @@ VIEWS = {
     "rare rows": (1, "which sample a column's few outliers, or the rows of a rare level, are in"),
     "isolation": (2, "each row's distance from the centre and from its neighbours: outliers and gaps"),
 }
-_ROUNDING = 1e-4  # of a sum of squared standardised contrasts
-_MIXED_SHARE, _FEWEST_MIXED = 0.1, 20  # of the labellings
+_ROUNDING = 1e-4  # This bounds the rounding error of a sum of squared contrasts.
+_MIXED_SHARE = 0.1  # This share of the labellings counts as evenly mixed.
+_FEWEST_MIXED = 20  # Fewer labellings give no usable deviation.
 
 
 @dataclass(frozen=True)
 class Statistic:
     name: str
-    scores: Array  # by labelling
-    evidence: float  # the observed score, for explanations
+    scores: Array  # There is one for each labelling.
+    evidence: float  # This is the observed score as explanations use it.
     length_scale: float | None = None
-    weight: float = 1.0  # within its view
+    weight: float = 1.0  # This counts within the statistic's view.
 
 
 @dataclass(frozen=True)
 class View:
     name: str
-    statistics: Sequence[Statistic]  # empty if nothing in it varies
+    statistics: Sequence[Statistic]  # This is empty if nothing in the view varies.
 
     def scores(self) -> Floats:
         scores = np.array([statistic.scores for statistic in self.statistics], np.float64)
@@ -52,86 +53,74 @@ class View:
 
 @dataclass(frozen=True)
 class Scored:
-    """Some statistics, each under every labelling."""
+    """Some statistics under every labelling. A score is near -log of a p-value."""
 
-    standardised: Standardised
+    z: Array
     scores: Array
-    # The observed labelling's, for explanations. Unlike its entries above, they have no ceiling.
+    varies: Bools
+    # These two are for the observed labelling. Unlike its entries above, they have no ceiling.
     observed_z: Array
     evidence: Array
 
-    @property
-    def varies(self) -> Bools:
-        return self.standardised.varies
+    def statistics(self, labels: Iterable[tuple[str, float | None]]) -> list[Statistic]:
+        """Return the statistics that vary, given the name and length scale of each."""
+        named = ((k, name, scale) for k, (name, scale) in enumerate(labels) if self.varies[k])
+        return [Statistic(name, self.scores[k], float(self.evidence[k]), scale) for k, name, scale in named]
 
 
 @dataclass(frozen=True)
-class Gauge:
-    """What a statistic is measured against."""
+class Scorer:
+    """Turns statistics into scores, by how far they stand out among the labellings."""
 
-    yardsticks: slice
-    # A real difference widens a statistic's spread over labellings of batches, so that its standardised value
-    # stops near their number. These labellings mix the two samples evenly, and show chance alone.
+    reference: slice  # These labellings give each statistic its mean and deviation.
+    # A real difference widens a statistic's spread over labellings of batches, which caps its score. These
+    # labellings mix the two samples evenly, so they show chance alone, and explanations use them.
     mixed: Ints | None
 
     @classmethod
-    def of(cls, permutations: Permutations, runtime: Runtime) -> "Gauge":
-        if (
-            batches := permutations.batches
-        ) is None or permutations.labellings.count < _FEWEST_MIXED / _MIXED_SHARE:
+    def of(cls, permutations: Permutations, runtime: Runtime) -> "Scorer":
+        batches, labellings = permutations.batches, permutations.labellings
+        if batches is None or labellings.count < _FEWEST_MIXED / _MIXED_SHARE:
             return cls(permutations.yardsticks, None)
-        kept = unit_sums(batches.observed[None].astype(np.float64), permutations.labellings, runtime.runner)[
-            0
-        ]
-        nearest = np.argsort(np.abs(kept[1:] - kept[1:].mean()), kind="stable")
-        return cls(permutations.yardsticks, np.append(0, 1 + nearest[: int(_MIXED_SHARE * len(kept))]))
+        unmoved = unit_sums(batches.observed[None].astype(np.float64), labellings, runtime.runner)[0]
+        nearest = np.argsort(np.abs(unmoved[1:] - unmoved[1:].mean()), kind="stable")
+        return cls(permutations.yardsticks, np.append(0, 1 + nearest[: int(_MIXED_SHARE * len(unmoved))]))
 
     def score(self, values: Array, tolerance: Array | float = _ROUNDING) -> Scored:
-        """By default, of sums of squared contrasts."""
-        found = Standardised.of(values, tolerance, self.yardsticks)
-        scores = found.scores()
+        overall = Standardised.of(values, tolerance, self.reference)
+        scores = overall.scores()
         if self.mixed is None:
-            return Scored(found, scores, found.z[..., 0], scores[..., 0])
-        calm = Standardised.of(values[..., self.mixed], tolerance)
-        return Scored(found, scores, calm.z[..., 0], calm.scores()[..., 0])
+            return Scored(overall.z, scores, overall.varies, overall.z[..., 0], scores[..., 0])
+        mixed = Standardised.of(values[..., self.mixed], tolerance)
+        return Scored(overall.z, scores, overall.varies, mixed.z[..., 0], mixed.scores()[..., 0])
 
     def statistics(self, squares: dict[str, Array]) -> list[Statistic]:
-        found = self.score(np.array(list(squares.values())))
-        named = zip(squares, found.scores, found.evidence, found.varies, strict=True)
-        return [
-            Statistic(name, scores, float(evidence)) for name, scores, evidence, is_live in named if is_live
-        ]
+        """Return a statistic for each named sum of squared contrasts that varies."""
+        return self.score(np.array(list(squares.values()))).statistics((name, None) for name in squares)
 
 
-def _merged(views: Sequence[View]) -> tuple[list[View], Floats]:
-    """Views of one name are parts of one view. Also returns the views' weights."""
-    merged = (
-        View(name, [s for view in views if view.name == name for s in view.statistics]) for name in VIEWS
-    )
-    live = [view for view in merged if view.statistics]
-    return live, np.array([VIEWS[view.name][0] for view in live], np.float64)
+def _merged(parts: Sequence[View]) -> tuple[list[View], Floats]:
+    """Return one view for each name that has statistics, and their weights."""
+    merged = (View(name, [s for p in parts if p.name == name for s in p.statistics]) for name in VIEWS)
+    views = [view for view in merged if view.statistics]
+    return views, np.array([VIEWS[view.name][0] for view in views], np.float64)
 
 
-def fuse_far(views: Sequence[View]) -> Floats:
-    """As `fuse`, with p-values extrapolated from moments, as ranks stop at the number of labellings."""
-    views, weights = _merged(views)
+def fuse_far(parts: Sequence[View]) -> Floats:
+    """Fuse the views' scores without ranking them, since ranks stop at the number of labellings."""
+    views, weights = _merged(parts)
     return log_mean_exp(np.array([view.scores() for view in views]), weights[:, None])
 
 
-def fuse(views: Sequence[View], labellings: int) -> tuple[Floats, tuple[ViewFinding, ...]]:
-    """The log of the weighted mean of the views' reciprocal p-values, for each labelling."""
-    views, weights = _merged(views)
+def fuse(parts: Sequence[View], labellings: int) -> tuple[Floats, tuple[ViewFinding, ...]]:
+    """Return each labelling's log of the weighted mean of the views' reciprocal p-values, and findings."""
+    views, weights = _merged(parts)
     if not views:
         return np.zeros(labellings), ()
-    pooled = np.array([view.scores() for view in views])
-    pvalues = observed_pvalues(pooled)
+    scores = np.array([view.scores() for view in views])
+    pvalues, findings = observed_pvalues(scores), []
     shares = weights / pvalues / np.sum(weights / pvalues)
-    findings = tuple(
-        ViewFinding(view.name, VIEWS[view.name][1], float(pvalue), float(share), _evidence(view))
-        for view, pvalue, share in zip(views, pvalues, shares, strict=True)
-    )
-    return log_mean_exp(np.array([rank_scores(scores) for scores in pooled]), weights[:, None]), findings
-
-
-def _evidence(view: View) -> tuple[Evidence, ...]:
-    return tuple(Evidence(s.name, s.length_scale, s.evidence / math.log(10)) for s in view.statistics)
+    for view, pvalue, share in zip(views, pvalues, shares, strict=True):
+        evidence = tuple(Evidence(s.name, s.length_scale, s.evidence / math.log(10)) for s in view.statistics)
+        findings.append(ViewFinding(view.name, VIEWS[view.name][1], float(pvalue), float(share), evidence))
+    return log_mean_exp(np.array(list(map(rank_scores, scores))), weights[:, None]), tuple(findings)

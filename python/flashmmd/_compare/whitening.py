@@ -11,13 +11,14 @@ from .._engine.components import as_points, leading_whitener, products, whitener
 from .._engine.frame import subtract
 from .._engine.runtime import Runtime
 
-# All the components are found for up to 128 columns. Kernels take all of up to 50, and then ever fewer.
-_MOST_WHITENED, _LEADING = 128, 64
-_MOST_FOR_KERNELS, _FEWEST_FOR_KERNELS = 50, 24
-_ROWS_PER_COMPONENT = 4
-_FIT_ROWS, _FIT_VALUES = 1 << 14, 1 << 21
-_TAIL, _TAIL_ROOM = 0.01, 1.0  # values are clipped this many widths beyond the 1% and 99% quantiles
-_INDICATOR_RANGE = 2.0  # so that an even split has unit variance
+_MOST_WHITENED = 128  # Finding every component of more columns would take too long.
+_LEADING = 64  # Wider rows get only this many components.
+_MOST_FOR_KERNELS = 50  # Kernels take all the components of this many columns, and ever fewer beyond.
+_FEWEST_FOR_KERNELS = 24  # Even the widest rows give the kernels this many.
+_ROWS_PER_COMPONENT = 4  # With fewer rows, the last components would be noise.
+_FIT_VALUES = 1 << 21  # The components are fitted on about this many values, from 512 to 16,384 rows.
+_TAIL = 0.01  # Values are clipped one span beyond the span that leaves out this share at each end.
+_INDICATOR_RANGE = 2.0  # This gives an even split unit variance.
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class WhitenedSpace:
     measured: Ints
     indicators: Ints
     origin: Array
-    limits: tuple[Floats, Floats]  # from the origin
+    limits: tuple[Floats, Floats]  # These are measured from the origin.
     scale: Floats
     mean: Floats
     axes: Floats
@@ -36,9 +37,9 @@ class WhitenedSpace:
     def fit(
         cls, features: Array, shuffle: Ints, is_measurement: Bools, runtime: Runtime
     ) -> "WhitenedSpace | None":
-        """None if no measurement varies."""
+        """Return the space of the pooled rows, or None if no measurement varies."""
         measured = np.flatnonzero(is_measurement)
-        sample = features[shuffle[: min(_FIT_ROWS, max(512, _FIT_VALUES // max(len(measured), 1)))]]
+        sample = features[shuffle[: np.clip(_FIT_VALUES // max(len(measured), 1), 512, 16_384)]]
         ascending = np.sort(sample[:, measured].T)
         varies = ascending[:, 0] != ascending[:, -1]
         if not varies.any():
@@ -48,20 +49,16 @@ class WhitenedSpace:
         low, high, lowest, highest = (subtract(ascending[:, at], origin) for at in (cut, -1 - cut, 0, -1))
         low, high = np.where(high > low, low, lowest), np.where(high > low, high, highest)
         width = np.maximum(high - low, 1e-300)
-        limits = low - _TAIL_ROOM * width, high + _TAIL_ROOM * width
+        limits = low - width, high + width
 
         centred = np.clip(subtract(sample[:, measured], origin), *limits) / width
         deviation, mean = np.maximum(centred.std(axis=0), 1e-6), centred.mean(axis=0)
         components = max(1, len(sample) // _ROWS_PER_COMPONENT)
-        is_narrow = len(measured) <= _MOST_WHITENED
-        if not is_narrow:  # nearly constant columns, such as an image's margin, should not lead
+        if len(measured) <= _MOST_WHITENED:
+            axes = whitener((centred - mean) / deviation, components)
+        else:  # Nearly constant columns, such as an image's margin, should not lead.
             deviation = np.maximum(deviation, np.minimum(np.median(deviation * width), 1e6 * width) / width)
-        centred = (centred - mean) / deviation
-        axes = (
-            whitener(centred, components)
-            if is_narrow
-            else leading_whitener(centred, min(components, _LEADING), runtime)
-        )
+            axes = leading_whitener((centred - mean) / deviation, min(components, _LEADING), runtime)
         indicators = np.flatnonzero(~is_measurement)
         return cls(measured, indicators, origin, limits, width * deviation, mean / deviation, axes)
 
@@ -70,37 +67,33 @@ class WhitenedSpace:
         return len(self.axes)
 
     def for_kernels(self) -> "WhitenedSpace":
-        """With the leading components, as each further one adds noise to every distance."""
-        return replace(
-            self, axes=self.axes[: max(_FEWEST_FOR_KERNELS, _MOST_FOR_KERNELS**2 // len(self.measured))]
-        )
+        """Return the space of the leading components, as each further one adds noise to every distance."""
+        leading = max(_FEWEST_FOR_KERNELS, _MOST_FOR_KERNELS**2 // len(self.measured))
+        return replace(self, axes=self.axes[:leading])
 
     def _standardised(self, features: Array) -> Floats:
         centred = np.clip(subtract(features.take(self.measured, axis=1), self.origin), *self.limits)
         return np.asarray(centred / self.scale - self.mean)
 
     def transform(self, features: Array, runtime: Runtime) -> Array:
-        found = scratch_array((len(features), self.components + len(self.indicators)), np.float32)
+        values = scratch_array((len(features), self.components + len(self.indicators)), np.float32)
         axes = as_points(self.axes)
-        for chunk in row_chunks(len(features), len(self.measured), multiple=128):
+        for chunk in runtime.progress.track(row_chunks(len(features), len(self.measured), multiple=128)):
             rows = as_points(self._standardised(features[chunk]))
-            found[chunk, : self.components] = products(rows, axes, runtime)
-            found[chunk, self.components :] = _INDICATOR_RANGE * features[chunk, self.indicators]
-        return found
+            values[chunk, : self.components] = products(rows, axes, runtime)
+            values[chunk, self.components :] = _INDICATOR_RANGE * features[chunk, self.indicators]
+        return values
 
     def remainder(self, leading: int, features: Array, runtime: Runtime) -> Array:
-        """The components after the leading ones and, unless those are all, what they leave of each column."""
+        """Return the components after the leading ones and, for wide rows, what all leave of each column."""
         left = len(self.measured) * (len(self.measured) > _MOST_WHITENED)
         further = self.components - leading
-        found = scratch_array((further + left, len(features)), np.float32)
-        axes, loadings = (
-            as_points(self.axes),
-            as_points((self.axes / np.square(self.axes).sum(axis=1)[:, None]).T),
-        )
-        for chunk in row_chunks(len(features) * bool(len(found)), len(self.measured), multiple=128):
+        values = scratch_array((further + left, len(features)), np.float32)
+        axes, loadings = as_points(self.axes), as_points(self.axes.T / np.square(self.axes).sum(axis=1))
+        for chunk in row_chunks(len(features) * bool(len(values)), len(self.measured), multiple=128):
             rows = self._standardised(features[chunk])
             components = products(as_points(rows), axes, runtime)
-            found[:further, chunk] = components[:, leading:].T
+            values[:further, chunk] = components[:, leading:].T
             if left:
-                found[further:, chunk] = (rows - products(as_points(components), loadings, runtime)).T
-        return found
+                values[further:, chunk] = (rows - products(as_points(components), loadings, runtime)).T
+        return values

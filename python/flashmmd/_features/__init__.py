@@ -1,4 +1,4 @@
-"""`features=`: the caller's representation of the rows, computed without sight of their labels."""
+"""Passes the rows through the caller's `features` map, which never sees their labels."""
 
 from .embedding import Embedding, embed
 

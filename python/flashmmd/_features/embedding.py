@@ -1,4 +1,4 @@
-"""From two samples of anything to two matrices of features."""
+"""Turns two samples of anything into two matrices of features."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,30 +14,34 @@ from .._base.seed import Seed, Stream
 from .._base.types import Array, Ints
 from .._engine.runtime import Runtime
 from . import maps
-from .raw_rows import RawRows, is_sparse
+from .raw_rows import RawRows, is_sparse, table_keys, with_columns
 
 
 def embed(features: Any, x: Any, y: Any, seed: Seed, runtime: Runtime) -> tuple[Array, Array]:
-    """The features of x and of y: 2-D, finite and in the rows' own order."""
-    raw = RawRows.of_two(x, y)
-    values = Embedding.of(features, raw, seed, runtime).values
-    return values[: raw.sizes[0]], values[raw.sizes[0] :]
+    """Return the features of x and of y, as finite matrices in the rows' own order."""
+    first, second = Embedding.fit(features, RawRows.of({"x": x, "y": y}, least=2), seed, runtime)[1]
+    return first, second
 
 
 @dataclass(frozen=True)
 class Embedding:
-    values: Array  # of the pooled rows, in their own order
-    map: maps.FeatureMap | None  # None if there is only `fit_transform`
+    """A fitted features map, with the form of the rows that it takes."""
+
+    map: maps.FeatureMap | None  # This is None if the features have only `fit_transform`.
     global_seed: int
+    width: int
+    row_shape: tuple[int, ...] | None
+    keys: list[Any] | None
 
     @classmethod
-    def of(
+    def fit(
         cls, features: Any, raw: RawRows, seed: Seed, runtime: Runtime, names: tuple[str, str] = ("x", "y")
-    ) -> "Embedding":
+    ) -> tuple["Embedding", list[Array]]:
+        """Return the map, fitted if it needs to be, and each sample's features."""
         maps.check_features(features)
         generator = seed.generator(Stream.FEATURES)
-        # Under the null the labels are independent of the rows in this order, so whatever the map makes of
-        # its batches or remembers of earlier ones, the permutation test stays exact.
+        # Under the null the labels are independent of the rows in this order. So the test stays exact,
+        # whatever the map makes of its batches or remembers of earlier ones.
         order, global_seed = generator.permutation(len(raw)), int(generator.integers(LEGACY_SEEDS))
         feature_map = None
         with seeded_globals(global_seed):
@@ -46,43 +50,50 @@ class Embedding:
                 values = _in_batches(whole, raw, [order], runtime)
             else:
                 if maps.needs_fitting(features):
-                    features = maps.seeded_copy(features, generator)
-                    maps.fit(features, lambda: raw.take(order))
+                    features = maps.fitted_copy(features, generator, lambda: raw.take(order))
                 feature_map = maps.as_map(features)
                 with evaluating(feature_map.module):
                     values = _in_batches(feature_map, raw, raw.batches(order), runtime)
-        for name, part in zip(names, np.split(values, raw.sizes[:1]), strict=True):
-            _require_finite(part, name)
-        return cls(values, feature_map, global_seed)
+        parts = list(map(_checked, np.split(values, raw.sizes[:1]), names))
+        return cls(feature_map, global_seed, values.shape[1], raw.row_shape, raw.keys), parts
 
-    def at(self, points: RawRows, runtime: Runtime) -> Array:
-        """The features of new rows."""
-        assert self.map is not None
+    def at(self, points: Any, runtime: Runtime) -> Array:
+        """Return the features of new rows."""
+        if self.map is None:
+            raise ValueError(
+                "The features have only fit_transform, which cannot map new rows. Use a transformer that has "
+                "transform, or call witness() without points for the samples' own rows."
+            )
+        if self.keys is not None:
+            present = set(table_keys(points, "points"))
+            if absent := [key for key in self.keys if key not in present]:
+                raise ValueError(f"points lacks {absent[0]!r}. It needs every column that features saw.")
+            points = with_columns(points, self.keys)
+        raw = RawRows.of({"points": points}, least=1)
+        if self.row_shape is not None and raw.row_shape != self.row_shape:
+            raise ValueError(
+                f"points needs one row per point, each of shape {self.row_shape} as in the samples. For a "
+                "single point, pass [point]."
+            )
         with seeded_globals(self.global_seed), evaluating(self.map.module):
-            values = _in_batches(self.map, points, points.batches(np.arange(len(points))), runtime)
-        if values.shape[1] != self.values.shape[1]:
-            raise ValueError(
-                f"features gave {values.shape[1]} values for each point, but {self.values.shape[1]} for each "
-                "row of the samples. Pass points in the form of the samples."
-            )
-        _require_finite(values, "points")
-        return values
+            values = _in_batches(self.map, raw, raw.batches(np.arange(len(raw))), runtime, self.width)
+        return _checked(values, "points")
 
 
-def _in_batches(function: Callable[[Any], Any], raw: RawRows, batches: list[Ints], runtime: Runtime) -> Array:
-    values: Array | None = None
+def _in_batches(
+    function: Callable[[Any], Any], raw: RawRows, batches: list[Ints], runtime: Runtime, width: int = 0
+) -> Array:
+    values: Array = np.empty(0)
     for done, batch in enumerate(runtime.progress.track(batches)):
-        block = _as_matrix(function(raw.take(batch)), len(batch), 0 if done else len(raw))
-        if values is None:
-            values = np.empty((len(raw), block.shape[1]), block.dtype)
-        if block.shape[1] != values.shape[1]:
+        output = _as_matrix(function(raw.take(batch)), len(batch), 0 if done else len(raw))
+        if output.shape[1] != (width := width or output.shape[1]):
             raise ValueError(
-                f"features gave {values.shape[1]} values for each row of one batch and {block.shape[1]} for "
-                "another. Pool or pad its output to a fixed length."
+                f"features gave {width} values for each row of one batch and {output.shape[1]} for another. "
+                "Pool or pad its output to a fixed length."
             )
-        values = values.astype(np.result_type(values, block), copy=False)
-        values[batch] = block
-    assert values is not None
+        values = values if done else np.empty((len(raw), width), output.dtype)
+        values = values.astype(np.result_type(values, output), copy=False)
+        values[batch] = output
     return values
 
 
@@ -108,7 +119,7 @@ def _as_matrix(output: Any, rows: int, rows_to_store: int) -> Array:
     return np.asarray(output.toarray() if is_sparse(output) else output).reshape(rows, width)
 
 
-def _require_finite(values: Array, name: str) -> None:
+def _checked(values: Array, name: str) -> Array:
     try:
         require_finite(values, f"features({name})")
     except ValueError as error:
@@ -116,3 +127,4 @@ def _require_finite(values: Array, name: str) -> None:
         raise ValueError(
             f"{place}. Check that row for missing values, and the map for overflow or diverged training."
         ) from None
+    return values

@@ -1,4 +1,4 @@
-"""Callables, PyTorch modules and scikit-learn transformers as one kind of map, fitted where need be."""
+"""Treats callables, PyTorch modules and scikit-learn transformers as one kind of map."""
 
 import copy
 import functools
@@ -21,7 +21,7 @@ class FeatureMap:
 
     @property
     def module(self) -> Any:
-        """The PyTorch module that the function is, or is a method of; else None."""
+        """The PyTorch module that the function is, or is a method of, or None."""
         function = self.function.func if isinstance(self.function, functools.partial) else self.function
         owners = (function, getattr(function, "__self__", None))
         return next((owner for owner in owners if _is_module(owner)), None)
@@ -40,31 +40,27 @@ def _is_estimator(value: Any) -> bool:
 
 
 def _is_sentence_encoder(value: Any) -> bool:
-    """Its `fit` trains on labelled pairs, and its `forward` takes tokens."""
+    """Return whether only its `encode` is of use, as its `fit` needs labels and its `forward` tokens."""
     return is_instance(value, "sentence_transformers", "SentenceTransformer")
 
 
 def module_input(module: Any, batch: Any) -> Any:
-    """Numbers go to the module's device and type. Anything else is passed as it is."""
+    """Return numbers as a tensor of the module's device and type, and anything else as it is."""
     torch = sys.modules["torch"]
     if isinstance(batch, dict):
         return {key: module_input(module, column) for key, column in batch.items()}
     if not torch.is_tensor(batch):
         if not hasattr(batch, "__array__") or (array := np.asarray(batch)).dtype.kind not in "biuf":
             return batch
-        if array.dtype.itemsize > 1:  # PyTorch has little use for wide unsigned types or long doubles
-            is_float = array.dtype.kind == "f"
-            array = array.astype(
-                (np.float32 if array.itemsize <= 4 else np.float64) if is_float else np.int64
-            )
+        if array.dtype.itemsize > 1:  # PyTorch has little use for wide unsigned types or long doubles.
+            float_type = np.float32 if array.itemsize <= 4 else np.float64
+            array = array.astype(float_type if array.dtype.kind == "f" else np.int64)
         batch = torch.from_numpy(np.require(array, requirements=["C", "W"]))
     state = list(itertools.chain(module.parameters(), module.buffers()))
     device = state[0].device if state else batch.device
     if batch.is_complex():
         return batch.to(device)
-    looks_up = any(
-        isinstance(layer, torch.nn.Embedding | torch.nn.EmbeddingBag) for layer in module.modules()
-    )
+    looks_up = any(is_instance(layer, "torch.nn", "Embedding", "EmbeddingBag") for layer in module.modules())
     if looks_up and not batch.is_floating_point() and batch.dtype not in (torch.uint8, torch.bool):
         return batch.to(device, torch.int64)
     floats = (tensor.dtype for tensor in (*state, batch) if tensor.is_floating_point())
@@ -75,7 +71,7 @@ def _is_fitted(estimator: Any) -> bool:
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
-    if is_instance(estimator, "sklearn.pipeline", "Pipeline"):  # its own check reads the last step only
+    if is_instance(estimator, "sklearn.pipeline", "Pipeline"):  # Its own check reads only the last step.
         return all(_is_fitted(step) for _, step in estimator.steps if _is_estimator(step))
     try:
         check_is_fitted(estimator)
@@ -96,9 +92,7 @@ def can_map_new_rows(features: Any) -> bool:
 
 def check_features(features: Any) -> None:
     if isinstance(features, type):
-        raise TypeError(
-            f"features is the class {features.__name__}. Pass an instance: {features.__name__}()."
-        )
+        raise TypeError(f"features is a class. Pass an instance: {features.__name__}().")
     if not can_map_new_rows(features) and not hasattr(features, "fit_transform"):
         raise TypeError(
             "features must be a function of a batch of rows, a PyTorch module or a scikit-learn transformer, "
@@ -113,12 +107,12 @@ def check_features(features: Any) -> None:
                 "labels. To learn from the labels, use a test that splits the rows, such as c2st. To use "
                 "a trained model as it is, pass its method, such as features=model.predict."
             ) from None
-        except ValueError:  # compiled code, whose signature is unknown
+        except ValueError:  # Compiled code has no known signature.
             pass
 
 
 def as_map(features: Any) -> FeatureMap:
-    """Of something that needs no more fitting."""
+    """Return the map of something that needs no more fitting."""
     if _is_sentence_encoder(features):
         return FeatureMap(features.encode)
     # A module's `transform` is often its preprocessing.
@@ -135,8 +129,11 @@ def seeded_copy(features: Any, generator: np.random.Generator) -> Any:
     return seeded_clone(features, lambda: int(generator.integers(LEGACY_SEEDS)))
 
 
-def fit(features: Any, rows: Callable[[], Any]) -> None:
+def fitted_copy(features: Any, generator: np.random.Generator, rows: Callable[[], Any]) -> Any:
+    """Return a fitted copy. `rows` is called where gradients are on, so its tensors can be trained on."""
+    features = seeded_copy(features, generator)
     with with_gradients():
         if _is_module(features):
             features.train()
         FeatureMap(features.fit)(rows())
+    return features

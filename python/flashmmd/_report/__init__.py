@@ -1,5 +1,5 @@
-"""`compare`'s answer for the eye.
+"""Shows plain findings as text, as a web page or as a plot.
 
-`charts/` turns a result into the plain data of `chart.py`. `figure.py` draws that with matplotlib, and
-`svg.py` for the page, which therefore needs no matplotlib and leaves its text to the browser's fonts.
+`findings.py` holds the input. `scaffold.py` has the parts of any report, and `page.py` fills them for
+`compare`. `charts/` makes the plain data of `chart.py`, which `svg.py` and `figure.py` draw.
 """

@@ -1,4 +1,4 @@
-"""Ranges and ticks."""
+"""Chooses the ranges and ticks of axes."""
 
 import math
 from collections.abc import Sequence
@@ -9,8 +9,6 @@ from .._base.types import Floats
 from .chart import Axis, Ticks
 from .text import shorten
 
-LABEL_WIDTH = 24
-
 
 def padded(low: float, high: float) -> tuple[float, float]:
     margin = 0.04 * (high - low) or 0.1 * abs(low) or 0.5
@@ -18,26 +16,21 @@ def padded(low: float, high: float) -> tuple[float, float]:
 
 
 def round_values(low: float, high: float, most: int = 6) -> list[float]:
-    """At most `most` evenly spaced round numbers from `low` to `high`."""
+    """Return at most `most` evenly spaced round numbers from `low` to `high`."""
     least = max((high - low) / (most - 0.01), 1e-300, 1e-15 * abs(low))
     power = 10.0 ** math.floor(math.log10(least))
     step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= least)
     return [step * k for k in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
 
 
-def number_labels(values: Sequence[float]) -> list[str]:
-    """With as few digits as tell them apart."""
-    for digits in range(6, 18):
-        labels = [f"{value:,.{digits}g}" for value in values]
-        if len(set(labels)) == len(labels):
-            break
-    return labels
-
-
 def number_ticks(low: float, high: float) -> Ticks:
+    """Return as many round ticks as fit, with no more digits than tell them apart."""
     for most in (7, 5, 3):
         values = round_values(low, high, most)
-        labels = number_labels(values)
+        for digits in range(6, 18):
+            labels = [f"{value:,.{digits}g}" for value in values]
+            if len(set(labels)) == len(labels):
+                break
         if sum(len(label) + 2 for label in labels) <= 40:
             break
     return tuple(zip(values, labels, strict=True))
@@ -65,7 +58,7 @@ def log_axis(low: float, high: float, label: str) -> Axis:
 
 
 def score_axis(peaks: Sequence[float], label: str) -> Axis:
-    """From 0, and squeezed at the top if one line or bar would otherwise flatten another."""
+    """Return an axis from 0, which turns logarithmic if one peak would otherwise flatten another."""
     largest = max(peaks)
     if largest <= 20 * max(min(peaks), 1):
         end = 1.06 * max(largest, 3)
@@ -77,16 +70,15 @@ def score_axis(peaks: Sequence[float], label: str) -> Axis:
 
 
 def name_axis(names: Sequence[str], label: str = "", downward: bool = True) -> Axis:
-    """Puts `names` at 0, 1, 2 and so on."""
+    """Return an axis that puts `names` at 0, 1, 2 and so on."""
     ends = (len(names) - 0.4, -0.6) if downward else (-0.6, len(names) - 0.4)
-    limit = LABEL_WIDTH if downward else max(5, 46 // len(names) - 1)
+    limit = 24 if downward else max(5, 46 // len(names) - 1)
     return Axis(*ends, tuple((float(at), shorten(name, limit)) for at, name in enumerate(names)), label)
 
 
 def fractions(axis: Axis, values: Floats) -> Floats:
-    """0 at the axis's start, 1 at its end."""
+    """Return where the values lie, from 0 at the axis's start to 1 at its end."""
     placed = np.append(values, (axis.start, axis.end))
     if axis.scale != "linear":
         placed = np.log(placed) if axis.scale == "log" else np.log1p(placed)
-    result: Floats = (placed[:-2] - placed[-2]) / (placed[-1] - placed[-2])
-    return result
+    return np.asarray((placed[:-2] - placed[-2]) / (placed[-1] - placed[-2]))

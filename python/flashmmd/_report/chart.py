@@ -62,8 +62,8 @@ Mark: TypeAlias = Boxes | Steps | Line | Dots
 @dataclass(frozen=True)
 class Chart:
     title: str
-    caption: str  # how to read it, and what it leaves out
-    summary: str  # what it shows, for those who cannot see it
+    caption: str  # This says how to read the chart, and what it leaves out.
+    summary: str  # This says what the chart shows, for those who cannot see it.
     x: Axis
     y: Axis
     marks: tuple[Mark, ...]
@@ -75,8 +75,8 @@ class Picture:
     title: str
     caption: str
     summary: str
-    pixels: Array  # (height, width, 3) bytes
-    key: tuple[tuple[str, str], ...] = ()  # colours and their meanings
+    pixels: Array  # These are bytes of shape (height, width, 3).
+    key: tuple[tuple[str, str], ...] = ()  # This pairs colours with their meanings.
 
 
 Panel: TypeAlias = Chart | Picture

@@ -1,4 +1,4 @@
-"""HTML in which every plain string is text."""
+"""Builds HTML in which every plain string is escaped."""
 
 import html
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ class Html(str):
 
 
 Content: TypeAlias = str | Iterable["Content"]
-_VOID = {"img", "meta", "br"}
+_VOID = {"img", "meta"}  # These elements have no closing tag.
 
 
 def join(*parts: Content) -> Html:
@@ -24,7 +24,7 @@ def _escaped(text: str) -> str:
 
 
 def tag(element: str, /, *children: Content, **attributes: str | float) -> Html:
-    """`class_` becomes `class`, and `aria_label` `aria-label`. Empty attributes are left out."""
+    """Return an element. `class_` becomes `class` and `aria_label` `aria-label`. Empty ones are left out."""
     opening = element + "".join(
         f' {name.rstrip("_").replace("_", "-")}="{_attribute(value)}"'
         for name, value in attributes.items()
@@ -37,15 +37,11 @@ def _attribute(value: str | float) -> str:
     return html.escape(printable(value)) if isinstance(value, str) else f"{round(value, 2):g}"
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[Content]], class_: str = "") -> Html:
-    """The first cell of a row is its heading. The others carry their column's, for narrow screens."""
-    body = (
-        tag(
-            "tr",
-            tag("th", first, scope="row"),
-            (tag("td", cell, data_label=label) for label, cell in zip(headings[1:], rest, strict=True)),
-        )
-        for first, *rest in rows
-    )
+def table(headings: Sequence[str], rows: Iterable[Sequence[Content]], class_: str = "stacking") -> Html:
+    """Return a table. A row's first cell heads it, and the others carry their heading for narrow screens."""
+    body = []
+    for first, *rest in rows:
+        cells = (tag("td", cell, data_label=label) for label, cell in zip(headings[1:], rest, strict=True))
+        body.append(tag("tr", tag("th", first, scope="row"), cells))
     head = tag("tr", (tag("th", heading, scope="col") for heading in headings))
     return tag("table", tag("thead", head), tag("tbody", body), class_=class_)

@@ -1,252 +1,156 @@
-"""The report: one page that needs nothing else."""
+"""The report and the notebook view of a comparison. Every list in them has a bounded length."""
 
-from __future__ import annotations
+from collections.abc import Iterator
 
-import base64
-import hashlib
-from collections.abc import Iterable
-from importlib import resources
-from typing import TYPE_CHECKING
-
-from .._base.config import __version__
-from . import tables, wording
-from .chart import Panel
+from .._tables.matching import listed
+from . import scaffold, wording
 from .charts.columns import column_charts
 from .charts.images import image_grids, pixel_map
-from .charts.null import null_chart
-from .charts.pairs import pair_charts
-from .charts.scales import scale_charts
-from .charts.witness import witness_charts
+from .charts.rows import pair_charts, witness_charts
+from .charts.values import cell_text
+from .findings import Findings
 from .markup import Content, Html, join, table, tag
 from .palette import SAMPLES
-from .svg import figure_html, swatch
-from .text import count, probability, shorten
+from .scaffold import aside, cut_notice, figures, section
+from .svg import meter, swatch
+from .text import SENTENCE_WIDTH, count, percent, probability, shorten
 
-if TYPE_CHECKING:
-    from .._compare.result import CompareResult
-
-MOST_FINDINGS = 40
-MOST_PIXEL_FINDINGS = 5
-MOST_CHARTS = 9
-MOST_MESSAGES = 30
-MOST_ENCODINGS = 60
-MOST_TYPICAL_ROWS = 6
-MOST_TYPICAL_COLUMNS = 8
+_MOST_CHARTS = 9  # These fill three lines of three.
+_MOST_ENCODINGS = 60  # Columns that were read alike share a line, so few tables reach this.
+_TYPICAL_ROWS = 6  # This many of each sample show a pattern.
+_TYPICAL_COLUMNS = 8  # This many fit the page's width.
 
 
-def report_html(result: CompareResult) -> str:
-    style = resources.files(__package__).joinpath("page.css").read_text("utf-8")
-    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    policy = (
-        f"default-src 'none'; img-src data:; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
+def report_html(findings: Findings) -> str:
+    numbers = {}
+    if findings.reject:
+        tally = f"{len(findings.differing):,}", f"of {len(findings.columns):,} compared"
+        numbers[f"{findings.noun.capitalize()}s that differ"] = tally
+    if findings.separation and wording.separation_text(findings):
+        numbers["Separation"] = percent(findings.separation.auc), "where guessing gets 50%"
+    opening = scaffold.opening(findings, _samples(findings), wording.summary(findings), numbers)
+    # Without a difference, the leading columns and rows are whichever chance favoured.
+    parts = (_columns, _pairs, _size, _typical, _encodings) if findings.reject else (_size, _encodings)
+    body = (part(findings) for part in parts)
+    return scaffold.document(wording.headline(findings), opening, body, scaffold.closing(findings))
+
+
+def notebook_html(findings: Findings) -> str:
+    has_table = findings.reject and findings.differing and findings.images is None
+    columns = _column_table(findings, most=8) if has_table else ""
+    content = columns, tag("p", wording.separation_text(findings))
+    return scaffold.notebook_cell(findings, _samples(findings), wording.summary(findings), content)
+
+
+def _samples(findings: Findings) -> Html:
+    unit = "rows" if findings.images is None else "images"
+    return join(
+        tag("span", swatch(colour), tag("b", name), f" ({size:,} {unit}) ", class_="sample")
+        for colour, name, size in zip(SAMPLES, findings.names, findings.table.sizes, strict=True)
     )
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=policy),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", wording.headline(result)),
-        tag("style", Html(style)),
+
+
+def _pvalue(pvalue: float, alpha: float) -> Html:
+    return tag("span", probability(pvalue, alpha), class_="whole")
+
+
+def _column_table(findings: Findings, most: int) -> Html:
+    def cells(at: int) -> list[Content]:
+        column = findings.columns[at]
+        gap = tag("span", meter(column.distance), percent(column.distance), class_="whole")
+        aspect = wording.ASPECTS.get(column.aspect, column.aspect)
+        words = shorten(column.description, SENTENCE_WIDTH)
+        return [findings.label(at), gap, aspect, words, _pvalue(column.adjusted_pvalue, findings.alpha)]
+
+    headings = [findings.noun.capitalize(), "Gap", "Differs most in", "Values", "Adjusted p"]
+    notice = cut_notice(most, len(findings.differing), f"{findings.noun}s that differ", "columns")
+    return join(table(headings, map(cells, findings.differing[:most])), notice)
+
+
+def _columns(findings: Findings) -> Html:
+    if not findings.differing:
+        return Html()
+    guide = (
+        "The gap runs from 0% for alike to 100% for no overlap: it is the largest difference in the share of "
+        f"rows below some value, or in some set of categories. A p-value at or below {findings.alpha:g} is "
+        "hard to put down to chance. These are adjusted, by Holm's method, for testing "
+        f"{count(len(findings.columns), findings.noun)} at once."
     )
-    # Without a difference, the leading columns, views and rows are whichever chance favoured.
-    if result.reject:
-        findings = [_columns(result), _pairs(result), _effect(result), _typical(result), _evidence(result)]
+    if findings.images is not None:
+        content = [figures([pixel_map(findings)]), _column_table(findings, most=5)]
     else:
-        findings = [_chance(result), _effect(result)]
-    body = tag(
-        "main", _verdict(result), _warnings(result), _notes(result), findings, _input(result), _run(result)
-    )
-    return f"<!DOCTYPE html>\n{tag('html', head, tag('body', body), lang='en')}\n"
+        notice = cut_notice(_MOST_CHARTS, len(findings.differing), "such columns as charts")
+        charts = figures(column_charts(findings, _MOST_CHARTS), "triple")
+        content = [_column_table(findings, most=40), charts, notice]
+    return section(f"Which {findings.noun}s differ", tag("p", guide), content)
 
 
-def _section(title: str, *content: Content, class_: str = "") -> Html:
-    return tag("section", tag("h2", title), content, class_=class_)
-
-
-def _figures(panels: Iterable[Panel], class_: str = "") -> Html:
-    return tag("div", map(figure_html, panels), class_=f"figures {class_}".strip())
-
-
-def _terms(pairs: Iterable[tuple[str, Content]], class_: str) -> Html:
-    return tag("dl", (tag("div", tag("dt", term), tag("dd", text)) for term, text in pairs), class_=class_)
-
-
-def _verdict(result: CompareResult) -> Html:
-    relation = "at or below" if result.reject else "above"
-    pvalue = probability(result.pvalue, result.alpha)
-    figures = [("p-value", pvalue, f"{relation} the threshold of {result.alpha:g}")]
-    if result.reject:
-        differing = sum(column.differs for column in result.columns)
-        noun = wording.column_noun(result).capitalize()
-        figures.append((f"{noun}s that differ", f"{differing:,}", f"of {len(result.columns):,} compared"))
-    if (found := result.separation) is not None and wording.separation_text(result):
-        figures.append(
-            ("Separation", f"{found.auc:.2f}", f"95% interval {found.low:.2f} to {found.high:.2f}")
-        )
-    caution = f"Read the warning{'s' * (len(result.warnings) > 1)} below before relying on this."
-    return tag(
-        "header",
-        tag("h1", wording.verdict(result)),
-        tag("p", tables.sample_labels(result)),
-        (tag("p", text, class_="lead") for text in wording.summary(result)),
-        tag("p", caution, class_="caution") if result.warnings else "",
-        _terms(((term, (tag("b", value), gloss)) for term, value, gloss in figures), "headline"),
-        class_="differ" if result.reject else "",
-    )
-
-
-def _warnings(result: CompareResult) -> Html:
-    if not result.warnings:
+def _pairs(findings: Findings) -> Html:
+    if not findings.differing_pairs:
         return Html()
-    messages = tables.message_list(result.warnings, "warnings", MOST_MESSAGES)
-    return _section(count(len(result.warnings), "warning"), messages, class_="warnings")
-
-
-def _notes(result: CompareResult) -> Html:
-    if not result.notes:
-        return Html()
-    return _section("What was done to the data", tables.message_list(result.notes, "notes", MOST_MESSAGES))
-
-
-def _columns(result: CompareResult) -> Html:
-    differing, noun = wording.differing_columns(result), wording.column_noun(result)
-    method = (
-        f"Each {noun} was also tested on its own. The adjusted p-values allow for testing "
-        f"{count(len(result.columns), noun)} at once ({result.column_adjustment} method), and one at or "
-        f"below {result.alpha:g} counts as a difference."
-    )
-    title = f"Which {noun}s differ"
-    if not differing:
-        return _section(title, tag("p", method, " None reached that."))
-    gap = (
-        " The gap is the largest difference between the samples in the share of rows below some value, or in "
-        "some set of categories: 0% is alike, and 100% is no overlap."
-    )
-    if result._images is not None:
-        listing = tables.findings_table(result, differing, MOST_PIXEL_FINDINGS)
-        return _section(title, tag("p", method, gap), _figures([pixel_map(result)], "pair"), listing)
-    return _section(
-        title,
-        tag("p", method, gap),
-        tables.findings_table(result, differing, MOST_FINDINGS),
-        _figures(column_charts(result, MOST_CHARTS)),
-        tables.cut_notice(MOST_CHARTS, len(differing), "such columns as charts"),
-    )
-
-
-def _pairs(result: CompareResult) -> Html:
-    rows: list[list[Content]] = [
+    rows = (
         [
             " and ".join(map(shorten, pair.names)),
-            shorten(pair.description, tables.SENTENCE_WIDTH),
-            tag("span", probability(pair.adjusted_pvalue, result.alpha), class_="whole"),
+            shorten(pair.description, SENTENCE_WIDTH),
+            _pvalue(pair.adjusted_pvalue, findings.alpha),
         ]
-        for pair in result.pairs
-        if pair.differs
-    ]
-    if not rows:
-        return Html()
-    method = (
-        "Each column was ranked within its own sample, so these changes go beyond those of single columns. "
-        "The p-values are approximate, and allow for testing all the pairs at once."
+        for pair in findings.differing_pairs
     )
-    return _section(
-        "Which columns go together differently",
-        tag("p", method),
-        table(["Columns", "Relation", "Adjusted p"], rows, "stacking"),
-        _figures(pair_charts(result), "pair"),
+    guide = (
+        "These changes go beyond those of single columns. A correlation is 1 if two things rise together, -1 "
+        "if one falls as the other rises, and 0 for neither. The p-values are approximate."
     )
+    content = table(["Columns", "Relation", "Adjusted p"], rows), figures(pair_charts(findings))
+    return section("Which columns go together differently", tag("p", guide), content)
 
 
-def _effect(result: CompareResult) -> Html:
-    parts = []
-    if separation := wording.separation_text(result):
-        method = (
-            "It is the area under the ROC curve of a small classifier, on rows that it was not trained on. A "
-            "better classifier may do better, so a low value does not prove the samples alike."
-        )
-        parts += [tag("p", separation), tag("p", method, class_="aside")]
-    if effect := wording.effect_text(result):
-        kernel = f" It is what one kernel sees, {result.effect_size.kernel}, and can fall below 0 by chance."
-        parts.append(tag("p", effect, kernel, class_="aside"))
-    return _section("How far apart the samples are", parts) if parts else Html()
+def _size(findings: Findings) -> Html:
+    parts, effect = [], findings.effect_size
+    if separation := wording.separation_text(findings):
+        caveat = "A better model may do better, so a low value does not prove the samples alike."
+        parts += [tag("p", separation), aside(caveat)]
+    # The effect size's one kernel misses many differences, and would then seem to contradict the verdict.
+    if findings.verdict != "cannot tell" and (min(effect.low, effect.estimate) > 0) == findings.reject:
+        interval = f"{effect.confidence:.0%} interval of {effect.low:.3g} to {effect.high:.3g}"
+        parts.append(aside(f"For specialists: MMD² is {effect.estimate:.3g}, with an asymptotic {interval}."))
+    return section("How far apart the samples are", parts) if parts else Html()
 
 
-def _typical(result: CompareResult) -> Html:
-    witness = tag("p", f"The kernel of the witness score: {result.witness_kernel}.", class_="aside")
-    if result._images is not None:
-        lead = "Images like these are common in one sample and rarer in the other, by a “witness” score."
-        panels: list[Panel] = [*image_grids(result), *witness_charts(result)]
-        return _section("The most typical images", tag("p", lead), _figures(panels), witness)
-    listings = [
-        join(
-            tag("h3", swatch(colour), f"Most typical of {name}"),
-            tag(
-                "div",
-                tables.typical_table(result, side, MOST_TYPICAL_ROWS, MOST_TYPICAL_COLUMNS),
-                class_="scrolling",
-                tabindex=0,
-                role="region",
-                aria_label=f"Rows most typical of {name}",
-            ),
-        )
-        for side, (colour, name) in enumerate(zip(SAMPLES, wording.sample_names(result), strict=True))
-        if len(result.typical_rows[side])
-    ]
-    return _section(
-        "The most typical rows",
-        tag(
-            "p",
-            "Rows like these are common in one sample and rarer in the other, by a “witness” score. They are "
-            "numbered from 0 within their own sample.",
-        ),
-        listings,
-        tables.cut_notice(MOST_TYPICAL_ROWS, max(map(len, result.typical_rows)), "such rows", "typical_rows"),
-        tables.cut_notice(MOST_TYPICAL_COLUMNS, len(result.columns), "columns, the most different first"),
-        _figures(witness_charts(result), "pair"),
-        witness,
+def _typical(findings: Findings) -> Html:
+    guide = " like these are common in one sample and rarer in the other. Each sample's are numbered from 0."
+    if findings.images is not None:
+        panels = figures([*image_grids(findings), *witness_charts(findings)], "triple")
+        return section("The most typical images", tag("p", "Images", guide), panels)
+    notices = (
+        cut_notice(_TYPICAL_ROWS, max(map(len, findings.typical_rows)), "such rows", "typical_rows"),
+        cut_notice(_TYPICAL_COLUMNS, len(findings.columns), "columns, the most different first"),
     )
+    content = _typical_tables(findings), notices, figures(witness_charts(findings))
+    return section("The most typical rows", tag("p", "Rows", guide), content)
 
 
-def _shuffling(result: CompareResult) -> str:
-    units = "rows" if result.permuted == "copies" else result.permuted
-    return (
-        f"The test looks at the data in {count(len(result.views), 'way')}, or “views”, and combines their "
-        f"evidence in one statistic. It then shuffles {units} between the samples many times, to "
-        "see how large that statistic gets by chance alone."
-    )
+def _typical_tables(findings: Findings) -> Iterator[Html]:
+    columns = [findings.table.columns[at] for at in findings.ranked[:_TYPICAL_COLUMNS]]
+    for side, rows in enumerate(findings.typical_rows):
+        start, title = side * findings.table.sizes[0], f"Most typical of {findings.names[side]}"
+        cells = [
+            [str(row), *(shorten(cell_text(column, column.values[start + row]), 40) for column in columns)]
+            for row in rows[:_TYPICAL_ROWS]
+        ]
+        if cells:
+            listing = table(["Row", *(shorten(column.name, 40) for column in columns)], cells, "cells")
+            yield tag("h3", swatch(SAMPLES[side]), title)
+            yield tag("div", listing, class_="scrolling", tabindex=0, role="region", aria_label=title)
 
 
-def _evidence(result: CompareResult) -> Html:
-    return _section(
-        "Where the evidence comes from",
-        tag("p", _shuffling(result)),
-        tables.views_table(result),
-        _figures([null_chart(result), *scale_charts(result)]),
-    )
-
-
-def _chance(result: CompareResult) -> Html:
-    return _section("What the test saw", tag("p", _shuffling(result)), _figures([null_chart(result)], "pair"))
-
-
-def _input(result: CompareResult) -> Html:
-    return _section(
-        "How the data were read",
-        tables.encoding_table(result, MOST_ENCODINGS),
-    )
-
-
-def _run(result: CompareResult) -> Html:
-    assert result.null_distribution is not None
-    resamples = f"{len(result.null_distribution) + result.extra_resamples:,}"
-    facts = {
-        "Software": f"flashmmd {__version__}",
-        "Test": result.method,
-        "Statistic": f"{result.statistic:.6g}",
-        "Resamples": f"all {resamples} possible" if result.enumerated else resamples,
-        "Permuted": str(result.permuted),
-        "Ran on": f"{result.device}, {result.engine} engine",
-        "Seed": str(result.seed),
-    }
-    return _section("What ran", _terms(facts.items(), "facts"))
+def _encodings(findings: Findings) -> Html:
+    alike: dict[tuple[str, str], list[str]] = {}
+    for column in findings.columns:
+        alike.setdefault((column.kind, column.encoding), []).append(column.name)
+    rows = []
+    for (kind, encoding), names in list(alike.items())[:_MOST_ENCODINGS]:
+        label = listed(names, 30 if len(names) <= 30 else 5, shorten)
+        rows.append([label if findings.images is None else count(len(names), findings.noun), kind, encoding])
+    listing = table([f"{findings.noun.capitalize()}s", "Read as", "Encoding"], rows, "stacking plain")
+    notice = cut_notice(_MOST_ENCODINGS, len(alike), "encodings", "columns")
+    return section("How the data were read", listing, notice)

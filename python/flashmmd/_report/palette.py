@@ -11,8 +11,8 @@ ACCENT = "#882255"
 
 
 def leaning(values: Floats, middle: int) -> Array:
-    """RGB bytes: the first sample's colour at 1, the grey `middle` at 0, the second's at -1."""
+    """Return RGB bytes: the first sample's colour at 1, the grey `middle` at 0, and the second's at -1."""
     first, second = (np.array(list(bytes.fromhex(colour[1:]))) for colour in SAMPLES)
     values = np.clip(values, -1, 1)[..., None]
-    mixed: Floats = middle + np.abs(values) * (np.where(values > 0, first, second) - middle)
-    return mixed.round().astype(np.uint8)
+    mixed = middle + np.abs(values) * (np.where(values > 0, first, second) - middle)
+    return np.asarray(mixed.round(), np.uint8)

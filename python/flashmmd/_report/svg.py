@@ -1,23 +1,29 @@
-"""Panels as HTML figures. Titles and legends stay outside the drawing, so that they wrap."""
+"""Draws panels as HTML figures. Titles and legends stay outside the drawing, so that they can wrap."""
 
+import base64
+import struct
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._base.types import Floats
+from .._base.types import Array, Floats
 from .axes import fractions
 from .chart import Boxes, Chart, Dots, Line, Mark, Panel, Picture, Steps
 from .markup import Html, tag
-from .png import png_address
+from .palette import ACCENT
 from .text import width
 
-WIDTH, HEIGHT = 340, 215
-CHARACTER_WIDTH = 6.4  # at the page's font size of 11
+WIDTH = 340  # Three charts fit across the page, and one across a phone.
+HEIGHT = 215  # This leaves room for 14 labelled bars.
+CHARACTER_WIDTH = 6.4  # This is a digit's width at the page's font size of 11.
 
 
 @dataclass(frozen=True)
 class _Frame:
+    """Maps a chart's values to the coordinates of its drawing."""
+
     chart: Chart
     left: float
     right: float
@@ -37,18 +43,25 @@ class _Frame:
 def figure_html(panel: Panel) -> Html:
     if isinstance(panel, Picture):
         height, width, _ = panel.pixels.shape
-        body = tag("img", src=png_address(panel.pixels), alt=panel.summary, width=width, height=height)
+        body = tag("img", src=_png_address(panel.pixels), alt=panel.summary, width=width, height=height)
         entries = [(swatch(colour), label) for colour, label in panel.key]
     else:
         body = _drawing(panel)
         entries = [(_symbol(mark), mark.label) for mark in panel.marks if mark.label]
-    return tag(
-        "figure",
-        tag("h3", panel.title),
-        body,
-        tag("ul", (tag("li", entry) for entry in entries), class_="legend") if entries else "",
-        tag("figcaption", panel.caption) if panel.caption else "",
-    )
+    legend = tag("ul", (tag("li", entry) for entry in entries), class_="legend") if entries else ""
+    caption = tag("figcaption", panel.caption) if panel.caption else ""
+    return tag("figure", tag("h3", panel.title), body, legend, caption)
+
+
+def _png_address(pixels: Array) -> str:
+    """Return the pixels as a `data:` address. Writing PNG by hand spares the report a dependency."""
+    height, width, _ = pixels.shape
+    lines = np.pad(pixels.reshape(height, -1), ((0, 0), (1, 0)))  # Each starts with 0, for no filter.
+    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
+    file = b"\x89PNG\r\n\x1a\n"
+    for chunk in (header, b"IDAT" + zlib.compress(lines.tobytes()), b"IEND"):
+        file += struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    return "data:image/png;base64," + base64.b64encode(file).decode()
 
 
 def swatch(colour: str) -> Html:
@@ -56,9 +69,9 @@ def swatch(colour: str) -> Html:
     return tag("svg", square, width=10, height=10, class_="swatch", aria_hidden="true")
 
 
-def meter(share: float, colour: str) -> Html:
+def meter(share: float) -> Html:
     track = tag("rect", width=60, height=8, rx=2, fill="#888", fill_opacity=0.2)
-    bar = tag("rect", width=60 * float(np.clip(share, 0, 1)), height=8, rx=2, fill=colour)
+    bar = tag("rect", width=60 * float(np.clip(share, 0, 1)), height=8, rx=2, fill=ACCENT)
     return tag("svg", track, bar, width=60, height=8, class_="swatch", aria_hidden="true")
 
 
@@ -77,15 +90,8 @@ def _drawing(chart: Chart) -> Html:
     widest = max((width(label) for _, label in chart.y.ticks), default=0)
     left = (18 if chart.y.label else 2) + CHARACTER_WIDTH * widest + 6
     frame = _Frame(chart, left, WIDTH - 8, 8, HEIGHT - (36 if chart.x.label else 20))
-    return tag(
-        "svg",
-        _axes(frame),
-        (_mark(frame, mark) for mark in chart.marks),
-        viewBox=f"0 0 {WIDTH} {HEIGHT}",
-        role="img",
-        aria_label=chart.summary,
-        class_="chart",
-    )
+    content, box = (_axes(frame), (_mark(frame, mark) for mark in chart.marks)), f"0 0 {WIDTH} {HEIGHT}"
+    return tag("svg", content, viewBox=box, role="img", aria_label=chart.summary, class_="chart")
 
 
 def _axes(frame: _Frame) -> Iterator[Html]:
@@ -114,16 +120,11 @@ def _mark(frame: _Frame, mark: Mark) -> Html:
     match mark:
         case Boxes():
             corners = frame.x(mark.left), frame.y(mark.bottom), frame.x(mark.right), frame.y(mark.top)
-            path = "".join(
-                f"M{a:.1f} {b:.1f}H{c:.1f}V{d:.1f}H{a:.1f}z" for a, b, c, d in zip(*corners, strict=True)
-            )
-            return tag("path", d=path, fill=mark.colour)
+            boxes = (f"M{a:.1f} {b:.1f}H{c:.1f}V{d:.1f}H{a:.1f}z" for a, b, c, d in np.transpose(corners))
+            return tag("path", d="".join(boxes), fill=mark.colour)
         case Steps():
-            outline = frame.points(mark.edges.repeat(2), np.pad(mark.heights.repeat(2), 1))
-            path = "M" + "L".join(outline)
-            return tag(
-                "path", d=path, fill=mark.colour, fill_opacity=0.3, stroke=mark.colour, stroke_width=1.4
-            )
+            d = "M" + "L".join(frame.points(mark.edges.repeat(2), np.pad(mark.heights.repeat(2), 1)))
+            return tag("path", d=d, fill=mark.colour, fill_opacity=0.3, stroke=mark.colour, stroke_width=1.4)
         case Line():
             return _stroke(mark, "M" + "L".join(frame.points(mark.x, mark.y)))
         case Dots():

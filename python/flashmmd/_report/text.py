@@ -1,15 +1,15 @@
-"""Text and numbers, made fit to show."""
+"""Makes text and numbers fit to show."""
 
 import bisect
 import itertools
 import re
 import unicodedata
 
-# Control characters, lone surrogates, non-characters, and the marks that would reverse the text after them.
+# These are control characters, lone surrogates, non-characters, and marks that reverse the text after them.
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]"
 )
-NAME_WIDTH = 60
+SENTENCE_WIDTH = 300  # Only the user's long names make a description longer.
 
 
 def spelled_out(character: str) -> str:
@@ -27,12 +27,12 @@ def _character_width(character: str) -> float:
 
 
 def width(text: str) -> float:
-    """Roughly, in digits."""
+    """Return the rough width of the text, where a digit's is 1."""
     return sum(map(_character_width, text))
 
 
-def shorten(text: str, limit: int = NAME_WIDTH) -> str:
-    """Printable and at most `limit` wide. The middle goes, since long names often differ only at the end."""
+def shorten(text: str, limit: int = 60) -> str:
+    """Return printable text at most `limit` wide. The middle goes, as long names often differ at the end."""
     text = printable(text if len(text) <= 2 * limit else text[:limit] + text[-limit:])
     if width(text) <= limit:
         return text
@@ -55,6 +55,6 @@ def percent(share: float) -> str:
 
 
 def probability(pvalue: float, alpha: float) -> str:
-    """Two digits, or more where rounding would move it across `alpha`."""
+    """Return the p-value to two digits, or more where rounding would move it across `alpha`."""
     texts = (f"{pvalue:.{digits}g}" for digits in range(2, 18))
     return next(text for text in texts if (float(text) <= alpha) == (pvalue <= alpha))

@@ -1,126 +1,106 @@
-"""What the plots, the page and the notebook view all say."""
+"""The sentences that explain findings to someone who is no statistician."""
 
-from __future__ import annotations
+import textwrap
 
-from typing import TYPE_CHECKING
+from .findings import Findings, Outcome
+from .text import count, percent, printable, probability, shorten
 
-import numpy as np
-
-from .pixels import pixel_columns
-from .text import count, probability, shorten
-
-if TYPE_CHECKING:
-    from .._compare.result import CompareResult
+ASPECTS = {"location": "typical value", "frequencies": "mix of values"}  # The others are plain enough.
+_MOST_COLUMNS = 12  # More would push the verdict off a terminal's screen.
+_MOST_EXAMPLES = 5  # This many pairs, and typical rows, fit beside those columns.
+_WIDTH = 110  # The verdict above is wrapped to this width too.
 
 
-def sample_names(result: CompareResult, limit: int = 28) -> tuple[str, str]:
-    first, second = (shorten(name, limit) for name in result.names)
-    if first == second or not (first.strip() and second.strip()):
-        return f"{first} (first)", f"{second} (second)"
-    return first, second
+def verdict(outcome: Outcome) -> str:
+    return "The samples differ" if outcome.reject else outcome.verdict.capitalize()
 
 
-def ranked_columns(result: CompareResult) -> list[int]:
-    """Those that differ come first. Their p-values often tie at the floor, so the size of the gap decides."""
-
-    def rank(at: int) -> tuple[bool, float, float]:
-        column = result.columns[at]
-        return not column.differs, 0 if column.differs else column.pvalue, -column.distance
-
-    return sorted(range(len(result.columns)), key=rank)
+def headline(findings: Findings) -> str:
+    pvalue = probability(findings.pvalue, findings.alpha)
+    return f"{' v '.join(findings.names)}: {verdict(findings).lower()} (p = {pvalue})"
 
 
-def differing_columns(result: CompareResult) -> list[int]:
-    return [at for at in ranked_columns(result) if result.columns[at].differs]
-
-
-def verdict(result: CompareResult) -> str:
-    return "The samples differ" if result.reject else result.verdict.capitalize()
-
-
-def headline(result: CompareResult) -> str:
-    first, second = sample_names(result)
-    return f"{first} v {second}: {verdict(result).lower()} (p = {probability(result.pvalue, result.alpha)})"
-
-
-def _meaning(result: CompareResult) -> str:
-    chance = (
-        f"If both came from the same source, a difference this large would show up in {result._chance()}."
-    )
-    if result.verdict != "no difference found":
-        return chance if result.reject else result._obstacle
-    return f"{chance} That does not prove them alike: more rows may reveal a small difference."
-
-
-def column_noun(result: CompareResult) -> str:
-    if result._images is None:
-        return "column"
-    return "pixel" if result._images.ndim == 3 else "pixel channel"
-
-
-def column_label(result: CompareResult, at: int) -> str:
-    if result._images is None:
-        return shorten(result.columns[at].name)
-    place = np.argwhere(pixel_columns(result) == at)[0]
-    channel = f", {('red', 'green', 'blue', 'alpha')[place[2]]}" if len(place) == 3 else ""
-    return f"row {place[0]}, column {place[1]}{channel}"
-
-
-def _column_verdict(result: CompareResult) -> str:
-    differing, total, noun = differing_columns(result), len(result.columns), column_noun(result)
+def _column_verdict(findings: Findings) -> str:
+    differing, total, noun = findings.differing, len(findings.columns), findings.noun
     if not differing:
-        if not result.reject or total == 1:
-            return ""
         return (
             f"No single {noun} differs clearly on its own. The difference may lie in how {noun}s go "
             "together, or be spread thinly over many."
-        )
+        ) * (findings.reject and total > 1)
     tally = f"{len(differing):,} of {count(total, noun)}"
-    names = ", ".join(f"“{column_label(result, at)}”" for at in differing[:3])
-    if not result.reject:
+    names = ", ".join(f"“{findings.label(at)}”" for at in differing[:3])
+    if not findings.reject:
         return (
             f"Tested one at a time, {tally} stood out ({names}{', …' if len(differing) > 3 else ''}). The "
             "overall test does not confirm that, so take it as a lead to check on new data."
         )
     tally += " differs on its own" if len(differing) == 1 else " differ on their own"
-    if result._images is not None:
+    if findings.images is not None:
         return f"{tally}."
     return f"{tally}{', most of all' if len(differing) > 3 else ':'} {names}."
 
 
-def _pair_verdict(result: CompareResult) -> str:
-    if not (result.pairs and result.pairs[0].differs):
+def summary(findings: Findings) -> list[str]:
+    """Return what the verdict means, what differs, and what to do next."""
+    pairs = [map(shorten, pair.names) for pair in findings.differing_pairs[:1]]
+    relations = [f"“{first}” and “{second}” go together differently." for first, second in pairs]
+    return [*filter(None, (findings.meaning, _column_verdict(findings), *relations, _advice(findings)))]
+
+
+def _advice(findings: Findings) -> str:
+    if not findings.reject:
         return ""
-    first, second = map(shorten, result.pairs[0].names)
-    return f"“{first}” and “{second}” go together differently."
+    if findings.images is None and (findings.differing or findings.differing_pairs):
+        step = "check whether those columns were collected or recorded differently"
+    else:
+        step = "look at what sets each sample's most typical rows apart"
+    return f"Next, {step}, and judge whether a difference of this size matters to you."
 
 
-def summary(result: CompareResult) -> list[str]:
-    return [text for text in (_meaning(result), _column_verdict(result), _pair_verdict(result)) if text]
-
-
-def _agrees(result: CompareResult, is_above_chance: bool) -> bool:
-    return result.verdict != "cannot tell" and is_above_chance == result.reject
-
-
-def separation_text(result: CompareResult) -> str:
-    if (found := result.separation) is None or (found.low, found.high) == (0, 1):
+def separation_text(findings: Findings) -> str:
+    """Return the size of the difference in words, or nothing if the rows were too few to measure it."""
+    if (separation := findings.separation) is None or (separation.low, separation.high) == (0, 1):
         return ""
     text = (
-        f"Separation: {found.auc:.2f} (95% interval {found.low:.2f} to {found.high:.2f}), where 0.5 means "
-        "that new rows of the two cannot be told apart, and 1 that they always can."
+        "Separation: shown one new row from each sample, a simple model tells which is which "
+        f"{percent(separation.auc)} of the time (95% interval {percent(separation.low)} to "
+        f"{percent(separation.high)}). Guessing would get 50%."
     )
-    if result.reject and found.low <= 0.5:
+    if findings.reject and separation.low <= 0.5:
         return f"{text} The test shows a difference, but this is too rough a measure to size it."
-    if not result.reject and found.low > 0.5:
+    if not findings.reject and separation.low > 0.5:
         return f"{text} The test does not confirm that this is more than chance."
     return text
 
 
-def effect_text(result: CompareResult) -> str:
-    """Empty where it would seem to contradict the verdict, as its one kernel misses many differences."""
-    effect = result.effect_size
-    if not _agrees(result, min(effect.low, effect.estimate) > 0):
-        return ""
-    interval = f"{effect.confidence:.0%} interval of {effect.low:.3g} to {effect.high:.3g}"
-    return f"Effect size (MMD^2): {effect.estimate:.3g}, with an asymptotic {interval}."
+def _column_lines(findings: Findings) -> list[str]:
+    if not (differing := findings.differing):
+        return textwrap.wrap(_column_verdict(findings), _WIDTH)
+    names = {at: shorten(findings.label(at), 30).replace("…", "...") for at in differing[:_MOST_COLUMNS]}
+    lines = [
+        f"{findings.noun.capitalize()}s that differ ({len(differing):,} of {len(findings.columns):,}), by "
+        "their gap, from 0% for alike to 100% for no overlap:"
+    ]
+    for at, name in names.items():
+        column = findings.columns[at]
+        change = f"{ASPECTS.get(column.aspect, column.aspect)}: {printable(column.description)}"
+        lines.append(f"  {name:{max(map(len, names.values()))}}  {percent(column.distance):>5}  {change}")
+    return lines + [f"  and {len(differing) - len(names):,} more"] * (len(differing) > len(names))
+
+
+def printed_paragraphs(findings: Findings) -> list[str]:
+    """Return what a terminal shows below the verdict."""
+    separation = textwrap.fill(separation_text(findings), _WIDTH)
+    if not findings.reject:
+        return [separation] if separation else []
+    changes = _column_lines(findings)
+    if pairs := findings.differing_pairs[:_MOST_EXAMPLES]:
+        changes.append("Columns that go together differently:")
+        changes += [f"  {printable(pair.description)}" for pair in pairs]
+    rows = (
+        f"Rows most typical of {printable(name)}, counted from 0: {', '.join(map(str, at[:_MOST_EXAMPLES]))}."
+        for name, at in zip(findings.table.names, findings.typical_rows, strict=True)
+        if len(at)
+    )
+    advice = f"{_advice(findings)} For charts, call to_html('report.html') on the result (--report)."
+    return [*filter(None, ("\n".join(changes), separation, "\n".join(rows), textwrap.fill(advice, _WIDTH)))]

@@ -1,1 +1,1 @@
-"""Tables: from data frames to pooled, typed columns, and from those to numbers."""
+"""Turns data frames into pooled, typed columns, and those into numbers."""

@@ -1,15 +1,71 @@
-"""Reading the columns of pandas, Polars, Arrow and NumPy tables, none of which is imported here."""
+"""The one place that knows pandas, Polars and Arrow. It never imports them itself."""
 
+import operator
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._base.extras import is_instance
+from .._base.types import Ints
 from .cells import Cells, UnusableCells, empty, from_codes, from_numpy, from_objects, from_ticks
 from .deferred import DeferredColumn
+
+
+@dataclass(frozen=True)
+class Container:
+    """How to handle one kind of sample. Stacked rows keep no trace of the sample that each came from."""
+
+    description: str
+    stack: Callable[[list[Any]], Any]
+    take: Callable[[Any, Ints], Any] = operator.getitem  # This copies some rows.
+    items: Callable[[Any], Iterable[tuple[Any, Any]]] | None = None  # Only tables have named columns.
+    select: Callable[[Any, list[Any]], Any] = operator.getitem  # This picks a table's columns by name.
+
+
+def _stack_polars(parts: list[Any]) -> Any:
+    """Stack with categories as text. Their codes follow first appearance, so low ones would mark x."""
+    polars = sys.modules["polars"]
+    decoded = [part.with_columns(polars.col(polars.Categorical).cast(polars.String)) for part in parts]
+    return polars.concat(decoded, how="vertical_relaxed")
+
+
+def _stack_arrow(parts: list[Any]) -> Any:
+    """Stack with dictionaries decoded, for the same reason."""
+    arrow, tables = sys.modules["pyarrow"], []
+    for part in parts:
+        columns = [
+            c.cast(c.type.value_type) if arrow.types.is_dictionary(c.type) else c for c in part.columns
+        ]
+        tables.append(arrow.table(columns, part.column_names))
+    return arrow.concat_tables(tables, promote_options="permissive")
+
+
+_FRAMES = {
+    ("pandas", "DataFrame"): Container(
+        "a pandas data frame",
+        lambda parts: sys.modules["pandas"].concat(parts, ignore_index=True),
+        lambda rows, at: rows.take(at).reset_index(drop=True),  # The index would give a row's sample away.
+        lambda frame: frame.items(),
+    ),
+    ("polars", "DataFrame"): Container(
+        "a Polars data frame", _stack_polars, items=lambda f: f.to_dict().items()
+    ),
+    ("pyarrow", "Table", "RecordBatch"): Container(
+        "an Arrow table",
+        _stack_arrow,
+        lambda rows, at: rows.take(at),
+        lambda frame: zip(frame.column_names, frame.columns, strict=True),
+        lambda frame, names: frame.select(names),
+    ),
+}
+
+
+def frame_container(value: Any) -> Container | None:
+    """Return how to handle this library's data frames, or None if the value is not one."""
+    return next((container for classes, container in _FRAMES.items() if is_instance(value, *classes)), None)
 
 
 def _is_series(value: Any) -> bool:
@@ -17,14 +73,10 @@ def _is_series(value: Any) -> bool:
 
 
 def is_table(value: Any) -> bool:
-    return (
-        isinstance(value, Mapping)
-        or (isinstance(value, np.ndarray) and value.dtype.names is not None)
-        or _is_series(value)
-        or is_instance(value, "pandas", "DataFrame")
-        or is_instance(value, "polars", "DataFrame", "LazyFrame")
-        or is_instance(value, "pyarrow", "Table", "RecordBatch")
-    )
+    if isinstance(value, np.ndarray):
+        return value.dtype.names is not None
+    is_frame = frame_container(value) is not None or is_instance(value, "polars", "LazyFrame")
+    return is_frame or isinstance(value, Mapping) or _is_series(value)
 
 
 def name_as_text(name: Any) -> str:
@@ -35,7 +87,7 @@ def name_as_text(name: Any) -> str:
 class Source:
     """A table whose columns are read on demand, so that those left out may hold anything."""
 
-    label: str  # of the sample
+    label: str  # This is the sample's name.
     names: list[str]
     columns: list[Any]
     is_series: bool
@@ -57,10 +109,8 @@ class Source:
         if not self.columns:
             raise ValueError(f"{self.label} is empty: it has no columns.")
         for name, column in zip(self.names, self.columns, strict=True):
-            is_sequence = isinstance(column, Sequence | DeferredColumn) and not isinstance(
-                column, str | bytes
-            )
-            if not is_sequence and not (hasattr(column, "__array__") and getattr(column, "ndim", None) != 0):
+            is_sized = isinstance(column, Sequence | DeferredColumn) or hasattr(column, "__array__")
+            if not is_sized or isinstance(column, str | bytes) or getattr(column, "ndim", None) == 0:
                 raise TypeError(
                     f"Column {name!r} of {self.label} must be a list or an array with one value per row, "
                     f"not {type(column).__name__}."
@@ -73,6 +123,7 @@ class Source:
         return len(self.columns[0])
 
     def read(self, position: int, way_out: str = ".") -> Cells:
+        """Return a column's cells. `way_out` ends the message of any error."""
         try:
             return _read(self.columns[position])
         except UnusableCells as cause:
@@ -92,11 +143,8 @@ def _named_columns(table: Any, label: str) -> list[tuple[Any, Any]]:
         return [(name, table[name]) for name in table.dtype.names or ()]
     if is_instance(table, "polars", "LazyFrame"):
         raise TypeError(f"{label} is a Polars LazyFrame, which has no rows yet. Call its collect() first.")
-    if is_instance(table, "polars", "DataFrame"):
-        return [(column.name, column) for column in table.get_columns()]
-    if is_instance(table, "pyarrow", "Table", "RecordBatch"):
-        return list(zip(table.schema.names, table.columns, strict=True))
-    return list(table.items())
+    container = frame_container(table)
+    return list(container.items(table) if container and container.items else table.items())
 
 
 def _read(column: Any) -> Cells:
@@ -104,9 +152,8 @@ def _read(column: Any) -> Cells:
         return _read(column.read())
     if is_instance(column, "pandas", "Series"):
         return _read_pandas(column)
-    if is_instance(column, "pandas", "Index", "Categorical") or is_instance(
-        column, "pandas.api.extensions", "ExtensionArray"
-    ):
+    is_extension = is_instance(column, "pandas.api.extensions", "ExtensionArray")
+    if is_extension or is_instance(column, "pandas", "Index"):
         return _read_pandas(sys.modules["pandas"].Series(column))
     if is_instance(column, "polars", "Series"):
         return _read_polars(column)
@@ -133,7 +180,7 @@ def _read_pandas(series: Any) -> Cells:
     missing = series.isna().to_numpy(bool)
     if isinstance(dtype, pandas.DatetimeTZDtype):
         return from_ticks("zoned date", series.array.asi8, dtype.unit, missing)
-    if hasattr(dtype, "numpy_dtype"):  # nullable numbers and booleans
+    if hasattr(dtype, "numpy_dtype"):  # These are nullable numbers and booleans.
         return from_numpy(series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0)), missing)
     return from_numpy(np.asarray(series), missing)
 
@@ -172,7 +219,7 @@ def read_arrow(array: Any) -> Cells:
     if array.null_count == len(array):
         return empty(len(array))
     if isinstance(array, arrow.ChunkedArray):
-        # Joined, plain strings may outgrow their 32-bit offsets.
+        # Plain strings may outgrow their 32-bit offsets when they are joined.
         array = (array.cast(arrow.large_string()) if types.is_string(dtype) else array).combine_chunks()
     if types.is_string(dtype) or types.is_large_string(dtype):
         array = array.dictionary_encode()

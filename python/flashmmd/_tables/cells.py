@@ -1,4 +1,4 @@
-"""One column of one table, in a form that owes nothing to its library."""
+"""Reads one column of one table into a form that is the same for every library."""
 
 import datetime
 import decimal
@@ -10,14 +10,13 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from .._base.arrays import LARGEST_VALUE
+from .._base.arrays import LARGEST_EXACT_INTEGER, LARGEST_VALUE
 from .._base.scratch import ColumnStore
 from .._base.types import Array, Bools, Floats
 from .table import Clock
 
 Family: TypeAlias = Literal["empty", "number", "boolean", "category", "vector"] | Clock
 
-_EXACT_INTEGERS = 2**53
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9, "ps": 10**12, "fs": 10**15, "as": 10**18}
 _MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -35,13 +34,13 @@ class UnusableCells(Exception):
 @dataclass(frozen=True)
 class Cells:
     family: Family
-    values: Floats  # NaN where missing; seconds for time; positions in `levels` for a category
-    remainders: Floats | None = None  # what `values` could not hold: last digits, or parts of a second
-    levels: tuple[str, ...] = ()  # in any order, each of them used
-    elements: tuple["Cells", ...] = ()  # of a vector
-    float_type: type = np.float64  # that the numbers were held in
-    is_text: bool = False  # whether a category's cells were text, and not of a categorical type
-    mixed: bool = False  # whether a category's cells were of several types
+    values: Floats  # Time is in seconds, a category is a position in `levels`, and a missing cell is NaN.
+    remainders: Floats | None = None  # These are the last digits, or parts of a second, that `values` lacks.
+    levels: tuple[str, ...] = ()  # They are in any order, and each is used.
+    elements: tuple["Cells", ...] = ()  # Only a vector has these.
+    float_type: type = np.float64  # The table held its numbers in this type.
+    is_text: bool = False  # The category was text, and not of a categorical type.
+    is_mixed: bool = False  # The category's cells were of several types.
 
 
 def empty(rows: int) -> Cells:
@@ -49,7 +48,7 @@ def empty(rows: int) -> Cells:
 
 
 def from_codes(codes: Array, labels: Sequence[Any], is_text: bool = False) -> Cells:
-    """A category, from positions in `labels`; negative ones are missing."""
+    """Return a category from positions in `labels`. Negative ones are missing."""
     used = np.flatnonzero(np.bincount(codes[codes >= 0], minlength=len(labels))).tolist()
     texts = {code: _text(labels[code]) for code in used if not _is_missing(labels[code])}
     if not texts:
@@ -61,7 +60,7 @@ def from_codes(codes: Array, labels: Sequence[Any], is_text: bool = False) -> Ce
 
 
 def from_ticks(clock: Clock, ticks: Array, unit: str, missing: Bools) -> Cells:
-    """Time, from integers that count `unit`s."""
+    """Return times from integers that count `unit`s."""
     if missing.all():
         return empty(len(ticks))
     seconds, rest = np.divmod(np.where(missing, 0, ticks).astype(np.int64), _TICKS_PER_SECOND[unit])
@@ -117,10 +116,8 @@ def _from_reals(array: Array, missing: Bools) -> Cells:
     if array.dtype.kind == "f":
         if (too_large := (magnitudes > LARGEST_VALUE) & np.isfinite(array)).any():
             raise _too_large(int(too_large.argmax()))
-        if array.dtype.itemsize > 8:
-            remainders = np.subtract(array, values, out=np.zeros(len(array)), where=np.isfinite(values))
-    elif (magnitudes >= _EXACT_INTEGERS).any():
-        low = array % array.dtype.type(2048)  # the rest has at most 53 bits
+    elif (magnitudes >= LARGEST_EXACT_INTEGER).any():
+        low = array % array.dtype.type(2048)  # What this leaves has at most 53 bits.
         remainders = np.where(missing, 0, ((array - low).astype(np.float64) - values) + low)
     is_narrow = array.dtype.kind == "f" and array.itemsize < 8
     return Cells("number", values, remainders, float_type=array.dtype.type if is_narrow else np.float64)
@@ -154,25 +151,24 @@ def from_objects(items: Sequence[Any]) -> Cells:
         content = type(items[row]).__name__
         raise UnusableCells(f"holds a {content} at row {row}. Give each cell a single number, date or text")
 
-    def spread(cells: Any, fill: float) -> Floats:
+    def with_gaps(cells: Any, fill: float) -> Floats:
         values = np.full(len(items), fill)
         values[rows] = cells
         return values
 
     if families == {"boolean"}:
-        return Cells("boolean", spread(present, np.nan))
+        return Cells("boolean", with_gaps(present, np.nan))
     if families == {"number"}:
         values, remainders = _split_numbers(present, rows)
-        return Cells("number", spread(values, np.nan), spread(remainders, 0.0))
+        return Cells("number", with_gaps(values, np.nan), with_gaps(remainders, 0.0))
     if len(families) == 1 and families != {"category"}:
         clock, seconds, parts = _split_times(present, rows)
-        return Cells(clock, spread(seconds, np.nan), spread(parts, 0.0))
+        return Cells(clock, with_gaps(seconds, np.nan), with_gaps(parts, 0.0))
     texts = present if types == {str} else list(map(_text, present))
     positions = {text: position for position, text in enumerate(dict.fromkeys(texts))}
     codes = np.fromiter(map(positions.__getitem__, texts), np.int64, len(texts))
-    return Cells(
-        "category", spread(codes, np.nan), levels=tuple(positions), is_text=True, mixed=len(families) > 1
-    )
+    values = with_gaps(codes, np.nan)
+    return Cells("category", values, levels=tuple(positions), is_text=True, is_mixed=len(families) > 1)
 
 
 def _is_missing(item: Any) -> bool:
@@ -184,7 +180,7 @@ def _is_missing(item: Any) -> bool:
 
 
 def _family(cell_type: type[Any]) -> str:
-    # In this order, as a bool and a timedelta64 are integers too.
+    # The order matters, as a bool and a timedelta64 are integers too.
     for family, types in (
         ("category", (str, bytes)),
         ("boolean", (bool, np.bool_)),
@@ -207,7 +203,7 @@ def _text(item: Any) -> str:
     if isinstance(item, bytes):
         return item.decode("utf-8", "backslashreplace")
     if isinstance(item, (float, np.floating)) and float(item).is_integer():
-        return str(int(item))  # a missing cell often turns a column's 1 into 1.0
+        return str(int(item))  # A missing cell often turns a column's 1 into 1.0.
     return str(item)
 
 
@@ -217,7 +213,7 @@ def _split_numbers(items: Sequence[Any], rows: Array) -> tuple[Floats, Floats]:
     except OverflowError:
         raise _too_large(rows[[LARGEST_VALUE < abs(item) < math.inf for item in items]][0]) from None
     remainders = np.zeros(len(items))
-    for index in np.flatnonzero(np.abs(values) >= _EXACT_INTEGERS).tolist():
+    for index in np.flatnonzero(np.abs(values) >= LARGEST_EXACT_INTEGER).tolist():
         if abs(values[index]) <= LARGEST_VALUE:
             remainders[index] = int(items[index]) - int(values[index])
         elif abs(items[index]) != math.inf:
@@ -239,20 +235,20 @@ def _nanoseconds(item: Any) -> tuple[Clock, int]:
         rest = int((item - whole).astype("m8[ns]").astype(np.int64))
         return "date" if item.dtype.kind == "M" else "duration", int(whole.astype(np.int64)) * 10**9 + rest
     if isinstance(item, datetime.timedelta):
-        return "duration", _span(item) + getattr(item, "nanoseconds", 0)  # pandas adds those
+        return "duration", _span_nanoseconds(item) + getattr(item, "nanoseconds", 0)  # Only pandas has those.
     days = 0 if isinstance(item, datetime.time) else item.toordinal() - _EPOCH.toordinal()
     if not isinstance(item, (datetime.time, datetime.datetime)):
         return "date", days * 86_400 * 10**9
     seconds = days * 86_400 + item.hour * 3_600 + item.minute * 60 + item.second
     offset = item.utcoffset()
     count = seconds * 10**9 + item.microsecond * 1000 + getattr(item, "nanosecond", 0)
-    count -= 0 if offset is None else _span(offset)
+    count -= 0 if offset is None else _span_nanoseconds(offset)
     if isinstance(item, datetime.time):
         return "time of day", count % (86_400 * 10**9)
     return "date" if offset is None else "zoned date", count
 
 
-def _span(span: datetime.timedelta) -> int:
+def _span_nanoseconds(span: datetime.timedelta) -> int:
     return ((span.days * 86_400 + span.seconds) * 10**6 + span.microseconds) * 1000
 
 

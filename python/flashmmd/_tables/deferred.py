@@ -17,7 +17,7 @@ class DeferredColumn:
 
     type: Any
     length: int
-    read: Callable[[], Any]  # gives an Arrow array or, for vectors, a matrix
+    read: Callable[[], Any]  # This returns an Arrow array or, for vectors, a matrix.
 
     def __len__(self) -> int:
         return self.length

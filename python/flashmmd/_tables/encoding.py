@@ -1,4 +1,4 @@
-"""From typed columns to a matrix of numbers.
+"""Turns typed columns into a matrix of numbers.
 
 Every choice here depends only on the unordered pooled rows, since a row's position gives its sample away.
 """
@@ -8,7 +8,7 @@ import math
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,33 +17,27 @@ from .._base.scratch import scratch_array
 from .._base.types import Array, Bools, Floats
 from .table import Column, Table
 
-MOST_ONE_HOT = 16
-COMMONEST = 8  # levels that keep an indicator when there are more than MOST_ONE_HOT
-SIGNS = 15  # in the code of each other level
-_FARTHEST = 1e100  # standard deviations
-_BLOCK = 16  # features written at once, to fill whole cache lines of the matrix
-_RUN_ROWS = 8192  # encoded at once, so that temporaries stay small and the matrix is written in order
-
-
-def _widened(values: Array) -> Array:
-    """As floats that hold every digit."""
-    needs_more = values.dtype.itemsize >= 8 and values.dtype != np.float64
-    return values.astype(np.longdouble if needs_more else np.float64, copy=False)
+_MOST_ONE_HOT = 16  # An indicator for each of more levels would make the matrix too wide.
+_COMMONEST = 8  # In a category with more levels, this many keep their indicators.
+_SIGNS = 15  # Each other level gets a code of this many hashed signs, which seldom collide.
+_FARTHEST = 1e100  # Standardised values are clipped here, so that their squares stay finite.
+_CHUNK_FEATURES = 16  # Writing this many features at once fills whole cache lines of the matrix.
+_CHUNK_ROWS = 8192  # Encoding this many rows at once keeps temporaries small, and writes the matrix in order.
 
 
 def _deviation(ascending: Array) -> Any:
-    """The standard deviation, with far outliers pulled in: one of them would otherwise flatten the rest."""
+    """Return the standard deviation with far outliers pulled in, since one would flatten the rest."""
     cut = max(len(ascending) // 100, int(len(ascending) >= 10))
     low, high = ascending[cut], ascending[-1 - cut]
     if low < high:
         ascending = np.clip(ascending, low - (high - low), high + (high - low))
     reach = max(-ascending[0], ascending[-1])
-    return reach * np.std(ascending / reach) or reach  # squares of the values themselves may overflow
+    return reach * np.std(ascending / reach) or reach  # The values' own squares may overflow.
 
 
 @dataclass(frozen=True)
 class _Value:
-    """A number, date or boolean: its value unless that is constant, then whether it is missing."""
+    """Encodes a number, date or boolean: its value unless that is constant, then whether it is missing."""
 
     description: str
     is_measurement: tuple[bool, ...]
@@ -54,7 +48,7 @@ class _Value:
 
     @classmethod
     def fit(cls, column: Column) -> "_Value":
-        ordered = _widened(np.sort(column.values))  # so that even rounding ignores the rows' order
+        ordered = np.sort(column.values)  # Even the rounding then ignores the rows' order.
         present = ordered[: np.searchsorted(ordered, np.nan)]
         varies = bool(len(present) and present[0] != present[-1])
         has_gaps = 0 < len(present) < len(ordered)
@@ -71,7 +65,6 @@ class _Value:
         return cls(text, (True, *indicator), varies, has_gaps, median, _deviation(present - median))
 
     def features(self, values: Array, standardise: bool) -> Iterator[Array]:
-        values = _widened(values)
         missing = np.isnan(values)
         if self.varies:
             filled = np.where(missing, self.median, values)
@@ -85,12 +78,12 @@ class _Value:
 
 @dataclass(frozen=True)
 class _Category:
-    """Its arrays have an entry for each level, then one for missing cells, then one for unseen levels."""
+    """Encodes a category. Its arrays have entries for the levels, then for missing and for unseen ones."""
 
     description: str
     levels: int
     indicated: tuple[int, ...]
-    signs: Array | None = None  # a bit for each sign; negative for a level without a code
+    signs: Array | None = None  # Each has a bit for each sign, or is negative if the level has no code.
     log_frequencies: Floats | None = None
 
     @classmethod
@@ -103,12 +96,12 @@ class _Category:
             return cls("constant", levels, ())
         if len(used) == 2:
             return cls(f"{text}, as 0 or 1", levels, (int(used[1]),))
-        if len(used) <= MOST_ONE_HOT:
+        if len(used) <= _MOST_ONE_HOT:
             return cls(f"{text}, one-hot", levels, tuple(used.tolist()))
-        commonest = np.argsort(-counts, kind="stable")[:COMMONEST]  # ties go by the levels' sorted text
+        commonest = np.argsort(-counts, kind="stable")[:_COMMONEST]  # Ties go by the levels' text.
         signs = np.append(_hashes((*column.levels, "\0missing")), -1)
         signs[commonest] = signs[counts == 0] = -1
-        text += f": the {COMMONEST} commonest one-hot, the rest as {SIGNS} hashed signs"
+        text += f": the {_COMMONEST} commonest one-hot, the rest as {_SIGNS} hashed signs"
         log_frequencies = None
         if counts[used].min() < counts.max():
             log_frequencies = np.log(np.maximum(counts, 1)) / math.log(counts.max())
@@ -117,19 +110,19 @@ class _Category:
 
     @property
     def is_measurement(self) -> tuple[bool, ...]:
-        codes = SIGNS * (self.signs is not None) + (self.log_frequencies is not None)
+        codes = _SIGNS * (self.signs is not None) + (self.log_frequencies is not None)
         return (False,) * (len(self.indicated) + codes)
 
     def features(self, values: Array, standardise: bool) -> Iterator[Array]:
         entries = _entries(values, self.levels)
-        if len(self.indicated) == 1:  # an unseen level is like neither of the two
+        if len(self.indicated) == 1:  # An unseen level is like neither of the two.
             yield np.where(entries > self.levels, 0.5, entries == self.indicated[0])
             return
         yield from (entries == level for level in self.indicated)
         if self.signs is not None:
             signs = self.signs[entries]
-            size = (signs >= 0) / math.sqrt(SIGNS)  # a code has length 1, like an indicator
-            yield from (size * (2 * (signs >> bit & 1) - 1) for bit in range(SIGNS))
+            size = (signs >= 0) / math.sqrt(_SIGNS)  # A code has length 1, like an indicator.
+            yield from (size * (2 * (signs >> bit & 1) - 1) for bit in range(_SIGNS))
         if self.log_frequencies is not None:
             yield self.log_frequencies[entries]
 
@@ -139,22 +132,19 @@ def _entries(values: Array, levels: int) -> Array:
 
 
 def _hashes(texts: Sequence[str]) -> Array:
-    """SIGNS bits for each text, the same in every process."""
+    """Return a bit for each sign of each text. They are the same in every process."""
     state = np.array([zlib.crc32(text.encode("utf-8", "surrogatepass")) for text in texts], np.uint64)
     # A checksum is linear, so similar texts need splitmix64's mixing to look unrelated.
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
-    return (state >> np.uint64(64 - SIGNS)).astype(np.int16)
-
-
-_Encoder: TypeAlias = _Value | _Category
+    return (state >> np.uint64(64 - _SIGNS)).astype(np.int16)
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    encoders: tuple[_Encoder, ...]
-    is_measurement: Bools  # by feature: True for a number's or date's value, False for indicators and codes
-    descriptions: tuple[str, ...]  # by column
+    encoders: tuple[_Value | _Category, ...]
+    is_measurement: Bools  # This marks the features that hold a number's or a date's value.
+    descriptions: tuple[str, ...]  # There is one for each column.
 
     @classmethod
     def fit(cls, table: Table) -> "Encoding":
@@ -163,24 +153,24 @@ class Encoding:
         return cls(encoders, np.array(is_measurement), tuple(encoder.description for encoder in encoders))
 
     def matrix(self, values: Sequence[Array]) -> Floats:
-        """(rows, features), from one array for each column of the table."""
+        """Return (rows, features), from one array for each column of the table."""
         return self._encode(values, standardise=False)
 
     def standardised(self, values: Sequence[Array]) -> Floats:
-        """As `matrix`, with measurements centred on their median and divided by their deviation."""
+        """Return `matrix` with measurements centred on their median and divided by their deviation."""
         return self._encode(values, standardise=True)
 
     def _encode(self, values: Sequence[Array], standardise: bool) -> Floats:
         matrix = scratch_array((len(values[0]), len(self.is_measurement)), np.float64)
-        for first in range(0, len(matrix), _RUN_ROWS):
-            run, start = slice(first, first + _RUN_ROWS), 0
+        for first in range(0, len(matrix), _CHUNK_ROWS):
+            chunk, start = slice(first, first + _CHUNK_ROWS), 0
             features = itertools.chain.from_iterable(
-                encoder.features(cells[run], standardise)
+                encoder.features(cells[chunk], standardise)
                 for encoder, cells in zip(self.encoders, values, strict=True)
             )
-            while block := list(itertools.islice(features, _BLOCK)):
-                matrix[run, start : start + len(block)] = np.stack(block).T
-                start += len(block)
-            matrix[run, start:] = 0  # the one feature of a table that is constant
-            release(matrix[run])
+            while some := list(itertools.islice(features, _CHUNK_FEATURES)):
+                matrix[chunk, start : start + len(some)] = np.stack(some).T
+                start += len(some)
+            matrix[chunk, start:] = 0  # A table that is constant still has one feature.
+            release(matrix[chunk])
         return matrix

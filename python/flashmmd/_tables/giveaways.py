@@ -1,41 +1,34 @@
-"""Columns that are compared although they may tell the samples apart for a trivial reason."""
+"""Finds columns that are compared although they may tell the samples apart for a trivial reason."""
 
-from .keys import Split, log_splits
-from .summary import quote_level
+from .._units.design import log_binomial
+from .keys import Split
+from .summary import in_each, quote_level
 from .table import Table
 
 
 def giveaways(table: Table, keys: dict[str, str]) -> list[str]:
-    """A warning about each. `keys` has those of the keys that were kept."""
-    found: dict[str, str] = {}
+    """Return a warning about each such column. `keys` says what the keys that were kept look like."""
+    warnings: dict[str, str] = {}
     for column in table.columns:
-        if column.source in found:
-            continue
-        reason = (
-            f"looks like {keys[column.name]}"
-            if column.name in keys
-            else _reason(Split.of(column, table), table)
-        )
-        if reason:
-            found[column.source] = (
-                f"Column {column.name!r} {reason}. To leave it out, pass drop={column.source!r} (--drop)."
-            )
-    return list(found.values())
+        if column.source not in warnings:
+            key = keys.get(column.name)
+            if reason := f"looks like {key}" if key else _reason(Split.of(column, table), table):
+                remedy = f"To leave it out, pass drop={column.source!r} (--drop)."
+                warnings[column.source] = f"Column {column.name!r} {reason}. {remedy}"
+    return list(warnings.values())
 
 
 def _reason(split: Split, table: Table) -> str | None:
-    (m, n), x, y, names = table.sizes, split.x, split.y, table.names
+    (m, n), x, y, is_category = table.sizes, split.x, split.y, split.column.kind == "category"
     if not len(x) or not len(y):
-        present = len(x) + len(y)
-        odds = log_splits(present, m + n - present) - log_splits(present, (m if len(x) else n) - present)
-        lacking, other = names[::-1] if len(x) else names
-        return f"is missing in every row of {lacking}, but not of {other}" if odds >= split.needed else None
-    texts = [split.column.show(own[0]) for own in (x, y)]
-    if split.column.kind == "category":
-        texts = [quote_level(text) for text in texts]
-    examples = f"{texts[0]} in {names[0]}, {texts[1]} in {names[1]}"
+        odds = log_binomial(m + n, len(x) + len(y)) - log_binomial(m if len(x) else n, len(x) + len(y))
+        lacking, other = table.names[::-1] if len(x) else table.names
+        reason = f"is missing in every row of {lacking}, but not of {other}"
+        return reason if odds >= split.least_odds else None
+    texts = [split.column.show(x[0]), split.column.show(y[0])]
+    examples = in_each(list(map(quote_level, texts)) if is_category else texts, table.names)
     if x[0] != y[0] and (x == x[0]).all() and (y == y[0]).all() and split.is_beyond_chance:
         return f"only says which sample a row is in: {examples}"
-    if split.column.kind == "category" and split.has_separate_levels:
+    if is_category and split.has_separate_levels:
         return f"has hardly a value that is in both samples, and may be an identifier: {examples}"
     return None

@@ -1,42 +1,42 @@
-"""Which column of one table goes with which of the other, and which of them the user means."""
+"""Matches two tables' columns by name, and finds those that the user means."""
 
 import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .adapters import Source, name_as_text
 
-_MOST_LISTED = 6
+_MOST_LISTED = 6  # A message stays readable with this many names.
 
 
-def fold(name: str) -> str:
+def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 def natural_order(name: str) -> tuple[list[Any], str, str]:
-    """A sort key that ignores letter case, and puts 2 before 10."""
-    pieces = re.split(r"([0-9]+)", fold(name))
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], fold(name), name
+    """Return a sort key that ignores letter case, and puts 2 before 10."""
+    pieces = re.split(r"([0-9]+)", _folded(name))
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], _folded(name), name
 
 
-def listed(items: Sequence[str], most: int = _MOST_LISTED) -> str:
+def listed(items: Sequence[str], most: int = _MOST_LISTED, show: Callable[[str], str] = str) -> str:
     rest = len(items) - most
-    return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+    return ", ".join(map(show, items[:most])) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def quoted(names: Iterable[str]) -> str:
-    return listed([repr(name) for name in names])
+    return listed(list(names), show=repr)
 
 
 @dataclass(frozen=True)
 class Match:
     """The positions that one name has in each table. A usable column has exactly one in each."""
 
-    spellings: tuple[str, ...]  # the first table's comes first
+    spellings: tuple[str, ...]  # The first table's comes first.
     positions: tuple[tuple[int, ...], tuple[int, ...]]
 
     @property
@@ -45,6 +45,7 @@ class Match:
 
 
 def match_names(first: Sequence[str], second: Sequence[str]) -> list[Match]:
+    """Return a match for each name. Two spellings share one if nothing else could be meant."""
     places: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for side, names in enumerate((first, second)):
         for position, name in enumerate(names):
@@ -55,7 +56,7 @@ def match_names(first: Sequence[str], second: Sequence[str]) -> list[Match]:
         if in_first and in_second:
             matches.append(match)
         else:
-            unmatched[fold(name)].append(match)
+            unmatched[_folded(name)].append(match)
     for alike in unmatched.values():
         if len(alike) == 2 and alike[0].positions[0] and alike[1].positions[1]:
             one, other = alike
@@ -72,21 +73,21 @@ def match_columns(x: Source, y: Source) -> list[Match]:
 
 
 def find(matches: Sequence[Match], wanted: Any, option: str) -> list[Match]:
-    """The matches that `wanted`, a name or a list of them, refers to."""
+    """Return the matches that `wanted`, a name or a list of them, refers to."""
     exact = {spelling: match for match in matches for spelling in match.spellings}
-    folded: dict[str, set[Match]] = defaultdict(set)
+    loose: dict[str, set[Match]] = defaultdict(set)
     for spelling, match in exact.items():
-        folded[fold(spelling)].add(match)
+        loose[_folded(spelling)].add(match)
     found: list[Match] = []
     is_one = isinstance(wanted, str | bytes) or not isinstance(wanted, Iterable)
     for name in map(name_as_text, [wanted] if is_one else wanted):
-        candidates = {exact[name]} if name in exact else folded.get(fold(name), set())
+        candidates = {exact[name]} if name in exact else loose.get(_folded(name), set())
         if len(candidates) > 1:
             choices = quoted(sorted(match.name for match in candidates))
             raise ValueError(f"{option} {name!r}, which could be any of {choices}. Spell it exactly.")
         if not candidates:
-            close = difflib.get_close_matches(fold(name), folded)
-            near = quoted(sorted({match.name for key in close for match in folded[key]}))
+            close = difflib.get_close_matches(_folded(name), loose)
+            near = quoted(sorted({match.name for key in close for match in loose[key]}))
             hint = f"Did you mean {near}?" if near else f"There are {quoted(m.name for m in matches)}."
             raise ValueError(f"{option} {name!r}, but there is no such column. {hint}")
         found.extend(candidates)

@@ -11,105 +11,103 @@ from .._base.types import Array, Bools, Floats, Ints
 from .._units.serial import spread
 from .near_ties import may_have_near_ties, merge_near_ties
 
-_DECIMALS, _DIGITS, _BITS = np.arange(9), np.arange(3, 7), np.array([8, 11, 24])
+# A format is a number of decimals, of significant digits, or of bits.
+_DECIMALS = np.arange(9)
+_DIGITS = np.arange(3, 7)
+_BITS = np.array([8, 11, 24])
 _FORMATS = (
     "whole numbers",
     *(f"{count} decimal{'s' * (count > 1)}" for count in _DECIMALS[1:].tolist()),
     *(f"{count} significant digits" for count in _DIGITS),
     *("bfloat16", "float16", "float32"),
 )
-_IS_BINARY = np.arange(len(_FORMATS)) >= len(_DECIMALS) + len(_DIGITS)
-_NONE = len(_FORMATS)
-_FINE = 0.15  # of a column's spread; rounding in larger steps changes the distribution
-_NEGLIGIBLE, _FEW_TIES = 1e-4, 0.8
-_FEWEST_CHANGED = 8
-_PROBE_VALUES, _FEWEST_PROBE_ROWS, _TRIED_VALUES, _TRIED_DISTINCT = 4096, 32, 10, 1024
-MERGED = "Repeated values that differ only by rounding were made equal in {}."
+_NO_FORMAT = len(_FORMATS)
+_FINE = 0.15  # Rounding in steps above this share of a column's spread changes its distribution.
+_NEGLIGIBLE = 1e-4  # No test sees steps below this share of the spread, except by the ties that they make.
+_FEW_TIES = 0.8  # Those ties do not show either while this share of the values stays distinct.
+_FEWEST_CHANGED = 8  # Fewer values could fit a format by chance.
+_PROBE_VALUES = 4096  # A first look at all columns reads about this many values, from at least 32 rows.
+_TRIED_VALUES = 10  # It tries the formats on this many values of each sample.
+_TRIED_DISTINCT = 1024  # A closer look tries them on this many.
 
 
 def _scales(values: Floats) -> Floats:
-    """For each format, the factors that turn values of that format into whole numbers."""
+    """Return for each format the factors that turn values of that format into whole numbers."""
     size = np.clip(np.where(values == 0, 1, np.abs(values)), 1e-290, 1e290)
     shape = (-1,) + (1,) * values.ndim
-    return np.concatenate(
-        [
-            10.0 ** _DECIMALS.reshape(shape) * np.ones(values.shape),
-            10.0 ** _DIGITS.reshape(shape) * 10.0 ** (-1 - np.floor(np.log10(size))),
-            2.0 ** _BITS.reshape(shape) * np.ldexp(1.0, -np.frexp(size)[1]),
-        ]
-    )
+    decimals = 10.0 ** _DECIMALS.reshape(shape) * np.ones(values.shape)
+    digits = 10.0 ** _DIGITS.reshape(shape) * 10.0 ** (-1 - np.floor(np.log10(size)))
+    return np.concatenate([decimals, digits, 2.0 ** _BITS.reshape(shape) * np.ldexp(1.0, -np.frexp(size)[1])])
 
 
 def _holds(values: Floats, scales: Floats) -> Bools:
-    """Which formats hold every value along the first axis. A decimal may have been through float32."""
+    """Return which formats hold every value along the first axis. A decimal may have been through float32."""
     scaled = np.abs(np.clip(values, -1e290, 1e290) * scales)
     slack = np.maximum(np.minimum(scaled * 2.0**-23, 0.01), scaled * 1e-15)
-    slack[_IS_BINARY] = 0
+    slack[-len(_BITS) :] = 0
     return np.asarray((np.abs(scaled - np.rint(scaled)) <= slack).all(axis=1))
 
 
 def _coarser(x: Floats, y: Floats, spreads: Floats) -> tuple[Ints, Ints]:
-    """For each column of some values: the sample that is held less precisely, and its format, or _NONE."""
-    scales, columns = [_scales(own) for own in (x, y)], np.arange(x.shape[1])
-    holds = np.array([_holds(*own) for own in zip((x, y), scales, strict=True)])
-    log_steps = np.array(
-        [
-            -(np.log(own) * (values != 0)).sum(axis=1) / np.maximum(np.count_nonzero(values, axis=0), 1)
-            for values, own in zip((x, y), scales, strict=True)
-        ]
-    )
-    # Of two formats that are as coarse, the first is the plainer.
-    ranked = np.where(holds, log_steps - 1e-9 * np.arange(len(_FORMATS))[:, None], -np.inf)
-    own = ranked.argmax(axis=1)  # each sample's coarsest
-    is_fine = (np.exp(ranked.max(axis=1)) <= _FINE * spreads) | (own == _FORMATS.index("float32"))
-    is_usable = is_fine & holds[[[0], [1]], own, columns] & ~holds[[[1], [0]], own, columns]
-    side = np.where(is_usable, ranked.max(axis=1), -np.inf).argmax(axis=0)
-    return side, np.where(is_usable.any(axis=0), own[side, columns], _NONE)
+    """Return for each column the sample that is held less precisely, and its format, or _NO_FORMAT."""
+    fits, steps, columns = [], [], np.arange(x.shape[1])
+    for values in (x, y):
+        fits.append(_holds(values, scales := _scales(values)))
+        steps.append(-(np.log(scales) * (values != 0)).sum(1) / np.maximum(np.count_nonzero(values, 0), 1))
+    holds = np.array(fits)
+    # Of two formats with equal steps, the first is the plainer.
+    log_steps = np.where(holds, np.array(steps) - 1e-9 * np.arange(len(_FORMATS))[:, None], -np.inf)
+    coarsest, log_step = log_steps.argmax(axis=1), log_steps.max(axis=1)
+    is_fine = (np.exp(log_step) <= _FINE * spreads) | (coarsest == _FORMATS.index("float32"))
+    is_usable = is_fine & holds[[[0], [1]], coarsest, columns] & ~holds[[[1], [0]], coarsest, columns]
+    side = np.where(is_usable, log_step, -np.inf).argmax(axis=0)
+    return side, np.where(is_usable.any(axis=0), coarsest[side, columns], _NO_FORMAT)
 
 
 def _spreads(ascending: Floats) -> Floats:
-    """Near the standard deviation, down the first axis."""
+    """Return a robust standard deviation of each column."""
     quarter = len(ascending) // 4
     inner = (ascending[-1 - quarter] - ascending[quarter]) / 1.35
     return np.asarray(np.where(inner > 0, inner, (ascending[-1] - ascending[0]) / 4))
 
 
-def _rounded(values: Floats, number: int) -> tuple[Floats, bool]:
-    """To one of the formats; and whether they were of it already."""
+def _rounded(values: Floats, format_: int) -> tuple[Floats, bool]:
+    """Return the values rounded to a format, and whether they were of that format already."""
     rounded, holds = np.empty(len(values)), True
     for chunk in row_chunks(len(values), len(_FORMATS)):
         scales = _scales(values[chunk])
-        rounded[chunk] = np.rint(values[chunk] * scales[number]) / scales[number]
-        holds &= bool(_holds(values[chunk], scales)[number])
+        rounded[chunk] = np.rint(values[chunk] * scales[format_]) / scales[format_]
+        holds &= bool(_holds(values[chunk], scales)[format_])
     return rounded, holds
 
 
 def _match_column(values: Floats, split: int, is_single: bool, names: tuple[str, str]) -> str | None:
-    """Of finite values, in place. Returns a note, with a gap for the column's name."""
+    """Round finite values in place. Return a note with a gap for the column's name, if any changed."""
     parts = values[:split], values[split:]
-    distinct = [np.unique(own) for own in parts]
-    tried = (own[spread(len(own), _TRIED_DISTINCT), None] for own in distinct)
+    distinct = [np.unique(part) for part in parts]
+    tried = (part[spread(len(part), _TRIED_DISTINCT), None] for part in distinct)
     spreads = _spreads(np.sort(values[spread(len(values), _PROBE_VALUES)])[:, None])
-    (side,), (number,) = _coarser(next(tried), next(tried), spreads)
-    if number != _NONE and len(parts[side]) >= _FEWEST_CHANGED and max(-values.min(), values.max()) < 1e290:
-        (coarse, holds), (fine, _) = (_rounded(parts[own], number) for own in (side, 1 - side))
+    (side,), (format_,) = _coarser(next(tried), next(tried), spreads)
+    has_format = format_ != _NO_FORMAT and len(parts[side]) >= _FEWEST_CHANGED
+    if has_format and max(-values.min(), values.max()) < 1e290:
+        (coarse, holds), (fine, _) = (_rounded(parts[k], format_) for k in (side, 1 - side))
         changes = np.abs(fine - parts[1 - side])
-        # No test sees tiny steps, except by the ties that they make.
         shows = changes.max() > _NEGLIGIBLE * spreads[0] or len(distinct[side]) < _FEW_TIES * len(coarse)
         if holds and shows and np.count_nonzero(changes) >= _FEWEST_CHANGED:
             parts[side][:], parts[1 - side][:] = coarse, fine
-            return _rounding_note(names, side, _FORMATS[number])
-    return MERGED if merge_near_ties(values, is_single) else None
+            return _rounding_note(names, side, _FORMATS[format_])
+    merged = "Repeated values that differ only by rounding were made equal in {}."
+    return merged if merge_near_ties(values, is_single) else None
 
 
 def _rounding_note(names: tuple[str, str], side: int, format_name: str) -> str:
-    coarse, fine = (names[own].replace("{", "{{").replace("}", "}}") for own in (side, 1 - side))
+    coarse, fine = (names[k].replace("{", "{{").replace("}", "}}") for k in (side, 1 - side))
     return f"{fine} was rounded to {format_name}, the precision of {coarse}, in {{}}."
 
 
-def _narrowed(samples: list[Array], notes: dict[str, list[int]], names: tuple[str, str]) -> None:
-    """Where one sample is of a narrower type of float, rounds the other to that, as far as it reaches."""
-    widths = [own.itemsize if own.dtype.kind == "f" else 9 for own in samples]
+def _narrow(samples: list[Array], notes: dict[str, list[int]], names: tuple[str, str]) -> None:
+    """If one sample has a narrower type of float, round the other to it wherever that does not overflow."""
+    widths = [part.itemsize if part.dtype.kind == "f" else 9 for part in samples]
     side = int(np.argmin(widths))
     narrow, wide = samples[side].dtype, samples[1 - side]
     if widths[0] == widths[1] or widths[side] > 4 or wide.dtype.kind == "b":
@@ -128,43 +126,39 @@ def _narrowed(samples: list[Array], notes: dict[str, list[int]], names: tuple[st
 
 
 def _suspect_columns(samples: Sequence[Array], extremes: Sequence[Array]) -> Ints:
-    """From a few rows and each column's extremes, which spares nearly all columns a closer look."""
-    columns, found = samples[0][0].size, []
-    rows = max(_FEWEST_PROBE_ROWS, _PROBE_VALUES // columns)
+    """Return the columns that deserve a closer look, judged from a few rows and their extremes."""
+    columns, suspects = samples[0][0].size, []
+    rows = max(32, _PROBE_VALUES // columns)
     probes = [
-        np.concatenate([own[spread(len(own), rows)].reshape(-1, columns), ends])
-        for own, ends in zip(samples, extremes, strict=True)
+        np.concatenate([part[spread(len(part), rows)].reshape(-1, columns), ends])
+        for part, ends in zip(samples, extremes, strict=True)
     ]
     for chunk in row_chunks(columns, 2 * _TRIED_VALUES * len(_FORMATS)):
-        x, y = (np.sort(own[:, chunk].T.astype(np.float64)).T for own in probes)
+        x, y = (np.sort(part[:, chunk].T.astype(np.float64)).T for part in probes)
         pooled = np.sort(np.concatenate([x.T, y.T], axis=1)).T
-        numbers = _coarser(
-            x[spread(len(x), _TRIED_VALUES)], y[spread(len(y), _TRIED_VALUES)], _spreads(pooled)
-        )[1]
-        found.append(chunk.start + np.flatnonzero((numbers != _NONE) | may_have_near_ties(pooled)))
-    return np.concatenate(found)
+        x, y = x[spread(len(x), _TRIED_VALUES)], y[spread(len(y), _TRIED_VALUES)]
+        formats = _coarser(x, y, _spreads(pooled))[1]
+        suspects.append(chunk.start + np.flatnonzero((formats != _NO_FORMAT) | may_have_near_ties(pooled)))
+    return np.concatenate(suspects)
 
 
 def match_precision(
     x: Array, y: Array, names: tuple[str, str] = ("x", "y"), extremes: Sequence[Array] | None = None
 ) -> tuple[list[Array], dict[str, list[int]]]:
-    """Of two finite arrays, which are left as they are. Also returns notes, and the columns of each."""
+    """Return two finite arrays at one precision, copied if they change, and notes with their columns."""
     samples, notes = [x, y], defaultdict[str, list[int]](list)
-    _narrowed(samples, notes, names)
+    _narrow(samples, notes, names)
     if (dtype := common_type(samples)).kind != "f" or dtype.itemsize > 8:
         return samples, notes
     if notes or extremes is None:
-        extremes = [column_extremes(own) for own in samples]
+        extremes = [column_extremes(part) for part in samples]
     is_copied = False
     for column in _suspect_columns(samples, extremes).tolist():
-        places = [
-            (slice(None), *np.unravel_index(column, own.shape[1:])) if own.ndim > 1 else ...
-            for own in samples
-        ]
-        values = np.concatenate([own[at] for own, at in zip(samples, places, strict=True)], dtype=np.float64)
+        in_x, in_y = ((slice(None), *np.unravel_index(column, part.shape[1:])) for part in samples)
+        values = np.concatenate([samples[0][in_x], samples[1][in_y]], dtype=np.float64)
         if message := _match_column(values, len(x), np.float32 in (x.dtype, y.dtype), names):
             if not is_copied:
-                samples, is_copied = [scratch_copy(own, dtype) for own in samples], True
-            samples[0][places[0]], samples[1][places[1]] = values[: len(x)], values[len(x) :]
+                samples, is_copied = [scratch_copy(part, dtype) for part in samples], True
+            samples[0][in_x], samples[1][in_y] = values[: len(x)], values[len(x) :]
             notes[message].append(column)
     return samples, notes

@@ -1,9 +1,10 @@
-"""From one column's cells in each table to a pooled column of one kind."""
+"""Pools one column's cells from each table into a column of one kind."""
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 
@@ -15,15 +16,10 @@ from .matching import listed, quoted
 from .precision import match_precision
 from .spelling import plain_form, respellings
 from .summary import quote_level
-from .table import PRESENT, Clock, Column, Kind
+from .table import PRESENT, Clock, Column, Kind, level_counts
 from .text_values import as_categories, read_text
 
-_CLOCKS: dict[Family, Clock] = {
-    "date": "date",
-    "zoned date": "zoned date",
-    "time of day": "time of day",
-    "duration": "duration",
-}
+_CLOCKS: dict[Family, Clock] = {clock: clock for clock in get_args(Clock)}
 _CONTENTS: dict[Family, str] = {
     "number": "numbers",
     "boolean": "True and False",
@@ -48,7 +44,7 @@ class Reconciler:
         return [*(note.format(quoted(names)) for note, names in self._noted.items()), *self._remarks]
 
     def pool(self, name: str, x: Cells, y: Cells, way_out: str = ".") -> list[Column]:
-        """One column, or one for each element of a vector."""
+        """Return one column, or one for each element of a vector."""
         if "vector" not in (x.family, y.family):
             return [self._pool(name, None, x, y, way_out)]
         _common_family(name, x, y, self._labels, way_out)
@@ -77,7 +73,7 @@ class Reconciler:
             )
         family = _common_family(name, x, y, self._labels, way_out)
         if family == "category":
-            if x.mixed or y.mixed:
+            if x.is_mixed or y.is_mixed:
                 note("Cells of several types were compared by their text, as categories, in {}.")
             return self._pool_levels(name, x, y)
         values = np.concatenate([x.values, y.values])
@@ -96,30 +92,25 @@ class Reconciler:
         infinities = (-math.inf, math.inf)
         if np.isinf(values).any():
             note("Infinities were placed just beyond the finite values in {}.")
-            infinities = _replace_infinities(values, _beyond(values))
+            values[np.isneginf(values)], values[np.isposinf(values)] = infinities = _stand_ins(values)
         kind: Kind = "date" if family in _CLOCKS and family != "duration" else "number"
         return Column(name, kind, values, (), origin, _CLOCKS.get(family), infinities, vector)
 
     def _pool_levels(self, name: str, x: Cells, y: Cells) -> Column:
-        changed = respellings([_level_counts(own) for own in (x, y)])
+        changed = respellings([_level_counts(side) for side in (x, y)])
         levels = tuple(sorted({*x.levels, *y.levels}.difference(changed)))
         positions: dict[str, float] = {level: position for position, level in enumerate(levels)}
         positions |= {odd: math.nan if usual is None else positions[usual] for odd, usual in changed.items()}
         if changed:
-            pairs = [
-                f"{quote_level(odd)} as {'missing' if usual is None else quote_level(usual)}"
-                for odd, usual in changed.items()
-            ]
-            self._remarks[
-                f"Column {name!r} has several spellings of one value, so it was read with "
-                f"{listed(pairs, 3)}. To keep them apart, rename one."
-            ] = None
-        values = np.concatenate([_recode(own, positions) for own in (x, y)])
+            pairs = [f"{quote_level(odd)} as {quote_level(usual)}" for odd, usual in changed.items()]
+            remark = f"Column {name!r} has several spellings of one value, so it was read with"
+            self._remarks[f"{remark} {listed(pairs, 3)}. To keep them apart, rename one."] = None
+        values = np.concatenate([_recode(side, positions) for side in (x, y)])
         return Column(name, "category" if levels else "number", values, levels)
 
     def _match_precision(self, values: Floats, x: Cells, y: Cells, note: Callable[[str], None]) -> None:
         is_finite = np.isfinite(values)
-        parts: list[Array] = [own.values[np.isfinite(own.values)].astype(own.float_type) for own in (x, y)]
+        parts: list[Array] = [c.values[np.isfinite(c.values)].astype(c.float_type) for c in (x, y)]
         if len(parts[0]) and len(parts[1]):
             matched, notes = match_precision(parts[0], parts[1], self._labels)
             values[is_finite] = np.concatenate(matched)
@@ -128,23 +119,22 @@ class Reconciler:
 
 
 def _level_counts(cells: Cells) -> dict[str | None, int]:
-    counts = np.bincount(np.nan_to_num(cells.values, nan=len(cells.levels)).astype(np.intp)).tolist()
-    return {level: count for level, count in zip((*cells.levels, None), counts, strict=False) if count}
+    counts = level_counts(cells.values, len(cells.levels)).tolist()
+    return {level: count for level, count in zip((*cells.levels, None), counts, strict=True) if count}
 
 
-def conform_cells(column: Column, cells: Cells, way_out: str = ".") -> Floats:
-    """New cells, in the codes of `column`."""
+def conform_cells(column: Column, cells: Cells) -> Floats:
+    """Return new cells in the codes of `column`."""
     family: Family = column.clock or column.kind
     known = Cells(family, np.asarray(column.values, np.float64), levels=column.levels)
-    if family != "category" and (
-        typed := read_text(column.name, known, cells, ("the samples", "the points"))
-    ):
+    labels = "the samples", "the points"
+    if family != "category" and (typed := read_text(column.name, known, cells, labels)):
         cells = typed[1]
     if family == "category" and cells.family == "number" and any(map(_reads_as_number, column.levels)):
         cells = as_categories(cells)
     if {family, cells.family} != {"number", "boolean"} or family == "boolean":
         known = empty(0) if np.isnan(known.values).all() else known
-        _common_family(column.name, known, cells, ("the samples", "the points"), way_out)
+        _common_family(column.name, known, cells, labels, ".")
     if column.levels == (PRESENT,):
         return 0 * cells.values
     if family == "category":
@@ -159,7 +149,7 @@ def conform_cells(column: Column, cells: Cells, way_out: str = ".") -> Floats:
         values += cells.remainders
     if np.isinf(values).any():
         finite = known.values[(known.values > column.infinities[0]) & (known.values < column.infinities[1])]
-        _replace_infinities(values, _beyond(finite))
+        values[np.isneginf(values)], values[np.isposinf(values)] = _stand_ins(finite)
     return values
 
 
@@ -176,15 +166,12 @@ def _common_family(name: str, x: Cells, y: Cells, labels: tuple[str, str], way_o
         numbers = x.values if x.family == "number" else y.values
         if np.isin(numbers[~np.isnan(numbers)], (0, 1)).all():
             return "boolean"
-    contents = [
-        f"{_CONTENTS[cells.family]} in {label}{_offending_cell(cells)}"
-        for cells, label in zip((x, y), labels, strict=True)
-    ]
+    contents = (f"{_CONTENTS[c.family]} in {labels[k]}{_offending_cell(c)}" for k, c in enumerate((x, y)))
     raise TypeError(f"Column {name!r} holds {' but '.join(contents)}. Give it one type in both{way_out}")
 
 
 def _offending_cell(cells: Cells) -> str:
-    """The first text that is not a number; failing that, the first."""
+    """Return an example for a message: the first text that is not a number, or else the first."""
     if cells.family != "category":
         return ""
     words = [code for code, level in enumerate(cells.levels) if not _reads_as_number(level)]
@@ -211,6 +198,7 @@ def _remainders(x: Cells, y: Cells) -> Floats | None:
 
 
 def _origin(values: Floats, family: Family, has_remainders: bool) -> int:
+    """Return what to subtract so that dates and huge integers keep their last digits."""
     if family in ("date", "zoned date"):
         return int(np.nanmin(values))
     if family != "number" or not has_remainders:
@@ -220,7 +208,7 @@ def _origin(values: Floats, family: Family, has_remainders: bool) -> int:
 
 
 def _keep_order(values: Floats, remainders: Floats, origin: int) -> Floats:
-    """`values - origin + remainders`, where cells that rounding would merge move apart by a last digit."""
+    """Return `values - origin + remainders`. Cells that rounding would merge move apart by a last digit."""
     sums: Floats = (values - float(origin)) + remainders
     rows = np.flatnonzero(np.isfinite(sums))
     rows = rows[np.lexsort((remainders[rows], values[rows]))]
@@ -233,13 +221,9 @@ def _keep_order(values: Floats, remainders: Floats, origin: int) -> Floats:
     return sums
 
 
-def _beyond(values: Floats) -> tuple[float, float]:
+def _stand_ins(values: Floats) -> tuple[float, float]:
+    """Return the values, just beyond the finite ones, that stand in for the two infinities."""
     finite = values[np.isfinite(values)]
     low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
     margin = max((high - low) / 10, 2 * math.ulp(max(-low, high))) if high > low else max(abs(high), 1.0)
     return low - margin, high + margin
-
-
-def _replace_infinities(values: Floats, stand_ins: tuple[float, float]) -> tuple[float, float]:
-    values[np.isneginf(values)], values[np.isposinf(values)] = stand_ins
-    return stand_ins

@@ -1,4 +1,4 @@
-"""One category that two tables spell differently, such as '<=50K' and '<=50K.'."""
+"""Merges the levels of a category that two tables spell differently, such as '<=50K' and '<=50K.'."""
 
 import re
 import unicodedata
@@ -7,15 +7,15 @@ from collections.abc import Sequence
 
 from .text.spellings import MISSING
 
-# Only marks that carry no meaning: "<5" is not ">5", nor "A+" "A-", "1.5" "15" or "1-2" "12".
+# These marks carry no meaning. Others do: "<5" is not ">5", "A+" is not "A-", and "1.5" is not "15".
 _DECORATION = re.compile(r"""[\s_'"\u2018\u2019\u201c\u201d]|[.,;:!](?!\d)|(?<=[^\W\d])[-/](?=\w)""")
-_SPARE_ZEROS = re.compile(r"^([+-]?\d+)\.0*$")  # not those of 3.10, which may be a version
-_SHORT_CODE = 2  # characters
-_NAMES = ("Na", "Nan", "Nat")  # which only look like missing cells
+_SPARE_ZEROS = re.compile(r"^([+-]?\d+)\.0*$")  # That of 3.10 stays, as it may be a version.
+_SHORT_CODE = 2  # A code of this many characters has no room for a misspelling.
+_NAMES = ("Na", "Nan", "Nat")  # These only look like missing cells.
 
 
 def plain_form(level: str) -> str:
-    """Empty for a way of writing a missing cell."""
+    """Return the level without case and decoration, or "" if it is a way of writing a missing cell."""
     text = unicodedata.normalize("NFKC", level).strip()
     if text.lower() in MISSING and text not in _NAMES:
         return ""
@@ -23,7 +23,7 @@ def plain_form(level: str) -> str:
 
 
 def respellings(counts: Sequence[dict[str | None, int]]) -> dict[str, str | None]:
-    """What to write for each of the rarer spellings. None is a missing cell.
+    """Return what to write for each of the rarer spellings. None is a missing cell.
 
     `counts` has each table's cells of each level. Short codes that both tables use may mean different things,
     as do the genotypes 'Aa' and 'aa', or the region 'NA' and a missing cell, so they stay apart.
@@ -32,19 +32,14 @@ def respellings(counts: Sequence[dict[str | None, int]]) -> dict[str, str | None
     families: dict[str, list[str | None]] = defaultdict(list)
     for level in x | y:
         families["" if level is None else plain_form(level)].append(level)
-    found: dict[str, str | None] = {
-        level: None for level in families[""] if level is not None and not level.strip()
-    }
+    changes: dict[str, str | None] = {k: None for k in families[""] if k is not None and not k.strip()}
     for family in families.values():
         if len(family) < 2:
             continue
-        usual = max(family, key=lambda own: (own in x and own in y, x.get(own, 0) + y.get(own, 0), own or ""))
-        odd = [
-            level
-            for level in family
-            if level != usual and not (level in x and level in y and len(level or "") <= _SHORT_CODE)
-        ]
-        if usual in found or None in odd or (odd and None in family):
+        usual = max(family, key=lambda k: (k in x and k in y, x.get(k, 0) + y.get(k, 0), k or ""))
+        codes = [level for level in family if level in x and level in y and len(level or "") <= _SHORT_CODE]
+        odd = [level for level in family if level != usual and level not in codes]
+        if usual in changes or None in odd or (odd and None in family):
             usual, odd = None, [*odd, usual]
-        found |= {level: usual for level in odd if level is not None}
-    return found
+        changes |= {level: usual for level in odd if level is not None}
+    return changes

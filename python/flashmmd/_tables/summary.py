@@ -1,20 +1,23 @@
-"""How one column differs between the samples: a distance, and a few plain words."""
+"""Says how one column differs between the samples, with a distance and a few plain words."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from .._base.types import Array
-from .table import Column
+from .table import Column, level_counts
 
-_LONGEST_LEVEL, _MOST_STEPS = 60, 1 << 15
+_LONGEST_LEVEL = 60  # A longer level would crowd out its sentence.
+_MOST_STEPS = 1 << 15  # Thinning a long column to this many values moves a share by at most one over this.
 _SPANS = {"middle half": 0.25, "middle 90%": 0.05, "range": 0.0}
-_SPAN_PREFERENCE = np.array([1, 0.6, 1e-6])  # the wider ones are noisier
+_SPAN_PREFERENCE = np.array([1, 0.6, 1e-6])  # The wider spans are noisier.
 
 
 def describe(
     column: Column, sizes: tuple[int, int], names: tuple[str, str], aspect: str
 ) -> tuple[float, str]:
-    """The `distance` and `description` of a `ColumnFinding`."""
-    if column.kind in ("category", "boolean"):
+    """Return the `distance` and `description` of a `ColumnFinding`."""
+    if column.has_levels:
         return _describe_levels(column, sizes, names, aspect)
     x, y = (_ordered(part) for part in (column.values[: sizes[0]], column.values[sizes[0] :]))
     missing = 1 - len(x) / sizes[0], 1 - len(y) / sizes[1]
@@ -33,22 +36,21 @@ def describe(
         return distance, f"always {column.show(x[0])}" + " where present" * any(missing)
     if aspect == "spread":
         # The span whose ends move most, for its width, shows the difference best.
-        ends = np.array(
-            [[[_quantile(v, q) for q in (tail, 1 - tail)] for v in (x, y)] for tail in _SPANS.values()]
-        )
+        tails = np.array([(tail, 1 - tail) for tail in _SPANS.values()])
+        ends = np.stack([v[np.rint(tails * (len(v) - 1)).astype(int)] for v in (x, y)], 1, dtype=np.float64)
         moved = np.abs(ends[:, 0] - ends[:, 1]).sum(axis=1) / np.maximum(np.ptp(ends, axis=(1, 2)), 1e-300)
         best = int(np.argmax(moved * _SPAN_PREFERENCE))
-        spans = [" to ".join(map(column.show, own)) for own in ends[best]]
+        spans = [" to ".join(map(column.show, span)) for span in ends[best]]
         if spans[0] != spans[1]:
-            return distance, _each(list(_SPANS)[best], spans, names)
+            return distance, f"{list(_SPANS)[best]} {in_each(spans, names)}"
     medians = [column.show(_median(column, part)) for part in (x, y)]
     if aspect != "shape" and medians[0] != medians[1]:
-        return distance, _each("median", medians, names)
+        return distance, f"median {in_each(medians, names)}"
     # Equal medians say nothing, so give the place where the samples are furthest apart.
     shares = below[0] / (1 - missing[0]), below[1] / (1 - missing[1])
     widest = np.abs(shares[0] - shares[1]).argmax()
     if abs(shares[0][widest] - shares[1][widest]) < 1e-12:
-        return distance, _each("median", medians, names)
+        return distance, f"median {in_each(medians, names)}"
     label = f"{'no later than' if column.kind == 'date' else 'at most'} {column.show(steps[widest])}"
     return distance, describe_shares(label, (shares[0][widest], shares[1][widest]), names)
 
@@ -57,8 +59,7 @@ def _describe_levels(
     column: Column, sizes: tuple[int, int], names: tuple[str, str], aspect: str
 ) -> tuple[float, str]:
     levels = len(column.levels) or 2
-    codes = np.where(np.isnan(column.values), levels, column.values).astype(np.intp)
-    x, y = (np.bincount(part, minlength=levels + 1) / len(part) for part in np.split(codes, sizes[:1]))
+    x, y = (level_counts(part, levels) / len(part) for part in np.split(column.values, sizes[:1]))
     gaps = np.abs(x - y)
     level = int(gaps.argmax() if gaps.any() else x.argmax())
     if column.kind == "boolean" and x[1] + y[1] > 0 and np.isclose(gaps[1], gaps[level]):
@@ -73,20 +74,22 @@ def level_label(column: Column, level: int) -> str:
     return quote_level(column.levels[level]) if column.levels else column.show(level)
 
 
-def quote_level(level: str) -> str:
+def quote_level(level: str | None) -> str:
+    if level is None:
+        return "missing"
     return repr(level if len(level) <= _LONGEST_LEVEL else level[: _LONGEST_LEVEL - 3] + "...")
 
 
 def _ordered(values: Array) -> Array:
-    """The cells that are present."""
+    """Return the cells that are present, sorted."""
     # NumPy sorts narrow integers fastest by radix, which "stable" selects.
     ordered = np.sort(values, kind="stable" if values.dtype.itemsize == 1 else None)
     return ordered[: np.searchsorted(ordered, np.nan)] if ordered[-1] != ordered[-1] else ordered
 
 
 def _steps(x: Array, y: Array) -> tuple[Array, tuple[Array, Array]]:
-    """The distinct values of x, then those of y; and how many cells of each are at most those."""
-    if min(len(x), len(y)) > 4 * _MOST_STEPS:  # which moves a share by at most 1 / _MOST_STEPS
+    """Return the distinct values of x and then of y, and how many cells of each sample are at most those."""
+    if min(len(x), len(y)) > 4 * _MOST_STEPS:
         steps = np.union1d(x[:: len(x) // _MOST_STEPS], y[:: len(y) // _MOST_STEPS])
         steps = np.append(steps, max(x[-1], y[-1]))
         return steps, (x.searchsorted(steps, "right"), y.searchsorted(steps, "right"))
@@ -96,14 +99,8 @@ def _steps(x: Array, y: Array) -> tuple[Array, tuple[Array, Array]]:
     smaller = np.searchsorted(x_steps, y_steps)
     x_reached = smaller + (x_steps.take(smaller, mode="clip") == y_steps)
     y_reached = np.cumsum(np.bincount(smaller, minlength=len(x_steps))[: len(x_steps)])
-    return np.concatenate([x_steps, y_steps]), (
-        np.concatenate([x_counts[1:], x_counts[x_reached]]),
-        np.concatenate([y_counts[y_reached], y_counts[1:]]),
-    )
-
-
-def _quantile(ordered: Array, share: float) -> float:
-    return float(ordered[round(share * (len(ordered) - 1))])
+    counts = np.append(x_counts[1:], x_counts[x_reached]), np.append(y_counts[y_reached], y_counts[1:])
+    return np.append(x_steps, y_steps), counts
 
 
 def _median(column: Column, ordered: Array) -> float:
@@ -112,11 +109,12 @@ def _median(column: Column, ordered: Array) -> float:
     return low if column.kind == "date" else (low + high) / 2
 
 
-def _each(label: str, texts: list[str], names: tuple[str, str]) -> str:
-    return f"{label} {texts[0]} in {names[0]}, {texts[1]} in {names[1]}"
+def in_each(texts: Sequence[str], names: tuple[str, str]) -> str:
+    return f"{texts[0]} in {names[0]}, {texts[1]} in {names[1]}"
 
 
-def describe_shares(label: str, shares: tuple[float, float], names: tuple[str, str]) -> str:
+def describe_shares(label: str, shares: Sequence[float], names: tuple[str, str]) -> str:
+    """Return each sample's share in words, with as many digits as tell the two apart."""
     for digits in range(5):
         texts = [f"{share:.{digits}%}" for share in shares]
         hides_some = any(0 < share < 1 and round(share, digits + 2) in (0, 1) for share in shares)

@@ -6,35 +6,39 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .._base.types import Array
+from .._base.types import Array, Ints
 
 Kind: TypeAlias = Literal["number", "boolean", "date", "category"]
 # Time of any sort is held in seconds. A "zoned date" had a time zone, and is now in UTC.
 Clock: TypeAlias = Literal["date", "zoned date", "time of day", "duration"]
-PRESENT = "(any text)"  # the one level of a key of which only the missing cells are compared
+PRESENT = "(any text)"  # This is the one level of a key whose missing cells alone are compared.
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
     kind: Kind
-    # The first sample's rows, then the second's. NaN marks a missing cell. A category is its position in
-    # `levels`. From a table they are float64; an array's column keeps its own real type.
+    # The first sample's rows come first. A missing cell is NaN, and a category is its position in `levels`.
+    # A table's values are float64, while an array's keep their type.
     values: Array
-    levels: tuple[str, ...] = ()  # sorted, so that the codes are label-blind
-    origin: int = 0  # already subtracted from `values`, so that they keep their last digits
+    levels: tuple[str, ...] = ()  # They are sorted, so that the codes are label-blind.
+    origin: int = 0  # This was subtracted from `values`, so that they keep their last digits.
     clock: Clock | None = None
-    infinities: tuple[float, float] = (-math.inf, math.inf)  # the values that stand in for them
-    vector: str | None = None  # the column of vectors that this is an element of
+    infinities: tuple[float, float] = (-math.inf, math.inf)  # These values stand in for infinite cells.
+    vector: str | None = None  # This names the column of vectors that the column is an element of.
 
     @property
     def source(self) -> str:
         """The name that `columns` and `drop` know it by."""
         return self.name if self.vector is None else self.vector
 
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in ("category", "boolean")
+
     def show(self, value: float) -> str:
-        """One of `values`, as the user would write it."""
-        value = float(value) + 0.0  # without the sign of -0.0
+        """Return one of `values` as the user would write it."""
+        value = float(value) + 0.0  # This drops the sign of -0.0.
         if math.isnan(value):
             return "missing"
         if self.levels:
@@ -44,7 +48,8 @@ class Column:
         if not self.infinities[0] < value < self.infinities[1]:
             return "-inf" if value <= self.infinities[0] else "inf"
         if self.clock == "duration":
-            return _show_duration(self.origin + value)
+            unit, length = time_unit(self.origin + value)
+            return f"{(self.origin + value) / length:.6g} {unit}"
         if self.clock is not None:
             return _show_moment(self.origin, value, self.clock)
         if self.origin or 1e5 <= abs(value) < 1e15:
@@ -52,15 +57,19 @@ class Column:
         return f"{value:.6g}"
 
 
-def _show_duration(seconds: float) -> str:
-    for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
-        if abs(seconds) >= 2 * length:
-            return f"{seconds / length:.6g} {unit}"
-    return f"{seconds:.6g} s"
+def level_counts(values: Array, levels: int) -> Ints:
+    """Return how many cells have each level, and last how many are missing."""
+    return np.bincount(np.where(np.isnan(values), levels, values).astype(np.intp), minlength=levels + 1)
+
+
+def time_unit(seconds: float) -> tuple[str, int]:
+    """Return the name and length of the unit in which this duration reads best."""
+    units = ("days", 86_400), ("hours", 3_600), ("minutes", 60)
+    return next((unit for unit in units if abs(seconds) >= 2 * unit[1]), ("s", 1))
 
 
 def _show_moment(origin: int, seconds: float, clock: Clock) -> str:
-    digits = max(0, min(9, -math.ceil(math.log10(2 * math.ulp(seconds)))))  # those that float64 still holds
+    digits = max(0, min(9, -math.ceil(math.log10(2 * math.ulp(seconds)))))  # float64 holds no more.
     whole = math.floor(seconds)
     carry, ticks = divmod(round((seconds - whole) * 10**digits), 10**digits)
     day, time = str(np.datetime64(origin + whole + carry, "s")).split("T")
@@ -76,5 +85,10 @@ def _show_moment(origin: int, seconds: float, clock: Clock) -> str:
 class Table:
     columns: tuple[Column, ...]
     sizes: tuple[int, int]
-    names: tuple[str, str]  # of the samples
-    notes: tuple[str, ...] = ()  # what was done to read it that the user did not ask for
+    names: tuple[str, str]
+    notes: tuple[str, ...] = ()  # These say what was done to the data unasked.
+
+    def draw(self, most: int, rng: np.random.Generator) -> list[Ints]:
+        """Return the positions of at most this many random rows of each sample, among the pooled rows."""
+        parts = zip((0, self.sizes[0]), self.sizes, strict=True)
+        return [start + rng.choice(size, min(size, most), replace=False) for start, size in parts]

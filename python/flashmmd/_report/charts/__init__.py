@@ -1,1 +1,1 @@
-"""A module for each kind of plot."""
+"""Each module here turns findings into one kind of chart."""

@@ -1,9 +1,6 @@
-"""One column's values in both samples."""
-
-from __future__ import annotations
+"""Shows one column's values in both samples."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,43 +8,37 @@ from ..._base.types import Floats
 from ..._tables.table import Column
 from ..axes import name_axis, padded, share_axis
 from ..chart import Boxes, Chart, Mark, Steps
+from ..findings import Findings
 from ..palette import SAMPLES
-from ..text import count, percent, shorten
-from ..wording import differing_columns, ranked_columns, sample_names
-from .values import as_floats, bulk_range, cell_text, is_named, level_shares, value_axis
+from ..text import SENTENCE_WIDTH, count, percent, shorten
+from .values import as_floats, bulk_range, cell_text, level_shares, value_axis
 
-if TYPE_CHECKING:
-    from ..._compare.result import CompareResult
-
-MOST_LEVELS = 10
-MOST_BINS = 36
+_MOST_LEVELS = 10  # More pairs of bars would be too thin to label.
 
 
-def column_charts(result: CompareResult, most: int) -> list[Chart]:
-    """Those that differ, or failing that those that come nearest, marked as such."""
-    return [column_chart(result, at) for at in (differing_columns(result) or ranked_columns(result))[:most]]
+def column_charts(findings: Findings, most: int) -> list[Chart]:
+    """Return charts of the columns that differ or, if none does, of those that come nearest."""
+    return [column_chart(findings, at) for at in (findings.differing or findings.ranked)[:most]]
 
 
-def column_chart(result: CompareResult, at: int) -> Chart:
-    column, finding = result._table.columns[at], result.columns[at]
-    values, split, names = as_floats(column.values), result.sample_sizes[0], sample_names(result)
+def column_chart(findings: Findings, at: int) -> Chart:
+    column, finding = findings.table.columns[at], findings.columns[at]
+    values, split, names = as_floats(column.values), findings.table.sizes[0], findings.names
     levels = np.unique(values)
-    if is_named(column) or len(levels) <= MOST_LEVELS:
+    if column.has_levels or len(levels) <= _MOST_LEVELS:
         chart = _bars(column, levels, level_shares(levels, values, split), names)
     else:
         chart = histogram(column, values, split, names)
     caption = chart.caption if finding.differs else f"No clear difference in this column. {chart.caption}"
-    summary = f"{shorten(column.name)} in {names[0]} and in {names[1]}: {shorten(finding.description, 300)}"
+    summary = f"{shorten(column.name)}: {shorten(finding.description, SENTENCE_WIDTH)}"
     return replace(chart, caption=caption.strip(), summary=summary)
 
 
 def _bars(column: Column, levels: Floats, shares: Floats, names: tuple[str, str]) -> Chart:
-    missing = np.isnan(levels)
-    order = np.arange(len(levels))
-    caption = ""
-    if len(levels) > MOST_LEVELS:
+    missing, order, caption = np.isnan(levels), np.arange(len(levels)), ""
+    if len(levels) > _MOST_LEVELS:
         gaps = np.abs(shares[0] - shares[1])
-        order = np.lexsort((-shares.sum(0), -gaps, ~missing))[: MOST_LEVELS - 1]
+        order = np.lexsort((-shares.sum(0), -gaps, ~missing))[: _MOST_LEVELS - 1]
         others = [percent(max(0, 1 - share)) for share in shares[:, order].sum(1).round(12)]
         caption = (
             f"The values with the largest gaps. The other {len(levels) - len(order):,} hold {others[0]} of "
@@ -64,30 +55,24 @@ def _bars(column: Column, levels: Floats, shares: Floats, names: tuple[str, str]
     return Chart(shorten(column.name), caption, "", share_axis(shares.max()), name_axis(labels), marks, "x")
 
 
-def _edges(values: Floats, low: float, high: float, bins: int) -> Floats:
-    """Rounded values get bins that each hold as many of them; any others would look like a comb."""
+def _edges(values: Floats, low: float, high: float, bars: int) -> Floats:
+    """Return edges that put equally many rounded values in each bar, as others would draw a comb."""
     gaps = np.diff(np.unique(values[(values >= low) & (values <= high)]))
     if not len(gaps):
         return np.array(padded(low, high))
     step = float(np.median(gaps))
     if high - low > 2000 * step:
-        return np.linspace(low, high, bins + 1)
-    steps = np.ceil((high - low + step) / bins / step)
-    width = step * (steps + steps % 2 if steps > 1 else 1)  # even, since half steps are often the rarer
-    edges: Floats = low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)
-    return edges
+        return np.linspace(low, high, bars + 1)
+    steps = np.ceil((high - low + step) / bars / step)
+    width = step * (steps + steps % 2 if steps > 1 else 1)  # It is even, as half steps are often rarer.
+    return np.asarray(low - step / 2 + width * np.arange((high - low + step / 2) // width + 2))
 
 
 def histogram(column: Column, values: Floats, split: int, names: tuple[str, str]) -> Chart:
     samples = np.split(values, [split])
-    present = [sample[~np.isnan(sample)] for sample in samples]
-    low, high = bulk_range(column, samples)
-    bins = int(np.clip(2.5 * min(map(len, samples)) ** (1 / 3), 10, MOST_BINS))
-    edges = _edges(values, low, high, bins)
-    heights = [
-        np.histogram(np.clip(part, edges[0], edges[-1]), edges)[0] / len(sample)
-        for part, sample in zip(present, samples, strict=True)
-    ]
+    bars = int(np.clip(2.5 * min(map(len, samples)) ** (1 / 3), 10, 36))
+    edges = _edges(values, *bulk_range(column, samples), bars)
+    heights = [np.histogram(v[~np.isnan(v)].clip(edges[0], edges[-1]), edges)[0] / len(v) for v in samples]
     marks: list[Mark] = [Steps(edges, *mark) for mark in zip(heights, SAMPLES, names, strict=True)]
     x = value_axis(column, edges[0], edges[-1])
     missing = np.array([np.isnan(sample).mean() for sample in samples])

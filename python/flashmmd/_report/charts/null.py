@@ -1,39 +1,28 @@
-"""The observed statistic among the resampled ones."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""Shows the observed statistic among the resampled ones."""
 
 import numpy as np
 
 from ..axes import number_ticks, padded, share_axis
 from ..chart import Axis, Boxes, Chart, Line, Mark
+from ..findings import Outcome
 from ..palette import ACCENT, NEUTRAL
 from ..text import probability
 
-if TYPE_CHECKING:
-    from ..._compare.result import CompareResult
 
-BINS = 36
-
-
-def null_chart(result: CompareResult) -> Chart:
-    assert result.null_distribution is not None
-    null, observed = result.null_distribution, result.statistic
+def null_chart(outcome: Outcome) -> Chart:
+    null, observed = outcome.null_distribution, outcome.statistic
     # Enumerated labellings include the observed one and its neighbours, which may be as far out as it is.
     low, middle, bulk = np.quantile(null, (0, 0.5, 0.9))
     high = min(null.max(), bulk + 5 * (bulk - low)) if bulk > low else null.max()
     far = observed > high + 0.5 * (high - low)
     low, high = min(low, observed), high if far else max(high, observed)
-    if high - low < 1e-6:  # all tie, up to rounding
+    if high - low < 1e-6:  # All values tie, up to rounding.
         low, high = low - 0.5, high + 0.5
     start, end = padded(low, high)
-    counts, edges = np.histogram(np.minimum(null, high), BINS, (low, high))
+    counts, edges = np.histogram(np.minimum(null, high), 36, (low, high))
     shares = counts / len(null)
     y = share_axis(shares.max(), "share of shuffles")
-    marks: list[Mark] = [
-        Boxes(edges[:-1], edges[1:], 0 * shares, shares, NEUTRAL, f"{result.permuted} shuffled at random")
-    ]
+    marks: list[Mark] = [Boxes(edges[:-1], edges[1:], 0 * shares, shares, NEUTRAL, "shuffled at random")]
     ticks = number_ticks(start, end)
     caption = "The further right the observed value, the harder it is to put down to chance."
     position = observed
@@ -47,11 +36,11 @@ def null_chart(result: CompareResult) -> Chart:
         caption = "The observed value lies far beyond the shuffles, so the axis is cut at the slashes."
     if null.max() > high:
         caption += " The last bar includes all larger shuffles."
-    label = f"observed (p = {probability(result.pvalue, result.alpha)})"
+    label = f"observed (p = {probability(outcome.pvalue, outcome.alpha)})"
     marks.append(Line(np.full(2, position), np.array([0, y.end]), ACCENT, label))
     summary = (
         f"Histogram of the statistic over {len(null):,} shuffles, whose median is {middle:.3g} and largest "
         f"{null.max():.3g}. The observed value is {observed:.4g}."
     )
-    x = Axis(start, end, ticks, "test statistic")
+    x = Axis(start, end, ticks, "size of the difference")
     return Chart("Could it be chance?", caption, summary, x, y, tuple(marks))

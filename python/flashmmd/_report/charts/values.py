@@ -1,16 +1,16 @@
-"""Where a column's values go along an axis."""
+"""Places a column's values along an axis."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ..._base.types import Array, Floats
-from ..._tables.table import Column
+from ..._tables.table import Column, time_unit
 from ..axes import number_axis, number_ticks
 from ..chart import Axis, Ticks
 from ..text import shorten
 
-_DURATIONS = (("days", 86_400), ("hours", 3_600), ("minutes", 60))
+# Dates get their ticks at the first of these steps that fits.
 _CALENDAR_STEPS = [
     *(("s", step) for step in (1, 5, 15, 30)),
     *(("m", step) for step in (1, 5, 15, 30, 60, 180, 360, 720)),
@@ -24,17 +24,13 @@ def as_floats(values: Array) -> Floats:
     return np.clip(values.astype(np.float64), -1e300, 1e300)
 
 
-def is_named(column: Column) -> bool:
-    return column.kind in ("category", "boolean")
-
-
 def cell_text(column: Column, value: float) -> str:
-    # In brackets, since a category may be called "missing".
+    """Return a cell as text. A missing one is in brackets, since a category may be called "missing"."""
     return "(missing)" if np.isnan(value) else column.show(value)
 
 
 def bulk_range(column: Column, samples: list[Floats]) -> tuple[float, float]:
-    """Covers most of each sample, but not outliers that would squeeze the rest together."""
+    """Return a range that covers most of each sample, but no outliers that would squeeze the rest."""
     lows, highs = [], []
     for values in samples:
         sample = values[(values > column.infinities[0]) & (values < column.infinities[1])]
@@ -46,13 +42,11 @@ def bulk_range(column: Column, samples: list[Floats]) -> tuple[float, float]:
             highs.append((kept.max(), sample.max()))
     (low, lowest), (high, highest) = np.min(lows, 0), np.max(highs, 0)
     slack = 0.15 * (high - low) or np.inf
-    return float(lowest if low - lowest <= slack else low), float(
-        highest if highest - high <= slack else high
-    )
+    return (lowest if low - lowest <= slack else low), (highest if highest - high <= slack else high)
 
 
 def level_shares(levels: Floats, values: Floats, split: int) -> Floats:
-    """Each sample's share of each of the sorted, distinct `levels`."""
+    """Return each sample's share of each of the sorted, distinct `levels`."""
     codes = np.split(levels.searchsorted(values), [split])
     return np.array([np.bincount(part, minlength=len(levels)) / len(part) for part in codes])
 
@@ -61,8 +55,7 @@ def value_axis(column: Column, low: float, high: float, label: str = "") -> Axis
     axis, origin = number_axis(low, high, label), column.origin
     ticks: Ticks = ()
     if column.clock == "duration":
-        reach = max(abs(origin + low), abs(origin + high))
-        unit, length = next((pair for pair in _DURATIONS if reach >= 2 * pair[1]), ("seconds", 1))
+        unit, length = time_unit(max(abs(origin + low), abs(origin + high)))
         ticks = number_ticks((origin + axis.start) / length, (origin + axis.end) / length)
         ticks = tuple((at * length - origin, text) for at, text in ticks)
         axis = replace(axis, label=f"{label} ({unit})" if label else unit)
@@ -90,7 +83,7 @@ def _date_ticks(start: float, end: float) -> Ticks:
         moments = np.arange(first - (first - origin) % step, last + 1, step).astype(f"datetime64[{unit}]")
         seconds = moments.astype("datetime64[s]").astype(np.float64)
         ticks = [(at, str(moment)) for at, moment in zip(seconds, moments, strict=True) if start <= at <= end]
-        # The day is spelled out once.
+        # Each day is spelled out only at its first tick.
         ticks = [
             (at, text[11:] if index and text[:11] == ticks[index - 1][1][:11] else text.replace("T", " "))
             for index, (at, text) in enumerate(ticks)
