@@ -11,7 +11,7 @@ import numpy as np
 
 import flashmmd as fm
 from common import print_header, print_row
-from flashmmd._explain.effect_result import EffectSize
+from flashmmd._explain.effect import EffectSize
 
 CLUSTER_SHARE = 0.5  # of the variance
 

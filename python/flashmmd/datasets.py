@@ -8,28 +8,28 @@ import numpy as np
 
 from ._base.checks import flag, positive_number, real_number, whole_number
 from ._base.limits import MOST_ROWS
-from ._base.machine import require_memory
+from ._base.machine import require_copies
 from ._base.seed import Seed, Stream
 from ._base.types import Floats, Rng
 
 __all__ = ["blobs", "gaussian_mixture", "hdgm", "perturbed_uniform"]
 
-_MOST_CELLS = 1 << 24
+_MOST_CELLS = 1 << 24  # Each cell of `perturbed_uniform` holds a sign in memory.
 
 
 def _start(n: int, columns: int, rng: Rng) -> tuple[int, np.random.Generator]:
     n = whole_number(n, "n", 1, MOST_ROWS)
-    require_memory(64 * n * columns, "Use fewer rows.")
+    require_copies(3 * n * columns, "Use fewer rows.")
     return n, Seed.from_rng(rng).generator(Stream.DATA)
 
 
 def _correlate(noise: Floats, correlation: Floats) -> None:
-    """The first two columns of standard normal rows, in place."""
+    """Correlate the first two columns of standard normal rows, in place."""
     noise[:, 1] = correlation * noise[:, 0] + np.sqrt(1 - correlation**2) * noise[:, 1]
 
 
 def gaussian_mixture(n: int, *, std: float = 1.6, rng: Rng = None) -> tuple[Floats, Floats]:
-    """Four standard normal clusters at (±20, ±20). In y, that at (-20, -20) has deviation `std`.
+    """Draw four standard normal clusters at (±20, ±20). In y, that at (-20, -20) has deviation `std`.
 
     ``std=1`` is the null. From Biggs, Schrab and Gretton, MMD-FUSE, NeurIPS 2023.
     """
@@ -40,7 +40,7 @@ def gaussian_mixture(n: int, *, std: float = 1.6, rng: Rng = None) -> tuple[Floa
 
 
 def _wave(position: Floats) -> Floats:
-    """On [0, 1): a smooth bump that reaches 1, and then its negative."""
+    """Return a wave on [0, 1): a smooth bump that reaches 1, and then its negative."""
     within = 4 * (position % 0.5) - 1
     return np.where(position < 0.5, 1.0, -1.0) * np.exp(1 - 1 / np.maximum(1 - within**2, 1e-3))
 
@@ -48,10 +48,10 @@ def _wave(position: Floats) -> Floats:
 def perturbed_uniform(
     n: int, *, d: int = 1, amplitude: float = 0.3, waves: int = 2, random_signs: bool = True, rng: Rng = None
 ) -> tuple[Floats, Floats]:
-    """y is uniform on the unit cube in `d` dimensions, and the density of x ripples between 1 ± `amplitude`.
+    """Draw y uniformly from the unit cube in `d` dimensions, and x with a density of 1 ± `amplitude`.
 
-    Each axis holds `waves` ripples. With `random_signs`, each cell's ripple is flipped or not, anew at every
-    call. ``amplitude=0`` is the null. From Schrab et al., MMD Aggregated Two-Sample Test, JMLR 2023.
+    The density has `waves` ripples on each axis. With `random_signs`, every call flips each cell's ripple at
+    random. ``amplitude=0`` is the null. From Schrab et al., MMD Aggregated Two-Sample Test, JMLR 2023.
     """
     d, waves = whole_number(d, "d", 1, 24), whole_number(waves, "waves", 1, _MOST_CELLS)
     if not 0 <= real_number(amplitude, "amplitude") <= 1:
@@ -70,7 +70,7 @@ def perturbed_uniform(
 
 
 def blobs(n: int, *, null: bool = False, rng: Rng = None) -> tuple[Floats, Floats]:
-    """Nine normal blobs of variance 0.03 on a 3 by 3 grid. In y, all but the middle one are correlated.
+    """Draw nine normal blobs of variance 0.03 on a 3 by 3 grid. In y, all but the middle are correlated.
 
     From Liu et al., Learning Deep Kernels for Non-Parametric Two-Sample Tests, ICML 2020, as the paper
     states it: its code rotates the blobs' axes, and so changes their marginal variances too.
@@ -85,10 +85,10 @@ def blobs(n: int, *, null: bool = False, rng: Rng = None) -> tuple[Floats, Float
 
 
 def hdgm(n: int, *, d: int = 10, null: bool = False, rng: Rng = None) -> tuple[Floats, Floats]:
-    """Two standard normal modes, at 0 and 0.5 in each of `d` columns. In y, the first two columns have
-    correlation 0.5 in one mode and -0.5 in the other.
+    """Draw two standard normal modes, at 0 and 0.5 in each of `d` columns.
 
-    From Liu et al., as `blobs`. Each row picks its mode, where their code fixes the modes' counts.
+    In y, the first two columns have correlation 0.5 in one mode and -0.5 in the other. From Liu et al., as
+    `blobs` is. Each row picks its mode, where their code fixes the modes' counts.
     """
     d = whole_number(d, "d", 2, MOST_ROWS)
     n, generator = _start(n, d, rng)

@@ -14,47 +14,38 @@ from ._compare.rows import PooledRows
 from ._compare.whitening import WhitenedSpace
 from ._compare.witnesses import Witness
 from ._explain.critic import CriticResult
-from ._explain.effect_result import EffectSize, ToleranceResult
+from ._explain.effect import EffectSize, ToleranceResult
 from ._explain.law import SamplingLaw
-from ._learned.ard import ArdResult, _FittedArd
-from ._learned.automl import AutoMLResult, _Witness
-from ._learned.bandwidth import BandwidthResult, _FittedBandwidth
-from ._learned.classifier import ClassifierResult, _Classifier
-from ._learned.deep import DeepKernelResult, _FittedDeep
-from ._learned.kernel_scaling import Scaling
+from ._learned.ard import FittedArd
+from ._learned.automl import FittedRegressor
+from ._learned.bandwidth import FittedBandwidth
+from ._learned.classifier import FittedClassifier
+from ._learned.deep import FittedDeep
+from ._learned.held_out import LearnedResult
 from ._learned.location_features import MeanEmbedding, SmoothCharacteristic
-from ._learned.locations import FrequencyResult, LocationResult, _Probes
+from ._learned.locations import FittedPoints
 from ._learned.networks import Encoder
-from ._learned.standardise import Standardiser
-from ._learned.training_rows import TrainingRows
+from ._learned.split import TrainingRows
+from ._learned.standardise import Scaling, Standardiser
 from ._methods.power import PowerEstimate
 from ._report.findings import ColumnFinding, Evidence, PairFinding, Separation, ViewFinding
-from ._scores.score import Score, SubsetScore
+from ._scores.score import Score
 from ._tables.encoding import Encoding, _Category, _Value
 from ._tables.table import Column, Table
 from .integrations._batch_results import BatchResults
 
 _CLASSES = (
-    *(BatchResults, CriticResult, PowerEstimate, Score, SubsetScore, Seed),
+    *(BatchResults, CriticResult, PowerEstimate, Score, Seed),
     *(EffectSize, SamplingLaw, ToleranceResult),
     *(CompareResult, ColumnFinding, Evidence, PairFinding, Separation, ViewFinding),
     *(PooledRows, WhitenedSpace, Witness, Column, Table, Encoding, _Category, _Value),
-    *(
-        ArdResult,
-        AutoMLResult,
-        BandwidthResult,
-        ClassifierResult,
-        DeepKernelResult,
-        FrequencyResult,
-        LocationResult,
-    ),
-    *(_FittedArd, _Witness, _FittedBandwidth, _Classifier, _FittedDeep, _Probes),
+    *(LearnedResult, FittedArd, FittedBandwidth, FittedClassifier, FittedDeep, FittedPoints, FittedRegressor),
     *(Encoder, MeanEmbedding, Scaling, SmoothCharacteristic, Standardiser, TrainingRows),
 )
 
 # Version 1 of the pickles names classes and functions by the private modules that they were in.
 _VERSION_1_MODULES = {
-    "": "_kernels _labels _own_kernels _power _result _seed",
+    "": "_bank _distances _kernels _labels _own_kernels _power _result _seed",
     "_compare": "embedded findings result rows run whitening witnesses",
     "_explain": "critic effect_result law",
     "_large": "agg_inc ctt feature_tests",
@@ -70,7 +61,18 @@ _VERSION_1_NAMES = {
     "CompareResult": "EmbeddedResult",
     "TestResult": "ActtResult AggIncResult AggResult BinnedFeatureResult CttResult FeatureResult FuseResult "
     "HellerResult KernelTestResult",
+    "LearnedResult": "ArdResult AutoMLResult BandwidthResult ClassifierResult DeepKernelResult "
+    "FrequencyResult LocationResult",
+    "FittedArd": "_FittedArd",
+    "FittedBandwidth": "_FittedBandwidth",
+    "FittedClassifier": "_Classifier",
+    "FittedDeep": "_FittedDeep",
+    "FittedPoints": "_Probes",
+    "FittedRegressor": "_Witness",
+    "Score": "SubsetScore",
 }
+# Version 1 of `MMDDrift` holds these. They open as plain namespaces, from which it takes its bandwidths.
+_VERSION_1_BANK = ("Bank", "Grid", "_Family", "median_grid")
 
 
 def _install(public: dict[str, Any]) -> None:
@@ -80,6 +82,7 @@ def _install(public: dict[str, Any]) -> None:
             thing.__module__ = module
     current = public | {cls.__name__: cls for cls in _CLASSES}
     known = current | {old: current[new] for new, names in _VERSION_1_NAMES.items() for old in names.split()}
+    known |= dict.fromkeys(_VERSION_1_BANK, types.SimpleNamespace)
 
     def find(name: str) -> Any:
         if name not in known:

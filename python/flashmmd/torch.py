@@ -21,7 +21,7 @@ __all__ = ["mmd2_loss"]
 def mmd2_loss(
     x: torch.Tensor, y: torch.Tensor, kernels: Kernel | Iterable[Kernel], *, unbiased: bool = True
 ) -> torch.Tensor:
-    """The squared maximum mean discrepancy, summed over kernels, with gradients to `x` and `y`.
+    """Return the squared maximum mean discrepancy, summed over kernels, with gradients to `x` and `y`.
 
     Pairs of rows are visited tile by tile, so memory is linear in the number of rows.
 

@@ -1,1 +1,1 @@
-"""Where two samples differ, and by how much."""
+"""Shows where two samples differ, and by how much."""

@@ -1,4 +1,4 @@
-"""MMD-critic: rows that sum up a data set, and rows that they fail to."""
+"""MMD-critic picks rows that sum up a data set, and rows that those represent worst."""
 
 import math
 from dataclasses import dataclass
@@ -12,30 +12,21 @@ from .._base.machine import require_memory
 from .._base.types import Floats, Ints
 from .._engine.devices import open_runtime
 from .._engine.row_sums import KernelRows, kernel_rows
+from .._engine.runtime import Runtime
 from .._kernels.built_in import Energy, Kernel
 from .._rows.samples import Samples, as_sample
-from .kernel_choice import one_kernel, with_bandwidth
+from .kernel_choice import choose_kernel
 
-# Of a row's kernel with itself. Less than this is left of a duplicate, through rounding alone.
-_SMALLEST_RESIDUAL = 1e-10
+_SMALLEST_RESIDUAL = 1e-10  # Rounding leaves less than this share of a duplicate's kernel with itself.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CriticResult:
-    """Positions of rows, in the order in which they were chosen.
-
-    Attributes
-    ----------
-    prototypes, criticisms : ndarray of int
-    kernel : kernel
-    """
+    """Holds the positions of the rows, in the order in which they were chosen, and the kernel."""
 
     prototypes: Ints
     criticisms: Ints
     kernel: Kernel
-
-    def __post_init__(self) -> None:
-        self.prototypes.flags.writeable = self.criticisms.flags.writeable = False
 
 
 def mmd_critic(
@@ -47,7 +38,7 @@ def mmd_critic(
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> CriticResult:
-    """Prototypes, which together resemble the data, and criticisms, which the prototypes represent worst.
+    """Pick prototypes, which together resemble the data, and criticisms, which those represent worst.
 
     Parameters
     ----------
@@ -86,12 +77,13 @@ def mmd_critic(
             "criticisms. Lower n_prototypes or n_criticisms."
         )
     require_memory(8 * samples.rows * n_criticisms, "Lower n_criticisms.")
-    bank, data = one_kernel(kernel, "mmd_critic", samples), samples.pooled()
+    data = samples.pooled()
     with open_runtime("MMD-critic", "cpu", "gram", n_threads, progress) as runtime:
-        chosen = with_bandwidth(bank, data, runtime)
+        chosen = choose_kernel(kernel, data, runtime, samples.has_booleans)
         rows = kernel_rows(data, chosen, runtime)
-        prototypes, misfit = _prototypes(rows, n_prototypes)
-        criticisms = _criticisms(rows, prototypes, misfit, n_criticisms, isinstance(chosen, Energy))
+        prototypes, misfit = _prototypes(rows, n_prototypes, runtime)
+        criticisms = _criticisms(rows, prototypes, misfit, n_criticisms, isinstance(chosen, Energy), runtime)
+    prototypes.flags.writeable = criticisms.flags.writeable = False
     return CriticResult(prototypes=prototypes, criticisms=criticisms, kernel=chosen)
 
 
@@ -99,11 +91,11 @@ def _column(rows: KernelRows, position: int) -> Floats:
     return np.asarray(rows.take(np.array([position])).matrix(rows)[0])
 
 
-def _prototypes(rows: KernelRows, count: int) -> tuple[Ints, Floats]:
-    """Each lowers the biased MMD² to the data most. Also returns the witness between data and prototypes."""
+def _prototypes(rows: KernelRows, count: int, runtime: Runtime) -> tuple[Ints, Floats]:
+    """Return the rows that in turn lower the biased MMD² to the data most, and the witness that remains."""
     means = rows.sums(rows, np.full((1, len(rows)), 1 / len(rows)))[0][0]
     diagonal, to_chosen, chosen = rows.diagonal(), np.zeros(len(rows)), np.empty(count, np.int64)
-    for done in range(count):
+    for done in runtime.progress.track(range(count)):
         gains = 2 * means - (diagonal + 2 * to_chosen) / (done + 1)
         gains[chosen[:done]] = -np.inf
         chosen[done] = gains.argmax()
@@ -111,14 +103,16 @@ def _prototypes(rows: KernelRows, count: int) -> tuple[Ints, Floats]:
     return chosen, means - to_chosen / count
 
 
-def _criticisms(rows: KernelRows, prototypes: Ints, misfit: Floats, count: int, needs_anchor: bool) -> Ints:
-    """Each adds most to |witness| plus the log determinant of the criticisms' kernel matrix."""
+def _criticisms(
+    rows: KernelRows, prototypes: Ints, misfit: Floats, count: int, needs_anchor: bool, runtime: Runtime
+) -> Ints:
+    """Return the rows that in turn add most to |witness| plus their kernel matrix's log determinant."""
     # Energy has a determinant only as the covariance k(a, b) - k(a, anchor) - k(anchor, b).
     anchor = _column(rows, prototypes[0]) if needs_anchor else np.zeros(len(rows))
     residuals = rows.diagonal() - 2 * anchor
     floors = np.maximum(_SMALLEST_RESIDUAL * residuals, np.finfo(np.float64).tiny)
     cholesky, chosen = np.zeros((count, len(rows))), np.empty(count, np.int64)
-    for done in range(count):
+    for done in runtime.progress.track(range(count)):
         gains = np.abs(misfit) + np.log(np.maximum(residuals, floors))
         gains[prototypes] = gains[chosen[:done]] = -np.inf
         best = chosen[done] = int(gains.argmax())

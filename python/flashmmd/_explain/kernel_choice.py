@@ -1,4 +1,4 @@
-"""The one kernel of an explanation, with its bandwidth from the pooled distances."""
+"""Chooses the one kernel of an explanation, with a bandwidth from the pooled distances."""
 
 import numpy as np
 
@@ -10,29 +10,20 @@ from .._engine.points import Points
 from .._engine.row_sums import fixed_order
 from .._engine.runtime import Runtime
 from .._kernels.bandwidths import PooledDistances, median_grid
-from .._kernels.bank import Bank, Grid, is_family, make_bank
+from .._kernels.bank import Grid, is_family, make_bank
 from .._kernels.built_in import Kernel, Measure
-from .._rows.samples import Samples
 
 
-def one_kernel(kernel: Kernel | str | None, caller: str, samples: Samples) -> Bank:
+def choose_kernel(
+    kernel: Kernel | str | None, rows: Array, runtime: Runtime, is_mask: bool = False
+) -> Kernel:
+    """Return the caller's kernel. A family's bandwidth is the median distance between these rows."""
     chosen = "gaussian" if kernel is None else kernel
     bank = make_bank(chosen, Grid(median_grid, {}), n_bandwidths=1 if is_family(chosen) else None)
     if len(bank.templates) > 1:
-        raise ValueError(f"{caller} takes one kernel or family name. Call it once for each.")
-    bank.require_no_masks(samples.has_booleans)
-    return bank
-
-
-def with_bandwidth(bank: Bank, rows: Array, runtime: Runtime) -> Kernel:
-    """The bank's kernel. A family's bandwidth comes from all pairs of these rows."""
+        raise ValueError("This function takes one kernel or family name. Call it once for each.")
+    bank.require_no_masks(is_mask)
     return bank.kernels({measure: _distances(rows, measure, runtime) for measure in bank.wanted_distances})[0]
-
-
-def quick_default_kernel(rows: Array, runtime: Runtime) -> Kernel:
-    """Gaussian, with the median distance of a label-blind subset."""
-    subset = fixed_order(len(rows))[: min(max(len(rows) // 16, 300), 1000)]
-    return with_bandwidth(make_bank("gaussian", Grid(median_grid, {}), n_bandwidths=1), rows[subset], runtime)
 
 
 def _distances(rows: Array, measure: Measure, runtime: Runtime) -> PooledDistances:

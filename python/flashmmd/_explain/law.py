@@ -1,4 +1,4 @@
-"""How the unbiased MMD² varies about a supposed true value, and the tests and limits that follow.
+"""Models how the unbiased MMD² varies about a supposed true value, for tests and confidence limits.
 
 In the kernel's feature space the estimate is |δ + ε|² - tr Σ, where |δ|² is the true value and the noise ε
 has covariance Σ. Its variance is 4 δ'Σδ + 2 tr Σ², which grows with the true value. With λ = δ'Σδ / |δ|²,
@@ -10,25 +10,25 @@ from dataclasses import dataclass
 
 from .._base.machine import require_room_to_import
 
-_BISECTIONS = 44
+_BISECTIONS = 44  # These find a limit to about 13 digits.
 
 
 @dataclass(frozen=True)
 class SamplingLaw:
     estimate: float
-    first_order: float  # 4 δ'Σδ
-    slope: float  # of that, as reweighting skewed rows moves the true value (as in Wilson's interval)
-    second_order: float  # 2 tr Σ²
-    largest_eigenvalue: float  # of Σ
-    outlier_eigenvalue: float  # what rare rows add to it, which sums over pairs cannot see
-    freedom: float  # of these variances, as in Student's t
+    first_order: float  # This is 4 δ'Σδ.
+    slope: float  # On skewed rows, that grows this fast with the true value, as in Wilson's interval.
+    second_order: float  # This is 2 tr Σ².
+    largest_eigenvalue: float  # This is the largest of Σ.
+    outlier_eigenvalue: float  # Rare rows add this to it, though sums over pairs cannot see them.
+    freedom: float  # These variances have this many degrees of freedom, as in Student's t.
 
     @property
     def standard_error(self) -> float:
         return math.sqrt(self.first_order + self.second_order)
 
     def pvalue(self, truth: float) -> float:
-        """For the hypothesis that the true value is at most `truth`."""
+        """Return the p-value of the hypothesis that the true value is at most `truth`."""
         require_room_to_import("scipy.special")
         from scipy.special import stdtr
 
@@ -39,7 +39,7 @@ class SamplingLaw:
         return float(stdtr(self.freedom, -score))
 
     def interval(self, confidence: float) -> tuple[float, float]:
-        """The true values that neither one-sided test rejects."""
+        """Return the range of true values that neither one-sided test rejects."""
         require_room_to_import("scipy.special")
         from scipy.special import stdtrit
 
@@ -51,6 +51,7 @@ class SamplingLaw:
         return self._solve(self.estimate, critical), self._solve(observed, -critical)
 
     def _solve(self, observed: float, score: float) -> float:
+        """Return the true value under which `observed` has this score, by bisection."""
         if self._score(observed, 0.0) <= score:
             return 0.0
         low, high = 0.0, max(observed, self.standard_error)
@@ -62,7 +63,7 @@ class SamplingLaw:
         return high
 
     def _eigenvalue(self, truth: float) -> float:
-        """λ, were `truth` the true value."""
+        """Return λ, supposing that `truth` is the true value."""
         seen, noise = max(self.estimate, 0.0), math.sqrt(self.second_order)
         lacking = max(truth - seen, 0.0)
         whole = seen + noise + lacking
@@ -72,7 +73,7 @@ class SamplingLaw:
         return measured + hidden + self.outlier_eigenvalue * (lacking / whole)
 
     def _score(self, observed: float, truth: float) -> float:
-        """Standard normal if `truth` is the true value, by Sankaran's power transform."""
+        """Return a score that is standard normal if `truth` is the true value, after Sankaran."""
         scale = max(self._eigenvalue(truth), 1e-6 * math.sqrt(self.second_order))
         degrees, shift = max(self.second_order / scale / scale / 2, 1.0), min(truth / scale, 1e100)
         mean, half_variance = degrees + shift, degrees + 2 * shift

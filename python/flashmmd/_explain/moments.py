@@ -1,4 +1,4 @@
-"""The unbiased MMD², and estimates of its sampling law from the blocks of the kernel matrix."""
+"""Estimates the unbiased MMD², and how it would vary over fresh samples, from sums between units."""
 
 import math
 from dataclasses import dataclass
@@ -6,30 +6,32 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base.types import Floats
-from .blocks import Block, Units, block
+from .._engine.estimates import mmd2_from_sums
+from .._engine.runtime import Runtime
 from .law import SamplingLaw
+from .unit_sums import Units, UnitSums, unit_sums
 
-_FEWEST_UNITS = 4  # for an unbiased estimate of a within-sample second-order term
-_POWER_ITERATIONS = 16
-_ROUNDING = 1e-15
+_FEWEST_UNITS = 4  # An unbiased second-order term within a sample needs this many.
+_POWER_ITERATIONS = 16  # These give the largest eigenvalue closely enough.
+_ROUNDING = 1e-15  # A share this small is rounding error.
 
 
 @dataclass(frozen=True, eq=False)
 class _Side:
-    """One sample against itself and the other."""
+    """Holds one sample's kernel means, with itself ("own") and with the other sample ("cross")."""
 
     units: Units
-    within: Block
+    within: UnitSums
     rows: float
-    pairs: float  # ordered pairs of rows in different units
+    pairs: float  # This counts the ordered pairs of rows in different units.
     own_mean: float
-    own_effects: Floats  # each unit's mean kernel value with its own sample, centred
+    own_effects: Floats  # An effect is a unit's mean kernel value less that of all units.
     cross_mean: float
     cross_effects: Floats
 
     @classmethod
-    def of(cls, units: Units, cross_sums: Floats, other_rows: int) -> "_Side":
-        within, w, rows, count = block(units, units), units.sizes, len(units.rows), len(units)
+    def of(cls, units: Units, cross_sums: Floats, other_rows: int, runtime: Runtime) -> "_Side":
+        within, w, rows, count = unit_sums(units, units, runtime), units.sizes, len(units.rows), len(units)
         pairs = _dot(w, rows - w)
         own_mean, cross_mean = _dot(w, within.by_first[0]) / pairs, _dot(w, cross_sums) / (rows * other_rows)
         # The overall mean includes the unit itself, which shrinks the difference.
@@ -39,7 +41,7 @@ class _Side:
 
     @property
     def count(self) -> float:
-        """As many units of one size would be worth as much."""
+        """Return how many units of equal size would hold as much information."""
         return self.rows**2 / _dot(self.units.sizes, self.units.sizes)
 
     @property
@@ -52,44 +54,45 @@ class _Side:
 
     @property
     def influences(self) -> Floats:
-        """How far each unit moves the estimate: the jackknife's terms, from the witness."""
+        """Return how far each unit moves the estimate. These are the jackknife's terms."""
         w = self.units.sizes
         return 2 * (self.own_effects - self.cross_effects) * w / (self.rows - w)
 
     def outlier_eigenvalue(self, diagonal: Floats) -> float:
-        """From the unit whose squared distance to the sample's centre most exceeds the average."""
-        w = self.units.sizes
-        excess = (
-            np.add.reduceat(diagonal - diagonal.mean(), self.units.starts[:-1]) / w - 2 * self.own_effects
-        )
+        """Return the eigenvalue that the unit farthest from the sample's centre would add."""
+        w, starts = self.units.sizes, self.units.starts[:-1]
+        excess = np.add.reduceat(diagonal - diagonal.mean(), starts) / w - 2 * self.own_effects
         return max(float((excess * (w / self.rows) ** 2).max()), 0.0)
 
     def first_order(self) -> tuple[float, float]:
-        """The jackknife variance from this sample's witness values, and its degrees of freedom."""
+        """Return the jackknife variance from this sample's witness values, and its degrees of freedom."""
         terms, count = self.influences**2, len(self.units)
         total, freedom = float(terms.sum()), max(self.count - 1, 1.0)
-        if total > 0:  # a few outlying units make the variance itself less certain
+        if total > 0:  # A few outlying units make the variance itself less certain.
             unevenness = float(((terms / total - 1 / count) ** 2).sum())
             freedom = min(freedom, 2 / max(unevenness, _ROUNDING))
         return total * (count - 1) / count, freedom
 
     def second_order(self, spread: float) -> float:
-        if len(self.units) < _FEWEST_UNITS:  # no eigenvalue exceeds the trace
+        if len(self.units) < _FEWEST_UNITS:  # This is a bound, as no eigenvalue exceeds the trace.
             return 2 * (spread / self.count) * (spread / self.count)
         w, count = self.units.sizes, max(self.count, _FEWEST_UNITS)
         centred = _centred_squares(self.within, w, w, self.own_centre, self.own_centre, is_within=True)
         return 2 * centred / self.pairs**2 * (count - 1) / (count - 3)
 
 
-def estimate_law(x: Units, y: Units, is_bounded: bool) -> tuple[SamplingLaw, float]:
-    """Also returns the variance of a row within its sample, as the kernel sees it."""
-    cross = block(x, y)
-    first, second = _Side.of(x, cross.by_first[0], len(y.rows)), _Side.of(y, cross.by_second[0], len(x.rows))
+@np.errstate(over="ignore", invalid="ignore")  # The caller reports an overflow.
+def estimate_law(x: Units, y: Units, is_bounded: bool, runtime: Runtime) -> tuple[SamplingLaw, list[float]]:
+    """Return the law, and the variance of each sample's rows in the kernel's feature space."""
+    cross = unit_sums(x, y, runtime)
+    first = _Side.of(x, cross.by_first[0], len(y.rows), runtime)
+    second = _Side.of(y, cross.by_second[0], len(x.rows), runtime)
     sides = (first, second)
-    estimate = (first.own_mean - first.cross_mean) + (second.own_mean - first.cross_mean)
+    # Clusters change the numbers of pairs, so each mean stands in as the sum over a single pair.
+    estimate = mmd2_from_sums(first.own_mean, second.own_mean, first.cross_mean, 1, 1, is_unbiased=False)
     diagonals = {side: side.units.rows.diagonal() for side in sides}
-    within_spread = sum(max(float(diagonals[side].mean()) - side.own_mean, 0.0) for side in sides) / 2
-    spread = within_spread + max(estimate, 0.0) / 4 or float(is_bounded)
+    variances = [max(float(diagonals[side].mean()) - side.own_mean, 0.0) for side in sides]
+    spread = sum(variances) / 2 + max(estimate, 0.0) / 4 or float(is_bounded)
 
     centred = _centred_squares(cross, x.sizes, y.sizes, first.cross_centre, second.cross_centre, False)
     cross_term = 4 * centred / (first.rows * second.rows) ** 2
@@ -99,7 +102,7 @@ def estimate_law(x: Units, y: Units, is_bounded: bool) -> tuple[SamplingLaw, flo
     # Noise in the witness adds twice the second-order variance to the jackknife's.
     first_order = max(sum(variance for variance, _ in parts) - 2 * second_order, 0.0)
 
-    unseen = spread * sum(side.count**-2 for side in sides)  # one pair of a kind that did not turn up
+    unseen = spread * sum(side.count**-2 for side in sides)  # This allows for one pair of an unseen kind.
     law = SamplingLaw(
         estimate=estimate,
         first_order=first_order,
@@ -109,25 +112,25 @@ def estimate_law(x: Units, y: Units, is_bounded: bool) -> tuple[SamplingLaw, flo
         outlier_eigenvalue=2 * max(side.outlier_eigenvalue(diagonals[side]) for side in sides),
         freedom=_joint_freedom(parts),
     )
-    return law, within_spread
+    return law, variances
 
 
 def _dot(a: Floats, b: Floats) -> float:
     return float((a * b).sum())
 
 
-def _centred_squares(found: Block, w: Floats, v: Floats, a: Floats, b: Floats, is_within: bool) -> float:
-    """The sum of (w[g] v[h] (A[g, h] - a[g] - b[h]))²."""
+def _centred_squares(sums: UnitSums, w: Floats, v: Floats, a: Floats, b: Floats, is_within: bool) -> float:
+    """Return the sum of (w[g] v[h] (A[g, h] - a[g] - b[h]))²."""
     p, q = w * w, v * v
-    total = found.squares - 2 * _dot(p * a, found.by_first[1]) - 2 * _dot(q * b, found.by_second[1])
+    total = sums.squares - 2 * _dot(p * a, sums.by_first[1]) - 2 * _dot(q * b, sums.by_second[1])
     total += _dot(p, a * a) * float(q.sum()) + _dot(q, b * b) * float(p.sum()) + 2 * _dot(p, a) * _dot(q, b)
     if is_within:
         total -= _dot(p * q, (a + b) ** 2)
-    return max(total, _ROUNDING * found.squares)
+    return max(total, _ROUNDING * sums.squares)
 
 
 def _first_order_parts(first: _Side, second: _Side, estimate: float) -> list[tuple[float, float]]:
-    """Each sample's variance and degrees of freedom.
+    """Return each sample's variance and degrees of freedom.
 
     A small sample easily misses part of its population, and then looks too uniform. So its variance is at
     least what one unit from the far side of the other sample would give it.
@@ -140,29 +143,25 @@ def _first_order_parts(first: _Side, second: _Side, estimate: float) -> list[tup
 
 
 def _slope(influences: Floats) -> float:
-    """The third cumulant over the second."""
+    """Return the influences' third cumulant over their second."""
     squares = influences**2
     return _dot(influences, squares / total) if (total := float(squares.sum())) > 0 else 0.0
 
 
 def _joint_freedom(parts: list[tuple[float, float]]) -> float:
-    """Welch and Satterthwaite's."""
+    """Return the degrees of freedom of a sum of variances, after Welch and Satterthwaite."""
     total = sum(variance for variance, _ in parts)
     if not 0 < total < math.inf:
         return min(freedom for _, freedom in parts)
     return 1 / sum((variance / total) ** 2 / freedom for variance, freedom in parts)
 
 
-def _concentration(first: _Side, second: _Side, cross: Block) -> float:
-    """The noise's largest eigenvalue over the root of their sum of squares, from the pilot units."""
+def _concentration(first: _Side, second: _Side, cross: UnitSums) -> float:
+    """Return the noise's largest eigenvalue over the root of their sum of squares, on the pilot units."""
     sides = (first, second)
-    own = []
-    for side in sides:
-        centre = side.own_centre[side.units.pilot]
-        own.append(side.within.pilot - centre[:, None] - centre)
-    between = (
-        cross.pilot - first.cross_centre[first.units.pilot, None] - second.cross_centre[second.units.pilot]
-    )
+    own = [s.within.pilot - s.own_centre[s.units.pilot, None] - s.own_centre[s.units.pilot] for s in sides]
+    between = cross.pilot - first.cross_centre[first.units.pilot, None]
+    between -= second.cross_centre[second.units.pilot]
     scales = np.concatenate(
         [s.units.sizes[s.units.pilot] / s.rows * math.sqrt(len(s.units) / len(s.units.pilot)) for s in sides]
     )

@@ -1,4 +1,4 @@
-"""The witness function: where one sample has more mass than the other."""
+"""The witness function shows where one sample has more mass than the other."""
 
 import math
 from typing import Any
@@ -14,10 +14,9 @@ from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime
 from .._kernels.built_in import Kernel, Precomputed, ScaledKernel
 from .._rows.samples import Samples
-from .kernel_choice import one_kernel, with_bandwidth
+from .kernel_choice import choose_kernel
 
-# Beyond this many bandwidths every bounded kernel has long been flat.
-_FARTHEST_POINT = 1e100
+_FARTHEST_POINT = 1e100  # Beyond this many bandwidths, every bounded kernel has long been flat.
 
 
 def witness(
@@ -29,7 +28,7 @@ def witness(
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> Floats:
-    """The mean kernel value between each point and the rows of `x`, minus that for the rows of `y`.
+    """Return the mean kernel value between each point and the rows of `x`, minus that for `y`.
 
     It is positive where `x` has more mass than `y`, and negative where it has less.
 
@@ -60,10 +59,9 @@ def witness(
     [0.53, -0.53]
     """
     samples = Samples.of_two(x, y)
-    queries = None if points is None else _as_points(points, x, samples)
-    bank, pooled = one_kernel(kernel, "witness", samples), samples.pooled()
+    queries, pooled = None if points is None else _as_points(points, x, samples), samples.pooled()
     with open_runtime("Witness", "cpu", "gram", n_threads, progress) as runtime:
-        chosen = with_bandwidth(bank, pooled, runtime)
+        chosen = choose_kernel(kernel, pooled, runtime, samples.has_booleans)
         if queries is None:
             return row_witness(pooled, samples.sizes, chosen, runtime, may_narrow=False)
         return point_witness(pooled, samples.sizes, queries, chosen, runtime, may_narrow=False)
@@ -93,19 +91,18 @@ def _as_points(points: Any, x: Any, samples: Samples) -> Array:
 def row_witness(
     pooled: Array, sizes: tuple[int, ...], kernel: Kernel, runtime: Runtime, may_narrow: bool = True
 ) -> Floats:
-    """At the pooled rows, each left out of its own sample's mean."""
+    """Return the witness at the pooled rows, each left out of its own sample's mean."""
     return np.asarray(np.subtract(*row_means(pooled, sizes, kernel, runtime, may_narrow)))
 
 
 def row_means(
     pooled: Array, sizes: tuple[int, ...], kernel: Kernel, runtime: Runtime, may_narrow: bool = True
 ) -> Floats:
-    """The two terms of `row_witness`, as (2, rows)."""
-    m, n = sizes
-    rows = kernel_rows(pooled, kernel, runtime, may_narrow, data_rows=m + n)
+    """Return the two means whose difference is `row_witness`, with shape (2, rows)."""
+    rows = kernel_rows(pooled, kernel, runtime, may_narrow, data_rows=len(pooled))
     in_sample = np.repeat(np.eye(2), sizes, axis=1)
     sums, _ = rows.sums(rows, in_sample, leave_out_own=True)
-    return np.asarray(sums / (np.array([[m], [n]]) - in_sample))
+    return np.asarray(sums / (np.array(sizes)[:, None] - in_sample))
 
 
 def point_witness(
@@ -116,6 +113,7 @@ def point_witness(
     runtime: Runtime,
     may_narrow: bool = True,
 ) -> Floats:
+    """Return the witness at new points."""
     if not len(points):
         return np.empty(0)
     m, n = sizes
@@ -128,22 +126,18 @@ def point_witness(
         data, queries = stacked[: m + n], stacked[m + n :]
         np.clip(queries, data.min(axis=0) - margin, data.max(axis=0) + margin, out=queries)
     rows = kernel_rows(stacked, kernel, runtime, may_narrow, data_rows=m + n)
-    weights = np.hstack([_even(m, m), -_even(n, n)])
+    weights = np.repeat([[1 / m, -1 / n]], sizes, axis=1)
     sums, _ = rows.take(np.arange(m + n, len(rows))).sums(rows.take(np.arange(m + n)), weights)
     return np.array(sums[0])
 
 
 def typical_rows(row_witness: Floats, sizes: tuple[int, ...], count: int) -> tuple[Ints, Ints]:
-    """Positions within each sample of the rows most typical of it, the most typical first."""
+    """Return the positions within each sample of the rows most typical of it, the most typical first."""
     at_x, at_y = np.split(row_witness, [sizes[0]])
     return _lowest(-at_x, count), _lowest(at_y, count)
 
 
 def _lowest(values: Floats, count: int) -> Ints:
-    limit = np.partition(values, min(count, len(values)) - 1)[min(count, len(values)) - 1]
-    candidates = np.flatnonzero(~(values > limit))
+    last = min(count, len(values)) - 1
+    candidates = np.flatnonzero(~(values > np.partition(values, last)[last]))
     return np.asarray(candidates[np.argsort(values[candidates], kind="stable")[:count]])
-
-
-def _even(count: int, divisor: int) -> Floats:
-    return np.full((1, count), 1 / divisor)

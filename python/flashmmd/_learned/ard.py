@@ -1,4 +1,4 @@
-"""The ARD kernel: a Gaussian with one learned scale per column."""
+"""The ARD kernel is a Gaussian with a learned weight for each column."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,40 +8,38 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.types import Array, Floats, Rng
-from .._engine.devices import open_runtime
 from .._engine.runtime import Runtime
+from .._methods.driver import Options
 from .._rows.samples import Samples
 from .._units.permutations import Permutations
 from .._units.refusals import SPLITS_ROWS, refusing
-from .bandwidth import starting_bandwidth
+from .bandwidth import gaussian_test, starting_bandwidth
 from .criterion import criterion_and_gradient, membership
-from .gaussians import held_out_fields
-from .held_out import train_and_test
-from .kernel_scaling import Scaling
-from .training import LARGEST_LOG_CHANGE, LARGEST_LOG_STEP, LEAST_EXPONENT, Budget, TrainedKernelResult
+from .held_out import LearnedResult, train_and_test
+from .standardise import Scaling
+from .training import LARGEST_LOG_CHANGE, LARGEST_LOG_STEP, LEAST_EXPONENT, Schedule
 
-_MEAN_DECAY, _SQUARE_DECAY, _LEAST_GRADIENT = 0.9, 0.999, 1e-8  # Adam's usual constants
-
-
-class ArdResult(TrainedKernelResult):
-    """Adds `relevance`, in the shape of a row: each scaled column's weight, over the largest."""
-
-    relevance: Floats
+# These are Adam's usual constants.
+_MEAN_DECAY = 0.9
+_SQUARE_DECAY = 0.999
+_LEAST_GRADIENT = 1e-8
 
 
 @dataclass(frozen=True)
-class _FittedArd:
+class FittedArd:
     scaling: Scaling
     weights: Array
     curve: Floats
 
     def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
         samples = Samples.of_two(self.scaling(x) * self.weights, self.scaling(y) * self.weights)
-        return held_out_fields([(1.0, samples, 1.0)], permutations, runtime)
+        weights = self.weights.astype(np.float64).reshape(x.shape[1:])
+        learned = {"training_curve": self.curve, "relevance": weights / (weights.max() or 1.0)}
+        return gaussian_test([(1.0, samples, 1.0)], permutations, runtime) | learned
 
 
 def log_weight_gradient(rows: Array, m: int) -> tuple[float, Floats]:
-    """The criterion of Gaussian(1) on weighted rows, and its gradient in each column's log weight."""
+    """Return the criterion of Gaussian(1) on weighted rows, and its gradient in the log weights."""
     squares = rows * rows
     half_norms = squares.sum(axis=1) / 2
     kernel = rows @ rows.T
@@ -52,32 +50,32 @@ def log_weight_gradient(rows: Array, m: int) -> tuple[float, Floats]:
     sides = membership(m, len(rows) - m).astype(rows.dtype)
     criterion, of_sums = criterion_and_gradient((sides @ kernel).astype(np.float64), m)
     kernel *= of_sums.astype(rows.dtype).T @ sides
-    # The sum over pairs of -kernel[i, j] * (rows[i] - rows[j])², expanded into products.
+    # This is the sum over pairs of -kernel[i, j] * (rows[i] - rows[j])², expanded into products.
     products = 2 * np.einsum("ic,ic->c", rows, kernel @ rows)
     return criterion, (products - (kernel.sum(axis=0) + kernel.sum(axis=1)) @ squares).astype(np.float64)
 
 
-def _train(budget: Budget, x: Array, y: Array, rng: np.random.Generator, runtime: Runtime) -> _FittedArd:
+def _train(schedule: Schedule, x: Array, y: Array, rng: np.random.Generator, runtime: Runtime) -> FittedArd:
     scaling = Scaling.of(x, y)
     varies = scaling.varies
     start = varies / starting_bandwidth(x, y, scaling, runtime)
     change, mean, square = np.zeros((3, len(start)))
     weights, curve = start.astype(np.float32), []
-    for step, (rows, m) in enumerate(budget.batches(x, y, rng, runtime), 1):
+    for step, (rows, m) in enumerate(schedule.batches(x, y, rng, runtime), 1):
         with np.errstate(over="ignore", invalid="ignore"):
             criterion, gradient = log_weight_gradient(scaling(rows) * weights, m)
             mean += (1 - _MEAN_DECAY) * (gradient - mean)
             square += (1 - _SQUARE_DECAY) * (gradient**2 - square)
             size = np.sqrt(square / (1 - _SQUARE_DECAY**step)) + _LEAST_GRADIENT
-            jump = budget.learning_rate * mean / (1 - _MEAN_DECAY**step) / size
+            jump = schedule.learning_rate * mean / (1 - _MEAN_DECAY**step) / size
             change += jump
         # Single weights may fade away, but not all of them.
         has_run_away = varies.any() and not abs(change[varies].max()) < LARGEST_LOG_CHANGE
         if has_run_away or np.abs(jump).max() > LARGEST_LOG_STEP:
-            budget.diverged(step)
+            raise schedule.divergence(step)
         weights = (start * np.exp(np.maximum(change, -LARGEST_LOG_CHANGE))).astype(np.float32)
         curve.append(criterion)
-    return _FittedArd(scaling, weights, np.array(curve))
+    return FittedArd(scaling, weights, np.array(curve))
 
 
 @refusing(SPLITS_ROWS)
@@ -97,7 +95,7 @@ def mmd_ard(
     device: str = "auto",
     engine: str = "auto",
     n_threads: int | None = None,
-) -> ArdResult:
+) -> LearnedResult:
     """Learn a weight for each column on some rows (automatic relevance determination), and test on the rest.
 
     The kernel is Gaussian on the weighted columns. Each column is first centred and scaled, from the training
@@ -110,12 +108,12 @@ def mmd_ard(
     train_size : float
         As for `mmd_split`.
     n_steps : int
-        Steps of Adam on the power criterion.
+        How many steps Adam takes on the power criterion.
     batch_size : int
         The most rows of each sample in one step. Memory in training grows with its square. The criterion
         aims at the power of a test of about this size, and large batches neglect the spread of the null.
     learning_rate : float
-        For the logarithms of the weights.
+        Adam's learning rate, for the logarithms of the weights.
     permute, n_resamples, alpha, rng, progress, device, engine, n_threads
         As for `mmd_fuse`. Training runs on the CPU, in NumPy.
 
@@ -136,10 +134,5 @@ def mmd_ard(
     Sutherland et al., Generative Models and Model Criticism via Optimized Maximum Mean Discrepancy,
     ICLR 2017.
     """
-    train = partial(_train, Budget.of(n_steps, batch_size, learning_rate))
-    with open_runtime("MMD-ARD", device, engine, n_threads, progress) as runtime:
-        fitted, fields = train_and_test(
-            "MMD-ARD", x, y, train, train_size, n_resamples, alpha, rng, runtime, permute=permute
-        )
-    weights = fitted.weights.astype(np.float64).reshape(fields["_row_shape"])
-    return ArdResult(**fields, training_curve=fitted.curve, relevance=weights / (weights.max() or 1.0))
+    options, schedule = Options.among(locals()), Schedule(n_steps, batch_size, learning_rate)
+    return train_and_test("MMD-ARD", x, y, partial(_train, schedule), train_size, options)

@@ -8,22 +8,21 @@ from numpy.typing import ArrayLike
 
 from .._base.checks import positive_number
 from .._base.types import Array, Rng
-from .._engine.devices import open_runtime
 from .._engine.runtime import Runtime
+from .._methods.driver import Options
 from .._units.permutations import Permutations
 from .._units.refusals import READS_ROWS, SPLITS_ROWS, refusing
-from .estimators import as_floats, check_estimator, finite_scores, fit_clone, labelled_rows, model_name
+from .estimators import as_floats, check_estimator, finite_scores, fit_clone, labelled_rows
 from .held_out import LearnedResult, train_and_test
 from .model_search import search_regressor
 from .scores import score_test, shuffled_rows
 
-_METHOD = "AutoML test"
 _DEFAULT_SECONDS = 60.0
-_ABSURD_PREDICTION = 1e6
+_ABSURD_PREDICTION = 1e6  # A regressor that predicts this for labels of 0 and 1 has diverged.
 
 
 @dataclass(frozen=True)
-class _Witness:
+class FittedRegressor:
     model: Any
     is_default: bool
 
@@ -36,20 +35,6 @@ class _Witness:
                 "diverged. Standardise the columns in a pipeline, or lower its learning rate."
             )
         return score_test(scores, permutations, runtime, two_sided=False)
-
-
-class AutoMLResult(LearnedResult):
-    """Adds the fitted `estimator`."""
-
-    _fitted: _Witness
-
-    @property
-    def estimator(self) -> Any:
-        """It takes flattened rows, and predicts nearer 1 where x is denser and nearer 0 where y is."""
-        return self._fitted.model
-
-    def _details(self) -> dict[str, str]:
-        return {**super()._details(), "model": model_name(self.estimator)}
 
 
 @refusing(SPLITS_ROWS, READS_ROWS)
@@ -65,7 +50,7 @@ def automl_test(
     alpha: float = 0.05,
     rng: Rng = None,
     progress: bool | None = None,
-) -> AutoMLResult:
+) -> LearnedResult:
     """Regress the label (1 for x, 0 for y) on the rows, and test the predictions on held-out rows.
 
     The squared loss gives both samples equal weight. The permutation test is one-sided, and its level is
@@ -89,37 +74,25 @@ def automl_test(
     Returns
     -------
     TestResult
-        `statistic` is the mean prediction on x less that on y. It also has the fitted `estimator`,
-        `train_rows` and `retest`.
+        `statistic` is the mean prediction on x less that on y. It also has `train_rows`, `retest` and the
+        fitted `estimator`, which takes flat rows.
 
     References
     ----------
     Kübler, Stimper, Buchholz, Muandet and Schölkopf, AutoML Two-Sample Test, NeurIPS 2022.
     """
+    options = Options.among(locals())
     seconds = _DEFAULT_SECONDS if time_budget is None else positive_number(time_budget, "time_budget")
     if estimator is not None:
         check_estimator(estimator, "regressor", "RandomForestRegressor()")
         if time_budget is not None:
             raise ValueError("time_budget limits the default search only. Leave out it or the estimator.")
 
-    def train(x: Array, y: Array, rng: np.random.Generator, runtime: Runtime) -> _Witness:
+    def train(x: Array, y: Array, rng: np.random.Generator, runtime: Runtime) -> FittedRegressor:
         rows, labels = labelled_rows(x, y, rng)
         if estimator is None:
-            return _Witness(search_regressor(rows, labels, seconds, rng, runtime), is_default=True)
-        return _Witness(fit_clone(estimator, rows, labels.astype(float), rng, runtime)[0], is_default=False)
+            return FittedRegressor(search_regressor(rows, labels, seconds, rng, runtime), is_default=True)
+        model, _ = fit_clone(estimator, rows, labels.astype(float), rng, runtime)
+        return FittedRegressor(model, is_default=False)
 
-    with open_runtime(_METHOD, "cpu", "auto", None, progress) as runtime:
-        _, fields = train_and_test(
-            _METHOD,
-            x,
-            y,
-            train,
-            train_size,
-            n_resamples,
-            alpha,
-            rng,
-            runtime,
-            permute=permute,
-            reads_scores=True,
-        )
-    return AutoMLResult(**fields)
+    return train_and_test("AutoML test", x, y, train, train_size, options, reads_scores=True)

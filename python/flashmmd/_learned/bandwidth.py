@@ -1,55 +1,68 @@
-"""MMD-Split and MMD-O: one Gaussian bandwidth, chosen on training rows."""
+"""MMD-Split and MMD-O choose one Gaussian bandwidth. The ARD and deep kernels start from their search."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.types import Array, Rng
-from .._engine.devices import open_runtime
 from .._engine.runtime import Runtime
 from .._kernels.bandwidths import fuse_grid, median_distance
+from .._kernels.bank import given_bank
+from .._kernels.built_in import Gaussian
+from .._methods.driver import Options
+from .._methods.resampling import resample
 from .._rows.samples import Samples
+from .._stats.pvalues import permutation_pvalue
 from .._units.permutations import Permutations
 from .._units.refusals import SPLITS_ROWS, refusing
 from .criterion import GaussianCriterion
-from .gaussians import held_out_fields
 from .held_out import LearnedResult, train_and_test
 
-_SPLIT_BANDWIDTHS = 100
-# A scan finds the best of the criterion's peaks. Each later pass narrows its bracket to a quarter.
-_SEARCH_PASSES = (32, 9, 9, 9)
-# Below the distance to about this many neighbours, the criterion rests on a few pairs and is mostly noise.
-_FEWEST_NEIGHBOURS = 10
-_STARTING_ROWS = 1024  # of each sample
-_TINY = 1e-307
+_SPLIT_BANDWIDTHS = 100  # MMD-Split was published with this many.
+_SEARCH_PASSES = (32, 9, 9, 9)  # A scan finds the best peak, and each later pass narrows it to a quarter.
+_FEWEST_NEIGHBOURS = 10  # A kernel that reaches fewer rests on a few pairs, so its criterion is mostly noise.
+_STARTING_ROWS = 1024  # This many rows of each sample place the start of a gradient ascent well enough.
+_TINY = 1e-307  # A bandwidth must not underflow.
 
 
-class BandwidthResult(LearnedResult):
-    """Adds `bandwidth`, that of the chosen `Gaussian`, in the units of the data."""
+def gaussian_test(
+    terms: Iterable[tuple[float, Samples, float]], permutations: Permutations, runtime: Runtime
+) -> dict[str, Any]:
+    """Test with a weighted sum of Gaussian kernels, and return the result's attributes.
 
-    bandwidth: float
-
-    def _details(self) -> dict[str, str]:
-        return {**super()._details(), "kernel": f"Gaussian(bandwidth={self.bandwidth:.4g})"}
+    A term holds a weight, its own encoding of the unshuffled rows, and a bandwidth.
+    """
+    values, tolerance = np.zeros(permutations.labellings.count), 0.0
+    devices, engines = set(), set()
+    for weight, samples, bandwidth in terms:
+        run = resample(samples, permutations, given_bank(Gaussian(bandwidth)), runtime)
+        values += weight * run.estimates.values[0]  # MMD² is linear in the kernel.
+        tolerance += weight * run.estimates.tolerance[0]
+        devices.add(run.statistics.device)
+        engines.add(run.statistics.engine)
+    attributes = permutations.result_fields(values, permutation_pvalue(values, values[0] - tolerance))
+    return attributes | {"device": "+".join(sorted(devices)), "engine": "+".join(sorted(engines))}
 
 
 @dataclass(frozen=True)
-class _FittedBandwidth:
+class FittedBandwidth:
     bandwidth: float
 
     def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
-        return held_out_fields([(1.0, Samples.of_two(x, y), self.bandwidth)], permutations, runtime)
+        term = (1.0, Samples.of_two(x, y), self.bandwidth)
+        return gaussian_test([term], permutations, runtime) | {"bandwidth": self.bandwidth}
 
 
-def _best_on_grid(criterion: GaussianCriterion, runtime: Runtime) -> float:
+def _best_on_grid(criterion: GaussianCriterion) -> float:
     grid = fuse_grid(criterion.distances(), _SPLIT_BANDWIDTHS)
-    return float(grid[criterion(grid).argmax()])
+    return float(grid[criterion.best(grid)])
 
 
-def _optimum(criterion: GaussianCriterion, runtime: Runtime) -> float:
+def _best_by_search(criterion: GaussianCriterion) -> float:
     distances = criterion.distances()
     if not (pairs := distances.positive_pairs):
         return 1.0
@@ -57,26 +70,23 @@ def _optimum(criterion: GaussianCriterion, runtime: Runtime) -> float:
     low, high = max(near / 3, _TINY), max(2 * distances.at(pairs * 99 // 100), _TINY)
     for size in _SEARCH_PASSES:
         grid = np.geomspace(low, high, size)
-        best = int(criterion(grid).argmax())
+        best = criterion.best(grid)
         low, high = grid[max(best - 1, 0)], grid[min(best + 1, size - 1)]
     return float(grid[best])
 
 
 def starting_bandwidth(x: Array, y: Array, encode: Callable[[Array], Array], runtime: Runtime) -> float:
-    """For gradient ascent on the encoded rows. A kernel wider than the median sees little but the mean."""
+    """Return the encoded rows' best bandwidth up to the median. A wider one sees little but their mean."""
     x, y = x[:_STARTING_ROWS], y[:_STARTING_ROWS]
     criterion = GaussianCriterion(encode(np.concatenate([x, y])), len(x), runtime)
-    return min(_optimum(criterion, runtime), median_distance(criterion.distances()))
+    return min(_best_by_search(criterion), median_distance(criterion.distances()))
 
 
-def _trainer(
-    choose: Callable[[GaussianCriterion, Runtime], float],
-) -> Callable[[Array, Array, np.random.Generator, Runtime], _FittedBandwidth]:
-    def train(x: Array, y: Array, rng: np.random.Generator, runtime: Runtime) -> _FittedBandwidth:
-        pooled = np.concatenate([x, y]).reshape(len(x) + len(y), -1)
-        return _FittedBandwidth(choose(GaussianCriterion(pooled, len(x), runtime), runtime))
-
-    return train
+def _train(
+    choose: Callable[[GaussianCriterion], float], x: Array, y: Array, rng: object, runtime: Runtime
+) -> FittedBandwidth:
+    pooled = np.concatenate([x, y]).reshape(len(x) + len(y), -1)
+    return FittedBandwidth(choose(GaussianCriterion(pooled, len(x), runtime)))
 
 
 @refusing(SPLITS_ROWS)
@@ -93,7 +103,7 @@ def mmd_split(
     device: str = "auto",
     engine: str = "auto",
     n_threads: int | None = None,
-) -> BandwidthResult:
+) -> LearnedResult:
     """MMD-Split: pick the best of 100 Gaussian bandwidths on some rows, and test on the rest.
 
     The bandwidths are evenly spaced, by MMD-FUSE's rule. The best has the largest power criterion: the
@@ -111,28 +121,16 @@ def mmd_split(
     Returns
     -------
     TestResult
-        `statistic` is the unbiased MMD² of the held-out rows. It also has `bandwidth`, `train_rows` and
-        ``retest(x, y)``.
+        `statistic` is the unbiased MMD² of the held-out rows. It also has `bandwidth`, in the data's units,
+        `train_rows` and ``retest(x, y)``.
 
     References
     ----------
     Biggs, Schrab and Gretton, MMD-FUSE, NeurIPS 2023. Sutherland et al., Generative Models and Model
     Criticism via Optimized Maximum Mean Discrepancy, ICLR 2017.
     """
-    with open_runtime("MMD-Split", device, engine, n_threads, progress) as runtime:
-        fitted, fields = train_and_test(
-            "MMD-Split",
-            x,
-            y,
-            _trainer(_best_on_grid),
-            train_size,
-            n_resamples,
-            alpha,
-            rng,
-            runtime,
-            permute=permute,
-        )
-    return BandwidthResult(**fields, bandwidth=fitted.bandwidth)
+    options = Options.among(locals())
+    return train_and_test("MMD-Split", x, y, partial(_train, _best_on_grid), train_size, options)
 
 
 @refusing(SPLITS_ROWS)
@@ -149,7 +147,7 @@ def mmd_optimized(
     device: str = "auto",
     engine: str = "auto",
     n_threads: int | None = None,
-) -> BandwidthResult:
+) -> LearnedResult:
     """MMD-O: optimise a Gaussian bandwidth on some rows, and test on the rest.
 
     It maximises the power criterion over the logarithm of the bandwidth, by a scan that it then refines.
@@ -172,8 +170,5 @@ def mmd_optimized(
     Liu, Xu, Lu, Zhang, Gretton and Sutherland, Learning Deep Kernels for Non-Parametric Two-Sample Tests,
     ICML 2020.
     """
-    with open_runtime("MMD-O", device, engine, n_threads, progress) as runtime:
-        fitted, fields = train_and_test(
-            "MMD-O", x, y, _trainer(_optimum), train_size, n_resamples, alpha, rng, runtime, permute=permute
-        )
-    return BandwidthResult(**fields, bandwidth=fitted.bandwidth)
+    options = Options.among(locals())
+    return train_and_test("MMD-O", x, y, partial(_train, _best_by_search), train_size, options)

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from .._base.checks import one_of
 from .._base.types import Array, Floats, Rng
-from .._engine.devices import open_runtime
 from .._engine.runtime import Runtime
+from .._methods.driver import Options
 from .._units.permutations import Permutations
 from .._units.refusals import READS_ROWS, SPLITS_ROWS, refusing
-from .estimators import as_floats, check_estimator, finite_scores, fit_clone, labelled_rows, model_name
+from .estimators import as_floats, check_estimator, finite_scores, fit_clone, labelled_rows
 from .held_out import LearnedResult, train_and_test
 from .perceptron import train_perceptron
 from .scores import score_test, shuffled_rows
@@ -22,16 +22,16 @@ _METHODS = {"logit": "C2ST-L", "label": "C2ST-S"}
 
 
 @dataclass(frozen=True)
-class _Classifier:
+class FittedClassifier:
     model: Any
-    output: str  # the method that gives its scores
+    output: str  # This names the model's method that gives the scores.
     statistic: str
     trained_rows: int
     is_default: bool
     threshold: float = 0.0
 
     def scores(self, rows: Array) -> Floats:
-        """Positive where a row looks like x."""
+        """Return a score for each row, which is positive where the row looks like x."""
         rows, predict = rows if self.is_default else as_floats(rows), getattr(self.model, self.output)
         if self.output != "predict_proba":
             return finite_scores(predict, rows) - self.threshold
@@ -50,40 +50,24 @@ class _Classifier:
 
 def _train(
     estimator: Any, statistic: str, x: Array, y: Array, rng: np.random.Generator, runtime: Runtime
-) -> _Classifier:
+) -> FittedClassifier:
     rows, labels = labelled_rows(x, y, rng)
     if estimator is None:
         network = train_perceptron(rows, labels, rng, runtime)
-        return _Classifier(network, "predict_proba", statistic, len(rows), is_default=True)
-    model, balanced = fit_clone(estimator, rows, labels, rng, runtime)
+        return FittedClassifier(network, "predict_proba", statistic, len(rows), is_default=True)
+    model, is_balanced = fit_clone(estimator, rows, labels, rng, runtime)
     # A fit that favours the larger sample needs its threshold moved, which is exact for probabilities.
-    outputs = ("decision_function", "predict_proba")[:: 1 if balanced else -1]
+    outputs = ("decision_function", "predict_proba")[:: 1 if is_balanced else -1]
     output = next((name for name in outputs if hasattr(model, name)), "predict")
-    classifier = _Classifier(model, output, statistic, len(rows), is_default=False)
+    classifier = FittedClassifier(model, output, statistic, len(rows), is_default=False)
     if output == "predict":
         return replace(classifier, threshold=0.5)
-    if balanced:
+    if is_balanced:
         return classifier
     if output == "predict_proba":
         return replace(classifier, threshold=float(np.log(len(x) / len(y))))
     scores = classifier.scores(rows)
     return replace(classifier, threshold=float(scores[labels == 1].mean() + scores[labels == 0].mean()) / 2)
-
-
-class ClassifierResult(LearnedResult):
-    """Adds `balanced_accuracy`, on the tested rows, and the fitted `estimator`."""
-
-    balanced_accuracy: float
-    _fitted: _Classifier
-
-    @property
-    def estimator(self) -> Any:
-        """It takes flattened rows. Class 1 is x and class 0 is y."""
-        return self._fitted.model
-
-    def _details(self) -> dict[str, str]:
-        accuracy = f"{self.balanced_accuracy:.1%}, balanced (chance is 50%)"
-        return {**super()._details(), "model": model_name(self.estimator), "accuracy": accuracy}
 
 
 @refusing(SPLITS_ROWS, READS_ROWS)
@@ -99,7 +83,7 @@ def c2st(
     alpha: float = 0.05,
     rng: Rng = None,
     progress: bool | None = None,
-) -> ClassifierResult:
+) -> LearnedResult:
     """Train a classifier to tell the samples apart, and test its scores on held-out rows by permutation.
 
     The level is exact for any classifier. Needs the "sklearn" extra.
@@ -123,7 +107,7 @@ def c2st(
     -------
     TestResult
         `statistic` is the absolute difference between the two averages. It also has `balanced_accuracy`,
-        the fitted `estimator`, `train_rows` and `retest`.
+        `train_rows`, `retest` and the fitted `estimator`, which takes flat rows. Its class 1 is x.
 
     References
     ----------
@@ -131,22 +115,9 @@ def c2st(
 
     Cheng and Cloninger, Classification Logit Two-sample Testing by Neural Networks, arXiv:1909.11298.
     """
+    options = Options.among(locals())
     method = _METHODS[one_of(statistic, "statistic", _METHODS)]
     if estimator is not None:
         check_estimator(estimator, "classifier", "LogisticRegression()")
     train = functools.partial(_train, estimator, statistic)
-    with open_runtime(method, "cpu", "auto", None, progress) as runtime:
-        _, fields = train_and_test(
-            method,
-            x,
-            y,
-            train,
-            train_size,
-            n_resamples,
-            alpha,
-            rng,
-            runtime,
-            permute=permute,
-            reads_scores=True,
-        )
-    return ClassifierResult(**fields)
+    return train_and_test(method, x, y, train, train_size, options, reads_scores=True)

@@ -1,12 +1,10 @@
-"""MMD-D: a kernel on the features of a network that is trained for power."""
+"""MMD-D puts a kernel on the features of a network, and trains both for power."""
 
 import copy
-import dataclasses
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,31 +12,29 @@ from numpy.typing import ArrayLike
 from .._base.checks import flag
 from .._base.seed import Stream
 from .._base.types import Array, Floats, Rng
-from .._engine.devices import open_runtime
 from .._engine.runtime import Runtime
+from .._methods.driver import Options
 from .._rows.samples import Samples
 from .._units.permutations import Permutations
 from .._units.refusals import SPLITS_ROWS, refusing
-from .bandwidth import starting_bandwidth
+from .bandwidth import gaussian_test, starting_bandwidth
 from .criterion import criterion_and_gradient, membership
-from .gaussians import held_out_fields
-from .held_out import train_and_test
-from .kernel_scaling import Scaling
+from .held_out import LearnedResult, train_and_test
 from .networks import Encoder, import_torch, torch_session
-from .training import LARGEST_LOG_CHANGE, LARGEST_LOG_STEP, LEAST_EXPONENT, Budget, TrainedKernelResult
+from .standardise import Scaling
+from .training import LARGEST_LOG_CHANGE, LARGEST_LOG_STEP, LEAST_EXPONENT, Schedule
 
-# The kernel starts as near the best plain Gaussian, with most of its narrowness owed to the network.
-_ROW_WIDENING, _FEATURE_WIDENING = 2.0, 1.15
-_STARTING_LOGIT = -2.0
-_CENTRE_ROWS = 16
-# The three scalars must be able to move by whole units in the steps that the weights need.
-_SCALAR_SPEED = 10.0
-_LARGEST_FEATURE = 1e4  # typical, in bandwidths; float32 distances are all rounding beyond it
+_ROW_WIDENING = 2.0  # The rows' kernel starts wide, so that the network supplies most of the narrowness.
+_FEATURE_WIDENING = 1.15  # The product of the two kernels then starts near the best plain Gaussian.
+_STARTING_LOGIT = -2.0  # Epsilon starts near 0.12.
+_CENTRE_ROWS = 16  # This many rows place a batch's centre well enough.
+_SCALAR_SPEED = 10.0  # The three scalars must move by whole units in the steps that the weights need.
+_LARGEST_FEATURE = 1e4  # Beyond this many bandwidths, float32 distances are all rounding.
 
 
 @dataclass(frozen=True)
-class _FittedDeep:
-    encoder: Encoder  # on the CPU
+class FittedDeep:
+    encoder: Encoder  # It is kept on the CPU.
     scaling: Scaling
     feature_bandwidth: float
     row_bandwidth: float
@@ -47,47 +43,22 @@ class _FittedDeep:
     curve: Floats
 
     def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
-        return held_out_fields(
-            self._terms(np.concatenate([x, y]), permutations, runtime), permutations, runtime
-        )
-
-    def _terms(
-        self, pooled: Array, permutations: Permutations, runtime: Runtime
-    ) -> Iterator[tuple[float, Samples, float]]:
-        # Batches of shuffled rows are label-blind, even if a row's features depend on its batch.
+        pooled, order = np.concatenate([x, y]), permutations.order
         with torch_session(permutations.seed.key(Stream.FEATURES), runtime) as device:
-            # A copy, as a module may change its own state when it is called.
-            encoder = dataclasses.replace(self.encoder, module=copy.deepcopy(self.encoder.module).to(device))
-            features = _finite(encoder.evaluate(pooled[permutations.order], self.batch_rows, device, runtime))
-        features = features[np.argsort(permutations.order)] * np.float32(
-            self.row_bandwidth / self.feature_bandwidth
-        )
+            # A module may change its own state when it is called, so a copy runs.
+            encoder = replace(self.encoder, module=copy.deepcopy(self.encoder.module).to(device))
+            # Batches of shuffled rows are label-blind, even if a row's features depend on its batch.
+            features = encoder.evaluate(pooled[order], self.batch_rows, device, runtime)
+        features = features[np.argsort(order)] * np.float32(self.row_bandwidth / self.feature_bandwidth)
         rows = self.scaling(pooled)
         # A product of Gaussians is a Gaussian on the joined columns.
-        yield 1 - self.epsilon, Samples.of_pooled(np.hstack([features, rows])), self.row_bandwidth
-        yield self.epsilon, Samples.of_pooled(rows), self.row_bandwidth
-
-
-class DeepKernelResult(TrainedKernelResult):
-    """Adds `network`."""
-
-    @property
-    def network(self) -> Any:
-        """A copy of the trained module, on the CPU and in evaluation mode."""
-        return copy.deepcopy(cast(_FittedDeep, self._fitted).encoder.module)
-
-
-def _finite(features: Array) -> Array:
-    if not np.isfinite(features).all():
-        raise RuntimeError(
-            "The network returned NaN or infinity, so there is no p-value. Check its weights and the range "
-            "of inputs that it takes, or use a smaller learning_rate."
-        )
-    return features
+        joint = (1 - self.epsilon, Samples.of_pooled(np.hstack([features, rows])), self.row_bandwidth)
+        plain = (self.epsilon, Samples.of_pooled(rows), self.row_bandwidth)
+        return gaussian_test([joint, plain], permutations, runtime) | {"training_curve": self.curve}
 
 
 def _gaussian(rows: Any) -> Any:
-    """The matrix of Gaussian(1), with 0 on its diagonal."""
+    """Return the matrix of Gaussian(1), with 0 on its diagonal."""
     torch = import_torch()
     half_norms = (rows * rows).sum(dim=1, keepdim=True) / 2
     ones = torch.ones_like(half_norms)
@@ -96,9 +67,9 @@ def _gaussian(rows: Any) -> Any:
 
 
 def deep_criterion(features: Any, rows: Any, epsilon: float, m: int) -> tuple[float, tuple[Any, Any, Any]]:
-    """For features and rows over their bandwidths; and its gradients in them and in epsilon.
+    """Return the criterion, and its gradients in the features, rows and epsilon. Both bandwidths are 1.
 
-    These are written out, as automatic differentiation makes several more passes over the matrices.
+    The gradients are written out, as automatic differentiation makes several more passes over the matrices.
     """
     torch, sides = import_torch(), rows.new_tensor(membership(m, len(rows) - m))
     plain = _gaussian(rows)
@@ -116,39 +87,30 @@ def deep_criterion(features: Any, rows: Any, epsilon: float, m: int) -> tuple[fl
 
 
 def _train(
-    network: Any,
-    rescale: bool,
-    budget: Budget,
-    x: Array,
-    y: Array,
-    rng: np.random.Generator,
-    runtime: Runtime,
-) -> _FittedDeep:
-    torch, scaling, batch_rows = import_torch(), Scaling.of(x, y), 2 * budget.batch_size
+    make_encoder: Any, schedule: Schedule, x: Array, y: Array, rng: np.random.Generator, runtime: Runtime
+) -> FittedDeep:
+    torch, scaling, batch_rows = import_torch(), Scaling.of(x, y), 2 * schedule.batch_size
     with torch_session(int(rng.integers(1 << 63)), runtime) as device:
-        encoder = Encoder.of(network, scaling if rescale else None, x.shape[1:])
+        encoder = make_encoder(scaling, x.shape[1:])
         encoder.module.to(device)
-
-        def first_features(rows: Array) -> Array:
-            return _finite(encoder.evaluate(rows, batch_rows, device, runtime))
-
+        first_features = partial(encoder.evaluate, batch_rows=batch_rows, device=device, runtime=runtime)
         feature_start = _FEATURE_WIDENING * starting_bandwidth(x, y, first_features, runtime)
         row_start = _ROW_WIDENING * starting_bandwidth(x, y, scaling, runtime)
-        # The changes in the two log bandwidths and in the logit of epsilon.
+        # These are the changes in the two log bandwidths and in the logit of epsilon.
         changes = torch.zeros(3, dtype=torch.float32, device=device, requires_grad=True)
         weights = [each for each in encoder.module.parameters() if each.requires_grad]
-        groups = [{"params": weights}, {"params": [changes], "lr": _SCALAR_SPEED * budget.learning_rate}]
-        optimizer, curve = torch.optim.Adam(groups, lr=budget.learning_rate, maximize=True), []
+        groups = [{"params": weights}, {"params": [changes], "lr": _SCALAR_SPEED * schedule.learning_rate}]
+        optimizer, curve = torch.optim.Adam(groups, lr=schedule.learning_rate, maximize=True), []
         encoder.module.train()
-        for step, (batch, m) in enumerate(budget.batches(x, y, rng, runtime), 1):
+        for step, (batch, m) in enumerate(schedule.batches(x, y, rng, runtime), 1):
             features = encoder(batch, device)
-            # Distances keep their digits near 0. A few rows place the centre well enough.
+            # Centred features lose fewer digits when their distances are taken.
             centre = features.detach()[:: max(1, len(batch) // _CENTRE_ROWS)].median(dim=0).values
             features = (features - centre) / (feature_start * changes[0].exp())
             rows = torch.from_numpy(scaling(batch)).to(device) / (row_start * changes[1].exp())
             epsilon = torch.sigmoid(_STARTING_LOGIT + changes[2])
             if not (features.isfinite().all() and features.abs().amax(dim=1).median() < _LARGEST_FEATURE):
-                budget.diverged(step)
+                raise schedule.divergence(step)
             criterion, gradients = deep_criterion(features.detach(), rows.detach(), epsilon.item(), m)
             optimizer.zero_grad()
             torch.autograd.backward((features, rows, epsilon), gradients)
@@ -156,14 +118,14 @@ def _train(
             optimizer.step()
             has_jumped = ((changes - before).abs() > LARGEST_LOG_STEP).any()
             if has_jumped or not (changes[:2].abs() < LARGEST_LOG_CHANGE).all():
-                budget.diverged(step)
+                raise schedule.divergence(step)
             curve.append(criterion)
         optimizer.zero_grad()
         encoder.module.eval().cpu()
-        share = torch.sigmoid(_STARTING_LOGIT + changes[2]).item()
+        last_epsilon = torch.sigmoid(_STARTING_LOGIT + changes[2]).item()
         feature_change, row_change, _ = changes.tolist()
     bandwidths = feature_start * math.exp(feature_change), row_start * math.exp(row_change)
-    return _FittedDeep(encoder, scaling, *bandwidths, share, batch_rows, np.array(curve))
+    return FittedDeep(encoder, scaling, *bandwidths, last_epsilon, batch_rows, np.array(curve))
 
 
 @refusing(SPLITS_ROWS)
@@ -185,7 +147,7 @@ def mmd_deep(
     device: str = "auto",
     engine: str = "auto",
     n_threads: int | None = None,
-) -> DeepKernelResult:
+) -> LearnedResult:
     """MMD-D: train a deep kernel on some rows, and test on the rest. It needs PyTorch.
 
     The kernel is ``((1 - eps) * g(phi(a), phi(b)) + eps) * q(a, b)``, for a network phi and Gaussian kernels
@@ -207,7 +169,7 @@ def mmd_deep(
     n_steps, batch_size
         As for `mmd_ard`.
     learning_rate : float
-        Adam's, for the network.
+        Adam's learning rate for the network.
     permute, n_resamples, alpha, rng, progress, device, engine, n_threads
         As for `mmd_fuse`. `device` and `n_threads` also apply to PyTorch.
 
@@ -227,12 +189,9 @@ def mmd_deep(
     Liu, Xu, Lu, Zhang, Gretton and Sutherland, Learning Deep Kernels for Non-Parametric Two-Sample Tests,
     ICML 2020.
     """
-    torch = import_torch()
+    options, torch = Options.among(locals()), import_torch()
     if network is not None and not isinstance(network, torch.nn.Module):
         raise TypeError(f"network must be an instance of torch.nn.Module, or None, not {network!r}.")
-    train = partial(_train, network, flag(rescale, "rescale"), Budget.of(n_steps, batch_size, learning_rate))
-    with open_runtime("MMD-D", device, engine, n_threads, progress) as runtime:
-        fitted, fields = train_and_test(
-            "MMD-D", x, y, train, train_size, n_resamples, alpha, rng, runtime, permute=permute
-        )
-    return DeepKernelResult(**fields, training_curve=fitted.curve)
+    make_encoder = partial(Encoder.of, network, flag(rescale, "rescale"))
+    train = partial(_train, make_encoder, Schedule(n_steps, batch_size, learning_rate))
+    return train_and_test("MMD-D", x, y, train, train_size, options)

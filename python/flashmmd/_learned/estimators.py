@@ -1,6 +1,5 @@
-"""Fitting and scoring with scikit-learn estimators."""
+"""Checks, fits and calls scikit-learn estimators."""
 
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +12,7 @@ from .._base.types import Array, Floats, Ints
 from .._engine.runtime import Runtime
 from .standardise import Standardiser
 
-_SCORED_TOGETHER = 4096  # rows; calls to a model are dear, and so are its temporaries
+_CHUNK_ROWS = 4096  # A call to a model is slow, but its temporaries grow with the rows.
 
 
 def sklearn_module(name: str = "") -> Any:
@@ -36,25 +35,21 @@ def draw_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31 - 1))
 
 
-def borrowed_generators(rng: np.random.Generator) -> contextlib.AbstractContextManager[None]:
-    return seeded_globals(draw_seed(rng), draw_seed(rng))
-
-
 def labelled_rows(x: Array, y: Array, rng: np.random.Generator) -> tuple[Array, Ints]:
-    """Flattened and shuffled, with label 1 for x and 0 for y."""
+    """Return the flat pooled rows in random order, and their labels: 1 for x and 0 for y."""
     order = rng.permutation(len(x) + len(y))
     return np.concatenate([x, y]).reshape(len(order), -1)[order], (order < len(x)).astype(np.int64)
 
 
 def balancing_weights(labels: Array) -> Floats:
-    """They average 1 and give each sample the same total."""
+    """Return weights that average 1 and give each sample the same total."""
     return np.asarray(0.5 / np.where(labels == 1, labels.mean(), 1 - labels.mean()))
 
 
 def weighted_correlation(predictions: Array, labels: Array) -> float:
-    """With both samples weighing the same. It ranks models as their squared loss after the best rescaling.
+    """Return the correlation of predictions and labels, with both samples weighing the same.
 
-    The test ignores its scores' scale. The plain loss does not, and on a weak signal prefers a constant.
+    Like the test, it ignores the predictions' scale. The squared loss prefers a constant to a weak signal.
     """
     if np.ptp(labels) == 0 or np.ptp(predictions) == 0:
         return 0.0
@@ -64,12 +59,12 @@ def weighted_correlation(predictions: Array, labels: Array) -> float:
 
 
 def as_floats(rows: Array) -> Array:
-    """Integers would wrap in some transformers, and few estimators take a wider type than float64."""
+    """Return float32 or float64 rows. Some transformers wrap integers, and few take wider floats."""
     return rows if rows.dtype == np.float32 else rows.astype(np.float64, copy=False)
 
 
 def after_standardising(standardiser: Standardiser, model: Any) -> Any:
-    """A fitted pipeline that takes rows in the data's units."""
+    """Return a fitted pipeline that takes rows in the data's units."""
     step = sklearn_module("preprocessing").FunctionTransformer(standardiser)
     return sklearn_module("pipeline").Pipeline([("standardise", step), ("model", model)])
 
@@ -77,26 +72,20 @@ def after_standardising(standardiser: Standardiser, model: Any) -> Any:
 def fit_clone(
     estimator: Any, rows: Array, labels: Array, rng: np.random.Generator, runtime: Runtime
 ) -> tuple[Any, bool]:
-    """A fitted copy, and whether the two samples carried equal weight in it."""
+    """Return a fitted copy, and whether the two samples carried equal weight in it."""
     model = seeded_clone(estimator, lambda: draw_seed(rng))
-    balanced = 2 * int(labels.sum()) == len(labels) or any(
+    is_balanced = 2 * int(labels.sum()) == len(labels) or any(
         is_parameter(path, "class_weight") and value is not None
         for path, value in model.get_params(deep=True).items()
     )
-    keyword = None if balanced else _weight_keyword(model)
+    keyword = None if is_balanced else _weight_keyword(model)
     weights = {} if keyword is None else {keyword: balancing_weights(labels)}
+    runtime.progress.report(0)
     # Shuffling splitters and the models in a search grid have seeds that get_params does not list.
-    with (
-        borrowed_generators(rng),
-        sklearn_module().config_context(enable_metadata_routing=False),
-    ):
-        runtime.progress.report(0)
+    seeds = draw_seed(rng), draw_seed(rng)
+    with seeded_globals(*seeds), sklearn_module().config_context(enable_metadata_routing=False):
         model.fit(as_floats(rows), labels, **weights)
-    return model, balanced or keyword is not None
-
-
-def model_name(model: Any) -> str:
-    return model_name(model.steps[-1][1]) if hasattr(model, "steps") else type(model).__name__
+    return model, is_balanced or keyword is not None
 
 
 def _weight_keyword(model: Any) -> str | None:
@@ -109,16 +98,16 @@ def _weight_keyword(model: Any) -> str | None:
 
 
 def finite_scores(predict: Callable[[Array], Any], rows: Array) -> Floats:
-    """One number for each row."""
+    """Return what `predict` gives for each row, and refuse anything but one finite number."""
     scores = np.empty(len(rows))
-    for chunk in row_chunks(len(rows), rows.shape[1], _SCORED_TOGETHER):
-        found = np.asarray(predict(rows[chunk]), np.float64)
-        if found.size != len(scores[chunk]):
+    for chunk in row_chunks(len(rows), rows.shape[1], _CHUNK_ROWS):
+        predicted = np.asarray(predict(rows[chunk]), np.float64)
+        if predicted.size != len(scores[chunk]):
             raise ValueError(
-                f"The estimator must give one score per row, but gave shape {found.shape} for "
+                f"The estimator must give one score per row, but gave shape {predicted.shape} for "
                 f"{len(scores[chunk])} rows."
             )
-        scores[chunk] = found.ravel()
+        scores[chunk] = predicted.ravel()
     if not np.isfinite(scores).all():
         raise RuntimeError(
             "The estimator gave scores that are NaN or infinite, so its training may have diverged. "

@@ -1,48 +1,70 @@
-"""What the learned tests share: train on one part of the rows, and test on the rest or on fresh ones."""
+"""What the learned tests share: they train on one part of the rows, and test on the rest or on new rows."""
 
+import copy
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.record import updated, versus
-from .._base.remarks import cannot_tell, collecting, note
-from .._base.seed import Seed, Stream
-from .._base.types import Array, Bools, Ints, Rng
-from .._engine.devices import open_runtime
+from .._base.remarks import cannot_tell, collecting
+from .._base.seed import Stream
+from .._base.types import Array, Floats, Ints, Rng
 from .._engine.runtime import Runtime
-from .._methods.guarding import arranged_runs, guarded, least_significant, permuted_units
+from .._methods.driver import Options, run_test
 from .._rows.samples import Samples
 from .._stats.result import TestResult
 from .._units.arrangements import Arrangement
 from .._units.permutations import Permutations
-from .split import Split, TooFewUnits, rows_on_host
-from .training_rows import TrainingRows, column_names
+from .split import Split, TooFewUnits, TrainingRows
 
 
 class Fitted(Protocol):
-    """What training leaves: a fixed statistic. It pickles."""
+    """Training returns this fixed statistic, which pickles with the result."""
 
     def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
-        """The result's fields that depend on these rows, `device` and `engine` among them."""
+        """Test these rows, and return the result's attributes, with those that describe what was learned."""
 
 
-_Fitted = TypeVar("_Fitted", bound=Fitted)
-_Result = TypeVar("_Result", bound="LearnedResult")
+Train: TypeAlias = Callable[[Array, Array, np.random.Generator, Runtime], Fitted]
 
 
 class LearnedResult(TestResult):
-    """`sample_sizes` counts the rows that were tested. `train_rows` has those of x and y that were not."""
+    """`sample_sizes` counts the tested rows, and `train_rows` lists the rows of x and y that trained."""
 
     train_rows: tuple[Ints, Ints]
-    _fitted: Fitted
+    _fitted: Any
     _training: TrainingRows
     _row_shape: tuple[int, ...]
 
+    # Only some tests have the rest.
+    bandwidth: float
+    training_curve: Floats
+    relevance: Floats
+    balanced_accuracy: float
+    width: float
+    degrees_of_freedom: int
+    locations: Floats
+    frequencies: Floats
+    center: Floats
+
+    @property
+    def estimator(self) -> Any:
+        """Return the model of `c2st` or `automl_test`. It takes flat rows, and x has the label 1."""
+        return self._fitted.model
+
+    @property
+    def network(self) -> Any:
+        """Return a copy of the module that `mmd_deep` trained, on the CPU and in evaluation mode."""
+        return copy.deepcopy(self._fitted.encoder.module)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"The result of this test has no {name!r}.")
+
     def retest(
-        self: _Result,
+        self,
         x: ArrayLike,
         y: ArrayLike,
         *,
@@ -54,117 +76,87 @@ class LearnedResult(TestResult):
         device: str = "auto",
         engine: str = "auto",
         n_threads: int | None = None,
-    ) -> _Result:
+    ) -> "LearnedResult":
         """Test all these rows with what was learned. Any that it was trained on are set aside."""
-        first, second = rows_on_host(Samples.of_two(x, y))
-        if first[0].size != np.prod(self._row_shape) or (
-            first.ndim > 2 and first.shape[1:] != self._row_shape
-        ):
-            raise ValueError(f"These rows have shape {first.shape[1:]}, but training saw {self._row_shape}.")
-        first, second = first.reshape(-1, *self._row_shape), second.reshape(-1, *self._row_shape)
-        level, seed = self.alpha if alpha is None else alpha, Seed.from_rng(rng)
+        options = Options.among(locals() | {"alpha": self.alpha if alpha is None else alpha})
+        (first, second), shape = _on_host(Samples.of_two(x, y)), self._row_shape
+        if first[0].size != math.prod(shape) or (first.ndim > 2 and first.shape[1:] != shape):
+            raise ValueError(f"These rows have shape {first.shape[1:]}, but training saw {shape}.")
+        reads_scores, is_permuted = self.engine == "score", self.null_distribution is not None
 
-        def test(samples: Samples, units: Arrangement) -> _Result:
-            permutations = Permutations.of(
-                samples.sizes,
-                n_resamples,
-                level,
-                seed.value,
-                groups=units.groups,
-                permute=_settled(permute, "score" if self.engine == "score" else engine),
-                is_used=is_permuted,
-            )
-            return updated(self, **self._fitted.test(*rows_on_host(samples), permutations, runtime))
+        def test(samples: Samples, units: Arrangement, runtime: Runtime) -> dict[str, Any]:
+            permutations = _permutations(samples.sizes, units.groups, options, reads_scores, is_permuted)
+            return dict(self._fitted.test(*_on_host(samples), permutations, runtime))
 
-        is_permuted = self.null_distribution is not None
-        with collecting(), open_runtime(self.method, device, engine, n_threads, progress) as runtime:
-            if (is_used := self._training.used(first, second, column_names(x))) is not None:
-                first, second = _fresh_rows(first, second, is_used)
-            return guarded(
-                test, Samples.of_two(first, second), Arrangement(permute), takes_blocks=is_permuted
-            )
+        with collecting():
+            x, y = self._training.unseen(first.reshape(-1, *shape), second.reshape(-1, *shape), x)
+            return updated(self, **vars(run_test(self.method, x, y, options, test, takes_blocks=is_permuted)))
 
     def _details(self) -> dict[str, str]:
-        trained = versus(tuple(map(len, self.train_rows)))
-        return {"trained on": f"{trained} other rows", **super()._details()}
-
-
-def _settled(permute: str, engine: str) -> str:
-    """Only the table engine gains from batches."""
-    return "rows" if permute == "auto" and engine != "auto" else permute
-
-
-def _fresh_rows(x: Array, y: Array, is_used: Bools) -> tuple[Array, Array]:
-    x, y = x[~is_used[: len(x)]], y[~is_used[len(x) :]]
-    if min(len(x), len(y)) < 2:
-        raise ValueError("These rows were used in training, so they can test nothing. Pass new rows.")
-    note(f"{np.count_nonzero(is_used):,} rows were used in training, and were set aside.")
-    return x, y
-
-
-@dataclass(frozen=True)
-class _Trained(Generic[_Fitted]):
-    fitted: _Fitted
-    fields: dict[str, Any]
-
-    @property
-    def pvalue(self) -> float:
-        return float(self.fields["pvalue"])
+        details = {"trained on": f"{versus(tuple(map(len, self.train_rows)))} other rows"}
+        if hasattr(self, "balanced_accuracy"):
+            details["accuracy"] = f"{self.balanced_accuracy:.1%} on the tested rows, where guessing gives 50%"
+        return details | super()._details()
 
 
 def train_and_test(
     method: str,
     x: ArrayLike,
     y: ArrayLike,
-    train: Callable[[Array, Array, np.random.Generator, Runtime], _Fitted],
+    train: Train,
     train_size: float,
-    n_resamples: int,
-    alpha: float,
-    rng: Rng,
-    runtime: Runtime,
-    is_asymptotic: bool = False,
-    permute: str = "auto",
+    options: Options,
     reads_scores: bool = False,
-) -> tuple[_Fitted, dict[str, Any]]:
-    """What `train` returned, and the arguments of LearnedResult. Options are checked before training."""
-    seed, done = Seed.from_rng(rng), list[_Trained[_Fitted]]()
+    is_permuted: bool = True,
+) -> LearnedResult:
+    """Split the rows, train on one part and test on the other. The options are checked before training."""
+    earlier_runs: list[dict[str, Any]] = []
 
-    def run(samples: Samples, units: Arrangement) -> _Trained[_Fitted]:
-        first, second = rows_on_host(samples)
+    def test(samples: Samples, units: Arrangement, runtime: Runtime) -> dict[str, Any]:
         try:
-            split = Split.of(first, second, train_size, seed, units.groups)
+            split = Split.of(*_on_host(samples), train_size, options.seed, units.groups)
         except TooFewUnits:
-            if not done:
+            if not earlier_runs:
                 raise
-            cannot_tell(
-                "Too few independent rows remain both to train and to test. Use more rows, or compare."
-            )
-            return replace(done[0], fields=done[0].fields | {"pvalue": 1.0})
-        permutations = Permutations.of(
-            tuple(map(len, split.held_out)),
-            n_resamples,
-            alpha,
-            seed.value,
-            groups=split.blocks,
-            permute=_settled(permute, "score" if reads_scores else runtime.engine),
-            is_used=not is_asymptotic,
-        )
-        fitted = train(*split.train, seed.generator(Stream.TRAINING), runtime)
-        fields = {
-            "method": method,
-            "train_rows": split.train_rows
-            if units.rows is None
-            else tuple(map(np.take, units.rows, split.train_rows)),
+            cannot_tell("Too few independent rows remain to train and to test. Use more rows, or compare.")
+            return earlier_runs[0] | {"pvalue": 1.0}
+        sizes, rows = tuple(map(len, split.held_out)), split.train_rows
+        permutations = _permutations(sizes, split.blocks, options, reads_scores, is_permuted)
+        fitted = train(*split.train, options.seed.generator(Stream.TRAINING), runtime)
+        attributes = fitted.test(*split.held_out, permutations, runtime) | {
+            "train_rows": rows if units.rows is None else tuple(map(np.take, units.rows, rows)),
+            "held_out_sizes": sizes,
             "_fitted": fitted,
-            "_row_shape": first.shape[1:],
-            "_training": TrainingRows.of(split.train, split.held_out, column_names(x)),
+            "_training": TrainingRows.of(split, x),
+            "_row_shape": split.train[0].shape[1:],
         }
-        done.append(_Trained(fitted, fields | fitted.test(*split.held_out, permutations, runtime)))
-        return done[-1]
+        earlier_runs.append(attributes)
+        return attributes
 
-    with collecting() as remarks:
-        runs, last = arranged_runs(
-            run, Samples.of_two(x, y), Arrangement(permute), takes_blocks=not is_asymptotic
-        )
-    chosen, permuted = least_significant(runs), permuted_units(runs[-1].fields["permuted"], last)
-    return chosen.fitted, chosen.fields | remarks.result_fields() | {"permuted": permuted}
+    attributes = vars(run_test(method, x, y, options, test, takes_blocks=is_permuted))
+    attributes["sample_sizes"] = attributes.pop("held_out_sizes")  # The driver counts all the rows.
+    return LearnedResult(**attributes)
+
+
+def _on_host(samples: Samples) -> tuple[Array, Array]:
+    """Return both samples in one dtype, with rows shaped like those of x."""
+    pooled = samples.pooled().reshape(samples.rows, *(samples.parts["x"].shape[1:] or (1,)))
+    return pooled[: samples.sizes[0]], pooled[samples.sizes[0] :]
+
+
+def _permutations(
+    sizes: tuple[int, ...], groups: Any, options: Options, reads_scores: bool, is_permuted: bool
+) -> Permutations:
+    """Return the labellings of the tested rows. Only the table engine gains from permuting batches."""
+    cannot_use_table = reads_scores or options.engine != "auto"
+    permute = "rows" if options.permute == "auto" and cannot_use_table else options.permute
+    return Permutations.of(
+        sizes,
+        options.resamples,
+        options.alpha,
+        options.seed.value,
+        None,
+        groups,
+        permute,
+        is_used=is_permuted,
+    )

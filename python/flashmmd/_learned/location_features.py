@@ -1,39 +1,27 @@
 """The features of the ME and SCF tests, and the search for their points and width, on standardised rows."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import TypeAlias
 
 import numpy as np
 
 from .._base.types import Floats, Ints
 from .._engine.runtime import Runtime
 
-_WIDTHS = np.geomspace(1 / 45, 3, 30)  # in median distances
-_MOST_STARTS = 100
-_VALUES_FOR_STARTS = 2_000_000  # bounds their cost on large samples
-_GRID = 2.0**-20
-_MEDIAN_PAIRS = 2000
-_JITTER = 0.01  # in median distances; parts locations that start on equal rows
-_RIDGE = 1e-5  # features lie within ±1, so it has no units
+_WIDTHS = np.geomspace(1 / 45, 3, 30)  # The search tries these multiples of the median distance.
+_MOST_STARTS = 100  # One point gets this many starts, as it may begin far from the difference.
+_VALUES_FOR_STARTS = 2_000_000  # This bounds the starts' cost on large samples.
+_GRID = 2.0**-20  # Rows are rounded to this, or the ascent would amplify the rounding of the data's units.
+_MEDIAN_PAIRS = 2000  # This many pairs give the median distance closely enough.
+_JITTER = 0.01  # This share of the median distance parts locations that start on equal rows.
+_RIDGE = 1e-5  # This keeps the covariance invertible. Features lie within ±1, so it has no units.
 _MOST_STEPS = 100
-_POINT_STEP = 0.3
-_LOG_WIDTH_STEP = 0.06
-_TOLERANCE = 1e-3
+_POINT_STEP = 0.3  # The first step moves the points by this many strides.
+_LOG_WIDTH_STEP = 0.06  # It changes the width's logarithm by at most this.
+_TOLERANCE = 1e-3  # The ascent ends when a step changes the criterion by less.
 
-# From the gradient in the features to those in the points and in log(width).
+# This turns the gradient in the features into those in the points and in log(width).
 Pullback = Callable[[Floats], tuple[Floats, float]]
-
-
-class Family(Protocol):
-    def features(self, rows: Floats, points: Floats, width: float) -> tuple[Floats, Pullback]: ...
-
-    def start(
-        self, rows: Floats, labels: Ints, count: int, distance: float, rng: np.random.Generator
-    ) -> Floats:
-        """The first points. `distance` is the median one between rows."""
-
-    def stride(self, width: float) -> float:
-        """How far a point must move for its feature to change."""
 
 
 def _squared_norms(rows: Floats) -> Floats:
@@ -41,7 +29,9 @@ def _squared_norms(rows: Floats) -> Floats:
 
 
 class MeanEmbedding:
-    """exp(-|row - point|² / (2 width²))"""
+    """A point's feature is exp(-|row - point|² / (2 width²))."""
+
+    method = "ME test"
 
     def features(self, rows: Floats, points: Floats, width: float) -> tuple[Floats, Pullback]:
         squares = _squared_norms(rows)[:, None] - 2 * (rows @ points.T) + _squared_norms(points)
@@ -58,18 +48,17 @@ class MeanEmbedding:
     def start(
         self, rows: Floats, labels: Ints, count: int, distance: float, rng: np.random.Generator
     ) -> Floats:
-        # Rows, because a Gaussian fitted to clustered data puts most of its draws where there are none.
+        """Return points near rows. Draws from a fitted Gaussian would mostly fall between clusters."""
         samples = [np.flatnonzero(labels == label) for label in rng.permutation(2)]
         chosen = [np.resize(rng.permutation(sample), count) for sample in samples]
         points = rows[np.column_stack(chosen).ravel()[:count]]
         return np.asarray(rng.normal(points, _JITTER * distance / np.sqrt(rows.shape[1])))
 
-    def stride(self, width: float) -> float:
-        return width
-
 
 class SmoothCharacteristic:
-    """exp(-|u|² / 2) times the sine and the cosine of point·u, where u = row / width"""
+    """A point's features are exp(-|u|² / 2) times sin(point·u) and cos(point·u), with u = row / width."""
+
+    method = "SCF test"
 
     def features(self, rows: Floats, points: Floats, width: float) -> tuple[Floats, Pullback]:
         squares = _squared_norms(rows)[:, None] / width**2
@@ -88,12 +77,12 @@ class SmoothCharacteristic:
     ) -> Floats:
         return rng.standard_normal((count, rows.shape[1]))
 
-    def stride(self, width: float) -> float:
-        return 1.0
+
+Family: TypeAlias = MeanEmbedding | SmoothCharacteristic
 
 
 def criterion(features: Floats, labels: Ints) -> tuple[float, Floats]:
-    """The test's statistic, with a ridge, and its gradient in the features."""
+    """Return the test's statistic, with a ridge, and its gradient in the features."""
     rows, m = len(labels), int(labels.sum())
     contrast = np.where(labels == 1, 1 / m, -1 / (rows - m))
     centred = features - features.mean(axis=0)
@@ -105,7 +94,7 @@ def criterion(features: Floats, labels: Ints) -> tuple[float, Floats]:
 
 
 def _median_distance(rows: Floats, rng: np.random.Generator) -> float:
-    """Over random pairs of rows that differ."""
+    """Return the median over random pairs of rows that differ."""
     first, second = rng.integers(len(rows), size=(2, _MEDIAN_PAIRS))
     squares = _squared_norms(rows[first] - rows[second])
     return float(np.sqrt(np.median(squares[squares > 0]) if squares.any() else rows.shape[1]))
@@ -114,18 +103,15 @@ def _median_distance(rows: Floats, rng: np.random.Generator) -> float:
 def optimise(
     family: Family, rows: Floats, labels: Ints, count: int, rng: np.random.Generator, runtime: Runtime
 ) -> tuple[Floats, float]:
-    """Points and a width, from a grid search over widths and then a gradient ascent in both."""
-    # The ascent amplifies rounding, through which the data's origin and units would otherwise steer it.
+    """Return points and a width, from a grid search over widths and then a gradient ascent in both."""
     rows = np.round(rows / _GRID) * _GRID
     distance = _median_distance(rows, rng)
-    # A few points may all start far from the difference. Ten rarely do, and further starts would overfit.
+    # Ten points rarely all start far from the difference, and further starts would overfit.
     tries = max(1, min(_MOST_STARTS // count**2, _VALUES_FOR_STARTS // rows.size))
     starts = [family.start(rows, labels, count, distance, rng) for _ in range(tries)]
     candidates = [(points, float(width)) for points in starts for width in distance * _WIDTHS]
-    values = []
-    for points, width in candidates:
-        values.append(criterion(family.features(rows, points, width)[0], labels)[0])
-    points, width = candidates[np.argmax(values)]
+    tracked = runtime.progress.track(candidates)
+    points, width = max(tracked, key=lambda pair: criterion(family.features(rows, *pair)[0], labels)[0])
 
     def evaluate(points: Floats, width: float) -> tuple[float, Floats, float]:
         features, pull_back = family.features(rows, points, width)
@@ -136,15 +122,16 @@ def optimise(
         return value, in_points, in_log_width
 
     (value, in_points, in_log_width), caution = evaluate(points, width), 1.0
-    for step in range(1, _MOST_STEPS + 1):
+    for step in runtime.progress.track(range(1, _MOST_STEPS + 1)):
         decay, slope = caution / step**0.5, max(float(np.linalg.norm(in_points)), _TOLERANCE)
-        new_points = points + _POINT_STEP * decay * family.stride(width) / slope * in_points
+        stride = width if isinstance(family, MeanEmbedding) else 1.0  # Features change over this length.
+        new_points = points + _POINT_STEP * decay * stride / slope * in_points
         new_width = width * float(np.exp(_LOG_WIDTH_STEP * decay * np.clip(in_log_width, -1, 1)))
-        found = evaluate(new_points, new_width)
-        if abs(found[0] - value) <= _TOLERANCE:
+        moved = evaluate(new_points, new_width)
+        if abs(moved[0] - value) <= _TOLERANCE:
             break
-        if found[0] > value:
-            points, width, (value, in_points, in_log_width) = new_points, new_width, found
+        if moved[0] > value:
+            points, width, (value, in_points, in_log_width) = new_points, new_width, moved
         else:
             caution /= 2
     return points, width

@@ -9,27 +9,27 @@ from numpy.typing import ArrayLike
 from .._base.arrays import row_chunks
 from .._base.checks import one_of, whole_number
 from .._base.limits import MOST_LOCATIONS
-from .._base.machine import require_memory, require_room_to_import
+from .._base.machine import require_copies, require_room_to_import
 from .._base.remarks import warn
 from .._base.types import Array, Floats, Rng
-from .._engine.devices import open_runtime
 from .._engine.runtime import Runtime
+from .._methods.driver import Options
 from .._stats.pvalues import permutation_pvalue
 from .._units.permutations import Permutations
 from .._units.refusals import READS_ROWS, SPLITS_ROWS, refusing
 from .estimators import labelled_rows
 from .held_out import LearnedResult, train_and_test
 from .location_features import Family, MeanEmbedding, SmoothCharacteristic, optimise
-from .scores import RAN_ON, mean_differences, shuffled_rows
+from .scores import mean_differences, shuffled_rows
 from .standardise import Standardiser
 
-_LEAST_DEVIATION = 1e-7  # of a combination of features that each reach 1; rounding stays 1e-8 of it
-_MOST_EXCESS_VARIANCE = 0.25  # as a share of the chi-squared law's
-_TIE = 1e-6  # the statistic's null deviation is above 1 at any size
+_LEAST_DEVIATION = 1e-7  # Features reach 1, so a combination that varies less is too near to rounding.
+_MOST_EXCESS_VARIANCE = 0.25  # The chi-squared law fits while the variance exceeds its own by this share.
+_TIE = 1e-6  # Statistics this close are tied. Their null deviation is above 1 at any size.
 
 
 def _whitened(features: Floats) -> Floats:
-    """Uncorrelated combinations with variance 1 over the pooled rows, so the same for every labelling."""
+    """Return uncorrelated combinations with variance 1 over the pooled rows, which is label-blind."""
     reach = np.abs(features).max(axis=0)
     scaled = features / np.where(reach > 0, reach, 1)
     basis, singular_values, _ = np.linalg.svd(scaled - scaled.mean(axis=0), full_matrices=False)
@@ -40,7 +40,7 @@ def _whitened(features: Floats) -> Floats:
 
 
 def _warn_if_far_from_chi2(white: Floats, m: int, n: int) -> None:
-    """Heavy-tailed features add to the statistic's variance over labellings when one sample is small."""
+    """Warn if heavy-tailed features and a small sample add much to the statistic's null variance."""
     freedom = white.shape[1]
     excess_kurtosis = ((white**2).sum(axis=1) ** 2).mean() - freedom * (freedom + 2)
     if excess_kurtosis * (1 / m + 1 / n - 6 / (m + n)) > _MOST_EXCESS_VARIANCE * 2 * freedom:
@@ -51,22 +51,23 @@ def _warn_if_far_from_chi2(white: Floats, m: int, n: int) -> None:
 
 
 @dataclass(frozen=True)
-class _Probes:
+class FittedPoints:
     family: Family
     standardiser: Standardiser
-    points: Floats  # like the width, for standardised rows
+    points: Floats  # These and the width apply to standardised rows.
     width: float
     null: str
 
     def test(self, x: Array, y: Array, permutations: Permutations, runtime: Runtime) -> dict[str, Any]:
         rows = shuffled_rows(x, y, permutations)
-        chunks = (self.standardiser(rows[chunk]) for chunk in row_chunks(*rows.shape))
+        chunks = (self.standardiser(rows[chunk]) for chunk in runtime.progress.track(row_chunks(*rows.shape)))
         white = _whitened(np.vstack([self.family.features(c, self.points, self.width)[0] for c in chunks]))
         size, freedom = len(x) * len(y) / len(rows), white.shape[1]
         if self.null == "permutation":
-            statistics = size * (mean_differences(white, permutations, runtime)[0] ** 2).sum(axis=1)
+            scores = white if freedom else np.zeros((len(rows), 1))  # Equal rows leave no feature.
+            statistics = size * (mean_differences(scores, permutations, runtime)[0] ** 2).sum(axis=1)
             pvalue = permutation_pvalue(statistics, statistics[0] - _TIE * (1 + statistics[0]))
-            fields = permutations.result_fields(statistics, pvalue)
+            attributes = permutations.result_fields(statistics, pvalue)
         else:
             require_room_to_import("scipy.special")
             from scipy.special import chdtrc
@@ -75,84 +76,35 @@ class _Probes:
             in_x = permutations.order < len(x)
             statistic = size * ((white[in_x].mean(axis=0) - white[~in_x].mean(axis=0)) ** 2).sum()
             pvalue = max(chdtrc(freedom, statistic), np.finfo(np.float64).tiny) if freedom else 1.0
-            fields = permutations.result_fields(np.array([statistic]), pvalue)
-            fields |= {"null_distribution": None, "enumerated": False, "permuted": None}
-        return fields | RAN_ON | {"degrees_of_freedom": freedom}
+            attributes = permutations.result_fields(np.array([statistic]), pvalue)
+            attributes |= {"null_distribution": None, "enumerated": False, "permuted": None}
+        attributes |= {"engine": "score", "degrees_of_freedom": freedom}
+        return attributes | self._in_data_units(x.shape[1:])
 
-
-class _ProbeResult(LearnedResult):
-    width: float
-    degrees_of_freedom: int
-
-    def _details(self) -> dict[str, str]:
-        details = super()._details()
-        if self.null_distribution is None:
-            details["null"] = (
-                f"chi-squared with {self.degrees_of_freedom} degrees of freedom; the level is only asymptotic"
-            )
-        return details
-
-
-class LocationResult(_ProbeResult):
-    """Adds `locations`, `width` and `degrees_of_freedom`."""
-
-    locations: Floats
-
-    def _details(self) -> dict[str, str]:
-        return {**super()._details(), "locations": f"{len(self.locations)}, of width {self.width:.4g}"}
-
-
-class FrequencyResult(_ProbeResult):
-    """Adds `frequencies`, the envelope's `center` and `width`, and `degrees_of_freedom`."""
-
-    frequencies: Floats
-    center: Floats
-
-    def _details(self) -> dict[str, str]:
-        text = f"{len(self.frequencies)}, under an envelope of width {self.width:.4g}"
-        return {**super()._details(), "frequencies": text}
+    def _in_data_units(self, shape: tuple[int, ...]) -> dict[str, Any]:
+        """Return the result's attributes for the points and the width."""
+        origin, unit = self.standardiser.origin, self.standardiser.unit
+        width = float(self.width * unit)
+        if isinstance(self.family, MeanEmbedding):
+            locations = (origin + unit * self.points).astype(np.float64)
+            return {"width": width, "locations": locations.reshape(-1, *shape)}
+        frequencies, center = (self.points / width).reshape(-1, *shape), origin.astype(np.float64)
+        return {"width": width, "frequencies": frequencies, "center": center.reshape(shape)}
 
 
 def _run(
-    method: str,
-    family: Family,
-    x: ArrayLike,
-    y: ArrayLike,
-    count: int,
-    null: str,
-    train_size: float,
-    permute: str,
-    n_resamples: int,
-    alpha: float,
-    rng: Rng,
-    progress: bool | None,
-) -> tuple[_Probes, dict[str, Any]]:
-    one_of(null, "null", ("permutation", "chi2"))
+    family: Family, x: ArrayLike, y: ArrayLike, count: int, null: str, train_size: float, options: Options
+) -> LearnedResult:
+    is_permuted = one_of(null, "null", ("permutation", "chi2")) == "permutation"
 
-    def train(x: Array, y: Array, rng: np.random.Generator, runtime: Runtime) -> _Probes:
+    def train(x: Array, y: Array, rng: np.random.Generator, runtime: Runtime) -> FittedPoints:
         rows, labels = labelled_rows(x, y, rng)
-        # Several arrays of the rows' features, and of the points.
-        require_memory(48 * count * (len(rows) + rows[0].size), "Use fewer locations, frequencies or rows.")
+        require_copies(2 * count * (len(rows) + rows[0].size), "Use fewer locations, frequencies or rows.")
         standardiser = Standardiser.of(rows, per_column=False)
         points, width = optimise(family, standardiser(rows), labels, count, rng, runtime)
-        return _Probes(family, standardiser, points, width, null)
+        return FittedPoints(family, standardiser, points, width, null)
 
-    with open_runtime(method, "cpu", "auto", None, progress) as runtime:
-        probes, fields = train_and_test(
-            method,
-            x,
-            y,
-            train,
-            train_size,
-            n_resamples,
-            alpha,
-            rng,
-            runtime,
-            null == "chi2",
-            permute,
-            reads_scores=True,
-        )
-    return probes, fields | {"width": float(probes.width * probes.standardiser.unit)}
+    return train_and_test(family.method, x, y, train, train_size, options, True, is_permuted)
 
 
 @refusing(SPLITS_ROWS, READS_ROWS)
@@ -168,7 +120,7 @@ def me_test(
     alpha: float = 0.05,
     rng: Rng = None,
     progress: bool | None = None,
-) -> LocationResult:
+) -> LearnedResult:
     """Mean embedding test: learn locations where the samples' densities differ, and test them on other rows.
 
     Each location v gives a feature exp(-|row - v|² / (2 width²)). Time is linear in the number of rows.
@@ -197,12 +149,8 @@ def me_test(
     Jitkrittum, Szabó, Chwialkowski and Gretton, Interpretable Distribution Features with Maximum Testing
     Power, NeurIPS 2016.
     """
-    count = whole_number(n_locations, "n_locations", 1, MOST_LOCATIONS)
-    probes, fields = _run(
-        "ME test", MeanEmbedding(), x, y, count, null, train_size, permute, n_resamples, alpha, rng, progress
-    )
-    locations = probes.standardiser.origin + probes.standardiser.unit * probes.points
-    return LocationResult(locations=locations.astype(np.float64).reshape(-1, *fields["_row_shape"]), **fields)
+    options, count = Options.among(locals()), whole_number(n_locations, "n_locations", 1, MOST_LOCATIONS)
+    return _run(MeanEmbedding(), x, y, count, null, train_size, options)
 
 
 @refusing(SPLITS_ROWS, READS_ROWS)
@@ -218,7 +166,7 @@ def scf_test(
     alpha: float = 0.05,
     rng: Rng = None,
     progress: bool | None = None,
-) -> FrequencyResult:
+) -> LearnedResult:
     """Smooth characteristic function test: learn frequencies at which the samples differ, and test them.
 
     With u = row - center, each frequency v gives two features: exp(-|u|² / (2 width²)) times sin(v·u) and
@@ -246,24 +194,5 @@ def scf_test(
     Jitkrittum, Szabó, Chwialkowski and Gretton, Interpretable Distribution Features with Maximum Testing
     Power, NeurIPS 2016.
     """
-    count = whole_number(n_frequencies, "n_frequencies", 1, MOST_LOCATIONS)
-    probes, fields = _run(
-        "SCF test",
-        SmoothCharacteristic(),
-        x,
-        y,
-        count,
-        null,
-        train_size,
-        permute,
-        n_resamples,
-        alpha,
-        rng,
-        progress,
-    )
-    shape = fields["_row_shape"]
-    return FrequencyResult(
-        frequencies=(probes.points / fields["width"]).reshape(-1, *shape),
-        center=probes.standardiser.origin.astype(np.float64).reshape(shape),
-        **fields,
-    )
+    options, count = Options.among(locals()), whole_number(n_frequencies, "n_frequencies", 1, MOST_LOCATIONS)
+    return _run(SmoothCharacteristic(), x, y, count, null, train_size, options)

@@ -1,4 +1,4 @@
-"""The default regressor of the AutoML test: FLAML's search, kept from leaving traces."""
+"""Finds the AutoML test's default regressor with FLAML, and keeps that search from leaving traces."""
 
 import contextlib
 import copy
@@ -12,16 +12,10 @@ from typing import Any
 import numpy as np
 
 from .._base.extras import require
-from .._base.isolation import own_turn
+from .._base.isolation import own_turn, seeded_globals
 from .._base.types import Array, Floats, Ints
 from .._engine.runtime import Runtime
-from .estimators import (
-    after_standardising,
-    balancing_weights,
-    borrowed_generators,
-    draw_seed,
-    weighted_correlation,
-)
+from .estimators import after_standardising, balancing_weights, draw_seed, weighted_correlation
 from .standardise import Standardiser
 
 _PURPOSE = "The model search of automl_test"
@@ -31,23 +25,22 @@ _STARTS = {"neighbours": {"n_neighbors": 20}} | {
     name: {"n_estimators": 16, "num_leaves" if name == "lgbm" else "max_leaves": 16} for name in _TREES
 }
 _FOLDS = 5
-_FEW_ROWS = 10_000  # beyond this, one validation set will do, neighbours are slow, and threads pay
+_FEW_ROWS = 10_000  # Beyond this, one validation set will do, neighbours are slow, and threads pay.
 _LOGGERS = ("flaml", "flaml.automl.logger", "flaml.tune.logger", "flaml.tune.tune")
 
 
 @contextlib.contextmanager
 def _silenced() -> Iterator[None]:
-    """FLAML sets log levels, handlers, warning filters and environment variables, on import and in fits."""
-    with own_turn():
+    """Silence FLAML, and then undo its changes to logging, warning filters and the environment."""
+    with own_turn(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         loggers = [logging.getLogger(name) for name in _LOGGERS]
         before = [(logger.level, logger.handlers[:], logger.propagate, logger.disabled) for logger in loggers]
         variables = set(os.environ)
         try:
             for logger in loggers:
                 logger.disabled = True
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                yield
+            yield
         finally:
             for name in set(os.environ) - variables:
                 del os.environ[name]
@@ -60,7 +53,7 @@ def _neighbours_learner() -> type:
     base = require("flaml.automl.model", "automl", _PURPOSE).KNeighborsEstimator
 
     def fit(self: Any, rows: Array, labels: Floats, *options: Any, **keywords: Any) -> Any:
-        keywords.pop("sample_weight", None)  # nearest neighbours take none
+        keywords.pop("sample_weight", None)  # Nearest neighbours take no weights.
         return base.fit(self, rows, labels, *options, **keywords)
 
     return type("Neighbours", (base,), {"fit": fit})
@@ -69,7 +62,7 @@ def _neighbours_learner() -> type:
 def search_regressor(
     rows: Array, labels: Ints, seconds: float, rng: np.random.Generator, runtime: Runtime
 ) -> Any:
-    """The best regressor found, refitted on all the rows."""
+    """Return the best regressor found, refitted on all the rows."""
     # Trees narrow their input to float32, which an offset or extreme units would not survive.
     standardiser = Standardiser.of(rows, per_column=True)
     is_small = len(rows) <= _FEW_ROWS
@@ -78,7 +71,7 @@ def search_regressor(
         runtime.progress.report(min((time.monotonic() - started) / seconds, 1))
         return -weighted_correlation(model.predict(rows), labels), {}
 
-    with _silenced(), borrowed_generators(rng):
+    with _silenced(), seeded_globals(draw_seed(rng), draw_seed(rng)):
         for module in ("sklearn", "pandas", "lightgbm", "xgboost", "flaml"):
             library = require(module, "automl", _PURPOSE)
         search, started = library.AutoML(), time.monotonic()

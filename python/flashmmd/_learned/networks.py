@@ -14,17 +14,21 @@ from .._base.isolation import seeded_globals, with_gradients
 from .._base.types import Array
 from .._engine.runtime import Runtime
 from .._features.maps import module_input
-from .kernel_scaling import Scaling, is_image
+from .standardise import Scaling, is_image
 
-_LEAST_WIDTH, _MOST_WIDTH = 50, 300
-_FIRST_CHANNELS, _MOST_CHANNELS, _LAST_SIDE, _IMAGE_FEATURES = 16, 128, 4, 100
+_LEAST_WIDTH = 50  # Dense layers are three times as wide as a row, but at least this wide.
+_MOST_WIDTH = 300  # This bounds their cost on wide rows.
+_FIRST_CHANNELS = 16  # Each later convolution doubles the channels.
+_MOST_CHANNELS = 128  # This bounds their cost on large images.
+_LAST_SIDE = 4  # Convolutions halve an image until no side is longer than this.
+_IMAGE_FEATURES = 100  # A dense layer then makes this many features.
 
 
 def import_torch() -> Any:
     return require("torch", "torch", "mmd_deep")
 
 
-def torch_device(requested: str) -> Any:
+def _device(requested: str) -> Any:
     torch = import_torch()
     if requested == "cpu" or (requested == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
@@ -39,10 +43,10 @@ def torch_device(requested: str) -> Any:
 
 @contextlib.contextmanager
 def torch_session(seed: int, runtime: Runtime) -> Iterator[Any]:
-    """Yields the device. Generators are seeded, gradients are on, and all is put back afterwards."""
-    torch, device = import_torch(), torch_device(runtime.device)
+    """Yield the device, with generators seeded and gradients on, and restore all settings afterwards."""
+    torch, device = import_torch(), _device(runtime.device)
     if device.type == "cuda":
-        torch.cuda.init()  # which makes its generators
+        torch.cuda.init()  # This creates the generators that are seeded next.
     with seeded_globals(seed), with_gradients():
         threads = torch.get_num_threads()
         torch.set_num_threads(runtime.threads)
@@ -71,16 +75,17 @@ def _convolutional(channels: int, height: int, width: int) -> Any:
 
 @dataclass(frozen=True)
 class Encoder:
-    """A network, and how rows reach it."""
+    """Holds a network, and brings rows into the scale and shape that it takes."""
 
     module: Any
     scaling: Scaling | None
-    shape: tuple[int, ...]  # of a row
+    shape: tuple[int, ...]  # This is the shape of one row.
     channels_last: bool = False
 
     @classmethod
-    def of(cls, network: Any, scaling: Scaling | None, shape: tuple[int, ...]) -> "Encoder":
-        """With a copy of `network`, or a new default one."""
+    def of(cls, network: Any, rescale: bool, fitted: Scaling, shape: tuple[int, ...]) -> "Encoder":
+        """Wrap a copy of `network`, or a new default network."""
+        scaling = fitted if rescale else None
         if network is not None:
             return cls(copy.deepcopy(network), scaling, shape)
         if not is_image(shape):
@@ -91,14 +96,13 @@ class Encoder:
         return cls(module.float(), scaling, shape, channels_last)
 
     def __call__(self, rows: Array, device: Any) -> Any:
-        """A float32 tensor with a flat row of features for each row."""
-        torch = import_torch()
+        """Return a float32 tensor with a flat row of features for each row."""
         if self.scaling is not None:
             rows = self.scaling(rows)
-        # Always a copy, as a module may work in place.
+        # A module may work in place, so it gets a copy.
         batch = module_input(self.module, np.array(rows)).to(device).reshape(-1, *self.shape)
         features = self.module(batch.permute(0, 3, 1, 2).contiguous() if self.channels_last else batch)
-        if not isinstance(features, torch.Tensor):
+        if not isinstance(features, import_torch().Tensor):
             raise TypeError(
                 f"network must return a tensor, not {type(features).__name__}. Wrap it in a module that "
                 "picks out the features."
@@ -111,11 +115,15 @@ class Encoder:
         return features.reshape(len(rows), -1).float()
 
     def evaluate(self, rows: Array, batch_rows: int, device: Any, runtime: Runtime) -> Array:
-        """The features in evaluation mode, on the host."""
+        """Return the features in evaluation mode, as an array."""
         self.module.eval()
-        # Even batches, as a last one of a single row would upset a module that squeezes its output.
-        batches, parts = np.array_split(rows, max(1, len(rows) // batch_rows)), []
+        # The batches are of even size, as a single row would upset a module that squeezes its output.
+        batches = runtime.progress.track(np.array_split(rows, max(1, len(rows) // batch_rows)))
         with import_torch().no_grad():
-            for batch in batches:
-                parts.append(self(batch, device).cpu().numpy())
-        return np.concatenate(parts)
+            features: Array = np.concatenate([self(batch, device).cpu().numpy() for batch in batches])
+        if not np.isfinite(features).all():
+            raise RuntimeError(
+                "The network returned NaN or infinity, so there is no p-value. Check its weights and the "
+                "range of inputs that it takes, or use a smaller learning_rate."
+            )
+        return features

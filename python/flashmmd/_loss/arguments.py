@@ -1,4 +1,4 @@
-"""Checks of the loss's arguments."""
+"""Checks the loss's arguments."""
 
 from collections.abc import Iterable
 
@@ -25,7 +25,7 @@ _DIFFERENTIABLE = (Gaussian, Laplace, IMQ, RationalQuadratic, Matern, Energy, Li
 def differentiable_kernels(kernels: Kernel | Iterable[Kernel]) -> tuple[Kernel, ...]:
     bank = tuple(given_bank(kernels).templates)
     for kernel in bank:
-        if type(kernel) not in _DIFFERENTIABLE:  # a subclass may have another formula
+        if type(kernel) not in _DIFFERENTIABLE:  # A subclass may have another formula.
             raise TypeError(
                 f"mmd2_loss does not know the derivative of a {type(kernel).__name__} kernel. "
                 f"Use {', '.join(kind.__name__ for kind in _DIFFERENTIABLE)}."
@@ -34,7 +34,7 @@ def differentiable_kernels(kernels: Kernel | Iterable[Kernel]) -> tuple[Kernel, 
 
 
 def pooled_rows(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    """Flat, and in the device's widest type, since MMD² is a small difference of large sums."""
+    """Return the flat rows in the device's widest dtype, as MMD² is a small difference of large sums."""
     parts = [_flat_rows(x, "x"), _flat_rows(y, "y")]
     if x.device != y.device:
         raise ValueError(f"x is on {x.device} and y is on {y.device}. Move them to the same device.")

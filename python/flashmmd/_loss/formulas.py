@@ -7,11 +7,11 @@ import torch
 from .._base.types import KernelSpec
 from .._kernels.built_in import _Formula
 
-_FARTHEST = 1000.0  # exp(-t) is 0 beyond it, and must not meet an infinite factor
+_FARTHEST = 1000.0  # Beyond this, exp(-t) is 0, which must not meet an infinite factor.
 
 
 def value_and_slope(spec: KernelSpec, measures: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The slope is with respect to the measure. At a distance of 0 it may be anything."""
+    """Return the kernel and its derivative in the measure, which is arbitrary at a distance of 0."""
     formula, _, scale, shape, offset = spec
     t = measures * scale
     if formula == _Formula.GAUSSIAN:
@@ -34,7 +34,7 @@ def value_and_slope(spec: KernelSpec, measures: torch.Tensor) -> tuple[torch.Ten
 
 
 def _matern_terms(order: int) -> list[float]:
-    """The coefficients of the polynomial that multiplies exp(-s), the constant first."""
+    """Return the coefficients of the polynomial that multiplies exp(-s), the constant first."""
     return [2**i * math.comb(order, i) / math.perm(2 * order, i) for i in range(order + 1)]
 
 

@@ -1,4 +1,4 @@
-"""MMD² and its gradient from sums over pairs, as one node of PyTorch's graph."""
+"""Computes MMD² and its gradient from sums over pairs, as one node of PyTorch's graph."""
 
 import math
 from collections import defaultdict
@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
+from .._engine.estimates import mean_terms
 from .._engine.frame import SAMPLE_ROWS
 from .._kernels.built_in import DISTANCES, Kernel, Linear, Measure, Polynomial
 from . import native
-from .pairs import Pairs
-from .tiles import sum_by_tiles
+from .tiles import Pairs, sum_by_tiles
 
 
 class Mmd2(torch.autograd.Function):
@@ -24,7 +24,9 @@ class Mmd2(torch.autograd.Function):
     def forward(
         rows: torch.Tensor, m: int, kernels: tuple[Kernel, ...], unbiased: bool, wants_gradient: bool
     ) -> tuple[torch.Tensor, torch.Tensor | None]:
-        rows = rows.detach()
+        rows, x, y = rows.detach(), slice(0, m), slice(m, None)
+        # MMD² is linear in three sums, and so is its gradient. These are their weights.
+        in_x, in_y, between = mean_terms(1, 1, 1, m, len(rows) - m, unbiased)
         groups = defaultdict(list)
         for kernel in kernels:
             groups[kernel._measure, _ignores_offsets(kernel)].append(kernel)
@@ -32,7 +34,7 @@ class Mmd2(torch.autograd.Function):
         for (measure, is_centred), group in groups.items():
             framed, unit = _framed(rows, measure) if is_centred else (rows, 1.0)
             specs = [kernel._spec(unit, rows.shape[1]) for kernel in group]
-            for first, second, weight in _blocks(m, len(rows) - m, unbiased):
+            for first, second, weight in ((x, x, in_x), (y, y, in_y), (x, y, -between)):
                 is_same = first == second
                 pairs = Pairs(framed[first], framed[second], measure, specs, is_same, is_same and unbiased)
                 sum_pairs = native.sum_natively if native.suits(pairs) else sum_by_tiles
@@ -52,7 +54,7 @@ class Mmd2(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, of_value: torch.Tensor | None, of_gradient: torch.Tensor | None) -> Any:
-        (gradient,) = ctx.saved_tensors  # None if only an outer torch.func transform follows the rows
+        (gradient,) = ctx.saved_tensors  # It is None if only an outer torch.func transform needs it.
         if of_gradient is not None or gradient is None:
             raise NotImplementedError(
                 "mmd2_loss has no second derivative. Detach its gradient, or write the loss with a dense "
@@ -62,21 +64,16 @@ class Mmd2(torch.autograd.Function):
 
 
 def _ignores_offsets(kernel: Kernel) -> bool:
-    """Whether its MMD² stays the same when all rows move together."""
+    """Return whether its MMD² stays the same when all rows move together."""
     is_linear = isinstance(kernel, Linear) or (isinstance(kernel, Polynomial) and kernel.degree == 1)
     return is_linear or kernel._measure in DISTANCES
 
 
 def _framed(rows: torch.Tensor, measure: Measure) -> tuple[torch.Tensor, float]:
-    """The rows about a median, in a unit that keeps squared distances in range; and that unit."""
+    """Return the rows about a median, in a unit that keeps squared distances in range, and that unit."""
     sample = rows[:: -(-len(rows) // SAMPLE_ROWS)]
     centred = rows - sample.sort(dim=0).values[len(sample) // 2]
     if measure not in DISTANCES:
         return centred, 1.0
-    unit = math.ldexp(0.5, math.frexp(centred.abs().max().item())[1])  # a power of two changes no digits
+    unit = math.ldexp(0.5, math.frexp(centred.abs().max().item())[1])  # A power of two is exact.
     return centred.div_(unit), unit
-
-
-def _blocks(m: int, n: int, unbiased: bool) -> list[tuple[slice, slice, float]]:
-    x, y = slice(0, m), slice(m, m + n)
-    return [(x, x, 1 / (m * (m - unbiased))), (y, y, 1 / (n * (n - unbiased))), (x, y, -2 / (m * n))]

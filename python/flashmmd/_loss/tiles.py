@@ -1,20 +1,37 @@
-"""Sums over pairs in PyTorch's operations, a tile at a time, on any device.
+"""Sums kernels over pairs in PyTorch's operations, a tile at a time, on any device.
 
 Matrix products are taken in place, which keeps autocast from narrowing them.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
+from .._base.types import KernelSpec
 from .._kernels.built_in import Measure
 from .formulas import value_and_slope
-from .pairs import Pairs, PairSum
 
-_CPU_TILE_ROWS = 384  # temporaries stay in cache
-_DEVICE_TILE_ROWS = 2048  # launches stay few
-_DIFFERENCES = 1 << 22  # held at once
+_CPU_TILE_ROWS = 384  # Such a tile's temporaries stay in cache.
+_DEVICE_TILE_ROWS = 2048  # Larger tiles need fewer launches.
+_DIFFERENCES = 1 << 22  # At most this many differences of coordinates are held at once.
+
+# This holds the sum and, if wanted, its gradients in the first and in the second rows.
+PairSum: TypeAlias = tuple[Tensor, tuple[Tensor, Tensor] | None]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Pairs every row of `first` with every row of `second`, under kernels that all read `measure`."""
+
+    first: Tensor
+    second: Tensor
+    measure: Measure
+    specs: list[KernelSpec]
+    is_same: bool  # One triangle then serves for both, and only the two gradients' sum has a meaning.
+    leave_out_own: bool
 
 
 class _Products:
@@ -27,7 +44,7 @@ class _Products:
         to_b.addmm_(slopes.T, self._a)
 
 
-class _CityBlock:
+class _Manhattan:
     def __init__(self, a: Tensor, b: Tensor) -> None:
         self._a, self._b = a, b
         self.measures = torch.cdist(a, b, p=1)
@@ -43,7 +60,7 @@ class _CityBlock:
 
 
 class _Euclidean:
-    """From inner products, but from differences for the pairs so near that those would cancel."""
+    """Takes distances from inner products, but from differences for pairs so near that those cancel."""
 
     def __init__(self, a: Tensor, b: Tensor) -> None:
         self._a, self._b = a, b
@@ -71,11 +88,7 @@ class _Euclidean:
         to_b.addcmul_(weights.sum(dim=0)[:, None], self._b).addmm_(weights.T, self._a, alpha=-1)
 
 
-_TILES: dict[Measure, type[_CityBlock | _Euclidean | _Products]] = {
-    Measure.L1: _CityBlock,
-    Measure.L2: _Euclidean,
-    Measure.DOT: _Products,
-}
+_TILES: dict[Measure, Any] = {Measure.L1: _Manhattan, Measure.L2: _Euclidean, Measure.DOT: _Products}
 
 
 def sum_by_tiles(pairs: Pairs, wants_gradient: bool) -> PairSum:

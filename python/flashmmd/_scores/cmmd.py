@@ -24,7 +24,7 @@ def cmmd(
     n_threads: int | None = None,
     executor: Any = None,
 ) -> Score:
-    """CMMD as commonly computed: 1000 times the biased MMD² for `Gaussian(10)` on unit-length embeddings.
+    """Return CMMD, which is 1000 times the biased MMD² for `Gaussian(10)` on unit-length embeddings.
 
     Every row is scaled to unit length first, so raw and normalised embeddings give the same value. The bias
     is positive, and at most 10/m + 10/n for samples of m and n rows.
@@ -50,20 +50,9 @@ def cmmd(
     """
     samples = Samples.of_two(x, y)
     require_copies(samples.rows * samples.columns)
-    first, second = map(_unit_rows, np.split(samples.pooled(), samples.sizes[:1]), "xy")
-    return kernel_score(
-        "CMMD",
-        first,
-        second,
-        Gaussian(10),
-        factor=1000.0,
-        unbiased=False,
-        standard_error=standard_error,
-        progress=progress,
-        device=device,
-        n_threads=n_threads,
-        executor=executor,
-    )
+    x, y = map(_unit_rows, np.split(samples.pooled(), samples.sizes[:1]), "xy")
+    placement = {"progress": progress, "device": device, "n_threads": n_threads, "executor": executor}
+    return kernel_score("CMMD", x, y, Gaussian(10), standard_error, placement, 1000.0, unbiased=False)
 
 
 def _unit_rows(rows: Array, name: str) -> Floats:
@@ -75,6 +64,6 @@ def _unit_rows(rows: Array, name: str) -> Floats:
                 f"Row {chunk.start + largest.argmin()} of {name} is all zeros, so it cannot be scaled to "
                 "unit length. Check the embedding, or remove the row."
             )
-        scaled[chunk] /= largest  # so that the squares neither overflow nor vanish
+        scaled[chunk] /= largest  # This keeps the squares from overflowing or vanishing.
         scaled[chunk] /= np.linalg.norm(scaled[chunk], axis=1, keepdims=True)
     return scaled

@@ -5,18 +5,18 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.machine import require_memory
+from .._base.machine import require_copies
 from .._base.remarks import warn
 from .._base.types import Array, Floats
 from .._engine.frame import subtract
 from .._rows.samples import Samples
 from .score import Score
 
-_BATCH_ROWS = 2048  # enough for matrix products at full speed
+_CHUNK_ROWS = 2048  # This is enough for matrix products at full speed.
 
 
 def fid(x: ArrayLike, y: ArrayLike) -> Score:
-    """Fréchet inception distance: |μx - μy|² + tr Σx + tr Σy - 2 tr (Σx^½ Σy Σx^½)^½, in float64.
+    """Return the Fréchet inception distance, |μx - μy|² + tr(Σx + Σy - 2 (Σx^½ Σy Σx^½)^½), in float64.
 
     It sees only means and covariances (with divisor size - 1). It is biased upwards by an amount that depends
     on the sample sizes and on the distributions, and usually exceeds its noise, so it has no standard error.
@@ -43,10 +43,9 @@ def fid(x: ArrayLike, y: ArrayLike) -> Score:
     """
     samples = Samples.of_two(x, y)
     columns = samples.columns
-    require_memory(56 * columns * min(columns, max(samples.sizes)), "Use fewer columns.")
-    if few := [
-        f"{name} has {len(part):,} rows" for name, part in samples.parts.items() if len(part) <= columns
-    ]:
+    require_copies(2 * columns * min(columns, max(samples.sizes)), "Use fewer columns.")
+    few = [f"{name} has {len(part):,} rows" for name, part in samples.parts.items() if len(part) <= columns]
+    if few:
         warn(
             f"There are {columns:,} columns, but {' and '.join(few)}. A covariance from so few is singular, "
             "and FID is strongly biased upwards. Use many more rows than columns, or kid, which is unbiased."
@@ -68,15 +67,15 @@ def fid(x: ArrayLike, y: ArrayLike) -> Score:
 
 
 def _mean_and_root(rows: Array, origin: Array, unit: float) -> tuple[Floats, Floats]:
-    """Of (rows - origin) / unit. The root R has R'R equal to the covariance."""
+    """Return the mean of (rows - origin) / unit, and a matrix R for which R'R is their covariance."""
     count, columns = rows.shape
-    batches = [rows[start : start + _BATCH_ROWS] for start in range(0, count, _BATCH_ROWS)]
-    mean = np.sum([(subtract(batch, origin) / unit).sum(axis=0) for batch in batches], axis=0) / count
-    centred = (subtract(batch, origin) / unit - mean for batch in batches)
+    chunks = [rows[start : start + _CHUNK_ROWS] for start in range(0, count, _CHUNK_ROWS)]
+    mean = np.sum([(subtract(chunk, origin) / unit).sum(axis=0) for chunk in chunks], axis=0) / count
+    centred = (subtract(chunk, origin) / unit - mean for chunk in chunks)
     if count <= columns:
         return mean, np.vstack(list(centred)) / math.sqrt(count - 1)
     scatter = np.zeros((columns, columns))
-    for batch in centred:
-        scatter += batch.T @ batch
+    for chunk in centred:
+        scatter += chunk.T @ chunk
     variances, axes = np.linalg.eigh(scatter / (count - 1))
     return mean, np.sqrt(np.maximum(variances, 0))[:, None] * axes.T

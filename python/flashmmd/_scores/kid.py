@@ -12,15 +12,15 @@ from .._base.limits import MOST_ROWS, MOST_SUBSETS
 from .._base.seed import Seed, Stream
 from .._base.types import Ints, Rng
 from .._engine.devices import open_runtime
-from .._engine.runtime import Runtime
 from .._kernels.built_in import Polynomial
 from .._methods.mmd2 import mmd2
 from .._rows.samples import Samples
 from .kernel_score import kernel_score
-from .score import Score, SubsetScore
+from .score import Score
 
 _KERNEL = Polynomial(degree=3, gamma=None, coef0=1)
-_SUBSETS, _SUBSET_SIZE = 100, 1000
+_SUBSETS = 100  # This many subsets are customary.
+_SUBSET_SIZE = 1000  # So is this size.
 
 
 def kid(
@@ -36,7 +36,7 @@ def kid(
     n_threads: int | None = None,
     executor: Any = None,
 ) -> Score:
-    """Kernel inception distance: the unbiased MMD² for the kernel (x·y / d + 1)³ on d-dimensional embeddings.
+    """Return the kernel inception distance: the unbiased MMD² for (x·y / d + 1)³ on rows of d columns.
 
     It is often negative when the samples are alike.
 
@@ -58,7 +58,8 @@ def kid(
     -------
     Score
         With `value`, which `float()` also gives, and `standard_error`. With subsets it also has
-        `subset_deviation`, the figure that is customarily quoted after ±, which is not a standard error.
+        `n_subsets`, `subset_size`, `seed` and `subset_deviation`. The last is the standard deviation between
+        subsets, which is customarily quoted after ± but is not a standard error.
 
     References
     ----------
@@ -66,52 +67,29 @@ def kid(
     """
     seed, standard_error = Seed.from_rng(rng), flag(standard_error, "standard_error")
     if n_subsets is None and subset_size is None:
-        return kernel_score(
-            "KID",
-            x,
-            y,
-            _KERNEL,
-            factor=1.0,
-            unbiased=True,
-            standard_error=standard_error,
-            progress=progress,
-            device=device,
-            n_threads=n_threads,
-            executor=executor,
-        )
+        placement = {"progress": progress, "device": device, "n_threads": n_threads, "executor": executor}
+        return kernel_score("KID", x, y, _KERNEL, standard_error, placement)
     if executor is not None:
         raise ValueError(
             "Subsets are too small to share out. Leave out executor, or n_subsets and subset_size."
         )
     count = whole_number(_SUBSETS if n_subsets is None else n_subsets, "n_subsets", 1, MOST_SUBSETS)
     size = whole_number(_SUBSET_SIZE if subset_size is None else subset_size, "subset_size", 2, MOST_ROWS)
-    with open_runtime("KID", device, "auto", n_threads, progress) as runtime:
-        return _subset_score(Samples.of_two(x, y), count, size, seed, runtime)
-
-
-def subsets(sizes: tuple[int, ...], count: int, size: int, seed: Seed) -> Iterator[list[Ints]]:
-    """Row numbers within x and within y."""
-    rng = seed.generator(Stream.PROBES)
-    return ([rng.choice(rows, size, replace=False) for rows in sizes] for _ in range(count))
-
-
-def _subset_score(samples: Samples, count: int, size: int, seed: Seed, runtime: Runtime) -> SubsetScore:
+    samples = Samples.of_two(x, y)
     for name, part in samples.parts.items():
         if len(part) < size:
             raise ValueError(
                 f"subset_size is {size:,}, but {name} has only {len(part):,} rows. Pass a smaller "
                 "subset_size, or leave out n_subsets and subset_size to use all rows."
             )
-    x, y = np.split(samples.pooled(), samples.sizes[:1])
-    device = runtime.device
-    if device == "auto" and samples.device is not None:
-        device = f"cuda:{samples.device}"
-    values = []
-    for in_x, in_y in subsets(samples.sizes, count, size, seed):
-        values.append(
-            mmd2(x[in_x], y[in_y], _KERNEL, progress=False, device=device, n_threads=runtime.threads)
-        )
-    return SubsetScore(
+    first, second = np.split(samples.pooled(), samples.sizes[:1])
+    device = f"cuda:{samples.device}" if device == "auto" and samples.device is not None else device
+    with open_runtime("KID", device, "auto", n_threads, progress) as runtime:
+        values = [
+            mmd2(first[in_x], second[in_y], _KERNEL, progress=False, device=device, n_threads=runtime.threads)
+            for in_x, in_y in runtime.progress.track(subsets(samples.sizes, count, size, seed), count)
+        ]
+    return Score(
         name="KID",
         value=statistics.fmean(values),
         standard_error=None,
@@ -121,3 +99,9 @@ def _subset_score(samples: Samples, count: int, size: int, seed: Seed, runtime: 
         subset_size=size,
         seed=seed.value,
     )
+
+
+def subsets(sizes: tuple[int, ...], count: int, size: int, seed: Seed) -> Iterator[list[Ints]]:
+    """Yield each subset's row numbers within x and within y."""
+    rng = seed.generator(Stream.PROBES)
+    return ([rng.choice(rows, size, replace=False) for rows in sizes] for _ in range(count))

@@ -4,7 +4,7 @@ from .._base.record import Record, versus
 
 
 class Score(Record):
-    """How far apart two sets of embeddings are. `float(score)` is its value, and lower is closer.
+    """Says how far apart two sets of embeddings are. `float(score)` is its value, and lower is closer.
 
     Attributes
     ----------
@@ -20,6 +20,12 @@ class Score(Record):
     standard_error: float | None
     sample_sizes: tuple[int, ...]
 
+    # Only a mean over subsets has the rest, which `kid` describes.
+    subset_deviation: float
+    n_subsets: int
+    subset_size: int
+    seed: int
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Score) and vars(self) == vars(other)
 
@@ -34,26 +40,14 @@ class Score(Record):
 
     def __repr__(self) -> str:
         error = "None" if self.standard_error is None else f"{self.standard_error:.2g}"
-        return f"{type(self).__name__}(name={self.name!r}, value={self.value:.6g}, standard_error={error})"
+        return f"Score(name={self.name!r}, value={self.value:.6g}, standard_error={error})"
 
     def __str__(self) -> str:
         error = "" if self.standard_error is None else f", standard error {self.standard_error:.2g}"
-        return f"{self.name} = {self.value:.6g}{error} ({versus(self.sample_sizes)} rows)"
-
-
-class SubsetScore(Score):
-    """A mean over `n_subsets` subsets of `subset_size` rows, which `seed` draws again.
-
-    `subset_deviation` is the standard deviation between the subsets. It is not a standard error.
-    """
-
-    subset_deviation: float
-    n_subsets: int
-    subset_size: int
-    seed: int
-
-    def __str__(self) -> str:
+        text = f"{self.name} = {self.value:.6g}{error} ({versus(self.sample_sizes)} rows)"
+        if not hasattr(self, "n_subsets"):
+            return text
         return (
-            f"{super().__str__()}\nThis is the mean over {self.n_subsets:,} subsets of {self.subset_size:,} "
-            f"rows, seed {self.seed}. Their deviation, {self.subset_deviation:.2g}, is not a standard error."
+            f"{text}\nThis is the mean over {self.n_subsets:,} subsets of {self.subset_size:,} rows, seed "
+            f"{self.seed}. Their deviation, {self.subset_deviation:.2g}, is not a standard error."
         )

@@ -11,18 +11,7 @@ from .._stats.result import TestResult
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BatchResults:
-    """The outcome of testing several batches. Every sequence has one entry per batch.
-
-    Attributes
-    ----------
-    reject : ndarray of bool
-        Whether ``adjusted_pvalues <= alpha``.
-    pvalues, adjusted_pvalues : ndarray
-    results : tuple of TestResult
-        Each batch's own test, whose verdict is not adjusted.
-    alpha : float
-    correction : str
-    """
+    """Holds each batch's own test in `results`, with verdicts that are not adjusted, and adjusts them."""
 
     results: tuple[TestResult, ...]
     alpha: float

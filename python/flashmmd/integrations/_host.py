@@ -1,4 +1,4 @@
-"""The error for a host library that is missing."""
+"""Explains how to install a host library that is missing."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def importing(module: str, requirement: str) -> Iterator[None]:
-    """Around the imports from `module`. One that is too old lacks a submodule, and gets the same remedy."""
+    """Wrap the imports from `module`. One that is too old lacks a submodule, and gets the same remedy."""
     try:
         yield
     except ModuleNotFoundError as error:

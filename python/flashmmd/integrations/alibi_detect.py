@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.checks import real_number, whole_number
 from .._base.limits import MOST_RESAMPLES
 from .._base.types import Rng
-from .._engine.devices import open_runtime
-from .._rows.samples import Samples
+from .._kernels.built_in import Gaussian
+from .._methods.driver import Options
 from ._gaussian import MeanMMD, gaussian_bank
 from ._host import importing
 
@@ -64,7 +65,9 @@ class MMDDrift(BaseMMDDrift):  # type: ignore[misc]
     ) -> None:
         if not 0 < real_number(p_val, "p_val") < 1:
             raise ValueError(f"p_val must lie strictly between 0 and 1 (0.05 means 5%), not {p_val}.")
-        self._bank, self._rng, self._placement = gaussian_bank(sigma), rng, (device, engine, n_threads)
+        gaussian_bank(sigma)  # This checks it. Only plain values are kept, so that pickles last.
+        self._bandwidths = None if sigma is None else np.ravel(sigma).tolist()
+        self._rng, self._placement = rng, (device, engine, n_threads)
         super().__init__(
             x_ref,
             p_val=p_val,
@@ -79,11 +82,18 @@ class MMDDrift(BaseMMDDrift):  # type: ignore[misc]
         )
         self.meta["backend"] = "flashmmd"
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Take the bandwidths out of the bank that version 1 of the pickles holds."""
+        if (bank := state.pop("_bank", None)) is not None:
+            state["_bandwidths"] = [k.bandwidth for k in bank.entries if isinstance(k, Gaussian)] or None
+        self.__dict__.update(state)
+
     def score(self, x: Any) -> tuple[float, float, float]:
-        """The p-value of the batch `x`, its unbiased MMD², and the MMD² above which it counts as drift."""
-        samples = Samples.of_two(*self.preprocess(x))
+        """Return the p-value of the batch `x`, its unbiased MMD², and the MMD² above which it is drift."""
         # `predict` compares strictly, so a p-value that can only reach p_val deserves the warning too.
-        alpha = self.p_val * (1 - 1e-12)
-        with open_runtime("MMD drift", *self._placement, None) as runtime:
-            found = MeanMMD.of(samples, self.n_permutations, alpha, self._rng, self._bank, runtime)
-        return found.pvalue, found.statistic, found.critical_value(self.p_val)
+        alpha, (device, engine, n_threads) = self.p_val * (1 - 1e-12), self._placement
+        fixed = {"permute": "auto", "n_resamples": self.n_permutations, "rng": self._rng, "progress": None}
+        options = Options(alpha=alpha, device=device, engine=engine, n_threads=n_threads, **fixed)
+        reference, batch = self.preprocess(x)
+        outcome = MeanMMD.of(reference, batch, self._bandwidths, options)
+        return outcome.pvalue, outcome.statistic, outcome.critical_value(self.p_val)

@@ -9,9 +9,8 @@ import numpy as np
 from .._base.checks import one_of, positive_number, real_number, whole_number
 from .._base.limits import MOST_RESAMPLES
 from .._compare.run import compare
-from .._engine.devices import open_runtime
-from .._rows.samples import Samples
-from ._gaussian import MeanMMD, gaussian_bank
+from .._methods.driver import Options
+from ._gaussian import MeanMMD
 from ._host import importing
 
 with importing("evidently", "evidently>=0.7.23"):
@@ -24,7 +23,7 @@ __all__ = ["column_test", "embedding_test"]
 
 @dataclass(frozen=True)
 class _Test:
-    """Its options are plain values, as Evidently stores them in reports."""
+    """Holds a test's options as plain values, since Evidently stores them in reports."""
 
     method: str = "compare"
     bandwidth: float | None = None
@@ -44,29 +43,24 @@ class _Test:
 
     @property
     def name(self) -> str:
-        """Differs whenever the options do, so that one test never replaces another in the registry."""
+        """Return a name that shows the options, so that one test never replaces another in the registry."""
         default = _Test()
         options = [f"{k}={v}" for k, v in dataclasses.asdict(self).items() if v != getattr(default, k)]
         return f"flashmmd({', '.join(options)})" if options else "flashmmd"
 
     def run(self, reference: Any, current: Any, threshold: float) -> tuple[float, float]:
-        """The statistic and its p-value."""
+        """Return the statistic and its p-value."""
         _check_threshold(threshold)
+        shared: dict[str, Any] = {"n_resamples": self.n_resamples, "alpha": threshold, "rng": self.rng}
         if self.method == "compare":
-            names = ("reference", "current")
-            result = compare(
-                reference, current, names=names, n_resamples=self.n_resamples, alpha=threshold, rng=self.rng
-            )
+            result = compare(reference, current, names=("reference", "current"), **shared)
             return result.statistic, result.pvalue
-        samples = Samples.of_two(reference, current)
-        with open_runtime("MMD drift", "auto", "auto", None, None) as runtime:
-            found = MeanMMD.of(
-                samples, self.n_resamples, threshold, self.rng, gaussian_bank(self.bandwidth), runtime
-            )
-        return found.statistic, found.pvalue
+        options = Options(permute="auto", progress=None, device="auto", **shared)
+        outcome = MeanMMD.of(reference, current, self.bandwidth, options)
+        return outcome.statistic, outcome.pvalue
 
     def on_column(self, reference: Any, current: Any, kind: Any, threshold: float) -> tuple[float, bool]:
-        if kind == ColumnType.Categorical:  # even where the categories are numbers
+        if kind == ColumnType.Categorical:  # The categories may be numbers.
             reference, current = reference.astype("category"), current.astype("category")
         name = "column" if reference.name is None else reference.name
         _, pvalue = self.run(reference.to_frame(name), current.to_frame(name), threshold)
@@ -92,7 +86,7 @@ def column_test(
         `flashmmd.compare`, for numerical and categorical columns; or one Gaussian kernel, as in Evidently's
         "empirical_mmd", for numerical columns.
     bandwidth : float, optional
-        Of that kernel. By default the median distance within both samples pooled, over √2.
+        That kernel's bandwidth. The default is the median distance within both samples pooled, over √2.
     n_resamples : int
     rng : int
         The seed. A report may test one column several times, and its parts must agree.
@@ -112,6 +106,8 @@ def column_test(
 
 
 class _EmbeddingTest(DriftMethod):  # type: ignore[misc]
+    """Pickles and the ids of Evidently's saved metrics hold this class's path, so it must not change."""
+
     class Config:
         type_alias = "flashmmd:drift_method:EmbeddingTest"
 
@@ -136,7 +132,7 @@ def embedding_test(
     n_resamples: int = 2000,
     rng: int = 0,
 ) -> Any:
-    """A `drift_method` for Evidently's `EmbeddingsDrift`.
+    """Return a `drift_method` for Evidently's `EmbeddingsDrift`.
 
     Parameters
     ----------

@@ -17,6 +17,7 @@ from .._base.limits import MOST_RESAMPLES
 from .._base.seed import Seed
 from .._base.types import Floats, Rng
 from .._engine.devices import open_runtime
+from .._engine.estimates import mean_terms, mmd2_from_sums
 from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime
 from .._kernels import built_in as _kernels
@@ -33,12 +34,11 @@ with importing("hyppo", "hyppo>=0.5"):
 
 __all__ = ["MMD", "Energy"]
 
-# A centred sum of squares below this share of the plain one is rounding error.
-_LEAST_VARIATION = 1e-13
+_LEAST_VARIATION = 1e-13  # A centred sum of squares below this share of the plain one is rounding error.
 
 
 def _distinct_pairs_median(distances: PooledDistances, size: int) -> Floats:
-    """Over pairs i < j, as hyppo takes it. In place of 0 comes our own median, which follows the units."""
+    """Return the median over pairs i < j, as in hyppo. If that is 0, return that of `median_grid`."""
     pairs = distances.rows * (distances.rows - 1) // 2
     zeros = pairs - distances.positive_pairs
     if pairs // 2 < zeros:
@@ -52,48 +52,29 @@ _MEDIAN_BANK = family_bank([_kernels.Gaussian(1)], Grid(median_grid, {}), 1).wit
 
 @dataclass(frozen=True)
 class _Sums:
-    """Of one kernel over the pairs i != j, in float64 and without bins."""
+    """Holds what hyppo's statistics need of one kernel's pairs i != j, in float64 and without bins."""
 
-    sizes: tuple[int, ...]
-    by_sample: Floats  # (2, rows): each row's sum over x, and over y
+    mmd2: float
+    weight: float  # This is MMD² over minus the U-centred kernel's sum between the samples.
+    balance: float  # This is twice the squared variance of the labels.
+    by_row: Floats
     squares: float
 
     @classmethod
     def of(cls, samples: Samples, kernel: _kernels.Kernel, runtime: Runtime, with_squares: bool) -> "_Sums":
-        rows = kernel_rows(samples.pooled(), kernel, runtime)
+        rows, (m, n) = kernel_rows(samples.pooled(), kernel, runtime), samples.sizes
         membership = np.repeat(np.eye(2), samples.sizes, axis=1)
-        sums, squares = rows.sums(rows, membership, leave_out_own=True, with_squares=with_squares)
-        return cls(samples.sizes, sums, float(squares.sum()))
-
-    @property
-    def mmd2(self) -> float:
-        (m, n), (with_x, with_y) = self.sizes, self.by_sample
-        within = with_x[:m].sum() / (m * (m - 1)) + with_y[m:].sum() / (n * (n - 1))
-        return float(within - 2 * with_y[:m].sum() / (m * n))
-
-    @property
-    def weight(self) -> float:
-        """MMD² over minus the U-centred kernel's sum across the samples."""
-        m, n = self.sizes
-        return 1 / (m * (m - 1)) + 1 / (n * (n - 1)) + 2 / (m * n)
-
-    @property
-    def balance(self) -> float:
-        return 2 * (math.prod(self.sizes) / sum(self.sizes) ** 2) ** 2
-
-    @property
-    def centred_squares(self) -> float:
-        rows, totals = sum(self.sizes), self.by_sample.sum(axis=0)
-        return float(self.squares - (2 * np.sum(totals**2) - totals.sum() ** 2 / (rows - 1)) / (rows - 2))
+        (with_x, with_y), squares = rows.sums(rows, membership, leave_out_own=True, with_squares=with_squares)
+        mmd2 = float(mmd2_from_sums(with_x[:m].sum(), with_y[m:].sum(), with_y[:m].sum(), m, n))
+        weight, balance = sum(mean_terms(1, 1, 1, m, n, is_unbiased=True)), 2 * (m * n / (m + n) ** 2) ** 2
+        return cls(mmd2, weight, balance, with_x + with_y, float(squares.sum()))
 
 
 def _samples(x: ArrayLike, y: ArrayLike) -> Samples:
-    """Checked, and widened from float32 as hyppo does: centring the sum of squares costs digits."""
-    given = Samples.of_two(x, y)
-    rows = given.pooled()
-    if rows.dtype == np.float32:
-        rows = rows.astype(np.float64)
-    return Samples.of_two(rows[: given.sizes[0]], rows[given.sizes[0] :])
+    """Return the checked samples, widened from float32 as in hyppo, since centring costs digits."""
+    parts = Samples.of_two(x, y).on_host()
+    x, y = (part.astype(np.float64) if part.dtype == np.float32 else part for part in parts)
+    return Samples.of_two(x, y)
 
 
 def _seed(random_state: Rng | np.random.RandomState) -> Seed:
@@ -105,7 +86,7 @@ def _seed(random_state: Rng | np.random.RandomState) -> Seed:
 class _TwoSampleTest(KSampleTest):  # type: ignore[misc]
     @abc.abstractmethod
     def _measure(self, samples: Samples, seed: Seed, runtime: Runtime) -> tuple[_kernels.Kernel, float]:
-        """The kernel for these rows, and hyppo's statistic."""
+        """Return the kernel for these rows, and hyppo's statistic."""
 
     def _observe(self, samples: Samples, seed: Seed, n_threads: int | None) -> _kernels.Kernel:
         with open_runtime(type(self).__name__, "cpu", "gram", n_threads, None) as runtime:
@@ -114,7 +95,7 @@ class _TwoSampleTest(KSampleTest):  # type: ignore[misc]
         return kernel
 
     def statistic(self, x: ArrayLike, y: ArrayLike) -> float:
-        """The statistic of hyppo's class of the same name, with ``bias=False``."""
+        """Return the statistic of hyppo's class of the same name, with ``bias=False``."""
         self._observe(_samples(x, y), Seed(0), None)
         return self.stat
 
@@ -127,7 +108,7 @@ class _TwoSampleTest(KSampleTest):  # type: ignore[misc]
         auto: bool = True,
         random_state: Rng | np.random.RandomState = None,
     ) -> Any:
-        """The statistic and its permutation p-value.
+        """Return the statistic and its permutation p-value.
 
         Parameters
         ----------
@@ -151,10 +132,8 @@ class _TwoSampleTest(KSampleTest):  # type: ignore[misc]
         n_threads = None if workers == -1 else workers
         samples, seed = _samples(x, y), _seed(random_state)
         kernel = self._observe(samples, seed, n_threads)
-        first, second = samples.parts.values()
-        self.pvalue = mmd_test(
-            first, second, kernel, n_resamples=reps, rng=seed.value, n_threads=n_threads
-        ).pvalue
+        x, y = samples.on_host()
+        self.pvalue = mmd_test(x, y, kernel, n_resamples=reps, rng=seed.value, n_threads=n_threads).pvalue
         return KSampleTestOutput(self.stat, self.pvalue)
 
 
@@ -189,9 +168,11 @@ class MMD(_TwoSampleTest):
     def _measure(self, samples: Samples, seed: Seed, runtime: Runtime) -> tuple[_kernels.Kernel, float]:
         kernel = self._kernel(samples, seed, runtime)
         sums = _Sums.of(samples, kernel, runtime, with_squares=True)
-        if sums.centred_squares <= _LEAST_VARIATION * sums.squares:
+        rows, by_row = samples.rows, sums.by_row
+        centred_squares = sums.squares - (2 * np.sum(by_row**2) - by_row.sum() ** 2 / (rows - 1)) / (rows - 2)
+        if centred_squares <= _LEAST_VARIATION * sums.squares:
             return kernel, 0.0
-        return kernel, sums.balance * sums.mmd2 / math.sqrt(sums.weight * sums.centred_squares)
+        return kernel, sums.balance * sums.mmd2 / math.sqrt(sums.weight * centred_squares)
 
 
 class Energy(_TwoSampleTest):

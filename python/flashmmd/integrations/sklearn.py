@@ -1,10 +1,10 @@
 """A drift detector in the style of scikit-learn."""
 
 import copy
-import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,9 +31,9 @@ with importing("sklearn", "scikit-learn>=1.3"):
 
 __all__ = ["DriftDetector"]
 
-_STEPS_BELOW_LEVEL = 5  # the least p-value is this many times smaller than the level
-_STEPS_IN_DOUBT = 15  # a p-value this near the least one earns more resamples
-_GROWTH = 10
+_STEPS_BELOW_LEVEL = 5  # The smallest possible p-value is this many times smaller than the level.
+_STEPS_IN_DOUBT = 15  # A p-value within this factor of the smallest possible earns more resamples.
+_GROWTH = 10  # Each further run draws this many times as many.
 
 
 class DriftDetector(BaseEstimator):  # type: ignore[misc]
@@ -62,13 +62,13 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
     Attributes
     ----------
     reference_ : table or array
-        A copy.
+        A copy of the reference.
     n_features_in_ : int
-        Not for an array or list that goes to `features`.
+        It is absent if an array or list goes to `features`.
     feature_names_in_ : ndarray of str
-        For a table.
+        It is present if the reference is a table.
     n_batches_seen_ : int
-        By `test_next`, since `fit`.
+        How many batches `test_next` has tested since `fit`.
 
     References
     ----------
@@ -110,7 +110,7 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
         return self._test_for(X, self._checked_alpha())
 
     def predict(self, X: Any) -> bool:
-        """Whether the batch as a whole has drifted. This is the method that a pipeline passes on."""
+        """Return whether the batch as a whole has drifted. This is the method that a pipeline passes on."""
         return self.test(X).reject
 
     def test_many(self, batches: Iterable[Any]) -> BatchResults:
@@ -119,7 +119,8 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         BatchResults
-            With `reject`, `pvalues`, `adjusted_pvalues` and `results`, each with one entry per batch.
+            With `pvalues`, `adjusted_pvalues`, `reject` and `results`, each with one entry per batch.
+            `reject` is ``adjusted_pvalues <= alpha``. The verdicts in `results` are not adjusted.
         """
         alpha = self._checked_alpha()
         if is_table(batches) or getattr(batches, "ndim", math.inf) <= getattr(self.reference_, "ndim", 1):
@@ -138,10 +139,8 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
         level = self._checked_alpha() * share_of_alpha(self.n_batches_seen_ + 1)
         result = updated(self._test_for(X, level), alpha=level)
         if isinstance(result, CompareResult):
-            columns = (dataclasses.replace(c, differs=c.adjusted_pvalue <= level) for c in result.columns)
-            pairs = (
-                dataclasses.replace(p, differs=p.differs and p.adjusted_pvalue <= level) for p in result.pairs
-            )
+            columns = (replace(c, differs=c.adjusted_pvalue <= level) for c in result.columns)
+            pairs = (replace(p, differs=p.differs and p.adjusted_pvalue <= level) for p in result.pairs)
             result = updated(result, columns=tuple(columns), pairs=tuple(pairs))
         self.n_batches_seen_ += 1
         return result
@@ -155,42 +154,38 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
 
     def _checked_alpha(self) -> float:
         check_is_fitted(self)
-        self._check_options()  # set_params may have followed fit
+        self._check_options()  # The caller may have used set_params since fit.
         return float(self.alpha)
 
     def _describe(self, X: Any) -> dict[str, Any]:
-        """The fitted attributes that depend on the reference."""
+        """Return the fitted attributes that depend on the reference."""
         if is_table(X):
             table = Source.of(X, "X")
             if table.rows() < 2:
                 raise ValueError("X has fewer than two rows, but at least two rows are needed.")
             names = np.array(table.names, dtype=object)
             return {"reference_": copy.deepcopy(X), "n_features_in_": len(names), "feature_names_in_": names}
-        if self.features is not None:  # the rows may be anything that it reads
+        if self.features is not None:  # The rows may be anything that it reads.
             return {"reference_": copy.deepcopy(X)}
         rows = as_sample(X, "X")
         rows = rows.copy() if isinstance(rows, np.ndarray) else rows.to_host()
         require_finite(rows, "X")
         return {"reference_": rows, "n_features_in_": math.prod(rows.shape[1:])}
 
-    def _bound_test(self, batch: Any) -> Callable[..., TestResult]:
+    def _test_for(self, batch: Any, level: float) -> TestResult:
+        """Return a test whose p-value can fall well below `level`, resampling more only while it may.
+
+        A run is final if its p-value exceeds a fixed threshold t. The level stays exact: ending at or below
+        u >= t needs such a p-value from this run, and ending below t needs one from the later runs.
+        """
         if is_table(batch) != is_table(self.reference_):
             kinds = ("a table", "not") if is_table(self.reference_) else ("not a table", "one")
             raise TypeError(
                 f"The reference is {kinds[0]}, but the batch is {kinds[1]}, so their columns cannot be "
                 "matched by name. Pass both in the same form."
             )
-        options = {} if self.features is None else {"features": self.features}
-        return functools.partial(self.method or compare, self.reference_, batch, alpha=self.alpha, **options)
-
-    def _test_for(self, batch: Any, level: float) -> TestResult:
-        """A test whose p-value can fall well below `level`. Only a batch that may get there pays for that.
-
-        A run is final if its p-value exceeds a threshold t that is fixed beforehand. That is valid: to end
-        at or below u >= t takes such a p-value from this run, and to end below t takes one from the later
-        runs.
-        """
-        run = self._bound_test(batch)
+        test, options = self.method or compare, {} if self.features is None else {"features": self.features}
+        run = functools.partial(test, self.reference_, batch, alpha=self.alpha, **options)
         enough = min(math.ceil(_STEPS_BELOW_LEVEL / level) - 1, MOST_RESAMPLES)
         resamples = max(self.n_resamples, math.ceil(_STEPS_BELOW_LEVEL / self.alpha) - 1)
         while True:
@@ -209,7 +204,7 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
 
 
 def _seed_source(random_state: Any) -> np.random.Generator | None:
-    """None stays None, so that copies of an unseeded detector do not share their permutations."""
+    """Return the tests' generator, or None so that copies of an unseeded detector draw differently."""
     if random_state is None:
         return None
     if isinstance(random_state, np.random.RandomState):

@@ -12,7 +12,7 @@ with importing("torchmetrics", "torchmetrics"):
     from torchmetrics.image import kid as host
     from torchmetrics.utilities.data import dim_zero_cat
 
-import torch  # second, as installing the host brings it
+import torch  # This comes second, as installing the host brings it.
 
 __all__ = ["KernelInceptionDistance"]
 
@@ -50,7 +50,7 @@ class KernelInceptionDistance(host.KernelInceptionDistance):
         self._uses_all_rows = subsets is None
 
     def compute(self) -> tuple[torch.Tensor, torch.Tensor]:
-        """The mean and deviation over subsets or, without subsets, the value and its standard error."""
+        """Return the mean and deviation over subsets or, without them, the value and its standard error."""
         real, fake = self._rows(self.real_features, True), self._rows(self.fake_features, False)
         if self._uses_all_rows:
             score = self._score(real, fake)
@@ -77,17 +77,8 @@ class KernelInceptionDistance(host.KernelInceptionDistance):
         return rows[torch.randperm(len(rows))[: self.subset_size]]
 
     def _score(self, real: torch.Tensor, fake: torch.Tensor) -> Score:
-        """What `kid` returns, for a kernel whose constants may be changed."""
-        return kernel_score(
-            "KID",
-            real if real.is_cuda else real.cpu(),
-            fake if fake.is_cuda else fake.cpu(),
-            Polynomial(self.degree, self.gamma, self.coef),
-            factor=1.0,
-            unbiased=True,
-            standard_error=self._uses_all_rows,
-            progress=False,
-            device="auto",
-            n_threads=torch.get_num_threads(),
-            executor=None,
-        )
+        """Return what `kid` would, for a kernel whose constants may be changed."""
+        x, y = (rows if rows.is_cuda else rows.cpu() for rows in (real, fake))
+        kernel, threads = Polynomial(self.degree, self.gamma, self.coef), torch.get_num_threads()
+        placement = {"progress": False, "device": "auto", "n_threads": threads, "executor": None}
+        return kernel_score("KID", x, y, kernel, self._uses_all_rows, placement)
