@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base.types import Array, Floats, Ints
-from .._explain.effect_result import EffectSize
+from .._explain.effect import EffectSize
 from .._tables.table import Table
 from .text import shorten
 

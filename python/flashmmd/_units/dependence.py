@@ -47,6 +47,13 @@ def _cells(sample: Array, rows: Ints, most_columns: int) -> Array:
     return np.fmin(cells, np.inf) if cells.dtype.kind == "f" else cells  # This makes all NaNs equal.
 
 
+def _filled(cells: Array) -> Array:
+    """Give each missing cell the value before it, or else the first, so that a sorted column stays so."""
+    is_present = cells != np.inf
+    latest = np.maximum.accumulate(is_present * np.arange(cells.shape[1]), axis=1)
+    return np.take_along_axis(cells, np.maximum(latest, is_present.argmax(axis=1)[:, None]), axis=1)
+
+
 def _means(scores: Array, codes: Ints) -> Floats:
     return np.asarray(np.array([np.bincount(codes, column) for column in scores]) / np.bincount(codes))
 
@@ -82,7 +89,7 @@ class Series:
         return cls(sample, rows, strata, spacing, columns, scores)
 
     def _keys(self, chosen: Ints, columns: int) -> tuple[Array, Bools]:
-        cells = _cells(self.sample, self.rows[chosen], columns)
+        cells = _filled(_cells(self.sample, self.rows[chosen], columns))
         strata = np.zeros(len(chosen)) if self.strata is None else self.strata[chosen]
         return cells, sort_keys(cells, np.diff(strata) == 0)
 
