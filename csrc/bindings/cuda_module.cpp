@@ -1,73 +1,20 @@
 // flashmmd._cuda. Python callers see its signatures in _cuda.pyi.
-#include <memory>
 #include <optional>
+#include <variant>
 
-#include "bindings/arrays.hpp"
 #include "bindings/dlpack.hpp"
+#include "bindings/gpu_runner.hpp"
 #include "cuda/distances.hpp"
 #include "cuda/gram.hpp"
 #include "cuda/labellings.hpp"
+#include "cuda/rows.hpp"
 
 namespace flashmmd::bindings {
 namespace {
 
 using namespace cuda;
 
-// Owns what its Session refers to.
-struct Runner {
-  Runner(int device, py::object report_) : report(std::move(report_)), session(device, to_monitor(report)) {}
-
-  // Runs `work` on the device, without the GIL.
-  template <class Work>
-  auto run(Work work) const {
-    return without_gil([&] {
-      const DeviceScope scope(session.device());
-      return work();
-    });
-  }
-
-  py::object report;
-  Session session;
-};
-
-// Device memory with a shape: rows, panels of points, or words of labels.
-struct DeviceArray {
-  DeviceArray(const Runner& runner, std::vector<int64_t> shape_, py::dtype dtype_)
-      : shape(std::move(shape_)), dtype(std::move(dtype_)) {
-    size_t bytes = dtype.itemsize();
-    for (int64_t length : shape) {
-      require(length >= 0 && !__builtin_mul_overflow(bytes, size_t(length), &bytes), "shape out of range");
-    }
-    memory = runner.run([&] { return std::make_shared<DeviceMemory>(runner.session, bytes); });
-  }
-
-  void* data(const Runner& runner) const {
-    require(memory->device() == runner.session.device(), "the array is on another device");
-    return memory->as<void>();
-  }
-
-  std::vector<int64_t> shape;
-  py::dtype dtype;
-  std::shared_ptr<DeviceMemory> memory;
-};
-
-py::dtype real_type(bool float32) { return float32 ? py::dtype::of<float>() : py::dtype::of<double>(); }
-
-RowsView rows_of(const Runner& runner, const DeviceArray& rows) {
-  require(rows.shape.size() == 2 && rows.shape[0] > 0 && rows.shape[1] > 0, "expected a matrix");
-  return {rows.data(runner), is_float32(rows.dtype), rows.shape[0], rows.shape[1]};
-}
-
-PointsView points_of(const Runner& runner, const DeviceArray& panels, int64_t rows) {
-  return to_points(panels.data(runner), panels.shape, panels.dtype, rows);
-}
-
-LabelsView labels_of(const Runner& runner, const DeviceArray& words, int64_t rows) {
-  require(words.dtype.equal(py::dtype::of<uint64_t>()), "labels must be 64-bit words");
-  const LabelsView labels = to_labels(static_cast<const uint64_t*>(words.data(runner)), words.shape, rows);
-  require(labels.count > 0 && labels.count <= 1 << 20, "labellings out of range for one pass");
-  return labels;
-}
+using Runner = GpuRunner;
 
 // (part, parts)
 using ShareTuple = std::pair<int64_t, int64_t>;
@@ -98,8 +45,25 @@ py::array download(const Runner& runner, const DeviceArray& array) {
   return copy;
 }
 
-py::tuple gather_view(const Runner& runner, const TensorView& tensor, const Array<int64_t>& places,
-                      double largest, const DeviceArray& into) {
+// Another library's array, or one of our own matrices.
+using Source = std::variant<const BorrowedTensor*, const DeviceArray*>;
+
+TensorView tensor_of(const Runner& runner, const Source& source) {
+  require(std::visit([](auto* given) { return given != nullptr; }, source), "expected an array");
+  if (source.index() == 0) return std::get<0>(source)->view(runner.session.device());
+  const RowsView own = rows_of(runner, *std::get<1>(source));
+  return {own.data,
+          own.is_float32 ? Element::f32 : Element::f64,
+          2,
+          {own.rows, own.columns},
+          {own.columns, 1},
+          own.rows,
+          own.columns};
+}
+
+py::tuple gather(const Runner& runner, const Source& source, const Array<int64_t>& places, double largest,
+                 const DeviceArray& into) {
+  const TensorView tensor = tensor_of(runner, source);
   const RowsView rows = rows_of(runner, into);
   require(tensor.columns == rows.columns && tensor.rows == places.size() && all_below(places, rows.rows),
           "the array does not have the shape that it reported");
@@ -108,22 +72,51 @@ py::tuple gather_view(const Runner& runner, const TensorView& tensor, const Arra
   return py::make_tuple(bad.position, bad.value);
 }
 
-py::tuple gather_borrowed(const Runner& runner, const BorrowedTensor& tensor, const Array<int64_t>& places,
-                          double largest, const DeviceArray& into) {
-  return gather_view(runner, tensor.view(runner.session.device()), places, largest, into);
+Array<double> cells(const Runner& runner, const Source& source, const Array<int64_t>& rows,
+                    const Array<int64_t>& columns) {
+  const TensorView tensor = tensor_of(runner, source);
+  require(all_below(rows, tensor.rows) && all_below(columns, tensor.columns), "cells out of range");
+  Array<double> values({rows.size(), columns.size()});
+  double* out = values.mutable_data();
+  runner.run([&] {
+    read_cells(runner.session, tensor, rows.data(), rows.size(), columns.data(), columns.size(), out);
+  });
+  return values;
 }
 
-py::tuple gather_own(const Runner& runner, const DeviceArray& array, const Array<int64_t>& places,
-                     double largest, const DeviceArray& into) {
-  const RowsView from = rows_of(runner, array);
-  const TensorView tensor{from.data,
-                          from.is_float32 ? Element::f32 : Element::f64,
-                          2,
-                          {from.rows, from.columns},
-                          {from.columns, 1},
-                          from.rows,
-                          from.columns};
-  return gather_view(runner, tensor, places, largest, into);
+Array<uint64_t> hashes(const Runner& runner, const Source& source, const Array<uint64_t>& factors) {
+  const TensorView tensor = tensor_of(runner, source);
+  require(factors.size() == tensor.columns, "the factors do not match the columns");
+  Array<uint64_t> by_row(tensor.rows);
+  uint64_t* out = by_row.mutable_data();
+  runner.run([&] { hash_rows(runner.session, tensor, factors.data(), out); });
+  return by_row;
+}
+
+int64_t normalise(const Runner& runner, const DeviceArray& array) {
+  const RowsView rows = rows_of(runner, array);
+  return runner.run([&] { return normalise_rows(runner.session, rows); });
+}
+
+Array<double> outer_products(const Runner& runner, const DeviceArray& array, int64_t first, int64_t stop,
+                             const Array<double>& origin, double unit) {
+  const RowsView rows = rows_of(runner, array);
+  require(first >= 0 && first < stop && stop <= rows.rows && origin.size() == rows.columns,
+          "rows out of range");
+  Array<double> sums({rows.columns + 1, rows.columns + 1});
+  double* out = sums.mutable_data();
+  runner.run([&] { sum_outer_products(runner.session, rows, first, stop, origin.data(), unit, out); });
+  return sums;
+}
+
+DeviceArray take(const Runner& runner, const DeviceArray& panels, int64_t rows,
+                 const Array<int64_t>& chosen) {
+  const PointsView view = points_of(runner, panels, rows);
+  require(all_below(chosen, rows), "rows out of range");
+  DeviceArray taken(runner, {ceil_div(int64_t(chosen.size()), kPanelRows), view.dims, kPanelRows},
+                    panels.dtype);
+  runner.run([&] { take_points(runner.session, view, chosen.data(), chosen.size(), taken.data(runner)); });
+  return taken;
 }
 
 py::tuple summarise(const Runner& runner, const DeviceArray& array, const Array<int64_t>& sample) {
@@ -196,38 +189,33 @@ Array<double> pairs(const Runner& runner, const DeviceArray& panels, int64_t row
   return values;
 }
 
-Array<double> landmarks(const Runner& runner, const DeviceArray& panels, int64_t rows, int measure,
-                        const Array<int64_t>& chosen) {
-  const PointsView view = points_of(runner, panels, rows);
-  const int64_t count = chosen.size();
-  require(all_below(chosen, rows), "rows out of range");
-  Array<double> values({count, rows});
+template <bool kLargestOnly>
+Array<double> between(const Runner& runner, const DeviceArray& a_panels, int64_t a_rows,
+                      const DeviceArray& b_panels, int64_t b_rows, int measure) {
+  const PointsView a = points_of(runner, a_panels, a_rows), b = points_of(runner, b_panels, b_rows);
+  require(a.dims == b.dims && a.rows > 0, "the two sets of points differ in kind");
+  Array<double> values(kLargestOnly ? Shape{b.rows} : Shape{a.rows, b.rows});
   double* out = values.mutable_data();
-  runner.run(
-      [&] { landmark_measures(runner.session, view, to_measure(measure), chosen.data(), count, out); });
+  runner.run([&] {
+    (kLargestOnly ? largest_measures : cross_measures)(runner.session, a, b, to_measure(measure), out);
+  });
   return values;
 }
 
+// With `run_rows` above 0, only the pairs within runs of that many rows count.
 py::tuple slots(const Runner& runner, const DeviceArray& panels, int64_t rows, int measure, double factor,
-                uint32_t first, uint32_t last, const ShareTuple& share) {
+                uint32_t first, uint32_t last, const ShareTuple& share, int64_t run_rows) {
   const PointsView view = points_of(runner, panels, rows);
   const SlotMap map = to_slot_map(factor, first, last);
   Array<uint64_t> counts(map.size()), low_bits(map.size());
   uint64_t *count_data = counts.mutable_data(), *low_data = low_bits.mutable_data();
   runner.run([&] {
-    slot_histogram(runner.session, view, to_distance(measure), map, to_share(share), count_data, low_data);
+    run_rows > 0 ? slot_histogram_of_runs(runner.session, view, to_distance(measure), map,
+                                          smaller(run_rows, larger<int64_t>(rows, 1)), count_data, low_data)
+                 : slot_histogram(runner.session, view, to_distance(measure), map, to_share(share),
+                                  count_data, low_data);
   });
   return py::make_tuple(counts, low_bits);
-}
-
-Array<uint64_t> digits(const Runner& runner, const DeviceArray& panels, int64_t rows, int measure,
-                       uint64_t prefix, int shift) {
-  const PointsView view = points_of(runner, panels, rows);
-  require(shift >= 0 && shift < 64, "shift out of range");
-  Array<uint64_t> counts(1 << kDigitBits);
-  uint64_t* out = counts.mutable_data();
-  runner.run([&] { digit_histogram(runner.session, view, to_distance(measure), prefix, shift, out); });
-  return counts;
 }
 
 py::tuple gram(const Runner& runner, const DeviceArray& panels, int64_t rows, const KernelTuples& tuples,
@@ -284,39 +272,48 @@ py::tuple planes(const Runner& runner, const DeviceArray& panels, int64_t rows, 
 
 PYBIND11_MODULE(_cuda, module) {
   module.attr("LIMB_LIMIT") = kLimbLimit;
-  module.attr("DIGIT_BITS") = kDigitBits;
+  py::register_local_exception<DeviceError>(module, "DeviceError", PyExc_RuntimeError);
   module.def("availability", [] {
     const Availability found = without_gil(availability);
-    return py::make_tuple(found.devices, found.reason);
+    return py::make_tuple(found.devices, found.reason, found.is_wasted);
   });
-  module.def("device_name", device_name);
+  module.def("device_facts", [](int device) {
+    const DeviceFacts facts = device_facts(device);
+    return py::make_tuple(facts.name, facts.capability, facts.multiprocessors);
+  });
 
   py::class_<BorrowedTensor>(module, "BorrowedTensor", py::module_local())
       .def_property_readonly("element", [](const BorrowedTensor& tensor) { return int(tensor.element()); });
 
   py::class_<DeviceArray>(module, "DeviceArray", py::module_local())
       .def(py::init<const Runner&, std::vector<int64_t>, py::dtype>())
-      .def_readonly("shape", &DeviceArray::shape);
+      .def_readonly("shape", &DeviceArray::shape)
+      .def_readonly("dtype", &DeviceArray::dtype);
 
   const py::arg next;
   const py::arg_v share = py::arg("share") = ShareTuple{0, 1};
-  py::class_<Runner>(module, "Runner", py::module_local())
-      .def(py::init<int, py::object>())
+  py::class_<Runner> runner_class(module, "Runner", py::module_local());
+  bind_device_table(runner_class);
+  runner_class.def(py::init<int, py::object>())
       .def_property_readonly("device", [](const Runner& runner) { return runner.session.device(); })
       .def("borrow", borrow)
       .def("upload", upload)
       .def("download", download)
-      .def("gather", gather_borrowed)
-      .def("gather", gather_own)
+      .def("gather", gather)
+      .def("cells", cells)
+      .def("hashes", hashes)
+      .def("normalise", normalise)
+      .def("outer_products", outer_products)
+      .def("take", take)
       .def("summarise", summarise)
       .def("points", points)
       .def("random_labels", random_labels)
       .def("label_sums", label_sums)
       .def("given_labels", given_labels)
       .def("pair_measures", pairs)
-      .def("landmark_measures", landmarks)
-      .def("slot_histogram", slots, next, next, next, next, next, next, share)
-      .def("digit_histogram", digits)
+      .def("cross_measures", between<false>)
+      .def("largest_measures", between<true>)
+      .def("slot_histogram", slots, next, next, next, next, next, next, share, py::arg("run_rows") = 0)
       .def("gram", gram, next, next, next, next, share)
       .def("gram_of_matrix", gram_of_matrix, next, next, next, share)
       .def("plane_sums", planes, next, next, next, next, next, share);

@@ -96,25 +96,6 @@ struct Item {
 
 }  // namespace
 
-void TermList::add(const Term& term, const double* weights, int64_t outputs) {
-  for (int64_t output = 0; output < outputs; ++output, weights += term.features)
-    outputs_.push_back({features_, {weights, weights + term.features}});
-  terms_.push_back(term);
-  features_ += term.features;
-}
-
-void TermList::add_outputs(const double* features, double* to, int64_t stride) const {
-  for (const Output& output : outputs_) {
-    const double* own = features + output.first_feature;
-    double sum = 0;
-    // A feature without weight may have overflowed.
-    for (size_t f = 0; f < output.weights.size(); ++f)
-      sum += output.weights[f] != 0 ? output.weights[f] * own[f] : 0;
-    *to += sum;
-    to += stride;
-  }
-}
-
 // Each wave takes the next few rows of every unit. No two items of a wave share an entry, so the order of
 // the sums does not depend on the threads.
 void unit_table(const Context& context, const CountedPoints& points, const Units& units,

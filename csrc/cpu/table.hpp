@@ -1,35 +1,11 @@
 // The table engine: sums over the pairs between units of rows. No labels take part in the pass.
 #pragma once
 
-#include <vector>
-
+#include "core/term_list.hpp"
 #include "cpu/parallel.hpp"
 #include "cpu/routines.hpp"
 
 namespace flashmmd::cpu {
-
-// What a pass sums. Each output is a weighted sum of the features of one term.
-class TermList {
- public:
-  // `weights` is [outputs][term.features].
-  void add(const Term& term, const double* weights, int64_t outputs);
-
-  const std::vector<Term>& terms() const { return terms_; }
-  int64_t features() const { return features_; }
-  int64_t outputs() const { return int64_t(outputs_.size()); }
-
-  // Adds each output to to[output * stride].
-  void add_outputs(const double* features, double* to, int64_t stride) const;
-
- private:
-  struct Output {
-    int64_t first_feature;
-    std::vector<double> weights;
-  };
-  std::vector<Term> terms_;
-  std::vector<Output> outputs_;
-  int64_t features_ = 0;
-};
 
 // Unit u holds the rows from starts[u] up to starts[u + 1].
 struct Units {

@@ -1,7 +1,7 @@
 # The CUDA module: built when nvcc 12 or later is found. It carries its own CUDA runtime and does not link to
 # the driver, so it imports on any machine.
 set(FLASHMMD_CUDA AUTO CACHE STRING "Build the CUDA module: AUTO, ON or OFF")
-set(FLASHMMD_CUDA_ARCHITECTURES "75;80;90;100;120" CACHE STRING "Compute capabilities, of those that nvcc knows")
+set(FLASHMMD_CUDA_ARCHITECTURES "70;75;80;90;100;110;120" CACHE STRING "Compute capabilities, of those that nvcc knows")
 if(NOT FLASHMMD_CUDA)
   return()
 endif()
@@ -44,7 +44,11 @@ set(architectures)
 foreach(capability ${FLASHMMD_CUDA_ARCHITECTURES})
   if(known MATCHES "sm_${capability}[\r\n]")
     list(APPEND architectures ${capability}-real)
-    set(newest ${capability})
+    # A driver can compile PTX only for the same GPU or a later one. That of 9.0 serves all since, such as the
+    # 11.0 that CUDA 12 does not know.
+    if(capability LESS_EQUAL 90 OR NOT portable)
+      set(portable ${capability})
+    endif()
   endif()
 endforeach()
 if(NOT architectures)
@@ -53,15 +57,15 @@ endif()
 
 set(CMAKE_CUDA_COMPILER ${FLASHMMD_NVCC})
 set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
-set(CMAKE_CUDA_ARCHITECTURES ${architectures} ${newest}-virtual) # PTX serves later GPUs
+set(CMAKE_CUDA_ARCHITECTURES ${architectures} ${portable}-virtual)
 set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 enable_language(CUDA)
 
 file(GLOB device_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cu)
-pybind11_add_module(_cuda csrc/bindings/cuda_module.cpp ${device_sources})
+pybind11_add_module(_cuda csrc/bindings/cuda_module.cpp csrc/bindings/cuda_table.cpp ${device_sources})
 target_include_directories(_cuda PRIVATE csrc)
 target_compile_options(_cuda PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;-Xptxas=--warn-on-spills;-Xfatbin=-compress-all>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:-Wno-deprecated-gpu-targets;-Xcompiler=-Wall,-Wextra;-Xptxas=--warn-on-spills;-Xfatbin=-compress-all>")
 install(TARGETS _cuda DESTINATION flashmmd)

@@ -22,9 +22,8 @@ void gram_sums(const Session& session, const MatrixView& matrix, const LabelsVie
 // Half precision holds every integer up to this.
 constexpr int kLimbLimit = 2048;
 
-// A kernel is centred, scaled and rounded to an integer q: either one limb, with |q| <= kLimbLimit, or
-// q = kLimbLimit * high + low.
-enum class Limb : int { only, high, low };
+// A kernel is centred, scaled and rounded to an integer q = kLimbLimit * high + low.
+enum class Limb : int { high, low };
 
 // One limb of q = (kernel - centre) * gain.
 struct Plane {

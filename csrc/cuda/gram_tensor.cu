@@ -29,26 +29,14 @@ struct Fragments {
   uint4 of[kBlockWarps][kThreadVectors][kWarpThreads];
 };
 
-// Noise that depends on the distance alone, so that equal pairs still round alike. It takes the bias out of
-// rounding to one limb, which would otherwise zero the long tail of a narrow kernel. The salt stops the
-// compiler from keeping all 32 values in registers from plane to plane.
-__device__ __forceinline__ float dither(float distance, float salt) {
-  return __uint_as_float(((__float_as_uint(distance) + __float_as_uint(salt)) * 0x9E3779B1u) >> 9 |
-                         0x3F800000u) -
-         1.5f;
-}
-
 // Writes this thread's fragments of one plane, and returns their sum.
 __device__ __forceinline__ float write_plane(const Plane& plane, const float (&distances)[kThreadPairs],
                                              uint32_t real, Fragments& fragments) {
-  const bool is_only = plane.limb == Limb::only;
-  const float limit = is_only ? kLimbLimit : kLimbLimit * kLimbLimit;
-  // The zero distance sits exactly on an end of the range and needs no dither.
-  const auto limb_of = [&](float value, float distance) {
-    const float noise = is_only && distance > 0 ? dither(distance, plane.gain) : 0.0f;
-    const float q = rintf(fminf(fmaxf((value - plane.centre) * plane.gain + noise, -limit), limit));
+  constexpr float kLimit = kLimbLimit * kLimbLimit;
+  const auto limb_of = [&](float value) {
+    const float q = rintf(fminf(fmaxf((value - plane.centre) * plane.gain, -kLimit), kLimit));
     const float high = rintf(q * (1.0f / kLimbLimit));
-    return is_only ? q : plane.limb == Limb::high ? high : q - high * kLimbLimit;
+    return plane.limb == Limb::high ? high : q - high * kLimbLimit;
   };
   float sum = 0;
   with_formula<Math<float>>(plane.kernel, [&](auto formula) {
@@ -58,8 +46,8 @@ __device__ __forceinline__ float write_plane(const Plane& plane, const float (&d
 #pragma unroll
       for (int e = 0; e < 4; ++e) {
         const int low = 4 * v + e, high = low + kThreadRegisters;
-        const float first = real >> low & 1 ? limb_of(formula(distances[low]), distances[low]) : 0.0f;
-        const float second = real >> high & 1 ? limb_of(formula(distances[high]), distances[high]) : 0.0f;
+        const float first = real >> low & 1 ? limb_of(formula(distances[low])) : 0.0f;
+        const float second = real >> high & 1 ? limb_of(formula(distances[high])) : 0.0f;
         registers[e] = pack_halves(first, second);
         sum += first + second;
       }

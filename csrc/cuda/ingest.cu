@@ -83,9 +83,22 @@ __global__ void gather_kernel(int64_t items, TensorView tensor, const int64_t* p
   });
 }
 
-__global__ void read_one_kernel(int64_t items, TensorView tensor, int64_t position, double* value) {
-  for_each_item(items, [&](int64_t) {
-    *value = read(tensor, offset_of(tensor, position / tensor.columns, position % tensor.columns));
+__global__ void cells_kernel(int64_t items, TensorView tensor, const int64_t* rows, const int64_t* columns,
+                             int64_t column_count, double* values) {
+  for_each_item(items, [&](int64_t i) {
+    values[i] = read(tensor, offset_of(tensor, rows[i / column_count], columns[i % column_count]));
+  });
+}
+
+__global__ void hash_kernel(int64_t items, TensorView tensor, const uint64_t* factors, uint64_t* hashes) {
+  for_each_item(items, [&](int64_t row) {
+    uint64_t hash = 0;
+    for (int64_t column = 0; column < tensor.columns; ++column) {
+      const double value = read(tensor, offset_of(tensor, row, column));
+      const uint64_t bits = value == 0 ? 0 : __double_as_longlong(value);  // Both zeros hash alike.
+      hash += (bits ^ bits >> 32) * factors[column];
+    }
+    hashes[row] = hash;
   });
 }
 
@@ -179,11 +192,27 @@ BadValue gather_rows(const Session& session, const TensorView& tensor, const int
   first_bad.download(&position);
   BadValue bad{int64_t(position), 0};
   if (bad.position >= 0) {
-    const DeviceVector<double> value(session, 1);
-    launch_items(session, 1, read_one_kernel, tensor, bad.position, value.data());
-    value.download(&bad.value);
+    const int64_t row = bad.position / tensor.columns, column = bad.position % tensor.columns;
+    read_cells(session, tensor, &row, 1, &column, 1, &bad.value);
   }
   return bad;
+}
+
+void read_cells(const Session& session, const TensorView& tensor, const int64_t* rows, int64_t row_count,
+                const int64_t* columns, int64_t column_count, double* values) {
+  const DeviceVector<int64_t> device_rows(session, row_count, rows),
+      device_columns(session, column_count, columns);
+  const DeviceVector<double> cells(session, row_count * column_count);
+  launch_items(session, row_count * column_count, cells_kernel, tensor, device_rows.data(),
+               device_columns.data(), column_count, cells.data());
+  cells.download(values);
+}
+
+void hash_rows(const Session& session, const TensorView& tensor, const uint64_t* factors, uint64_t* hashes) {
+  const DeviceVector<uint64_t> device_factors(session, tensor.columns, factors),
+      device_hashes(session, tensor.rows);
+  launch_items(session, tensor.rows, hash_kernel, tensor, device_factors.data(), device_hashes.data());
+  device_hashes.download(hashes);
 }
 
 void summarise_rows(const Session& session, const RowsView& rows, const int64_t* sample, int sample_size,

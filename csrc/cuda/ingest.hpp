@@ -37,6 +37,13 @@ struct BadValue {
 BadValue gather_rows(const Session& session, const TensorView& tensor, const int64_t* places, double largest,
                      const RowsView& rows);
 
+// Writes these cells of the tensor to values[row][column] on the host.
+void read_cells(const Session& session, const TensorView& tensor, const int64_t* rows, int64_t row_count,
+                const int64_t* columns, int64_t column_count, double* values);
+
+// Writes each row's hash on the host, as `fingerprints` in _units/repeats.py defines it.
+void hash_rows(const Session& session, const TensorView& tensor, const uint64_t* factors, uint64_t* hashes);
+
 // Writes each column's lowest and highest value and its median over the sample to summary[3][columns], and
 // the largest coordinate difference between consecutive sample rows to gaps[sample_size - 1].
 void summarise_rows(const Session& session, const RowsView& rows, const int64_t* sample, int sample_size,

@@ -26,21 +26,31 @@ void release_on(int device, Release release) {
 
 void check(cudaError_t status, const char* action) {
   if (succeeded(status)) return;
-  throw std::runtime_error(std::string("CUDA could not ") + action + ": " + cudaGetErrorString(status) + ".");
+  throw DeviceError(std::string("CUDA could not ") + action + ": " + cudaGetErrorString(status) + ".");
 }
 
 Availability availability() {
+  constexpr int kMajor = CUDART_VERSION / 1000;
   int devices = 0, driver = 0;
   const cudaError_t status = cudaGetDeviceCount(&devices);
-  if (succeeded(status)) return {devices, devices > 0 ? "" : "no GPU was found"};
-  if (succeeded(cudaDriverGetVersion(&driver)) && driver == 0) return {0, "no NVIDIA driver is installed"};
-  return {0, cudaGetErrorString(status)};
+  if (succeeded(status) || status == cudaErrorNoDevice)
+    return {devices, devices > 0 ? "" : "no GPU was found", false};
+  if (succeeded(cudaDriverGetVersion(&driver)) && driver == 0)
+    return {0, "no NVIDIA driver is installed", false};
+  if (driver / 1000 >= kMajor) return {0, cudaGetErrorString(status), true};
+  return {0,
+          "the NVIDIA driver supports CUDA " + std::to_string(driver / 1000) +
+              ", but this build needs CUDA " + std::to_string(kMajor) +
+              (kMajor == 12   ? " (driver 525)"
+               : kMajor == 13 ? " (driver 580)"
+                              : ""),
+          true};
 }
 
-std::string device_name(int device) {
+DeviceFacts device_facts(int device) {
   cudaDeviceProp properties;
   check(cudaGetDeviceProperties(&properties, device), "read a device's properties");
-  return properties.name;
+  return {properties.name, 10 * properties.major + properties.minor, properties.multiProcessorCount};
 }
 
 DeviceScope::DeviceScope(int device) : device_(device) {
@@ -101,7 +111,7 @@ DeviceMemory::DeviceMemory(const Session& session, size_t bytes) : device_(sessi
                 "cuda:%d is out of memory: %.1f MB more are needed and %.1f MB of %.0f MB are free. Release "
                 "other programs' memory, use fewer rows, or pass device='cpu'.",
                 device_, double(bytes) / 1e6, double(free) / 1e6, double(total) / 1e6);
-  throw std::runtime_error(message);
+  throw DeviceError(message);
 }
 
 // cudaFree waits for the kernels that may still use the memory.

@@ -3,21 +3,34 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <stdexcept>
 #include <string>
 
 #include "core/monitor.hpp"
 
 namespace flashmmd::cuda {
 
+// A CUDA call failed, or the device's memory ran out.
+struct DeviceError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 struct Availability {
   int devices;
-  std::string reason;  // why there are none
+  std::string reason;  // This says why there are none.
+  bool is_wasted;      // This says that a driver is installed, but does not work with this build.
 };
 
 // A missing or outdated driver means no devices, not an error.
 Availability availability();
 
-std::string device_name(int device);
+struct DeviceFacts {
+  std::string name;
+  int capability;  // This is 90 for compute capability 9.0.
+  int multiprocessors;
+};
+
+DeviceFacts device_facts(int device);
 
 // Makes a device current for this thread, and puts the previous one back, as other libraries expect.
 class DeviceScope {
@@ -31,7 +44,7 @@ class DeviceScope {
 };
 
 // Everything that takes a Session needs its device to be current, and has finished when it returns.
-// A failed CUDA call throws std::runtime_error.
+// A failed CUDA call throws DeviceError.
 class Session {
  public:
   Session(int device, Monitor monitor);

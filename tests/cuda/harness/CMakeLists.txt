@@ -13,7 +13,8 @@ set(csrc ${CMAKE_CURRENT_SOURCE_DIR}/../../../csrc)
 file(GLOB device_sources CONFIGURE_DEPENDS ${csrc}/cuda/*.cu)
 set_source_files_properties(${device_sources} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -O2)
 set_source_files_properties(fibers.cpp PROPERTIES COMPILE_OPTIONS -O3)
-pybind11_add_module(_cuda NO_EXTRAS ${csrc}/bindings/cuda_module.cpp ${device_sources} fibers.cpp runtime.cpp)
+pybind11_add_module(_cuda NO_EXTRAS ${csrc}/bindings/cuda_module.cpp ${csrc}/bindings/cuda_table.cpp
+                    ${device_sources} fibers.cpp runtime.cpp)
 target_include_directories(_cuda PRIVATE ${csrc} .)
 target_compile_options(_cuda PRIVATE
   -g1 -Wall -Wextra -Wshadow -Wno-unknown-pragmas -fno-strict-aliasing -mavx2 -mfma -mf16c -fsanitize=address)

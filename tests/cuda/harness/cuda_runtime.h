@@ -8,6 +8,7 @@
 #include <functional>
 #include <tuple>
 
+#define CUDART_VERSION 12000
 #define __global__
 #define __device__
 #define __forceinline__ inline
@@ -72,6 +73,7 @@ inline int __popcll(unsigned long long word) { return __builtin_popcountll(word)
 inline float __uint_as_float(uint32_t bits) { return harness::bit_cast<float>(bits); }
 inline uint32_t __float_as_uint(float value) { return harness::bit_cast<uint32_t>(value); }
 inline long long __double_as_longlong(double value) { return harness::bit_cast<long long>(value); }
+inline float __fdividef(float a, float b) { return a / b; }
 
 // runtime.cpp
 enum cudaError_t {
@@ -79,13 +81,16 @@ enum cudaError_t {
   cudaErrorInvalidValue,
   cudaErrorMemoryAllocation,
   cudaErrorInvalidDevice,
-  cudaErrorLaunchFailure
+  cudaErrorLaunchFailure,
+  cudaErrorNoDevice,
+  cudaErrorInsufficientDriver
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 constexpr unsigned cudaStreamNonBlocking = 1;
 using cudaStream_t = struct Stream*;
 struct cudaDeviceProp {
   char name[256];
+  int major, minor, multiProcessorCount;
 };
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;

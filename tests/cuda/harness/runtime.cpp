@@ -23,6 +23,7 @@ struct HarnessState {
   int64_t memory_limit = int64_t(1) << 32, memory_in_use = 0, bytes_downloaded = 0, launches = 0;
   int64_t calls_until_failure = -1;  // the call that finds 0 here fails
   int64_t faulty_tensor_cores = 0;
+  int64_t driver_version = CUDART_VERSION;
 };
 __attribute__((visibility("default"))) HarnessState harness_state;
 }
@@ -76,25 +77,27 @@ bool enqueue(cudaStream_t stream, std::function<void()> work) {
 }  // namespace
 
 const char* cudaGetErrorString(cudaError_t error) {
-  const char* texts[] = {"no error", "invalid argument", "out of memory", "invalid device ordinal",
-                         "injected failure"};
+  const char* texts[] = {"no error",         "invalid argument", "out of memory", "invalid device ordinal",
+                         "injected failure", "no device",        "old driver"};
   return texts[error];
 }
 
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 
 cudaError_t cudaDriverGetVersion(int* version) {
-  *version = 13000;
+  *version = int(harness_state.driver_version);
   return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
+  if (harness_state.driver_version < CUDART_VERSION) return cudaErrorInsufficientDriver;
   *count = kDevices;
   return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
   std::strcpy(properties->name, "test harness");
+  properties->major = 9, properties->minor = 0, properties->multiProcessorCount = 132;
   return cudaSuccess;
 }
 
