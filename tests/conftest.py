@@ -34,7 +34,7 @@ def _load_harness(folder):
 if HARNESS := os.environ.get("FLASHMMD_CUDA_HARNESS"):
     _load_harness(HARNESS)
 INSTRUCTION_SETS = _cpu.instruction_sets()
-GPUS, NO_GPU_REASON = gpu.availability()
+GPUS, NO_GPU_REASON, _ = gpu.availability()
 
 
 def _on_cuda(*names):

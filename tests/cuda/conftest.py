@@ -34,6 +34,7 @@ class HarnessState(c.Structure):
             "launches",
             "calls_until_failure",
             "faulty_tensor_cores",
+            "driver_version",
         )
     )
 
@@ -72,7 +73,12 @@ class DeviceView:
             code,
         )
         self.dtype, self.exports, self.deletions = view.dtype, 0, 0
-        self._kept = []
+        self._kept, self.host_copies = [], 0
+
+    def get(self):
+        """Copy to the host, as CuPy does."""
+        self.host_copies += 1
+        return self.view.copy()
 
     def __dlpack_device__(self):
         return 2, self.device
@@ -116,6 +122,7 @@ def on_device():
 @pytest.fixture
 def state():
     found = HarnessState.in_dll(c.CDLL(gpu.native().__file__), "harness_state")
-    limit = found.memory_limit
+    limit, driver = found.memory_limit, found.driver_version
     yield found
     found.memory_limit, found.calls_until_failure, found.faulty_tensor_cores = limit, -1, 0
+    found.driver_version = driver

@@ -1,6 +1,7 @@
 """Input through DLPack, on a GPU and in the harness."""
 
 import gc
+import warnings
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ EXPECTED = pytest.approx(fm.mmd2(X, Y, KERNELS, device="cpu"), rel=1e-9)
 def test_types(on_device, dtype, versioned):
     x, y = (on_device(a.astype(dtype), versioned=versioned) for a in (X, Y))
     assert fm.mmd2(x, y, KERNELS) == EXPECTED
-    assert x.exports == 1
+    assert x.host_copies == 0
 
 
 def test_bfloat16_and_bool(on_device):
@@ -89,7 +90,6 @@ def changed(value, dtype):
     [
         (changed(np.nan, "f4"), ValueError, "y has NaN at row 7, column 4"),
         (changed(np.inf, "f2"), ValueError, "y has infinity at row 7, column 4"),
-        (changed(2**60, "i8"), ValueError, r"integers of 2\*\*53 or more"),
         (Y.astype("c8"), TypeError, "complex numbers"),
         (Y[:1], ValueError, "two rows are needed"),
         (Y[:, :2], ValueError, "x has 6 columns and y has 2"),
@@ -99,6 +99,34 @@ def test_bad_device_arrays(on_device, device, y, error, message):
     with pytest.raises(error, match=message):
         fm.mmd_fuse(on_device(X), on_device(y), device=device)
     gc.collect()  # the traceback holds the borrowed arrays
+
+
+def test_integers_that_the_gpu_would_round(on_device):
+    x, y = X.astype("i8"), changed(2**60, "i8")
+    with pytest.raises(ValueError, match=r"y has integers of 2\*\*53 or more"):
+        fm.mmd2(on_device(x), on_device(y), KERNELS[0])
+    assert fm.mmd2(on_device(x), on_device(y), KERNELS[0], device="cpu") == fm.mmd2(x, y, KERNELS[0])
+    gc.collect()
+
+
+@pytest.mark.parametrize("flaw", ["copies", "shared", "dependent", "rounded", "two types", "wild cell"])
+def test_the_checks_see_what_they_see_on_the_host(on_device, flaw):
+    x, y = np.random.default_rng(3).normal(size=(2, 60, 3))
+    x, y = {
+        "copies": (np.vstack([x, x[:30]]), y),
+        "shared": (x, np.vstack([y, x[:30]])),
+        "dependent": (x.cumsum(axis=0), y.cumsum(axis=0)),
+        "rounded": (x, y.round(1)),
+        "two types": (x.round(1), y.round(1).astype("f2")),
+        "wild cell": (np.vstack([x, [[1e9, 0, 0]]]), y),
+    }[flaw]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", fm.FlashmmdWarning)
+        on_gpu, on_host = (
+            fm.energy_test(*pair, n_resamples=39, rng=0) for pair in (map(on_device, (x, y)), (x, y))
+        )
+    assert on_host.notes
+    assert (on_gpu.notes, on_gpu.pvalue, on_gpu.permuted) == (on_host.notes, on_host.pvalue, on_host.permuted)
 
 
 def test_bad_device_labels(on_device):

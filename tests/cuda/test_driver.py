@@ -6,8 +6,14 @@ import numpy as np
 import pytest
 
 import flashmmd as fm
+from flashmmd._base import gpu
 from flashmmd._engine import plan
 from flashmmd._engine.cuda import self_check
+from flashmmd._engine.devices import open_runtime
+from flashmmd._engine.near.budget import Budget
+from flashmmd._methods import guarding
+from flashmmd._rows.samples import Samples
+from flashmmd._units.arrangements import arrangements
 
 pytestmark = [pytest.mark.cuda, pytest.mark.harness]
 
@@ -21,6 +27,31 @@ def test_rows_never_come_to_the_host(on_device, state):
     before = state.bytes_downloaded
     fm.mmd2(on_device(x), on_device(y), fm.Gaussian(20))
     assert state.bytes_downloaded - before < x.nbytes / 2
+
+
+def test_the_default_checks_read_few_cells(on_device, state):
+    x, y = map(on_device, np.random.default_rng(1).normal(size=(2, 800, 2000)).astype("f4"))
+    fm.mmd2(X, Y, KERNEL, device="cuda")
+    before = state.bytes_downloaded
+    samples, rows = guarding.at_one_precision(Samples.of_two(x, y))
+    assert len(arrangements(rows)) == 1
+    assert (samples.device, x.host_copies) == (0, 0)
+    assert state.bytes_downloaded - before < x.view.nbytes
+
+
+def test_an_old_driver_is_reported_once(state, on_device, monkeypatch):
+    monkeypatch.setattr(gpu, "_reasons_given", set())
+    state.driver_version = 11_080
+    with pytest.warns(fm.FlashmmdWarning, match=r"has an NVIDIA GPU.*CUDA 11.*needs CUDA 12 \(driver 525\)"):
+        assert fm.mmd_test(on_device(X), on_device(Y)).device == "cpu"
+    assert fm.mmd_test(on_device(X), on_device(Y)).warnings == ()
+
+
+def test_the_budget_follows_the_device():
+    for device, most_rows in (("cpu", 90_000), ("auto", 731_000)):
+        with open_runtime("Test", device, "auto", 1, False) as runtime:
+            assert Budget.of("auto", most_rows, runtime, True) is None
+            assert Budget.of("auto", most_rows + 1000, runtime, True) is not None
 
 
 def test_runs_where_the_arrays_are(on_device):
@@ -64,15 +95,23 @@ def test_running_out_of_memory(state):
         fm.mmd_fuse(X, Y, device="cuda")
 
 
-@pytest.mark.parametrize("engine", ["auto", "gram"])
-def test_no_failure_goes_unnoticed_or_leaks(state, engine):
+@pytest.mark.parametrize("function", [fm.mmd_fuse, fm.compare, fm.kid])
+def test_auto_falls_back_when_memory_runs_out(state, monkeypatch, function):
+    fm.mmd2(X, Y, KERNEL, device="cuda")
+    monkeypatch.setattr(plan, "_LEAST_SECONDS_FOR_GPU", 0)
+    state.memory_limit = state.memory_in_use + 100
+    with pytest.warns(fm.FlashmmdWarning, match=r"Using the CPU.*out of memory"):
+        fallen = function(X, Y, rng=0).to_dict()
+    assert {**fallen, "warnings": []} == {**function(X, Y, rng=0, device="cpu").to_dict(), "warnings": []}
+
+
+@pytest.mark.parametrize("options", [{}, {"engine": "gram"}, {"permute": "batches"}], ids=str)
+def test_no_failure_goes_unnoticed_or_leaks(state, options):
     """Fail each CUDA call of a test in turn."""
 
     def run():
         try:
-            return fm.mmd_test(
-                X, Y, fm.Gaussian(70), n_resamples=19, rng=0, device="cuda", engine=engine
-            ).pvalue
+            return fm.mmd_test(X, Y, fm.Gaussian(70), n_resamples=19, rng=0, device="cuda", **options).pvalue
         except RuntimeError as error:
             return str(error)
 

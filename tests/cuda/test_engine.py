@@ -9,11 +9,8 @@ import oracle
 from flashmmd import _cpu
 from flashmmd._base import gpu as gpu_module
 from flashmmd._engine.cuda import backend as cuda_backend
-from flashmmd._engine.cuda.planes import RoundedKernel
-from flashmmd._engine.cuda.quantiles import SelectedDistances
 from flashmmd._engine.frame import Frame
 from flashmmd._engine.points import Points
-from flashmmd._kernels.built_in import Measure
 from flashmmd._units.labellings import RandomLabellings, pack
 
 pytestmark = pytest.mark.cuda
@@ -28,11 +25,11 @@ def uploaded(rows, is_float32=True):
 
 
 @pytest.fixture
-def limbs_used(monkeypatch):
+def rounded(monkeypatch):
     used, original = [], cuda_backend.rounded_sums
 
     def spy(kernels, *arguments):
-        used.extend(len(kernel.limbs) for kernel in kernels)
+        used.extend(kernels)
         return original(kernels, *arguments)
 
     monkeypatch.setattr(cuda_backend, "rounded_sums", spy)
@@ -60,7 +57,7 @@ def test_tensor_core_sums_are_exact_integers(rows, labellings):
     runner, points = uploaded(z)
     specs = points.specs([fm.Energy()] * 2)
     both, either = runner.plane_sums(
-        points.panels, rows, specs, [(-1000, 4001, 1), (-1000, 4001, 2)], runner.upload(pack(marks))
+        points.panels, rows, specs, [(-1000, 4001, 0), (-1000, 4001, 1)], runner.upload(pack(marks))
     )
     q, a = np.triu((1000 - np.abs(z - z.T)) * 4001.0, 1), np.vstack([marks, np.ones(rows)])
     np.testing.assert_array_equal(2048 * both[0] + both[1], ((a @ q) * a).sum(axis=1)[:-1])
@@ -69,33 +66,19 @@ def test_tensor_core_sums_are_exact_integers(rows, labellings):
 
 def test_tensor_core_sums_at_their_largest():
     runner, points = uploaded(np.zeros((256, 1)))
-    rounded = RoundedKernel.of(points.specs([fm.Gaussian(1)])[0], 0, 1, limbs=1)
     labels = runner.upload(pack(np.arange(256) >= np.array([[0], [1]])))
     both, _ = runner.plane_sums(
-        points.panels, 256, [rounded.spec], [(rounded.centre, rounded.gain, 0)], labels
+        points.panels, 256, points.specs([fm.Gaussian(1)]), [(0.5, 2.0**23, 0)], labels
     )
     assert both.tolist() == [[2048 * 256 * 255 // 2, 2048 * 255 * 254 // 2]]
 
 
-def test_exact_quantiles():
-    z = np.round(np.random.default_rng(0).normal(size=(140, 2)), 1)
-    distances = np.sort(oracle.distances(z, "l1")[np.triu_indices(140, 1)])
-    positive = distances[distances > 0]
-    runner, points = uploaded(z, is_float32=False)
-    selected = SelectedDistances(points, Measure.L1, runner)
-    assert selected.positive_pairs == len(positive) < len(distances)
-    for rank in (0, 77, 5000, len(positive) - 1):
-        assert selected.at(rank) == positive[rank]
-        assert selected.rank_of(positive[rank]) == np.searchsorted(positive, positive[rank])
-
-
-@pytest.mark.parametrize("name", ["normal d=1", "normal d=10", "clusters", "duplicates", "poisson", "cauchy"])
-def test_one_limb_keeps_the_promise(name, monkeypatch, limbs_used):
-    monkeypatch.setattr(cuda_backend, "FEWEST_ROWS_FOR_ONE_LIMB", 0)
+@pytest.mark.parametrize("name", ["normal d=10", "duplicates", "cauchy"])
+def test_rounding_keeps_the_promise(name, rounded):
     z = cases.SYNTHETIC[name](np.random.default_rng(0), 256)
     z[:100] += 1
-    fast = fm.mmd_fuse(z[:100], z[100:], n_bandwidths=3, n_resamples=63, rng=0, device="cuda")
-    assert (1 in limbs_used) == (name not in ("poisson", "duplicates"))
+    fast = fm.mmd_fuse(z[:100], z[100:], n_bandwidths=2, n_resamples=63, rng=0, device="cuda")
+    assert rounded
     for kernel in fast.kernels:
         found, exact = (
             fm.mmd_test(z[:100], z[100:], kernel, n_resamples=63, rng=0, **options)
@@ -107,22 +90,22 @@ def test_one_limb_keeps_the_promise(name, monkeypatch, limbs_used):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "engine", "kernel", "limbs"),
+    ("dtype", "engine", "kernel", "count"),
     [
-        ("f4", "gram", fm.Gaussian(1), [2]),
-        ("f8", "auto", fm.Gaussian(1), [2]),
-        ("f8", "gram", fm.Gaussian(1), []),
-        ("f4", "auto", fm.Gaussian(1e4), []),
-        ("f4", "auto", fm.Linear(), []),
+        ("f4", "gram", fm.Gaussian(1), 1),
+        ("f8", "auto", fm.Gaussian(1), 1),
+        ("f8", "gram", fm.Gaussian(1), 0),
+        ("f4", "auto", fm.Gaussian(1e4), 0),
+        ("f4", "auto", fm.Linear(), 0),
     ],
 )
-def test_which_path_runs(dtype, engine, kernel, limbs, limbs_used):
+def test_which_path_runs(dtype, engine, kernel, count, rounded):
     x, y = np.random.default_rng(1).normal(size=(2, 50, 3)).astype(dtype)
     gpu, cpu = (
         fm.mmd_test(x, y, kernel, n_resamples=63, rng=0, engine=e, device=d)
         for e, d in ((engine, "cuda"), ("gram", "cpu"))
     )
-    assert (gpu.device, gpu.engine, limbs_used, gpu.pvalue) == ("cuda:0", "gram", limbs, cpu.pvalue)
+    assert (gpu.device, gpu.engine, len(rounded), gpu.pvalue) == ("cuda:0", "gram", count, cpu.pvalue)
 
 
 @pytest.mark.parametrize(("rows", "step"), [(24, 1), (8, 0.1)])

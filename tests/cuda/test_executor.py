@@ -7,6 +7,7 @@ import pytest
 
 import flashmmd as fm
 from flashmmd._base import gpu
+from flashmmd._engine import costs, plan
 from flashmmd._engine.cluster import gpu_jobs, tiles
 from flashmmd._engine.cluster.setting import Setting
 
@@ -37,6 +38,19 @@ def test_tensor_cores(pool, test, options):
     )
     assert (found.device, found.pvalue) == ("cuda", alone.pvalue)
     np.testing.assert_allclose(found.null_distribution, alone.null_distribution, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [100, 3], ids=["batches", "small beside large"])
+def test_table(pool, monkeypatch, rows):
+    monkeypatch.setattr(plan, "MOST_ROWS_AS_PUBLISHED", 0)
+    monkeypatch.setattr(costs, "pair_seconds", lambda *_: (1.0, 1.0))
+    x, y = np.random.default_rng(1).normal(size=(2, 300, 3))
+    options = {"permute": "batches" if rows > 3 else "auto", "n_resamples": 39, "rng": 0, "device": "cuda"}
+    shared, alone = (fm.mmd_fuse(x[:rows], y, executor=executor, **options) for executor in (pool, None))
+    assert (shared.device, shared.engine, shared.pvalue) == ("cuda", "table", alone.pvalue)
+    assert shared.null_distribution == pytest.approx(
+        alone.null_distribution, abs=1e-3 * alone.null_distribution.std()
+    )
 
 
 def test_float64(pool):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .gpu import DeviceInput
+from .gpu import DeviceInput, host_copy
 from .limits import require_shape
 from .machine import explained_shortage, require_copies
 from .mapped import windows
@@ -33,11 +33,8 @@ def row_chunks(rows: int, columns: int, multiple: int = 1) -> Iterator[slice]:
 
 def as_numbers(value: Any, name: str) -> Array:
     """Return the value as a real, integer or boolean array on the host, without a copy if possible."""
-    if (on_device := DeviceInput.of(value)) is not None:
-        return on_device.to_host()
-    torch, sparse = sys.modules.get("torch"), sys.modules.get("scipy.sparse")
-    if torch is not None and isinstance(value, torch.Tensor):
-        value = value.detach().float() if value.dtype == torch.bfloat16 else value.detach()
+    value = value.to_host() if isinstance(value, DeviceInput) else host_copy(value)
+    sparse = sys.modules.get("scipy.sparse")
     if sparse is not None and sparse.issparse(value):
         raise TypeError(f"{name} is a sparse matrix. Pass {name}.toarray().")
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):

@@ -10,8 +10,8 @@ __version__ = metadata.version("flashmmd")
 
 def show_config() -> None:
     """Print the version, the instruction set, the default thread count and the state of CUDA."""
-    devices, reason = gpu.availability()
-    gpus = [f"cuda:{device} ({gpu.native().device_name(device)})" for device in range(devices)]
+    devices, reason, _ = gpu.availability()
+    gpus = [f"cuda:{device} ({gpu.facts(device).name})" for device in range(devices)]
     print(
         f"flashmmd {__version__}\n"
         f"instruction set: {machine.instruction_set()} (available: {', '.join(_cpu.instruction_sets())})\n"

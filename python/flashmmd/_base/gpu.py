@@ -2,42 +2,83 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import importlib
-import math
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from .types import Array
+from .extras import is_instance
+from .lazy import LazyArray
+from .remarks import warn
+from .types import Array, Ints, Words
 
 if TYPE_CHECKING:
     from .. import _cuda
 
-_CUDA_DEVICE_TYPES = (2, 13)  # DLPack's codes for device and managed memory
-# By Element in csrc/cuda/ingest.hpp. Half-precision values are read as float32.
-_DTYPES = ("f4", "f4", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
+_CUDA_DEVICE_TYPES = (2, 13)  # These are DLPack's codes for device and managed memory.
+# These follow Element in csrc/cuda/ingest.hpp. NumPy has no bfloat16, so that is read as float32.
+_DTYPES = ("f2", "f4", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
+_reasons_given: set[str] = set()
 
 
 def native() -> Any:
     return importlib.import_module("flashmmd._cuda")
 
 
-def availability() -> tuple[int, str]:
-    """The number of devices, and why if there are none."""
+def availability() -> tuple[int, str, bool]:
+    """Return the number of usable GPUs. If it is 0, also say why, and whether a GPU is going to waste."""
     try:
-        devices, reason = native().availability()
+        return cast(tuple[int, str, bool], native().availability())
     except ModuleNotFoundError:
-        return 0, "this build has no CUDA module, which needs nvcc at install time"
+        reason = "this build has no CUDA module, which needs nvcc at install time"
     except ImportError as error:
-        return 0, f"the CUDA module did not load ({error})"
-    return devices, reason
+        reason = f"the CUDA module did not load ({error})"
+    return (
+        0,
+        reason,
+        os.path.exists("/dev/nvidiactl") and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"),
+    )
+
+
+def is_available() -> bool:
+    """Return whether there is a usable GPU. The first call that finds an unusable one says so."""
+    devices, reason, is_wasted = availability()
+    if is_wasted and reason not in _reasons_given:
+        _reasons_given.add(reason)
+        warn(f"This machine has an NVIDIA GPU, but the work runs on the CPU, as {reason}.")
+    return devices > 0
+
+
+def failures() -> tuple[type[Exception], ...]:
+    """Return the errors of a device that fails or runs out of memory, for an `except` clause."""
+    module = sys.modules.get("flashmmd._cuda")
+    return () if module is None else (module.DeviceError,)
+
+
+class DeviceFacts(NamedTuple):
+    name: str
+    capability: int  # This is 90 for compute capability 9.0.
+    multiprocessors: int
+
+    @property
+    def has_tensor_cores(self) -> bool:
+        """Return whether it has the matrix instruction that the engines use, which Volta's cores lack."""
+        return self.capability >= 75
+
+
+@functools.cache
+def facts(device: int) -> DeviceFacts:
+    return DeviceFacts(*native().device_facts(device))
 
 
 def require_module() -> None:
-    """For planning the work of other processes' GPUs, which takes no device."""
+    """Refuse unless the CUDA module loads. Planning work for other processes' GPUs takes no device."""
     try:
         native()
     except ImportError:
@@ -47,26 +88,36 @@ def require_module() -> None:
 
 
 def open_runner(device: int, report: Callable[[float], None] | None = None) -> _cuda.Runner:
-    devices, reason = availability()
+    devices, reason, _ = availability()
     if device >= devices:
         reason = reason or f"there {'is only cuda:0' if devices == 1 else f'are only {devices} GPUs'}"
-        raise RuntimeError(f"cuda:{device} is not usable: {reason}. Pass host arrays and device='cpu'.")
+        raise RuntimeError(f"cuda:{device} is not usable: {reason}. Pass device='cpu'.")
     runner: _cuda.Runner = native().Runner(device, report)
     return runner
 
 
-def dtype_of(tensor: _cuda.BorrowedTensor) -> np.dtype[Any]:
-    return np.dtype(_DTYPES[tensor.element])
-
-
 def stored_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The float type in which the device holds such values."""
+    """Return the float type in which the device holds such values."""
     return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)
 
 
-@dataclass(frozen=True)
-class DeviceInput:
-    """A CuPy, PyTorch or JAX array on a GPU."""
+def _plain_tensor(tensor: Any) -> Any:
+    """Return a PyTorch tensor without what DLPack would refuse or lose: its gradient and its lazy signs."""
+    return tensor.detach().resolve_conj().resolve_neg()
+
+
+def host_copy(value: Any) -> Any:
+    """Return what NumPy can read of any library's array, on any device. That library makes the copy."""
+    if is_instance(value, "torch", "Tensor"):
+        tensor = _plain_tensor(value).cpu()
+        return tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor
+    # CuPy refuses to copy unasked. JAX and MLX let NumPy ask.
+    return value.get() if hasattr(value, "__dlpack_device__") and hasattr(value, "get") else value
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceInput(LazyArray):
+    """A CuPy, PyTorch or JAX array on a GPU that we can use, or a `DeviceArray` of our own."""
 
     value: Any
     device: int
@@ -74,49 +125,53 @@ class DeviceInput:
 
     @classmethod
     def of(cls, value: Any) -> DeviceInput | None:
-        torch = sys.modules.get("torch")
-        if torch is not None and isinstance(value, torch.Tensor):
+        """Return None for any other value, which `host_copy` can still read."""
+        if isinstance(value, DeviceInput):
+            return value
+        if is_instance(value, "torch", "Tensor"):
             if not value.is_cuda:
                 return None
-            value = value.detach()
+            value = _plain_tensor(value)
         if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
             return None
         try:
             kind, device = value.__dlpack_device__()
-        except (TypeError, ValueError, BufferError):  # such as an Arrow array with nulls; NumPy may read it
+        except (TypeError, ValueError, BufferError):  # An Arrow array with nulls refuses, but NumPy reads it.
             return None
-        return cls(value, int(device), tuple(map(int, value.shape))) if kind in _CUDA_DEVICE_TYPES else None
+        is_ours = kind in _CUDA_DEVICE_TYPES and is_available()
+        return cls(value, int(device), tuple(map(int, value.shape))) if is_ours else None
 
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
+    @functools.cached_property
+    def runner(self) -> _cuda.Runner:
+        return open_runner(self.device)
 
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+    @functools.cached_property
+    def dtype(self) -> np.dtype[Any]:
+        source = self.source(self.runner)
+        return np.dtype(source.dtype if source is self.value else _DTYPES[source.element])
 
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def borrow(self, runner: _cuda.Runner) -> _cuda.BorrowedTensor:
-        """Valid in the order of the runner's stream, which is on this array's device."""
+    def source(self, runner: _cuda.Runner) -> Any:
+        """Return what native code reads. It is valid in the order of the runner's stream."""
+        if isinstance(self.value, native().DeviceArray):
+            return self.value
 
         def export(stream: int) -> object:
-            try:
-                return self.value.__dlpack__(stream=stream, max_version=(1, 0))
-            except TypeError:  # a producer from before DLPack 1.0
-                return self.value.__dlpack__(stream=stream)
+            # PyTorch exports only from its own current device, which CUDA's does not settle.
+            is_torch = is_instance(self.value, "torch", "Tensor")
+            with sys.modules["torch"].cuda.device(self.device) if is_torch else contextlib.nullcontext():
+                try:
+                    return self.value.__dlpack__(stream=stream, max_version=(1, 0))
+                except TypeError:  # The producer dates from before DLPack 1.0.
+                    return self.value.__dlpack__(stream=stream)
 
         return runner.borrow(export)
 
-    def to_host(self) -> Array:
-        if not self.size or not self.ndim:
-            return np.full(self.shape, self.value.item() if self.size else 0)
-        runner = open_runner(self.device)
-        tensor, rows = self.borrow(runner), len(self)
-        dtype = dtype_of(tensor)
-        copy = native().DeviceArray(runner, (rows, self.size // rows), stored_type(dtype))
-        position, _ = runner.gather(tensor, np.arange(rows), math.inf, copy)
-        if position >= 0 and dtype.kind != "f":
-            raise ValueError("A device array holds integers of 2**53 or more. Pass it as a NumPy array.")
-        return runner.download(copy).astype(dtype, copy=False).reshape(self.shape)
+    def cells(self, rows: Ints, columns: Ints) -> Array:
+        return self.runner.cells(self.source(self.runner), rows, columns).astype(self.dtype)
+
+    def hashes(self, factors: Words) -> Words:
+        return self.runner.hashes(self.source(self.runner), factors)
+
+    def to_host(self) -> Any:
+        is_ours = isinstance(self.value, native().DeviceArray)
+        return self.runner.download(self.value) if is_ours else host_copy(self.value)

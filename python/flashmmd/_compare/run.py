@@ -1,14 +1,17 @@
 """The `compare` function."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from .._base.checks import one_of
+from .._base.gpu import DeviceInput
 from .._base.remarks import collecting, note
 from .._base.seed import Seed
 from .._base.types import Rng
-from .._engine.devices import open_runtime
+from .._engine.devices import falling_back, open_runtime
 from .._engine.near.budget import check_max_pairs
+from .._engine.runtime import Runtime
 from .._features import Embedding
 from .._units.arrangements import Arrangement, arrangements
 from .._units.permutations import PERMUTE, Permutations
@@ -63,7 +66,8 @@ def compare(
         As for `mmd_fuse`, or the name of a column, which is then not compared.
     max_pairs : number, "auto" or None
         A budget of pairs of rows for each kernel view, as for `mmd_fuse`; None is the full test. "auto" is
-        the full test up to 90,000 rows in all (32,768 without batches), or if `executor`, a CUDA `device` or
+        the full test up to 90,000 rows in all (32,768 without batches; more on a GPU), or if `executor`,
+        a CUDA `device` or
         the gram `engine` is asked for. Beyond that it is 192 pairs per row, and at least 100 million. The
         level is exact anyway.
     permute, n_resamples, alpha, rng, progress, device, engine, n_threads, executor
@@ -109,6 +113,12 @@ def compare(
             records, identities = rows.records()
             tried = arrangements(records, **design, names=names, identities=identities)
             del records, identities
-        comparison = Comparison(rows, design["groups"], limit, n_resamples, alpha, seed, runtime)
-        fields |= comparison.result_fields(tried[0], tried[-1])
+
+        def findings(where: Runtime) -> dict[str, Any]:
+            comparison = Comparison(rows, design["groups"], limit, n_resamples, alpha, seed, where)
+            return comparison.result_fields(tried[0], tried[-1])
+
+        # The linear work is done on a host copy, and the work on pairs where the caller's arrays are.
+        home = next((given.device for given in map(DeviceInput.of, (x, y)) if given is not None), None)
+        fields |= falling_back(replace(runtime, home=home), findings)
     return CompareResult(**fields, **remarks.result_fields())

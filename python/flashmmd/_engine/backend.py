@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._base.types import Array, Floats, Ints, KernelSpec, Words
+from .._base.types import Array, Floats, Ints, KernelSpec, TermSpec, Words
 from .._kernels.bandwidths import PooledDistances
 from .._kernels.bank import Bank
 from .._kernels.built_in import Kernel, Measure
@@ -12,7 +12,7 @@ from .._rows.samples import Samples
 from .._units.labellings import Labellings
 from .frame import Extent, Frame
 from .histogram import Histogram, Pilot
-from .points import Points
+from .points import PANEL_ROWS, Points
 from .runtime import Runtime
 from .sums import PairSums
 
@@ -76,3 +76,43 @@ class Backend(Protocol):
         sums: PairSums,
     ) -> tuple[tuple[Kernel, ...], list[int]]:
         """Fill `sums` for the kernels that the fast path resolves. Return all kernels and those positions."""
+
+    def between(self, a: Points, b: Points, measure: Measure) -> Floats:
+        """Return the measure between each row of a and each row of b."""
+
+    def farthest(self, a: Points, b: Points, measure: Measure) -> Floats:
+        """Return for each row of b its largest distance from the few rows of a."""
+
+    def survey_runs(
+        self, points: Points, pilots: dict[Measure, Pilot], run_rows: int
+    ) -> dict[Measure, Histogram]:
+        """Return histograms of the distances within each run of this many rows."""
+
+    def unit_table(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Any, Floats]:
+        """Return the tables between the units that begin at `starts`, and rows of their features' totals."""
+
+    def tables_on_host(self, tables: Any) -> Floats: ...
+
+    def permute_tables(self, tables: Any, words: Words) -> tuple[Floats, Floats]:
+        """Return `split` and `both`, as in PairSums, for these labellings of the units."""
+
+    def sums_by_row(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
+        """Return each row's sums over each unit's other rows, and rows of their features' totals."""
+
+    def sums_of_marked(
+        self,
+        points: Points,
+        terms: list[TermSpec],
+        scores: Floats,
+        labellings: Labellings,
+        start: int,
+        stop: int,
+    ) -> tuple[Floats, Floats]:
+        """Return for each labelling the sums over its pairs of marked rows, and of those rows' scores."""
+
+
+def remoteness(backend: Backend, points: Points, sample: Ints, measure: Measure) -> Floats:
+    """Return each row's distance from the median of the sampled ones."""
+    median = np.median(points.take(sample), axis=0)
+    centre = Points(np.repeat(median[None, :, None], PANEL_ROWS, axis=2), 1, points.frame)
+    return backend.farthest(centre, points, measure)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _cpu
 from .._base.arrays import row_chunks
 from .._base.types import Array, Floats, Ints, KernelSpec, TermSpec, Words
 from .._kernels.bandwidths import PooledDistances, SortedDistances
@@ -16,11 +17,19 @@ from .backend import NativeSums, Rows
 from .count.counter import Counter, count_sums
 from .frame import Extent, Frame
 from .histogram import Histogram, Pilot
-from .points import PANEL_ROWS, Points
+from .points import Points
 from .runtime import Runtime
 from .sums import PairSums
 
 _QUANTILE_CHUNK_ROWS = 256  # Exact distances are taken from this many rows at a time, to bound the memory.
+_SPAN_ROWS = 4096  # A few rows are measured against this many at a time, likewise.
+
+
+def split_and_both(tables: Floats, words: Words, runner: _cpu.Runner) -> tuple[Floats, Floats]:
+    """Return those sums of PairSums. Entry (a, c) with a <= c sums the pairs between those units."""
+    units = np.arange(tables.shape[1])
+    split, both = np.concatenate([runner.gram_of_matrix(table, units, words)[:2] for table in tables], axis=1)
+    return split, both + runner.marked_sums(np.einsum("kaa->ka", tables).copy(), words)
 
 
 @dataclass(frozen=True)
@@ -106,17 +115,37 @@ class CpuBackend:
         return count_sums(self.counter(points, pilots), bank, labellings, sums)
 
     def unit_table(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
-        """Return the terms' sums between the units that begin at `starts`; see csrc/cpu/table.hpp."""
         return self.runtime.runner.unit_table(*points.native, terms, starts, 0, len(starts) - 1, 0)
 
     def sums_by_row(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
         return self.runtime.runner.sums_by_row(*points.native, terms, starts, 0, points.rows)
 
-    def remoteness(self, points: Points, sample: Ints, measure: Measure) -> Floats:
-        """Return each row's distance from the median of the sampled ones."""
-        median = np.median(points.take(sample), axis=0)
-        centre = Points(np.repeat(median[None, :, None], PANEL_ROWS, axis=2), 1, points.frame)
-        return np.asarray(self.between(centre, points, measure)[0])
+    def tables_on_host(self, tables: Floats) -> Floats:
+        return tables
+
+    def permute_tables(self, tables: Floats, words: Words) -> tuple[Floats, Floats]:
+        return split_and_both(tables, words, self.runtime.runner)
+
+    def sums_of_marked(
+        self,
+        points: Points,
+        terms: list[TermSpec],
+        scores: Floats,
+        labellings: Labellings,
+        start: int,
+        stop: int,
+    ) -> tuple[Floats, Floats]:
+        words = self.labels_on_host(labellings, start, stop)
+        return self.runtime.runner.sums_of_marked(*points.native, terms, scores, words)
+
+    def farthest(self, a: Points, b: Points, measure: Measure) -> Floats:
+        spans = (b.span(row, row + _SPAN_ROWS) for row in range(0, b.rows, _SPAN_ROWS))
+        return np.concatenate([self.between(a, span, measure).max(axis=0) for span in spans])
+
+    def survey_runs(
+        self, points: Points, pilots: dict[Measure, Pilot], run_rows: int
+    ) -> dict[Measure, Histogram]:
+        return Counter(points, pilots, self.runtime).survey((run_rows, 0, 0, points.rows))
 
     def counter(self, points: Points, pilots: dict[Measure, Pilot]) -> Counter:
         return Counter(points, pilots, self.runtime)

@@ -2,17 +2,21 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from .. import _cpu
 from .._base import gpu, machine
 from .._base.checks import one_of, whole_number
 from .._base.limits import MOST_THREADS
 from .._base.progress import Progress
+from .._base.remarks import warn
 from .backend import Backend
 from .cpu import CpuBackend
 from .runtime import Runtime
+
+_Result = TypeVar("_Result")
 
 
 @contextlib.contextmanager
@@ -58,3 +62,14 @@ def open_backend(device: str, runtime: Runtime) -> Backend:
     runner = gpu.open_runner(int(index), runtime.progress.report)
     require_agreement(int(index))
     return CudaBackend(runtime, runner)
+
+
+def falling_back(runtime: Runtime, work: Callable[[Runtime], _Result]) -> _Result:
+    """Do the work. If a GPU that the caller did not ask for fails, warn and start again on the CPU."""
+    try:
+        return work(runtime)
+    except gpu.failures() as error:
+        if runtime.device != "auto":
+            raise
+        warn(f"Using the CPU. {error}")
+    return work(replace(runtime, device="cpu"))

@@ -19,6 +19,7 @@ from .._kernels.bank import Bank
 from .._kernels.built_in import DISTANCES, Energy, Kernel, Measure, ScaledKernel
 from .._units.labellings import WORD_ROWS, Labellings
 from . import costs
+from .backend import remoteness
 from .bank_rows import BankRows
 from .count.counter import Counter, count_sums, needs_both
 from .cpu import CpuBackend
@@ -68,10 +69,10 @@ def _swapped_to(chosen: Ints, start: int, rows: int) -> Ints:
 
 def _far_sets(points: Points, sample: Ints, backend: CpuBackend) -> Iterator[Ints]:
     """Yield ever larger sets of the rows that lie farthest from the centre, with the farthest first."""
-    remoteness = backend.remoteness(points, sample, Measure.L1)
-    ranked, most, taken = np.argsort(-remoteness, kind="stable"), WORD_ROWS, 0
+    reach = remoteness(backend, points, sample, Measure.L1)
+    ranked, most, taken = np.argsort(-reach, kind="stable"), WORD_ROWS, 0
     while most <= _LARGEST_FAR_SHARE * points.rows:
-        if (size := np.count_nonzero(remoteness > remoteness[ranked[most]])) > taken:
+        if (size := np.count_nonzero(reach > reach[ranked[most]])) > taken:
             yield ranked[: (taken := int(size))]
         most *= 2
 

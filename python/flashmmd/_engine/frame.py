@@ -88,3 +88,11 @@ def product_frame(extent: Extent, kernels: Iterable[Kernel]) -> Frame:
     """Return a frame for inner products. Linear's is centred, as a shift keeps its MMD² and saves digits."""
     is_linear = all(isinstance(kernel, Linear) for kernel in kernels)
     return Frame(extent.median, 1.0, False, 1.0) if is_linear else identity_frame(extent)
+
+
+def float32_product_frame(extent: Extent) -> Frame | None:
+    """Return a frame for inner products in float32, or None if an offset or an outlier would cost digits."""
+    typical = float(np.median(extent.gaps))
+    if np.abs(extent.median).max() > 2 * typical or not extent.reach.max() < _FLOAT32_REACH * typical:
+        return None
+    return Frame(np.zeros_like(extent.median), math.ldexp(1.0, math.frexp(typical)[1]), True, 1.0)

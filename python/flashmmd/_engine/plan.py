@@ -98,10 +98,10 @@ def make_plan(
         if tabling < np.inf and (is_asked_for or (rows > MOST_ROWS_AS_PUBLISHED and tabling < seconds)):
             swept, seconds, engine = [], tabling, "table"
 
-    # A GPU would visit every pair for every labelling, and sending a matrix takes as long as using it.
-    gains = engine != "table" and len(swept) < len(kernels) and bank.reads_data
-    device = _device(samples, bank, runtime, gains and seconds >= _LEAST_SECONDS_FOR_GPU)
-    if device != "cpu":
+    # The sweep beats a GPU, and sending it a matrix takes as long as using the matrix.
+    gains = len(swept) < len(kernels) and bank.reads_data
+    device = choose_device(runtime, samples.device, seconds if gains else 0, bank.own_kernels)
+    if device != "cpu" and engine != "table":
         may_narrow = samples.is_float32 or (may_approximate and is_auto)
         is_large = count >= _FEWEST_TENSOR_LABELLINGS and rows >= _FEWEST_TENSOR_ROWS
         swept, engine = [], "tensor" if may_narrow and is_large and bank.distances else "gram"
@@ -156,26 +156,29 @@ def _table_seconds(samples: Samples, bank: Bank, labellings: Labellings) -> floa
     return costs.table_seconds(pairs, columns, kernels)
 
 
-def _device(samples: Samples, bank: Bank, runtime: Runtime, gpu_pays: bool) -> str:
-    custom = bank.own_kernels
+def choose_device(
+    runtime: Runtime, held_on: int | None, seconds: float, functions: Sequence[Kernel] = ()
+) -> str:
+    """Return where to do this many core-seconds of work, on rows that may be held on a GPU."""
+    held_on = runtime.home if held_on is None else held_on
     if not runtime.device.startswith("cuda"):
         is_free = runtime.device == "auto" and runtime.engine != "count" and runtime.workers is None
-        if is_free and not custom and (samples.device is not None or (gpu_pays and gpu.availability()[0])):
-            return f"cuda:{samples.device or 0}"
-        return "cpu"
-    if custom:
+        gpu_pays = held_on is not None or seconds >= _LEAST_SECONDS_FOR_GPU
+        return (
+            f"cuda:{held_on or 0}" if is_free and not functions and gpu_pays and gpu.is_available() else "cpu"
+        )
+    if functions:
         raise ValueError(
-            f"{custom[0]} is Python code, which cannot run in the CUDA engine. Leave out device."
+            f"{functions[0]} is Python code, which cannot run in the CUDA engine. Leave out device."
         )
     if runtime.workers is not None:
         return runtime.device
     index = runtime.device.partition(":")[2]
-    if index and samples.device not in (None, int(index)):
+    if index and held_on not in (None, int(index)):
         raise ValueError(
-            f"The arrays are on cuda:{samples.device}, but device={runtime.device!r}. Move them, or "
-            "leave device out."
+            f"The arrays are on cuda:{held_on}, but device={runtime.device!r}. Move them, or leave it out."
         )
-    return f"cuda:{int(index or samples.device or 0)}"
+    return f"cuda:{int(index or held_on or 0)}"
 
 
 def _require_distances(kernels: list[Kernel]) -> None:

@@ -66,6 +66,9 @@ class Points:
         panels = self.take(padded).reshape(-1, PANEL_ROWS, self.columns).transpose(0, 2, 1)
         return Points(np.ascontiguousarray(panels), len(indices), self.frame)
 
+    def on_host(self) -> "Points":
+        return self
+
     def span(self, start: int, stop: int) -> "Points":
         """Return consecutive rows without a copy. `start` is a multiple of PANEL_ROWS."""
         stop = min(stop, self.rows)

@@ -1,8 +1,8 @@
-"""Sums one kernel along each row, on the CPU and in memory linear in the rows."""
+"""Sums one kernel along each row, on the CPU or a GPU, in memory linear in the rows."""
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
@@ -10,15 +10,23 @@ from .._base.arrays import row_chunks
 from .._base.machine import require_copies
 from .._base.seed import Seed, Stream
 from .._base.types import Array, Floats, Ints
-from .._kernels.built_in import DISTANCES, Energy, Kernel, Linear, Precomputed, ScaledKernel
+from .._kernels.built_in import DISTANCES, Energy, Kernel, Linear, Polynomial, Precomputed, ScaledKernel
 from .._kernels.own import BlockKernel, DistanceKernel
-from .frame import SAMPLE_ROWS, Extent, distance_frame, identity_frame, product_frame
+from .._rows.samples import Samples
+from . import costs
+from .backend import Rows
+from .cpu import HostRows
+from .cuda import table
+from .cuda.rows import DevicePoints
+from .devices import open_backend
+from .frame import SAMPLE_ROWS, distance_frame, float32_product_frame, identity_frame, product_frame
 from .function_source import FunctionSource
 from .gram import MatrixSource
+from .plan import choose_device
 from .points import PANEL_ROWS, Points
 from .runtime import Runtime
 from .sums import require_no_overflow
-from .terms import Term, float32_term
+from .terms import Term, exact_term, float32_term
 
 
 def fixed_order(rows: int) -> Ints:
@@ -46,33 +54,63 @@ class KernelRows(Protocol):
     def diagonal(self) -> Floats: ...
 
 
+def row_device(rows: Array | Samples, runtime: Runtime) -> str:
+    """Return where `kernel_rows` would sum a built-in kernel. An executor's workers take no part."""
+    count, columns = (rows.rows, rows.columns) if isinstance(rows, Samples) else rows.shape
+    held_on, seconds = (
+        rows.device if isinstance(rows, Samples) else None,
+        costs.gram_seconds(count, columns, 1, 0),
+    )
+    return "cpu" if runtime.workers is not None else choose_device(runtime, held_on, seconds)
+
+
 def kernel_rows(
-    rows: Array, kernel: Kernel, runtime: Runtime, may_narrow: bool = False, data_rows: int | None = None
+    rows: Array | Samples,
+    kernel: Kernel,
+    runtime: Runtime,
+    may_narrow: bool = False,
+    data_rows: int | None = None,
 ) -> KernelRows:
-    """Return the rows as the kernel sees them. Those after `data_rows` set neither origin nor unit.
+    """Return the pooled rows as the kernel sees them. Those after `data_rows` set neither origin nor unit.
 
     Linear sees the rows that it sums over from their centre, so that an offset costs no digits. That changes
     no sum whose weights add up to 0. Without `data_rows` it sees all rows so, which leaves MMD² as it is.
     """
+    device = (
+        "cpu" if isinstance(kernel, Precomputed | BlockKernel | DistanceKernel) else row_device(rows, runtime)
+    )
+    count, held = rows.rows if isinstance(rows, Samples) else len(rows), _loaded(rows, device, runtime)
     if isinstance(kernel, Precomputed):
-        return _MatrixRows(MatrixSource.of(rows, kernel), runtime)
+        return _MatrixRows(MatrixSource.of(held.on_host(), kernel), runtime)
     if isinstance(kernel, BlockKernel):
-        return _MatrixRows(FunctionSource(kernel, rows, np.arange(len(rows)), runtime.runner), runtime)
-    # Each row also holds a few dozen sums and kernel values.
-    require_copies(len(rows) * (rows.shape[1] + 40))
-    extent = Extent.of(rows, fixed_order(data_rows or len(rows))[:SAMPLE_ROWS])
+        return _MatrixRows(FunctionSource(kernel, held.on_host(), np.arange(count), runtime.runner), runtime)
+    extent = held.extent(fixed_order(data_rows or count)[:SAMPLE_ROWS])
     if kernel._measure in DISTANCES:
-        allows_float32 = (may_narrow or rows.dtype == np.float32) and not isinstance(kernel, DistanceKernel)
-        bandwidth = kernel.bandwidth if isinstance(kernel, ScaledKernel) else np.inf
-        points = Points.of(rows, distance_frame(extent, allows_float32, bandwidth))
+        allows_float32 = (may_narrow or held.dtype == np.float32) and not isinstance(kernel, DistanceKernel)
+        frame = distance_frame(
+            extent, allows_float32, kernel.bandwidth if isinstance(kernel, ScaledKernel) else np.inf
+        )
     else:
-        points = Points.of(rows, product_frame(extent, [kernel]))
+        is_wide = device != "cpu" and table.suits_tensor_cores(len(extent.median), int(device[5:]))
+        may_round = is_wide and held.dtype == np.float32 and isinstance(kernel, Polynomial)
+        frame = (may_round and float32_product_frame(extent)) or product_frame(extent, [kernel])
+    points = held.points(frame)
     if isinstance(kernel, DistanceKernel):
-        return _MatrixRows(FunctionSource(kernel, points, np.arange(len(rows)), runtime.runner), runtime)
+        return _MatrixRows(FunctionSource(kernel, points, np.arange(count), runtime.runner), runtime)
     term = float32_term(kernel, points, 0) if may_narrow else None
     is_moved = isinstance(kernel, Linear) and data_rows is not None
-    queries = Points.of(rows, identity_frame(extent)) if is_moved else points
-    return _PointRows(queries, points, kernel, runtime, term)
+    queries = held.points(identity_frame(extent)) if is_moved else points
+    return (_PointRows if device == "cpu" else _DeviceRows)(queries, points, kernel, runtime, term)
+
+
+def _loaded(rows: Array | Samples, device: str, runtime: Runtime) -> Rows:
+    if device != "cpu":
+        return open_backend(device, runtime).load(
+            rows if isinstance(rows, Samples) else Samples({"z": rows}), None
+        )
+    pooled = rows.pooled() if isinstance(rows, Samples) else rows
+    require_copies(len(pooled) * (pooled.shape[1] + 40))  # Each row also holds a few dozen sums.
+    return HostRows(pooled)
 
 
 @dataclass(frozen=True)
@@ -89,12 +127,12 @@ class _PointRows:
     def take(self, positions: Ints) -> "_PointRows":
         points = self.points.subset(positions)
         summed = points if self.summed is self.points else self.summed.subset(positions)
-        return _PointRows(points, summed, self.kernel, self.runtime, self.term)
+        return dataclasses.replace(self, points=points, summed=summed)
 
     def tail(self, start: int) -> "_PointRows":
         assert start % PANEL_ROWS == 0
         points, summed = self.points.span(start, len(self)), self.summed.span(start, len(self))
-        return _PointRows(points, summed, self.kernel, self.runtime, self.term)
+        return dataclasses.replace(self, points=points, summed=summed)
 
     def sums(
         self, others: KernelRows, weights: Floats, leave_out_own: bool = False, with_squares: bool = False
@@ -135,6 +173,38 @@ class _PointRows:
         if not isinstance(self.kernel, ScaledKernel):
             require_no_overflow(self.kernel, values)
         return values
+
+
+@dataclass(frozen=True)
+class _DeviceRows(_PointRows):
+    def sums(
+        self, others: KernelRows, weights: Floats, leave_out_own: bool = False, with_squares: bool = False
+    ) -> tuple[Floats, Floats]:
+        assert isinstance(others, _DeviceRows)
+        a, b = cast(DevicePoints, self.points), cast(DevicePoints, others.summed)
+        terms = [(*(self.term or exact_term(a.specs([self.kernel])[0], 0)).spec[:3], np.eye(2))]
+        pairs = table.Pairs.DISTINCT if leave_out_own else table.Pairs.ALL
+        changes = 1 + np.flatnonzero((weights[:, 1:] != weights[:, :-1]).any(axis=0))
+        if len(changes) <= len(weights):  # The weights are constant on a few runs, so one pass serves all.
+            by_run = table.sums_by_column(b, a, terms, np.array([0, *changes, b.rows]), pairs)[0]
+            sums, squares = np.einsum("wu,ouj->owj", weights[:, [0, *changes]], by_run)
+        else:
+            passes = [
+                table.sums_by_column(b, a, terms, np.array([0, b.rows]), pairs, own)[0] for own in weights
+            ]
+            sums, squares = np.concatenate(passes, axis=1)
+        require_no_overflow(self.kernel, sums, *[squares] * with_squares)
+        return sums, squares
+
+    def matrix(self, others: KernelRows) -> Floats:
+        assert isinstance(others, _DeviceRows)
+        a, b = cast(DevicePoints, self.points), others.summed
+        measures = a.runner.cross_measures(*a.native, *b.native, self.kernel._measure)
+        return self._evaluate(measures.ravel()).reshape(a.rows, b.rows)
+
+    def diagonal(self) -> Floats:
+        a, every = cast(DevicePoints, self.points), np.arange(len(self))
+        return self._evaluate(a.runner.pair_measures(*a.native, self.kernel._measure, every, every))
 
 
 @dataclass(frozen=True)

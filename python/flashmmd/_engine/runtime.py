@@ -18,6 +18,7 @@ class Runtime:
     progress: Progress
     executor: Any = None  # This is the caller's object.
     workers: Any = None  # These are the executor's (cluster/workers.py), and take the passes over all pairs.
+    home: int | None = None  # The caller's arrays were on this GPU, though the engine may get host copies.
 
     def announce(self, seconds: float, advice: str) -> None:
         """Tell whoever would see the progress bar that this many core-seconds of work will take long."""

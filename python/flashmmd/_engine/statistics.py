@@ -1,11 +1,9 @@
 """Carries out a plan, and turns the sums into statistics. This is the engines' one entry point."""
 
 import copy
-from dataclasses import replace
 
 import numpy as np
 
-from .._base.remarks import warn
 from .._base.types import Floats, Ints
 from .._kernels.bank import Bank
 from .._kernels.built_in import DISTANCES, Linear
@@ -16,8 +14,7 @@ from . import costs, estimates
 from .bank_rows import PROBED_ROWS, BankRows
 from .by_rows import RowEngines
 from .centring import null_weights
-from .cpu import CpuBackend
-from .devices import open_backend
+from .devices import falling_back, open_backend
 from .estimates import Estimates
 from .frame import Extent, identity_frame
 from .plan import Plan, make_plan
@@ -37,6 +34,11 @@ class KernelStatistics:
     they are, and the order only picks those that pilots read.
     """
 
+    plan: Plan
+    _work: BankRows
+    _sums: PairSums
+    _engine: TableEngine | RowEngines
+
     def __init__(
         self,
         samples: Samples,
@@ -47,26 +49,25 @@ class KernelStatistics:
         plan: Plan,
     ) -> None:
         bank.require_no_masks(samples.has_booleans)
-        costs.require_bytes(plan.bytes)
-        try:
-            backend = open_backend(plan.device, runtime)
-        except RuntimeError as error:
-            if runtime.device != "auto":
-                raise
-            warn(f"Using the CPU. {error}")
-            on_cpu = replace(runtime, device="cpu")
-            plan = make_plan(samples, bank, labellings, on_cpu, plan.may_approximate, plan.may_use_table)
-            backend = CpuBackend(runtime)
-        self.plan, self._order, self._size, self._labellings = plan, random_order, samples.rows, labellings
-        self._work = work = BankRows(samples, random_order, bank, backend, plan)
-        self._sums = PairSums.zeros(len(bank.templates), labellings.count)
-        self._engine: TableEngine | RowEngines
-        if plan.engine == "table":
-            self._engine = TableEngine(work, labellings)
-            self._engine.fill(labellings, self._sums)
-        else:
-            self._engine = RowEngines(work, plan, labellings, self._sums)
-        self.kernels, self.device, self.engine = work.kernels, backend.name, self._engine.name
+        self._order, self._size, self._labellings = random_order, samples.rows, labellings
+
+        def run(where: Runtime) -> None:
+            choices = plan.may_approximate, plan.may_use_table
+            self.plan = plan if where is runtime else make_plan(samples, bank, labellings, where, *choices)
+            costs.require_bytes(self.plan.bytes)
+            self._work = BankRows(
+                samples, random_order, bank, open_backend(self.plan.device, where), self.plan
+            )
+            self._sums = PairSums.zeros(len(bank.templates), labellings.count)
+            if self.plan.engine == "table":
+                self._engine = TableEngine(self._work, labellings)
+                self._engine.fill(labellings, self._sums)
+            else:
+                self._engine = RowEngines(self._work, self.plan, labellings, self._sums)
+
+        falling_back(runtime, run)
+        work = self._work
+        self.kernels, self.device, self.engine = work.kernels, work.backend.name, self._engine.name
         if bank.own_kernels:  # Like gram, refuse a function that is not finite between equal rows.
             work.values(*np.zeros((2, 1), np.int64))
         self._narrowed = self._engine.rounded  # These kernels read distances in float32.

@@ -1,6 +1,7 @@
 """The effect size is MMD² with a confidence interval. Its result can also test a tolerance."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -101,7 +102,10 @@ def pooled_effect_size(
     if kernel is None:
         label_blind_subset = fixed_order(len(pooled))[: min(max(len(pooled) // 16, 300), 1000)]
         kernel = choose_kernel("gaussian", pooled[label_blind_subset], runtime)
-    rows = kernel_rows(pooled, kernel, runtime, may_narrow)
+    # Clusters are summed a few rows at a time, which would keep a GPU waiting.
+    rows = kernel_rows(
+        pooled, kernel, runtime if groups is None else replace(runtime, device="cpu"), may_narrow
+    )
     x, y = Units.of(rows, 0, sizes[0], groups), Units.of(rows, sizes[0], len(rows), groups)
     for name, units in (("x", x), ("y", y)):
         if len(units) < 2:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._base.arrays import as_numbers
 from .._base.extras import is_instance
-from .._base.gpu import DeviceInput
+from .._base.gpu import host_copy
 from .._base.machine import require_copies, require_memory
 from .._base.types import Ints
 from .._tables.adapters import Container, Source, frame_container
@@ -58,8 +58,7 @@ def _read(value: Any, name: str) -> tuple[Container, Any]:
         return container, value
     if isinstance(value, Mapping):
         return _DICT, value
-    if DeviceInput.of(value) is not None or np.ma.is_masked(value):
-        value = as_numbers(value, name)
+    value = as_numbers(value, name) if np.ma.is_masked(value) else host_copy(value)
     if hasattr(value, "__array__") and (array := np.asarray(value)).ndim:
         if array.dtype.names:
             return _DICT, {key: array[key] for key in array.dtype.names}

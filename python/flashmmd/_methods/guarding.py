@@ -31,9 +31,9 @@ def numbered_columns(columns: Sequence[int]) -> str:
 def at_one_precision(
     samples: Samples, names: tuple[str, str] = ("x", "y"), undo: str = undoing()
 ) -> tuple[Samples, list[Array]]:
-    """Return the samples to test, and their rows on the host. Rows on a GPU stay there unless they change."""
-    x, y = samples.on_host()
-    matched, notes = match_precision(x, y, names, samples.extremes if samples.device is None else None)
+    """Return the samples to test, and their rows for the checks. Rows on a GPU stay there unless changed."""
+    (x, y), extremes = samples.for_checks()
+    matched, notes = match_precision(x, y, names, extremes)
     note(*(f"{message.format(numbered_columns(columns))} {undo}" for message, columns in notes.items()))
     return samples.holding(matched) if notes else samples, matched
 

@@ -15,19 +15,19 @@ _QUANTILE_ROWS = 1024  # This many random rows give the middle 80%.
 
 
 def without_wild_cells(samples: Samples, seed: Seed) -> Samples:
-    parts, rng = samples.on_host(), seed.generator(Stream.REFERENCE)
+    (parts, extremes), rng = samples.for_checks(), seed.generator(Stream.REFERENCE)
     drawn = np.sort(rng.choice(samples.rows, min(samples.rows, _QUANTILE_ROWS), replace=False))
     m = len(parts[0])
     by_sample = parts[0][drawn[drawn < m]], parts[1][drawn[drawn >= m] - m]
     cells = np.concatenate([rows.reshape(len(rows), samples.columns) for rows in by_sample])
     tenth = max(len(cells) // 10, 1)
     low, high = np.sort(cells.T.astype(np.float64)).T[[tenth, -1 - tenth]]
-    on_host = samples if samples.device is None else samples.holding(parts)
-    ends = np.concatenate(on_host.extremes).astype(np.float64)
+    ends = np.concatenate(extremes).astype(np.float64)
     farthest = np.maximum(low - ends.min(axis=0), ends.max(axis=0) - high)
     is_wild = (high > low) & (farthest > _WILD * (high - low))
     if not is_wild.any():
         return samples
+    parts = samples.on_host()
     low, high, width = low[is_wild], high[is_wild], (high - low)[is_wild]
     tamed = [scratch_copy(part, np.promote_types(common_type(parts), np.float32)) for part in parts]
     for part in tamed:

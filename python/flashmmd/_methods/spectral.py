@@ -1,5 +1,6 @@
 """The asymptotic null distribution of MMD², from the spectrum of the centred kernel matrix."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ _MOST_ROWS = 2000  # The spectrum comes from no more rows than this, as it takes
 
 
 def spectrum(rows: Array, kernel: Kernel, runtime: Runtime) -> Floats:
-    seen = kernel_rows(rows, kernel, runtime)
+    seen = kernel_rows(rows, kernel, replace(runtime, device="cpu"))
     gram = seen.matrix(seen)
     gram -= gram.mean(axis=0)
     gram -= gram.mean(axis=1, keepdims=True)

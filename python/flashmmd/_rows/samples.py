@@ -4,11 +4,11 @@ import functools
 import math
 import numbers
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from .._base import arrays
+from .._base import arrays, gpu
 from .._base.arrays import as_array, as_numbers, common_type, require_finite
 from .._base.extras import frame_columns
 from .._base.gpu import DeviceInput
@@ -17,6 +17,9 @@ from .._base.machine import require_memory
 from .._base.mapped import release, windows
 from .._base.scratch import fits_comfortably, scratch_array, scratch_copy, scratch_file
 from .._base.types import Array, Ints
+
+if TYPE_CHECKING:
+    from .. import _cuda
 
 _STREAMED_ROWS = 4096  # A streamed test holds at least this many rows at once.
 _ROW_BYTES = 32  # Each row needs a few indices.
@@ -65,6 +68,28 @@ def require_same_columns(x: Any, y: Any, x_shape: tuple[int, ...], y_shape: tupl
                     f"Column {position} is {x_name!r} in x but {y_name!r} in y. Select the same columns in "
                     "the same order, or pass arrays to match them by position."
                 )
+
+
+def _unit_rows(part: Array | DeviceInput, name: str) -> Array | DeviceInput:
+    scaled: Array | DeviceInput
+    if isinstance(part, DeviceInput):
+        array = Samples({name: part}).on_gpu(part.runner)[0]
+        scaled, zeros = DeviceInput(array, part.device, tuple(array.shape)), part.runner.normalise(array)
+    else:
+        scaled, zeros = scratch_copy(part, np.float64).reshape(len(part), -1), -1
+        for chunk in arrays.released_chunks(scaled):
+            largest = np.abs(scaled[chunk]).max(axis=1, keepdims=True)
+            if not largest.all():
+                zeros = chunk.start + int(largest.argmin())
+                break
+            scaled[chunk] /= largest  # Now the squares neither overflow nor vanish.
+            scaled[chunk] /= np.linalg.norm(scaled[chunk], axis=1, keepdims=True)
+    if zeros >= 0:
+        raise ValueError(
+            f"Row {zeros} of {name} is all zeros, so it cannot be scaled to unit length. Check the "
+            "embedding, or remove the row."
+        )
+    return scaled
 
 
 @dataclass(frozen=True)
@@ -118,16 +143,13 @@ class Samples:
         """Return whether the pooled rows are float32."""
         if self.device is None:
             return common_type([np.asarray(part) for part in self.parts.values()]) == np.float32
-        widened = ("float32" if name.endswith("float16") else name for name in self._dtype_names())
-        return np.result_type(*widened) == np.float32
+        dtypes = (np.dtype("f4") if part.dtype == np.float16 else part.dtype for part in self.parts.values())
+        return np.result_type(*dtypes) == np.float32
 
     @property
     def has_booleans(self) -> bool:
-        return any("bool" in name for name in self._dtype_names())
-
-    def _dtype_names(self) -> list[str]:
         given = (part.value if isinstance(part, DeviceInput) else part for part in self.parts.values())
-        return [str(array.dtype).rpartition(".")[2] for array in given]
+        return any("bool" in str(array.dtype) for array in given)
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -149,13 +171,59 @@ class Samples:
         return dict(zip(self.parts, np.split(places, self.sizes[:-1]), strict=True))
 
     def on_host(self) -> list[Array]:
-        parts = []
-        for name, part in self.parts.items():
-            if isinstance(part, DeviceInput):
-                part = part.to_host()
+        parts = [as_numbers(part, name) for name, part in self.parts.items()]
+        for (name, given), part in zip(self.parts.items(), parts, strict=True):
+            if isinstance(given, DeviceInput):
                 require_finite(part, name)
-            parts.append(part)
         return parts
+
+    def for_checks(self) -> tuple[list[Array], list[Array]]:
+        """Return the parts, for code that reads few of their cells, and their `column_extremes`."""
+        parts = list(self.parts.values())
+        if self.device is None:
+            return cast(list[Array], parts), self.extremes
+        if not all(isinstance(part, DeviceInput) for part in parts) or parts[0].dtype != parts[-1].dtype:
+            return self.holding(self.on_host()).for_checks()
+        runner, extremes = gpu.open_runner(self.device), []
+        for name, part in self.parts.items():
+            ends = runner.summarise(Samples({name: part}).on_gpu(runner)[0], np.arange(2))[0][:2]
+            extremes.append(ends.astype(part.dtype))
+        return cast(list[Array], parts), extremes
+
+    def on_gpu(
+        self, runner: "_cuda.Runner", order: Ints | None = None
+    ) -> tuple["_cuda.DeviceArray", np.dtype[Any]]:
+        """Return the pooled rows as floats on the runner's GPU, and the type that they stand for."""
+        dtype = np.result_type(
+            *(
+                np.promote_types(p.dtype, np.float32) if p.dtype.kind == "f" else p.dtype
+                for p in self.parts.values()
+            )
+        )
+        pooled = gpu.native().DeviceArray(runner, (self.rows, self.columns), gpu.stored_type(dtype))
+        for name, places in self.places(order).items():
+            part = self.parts[name]
+            if isinstance(part, DeviceInput):
+                source = part.source(runner)
+            else:
+                source = runner.upload(
+                    np.ascontiguousarray(part.reshape(len(part), -1), gpu.stored_type(part.dtype))
+                )
+            is_float = part.dtype.kind == "f"
+            largest = arrays.LARGEST_VALUE if is_float else arrays.LARGEST_EXACT_INTEGER - 1
+            position, value = runner.gather(source, places, largest, pooled)
+            if position >= 0 and is_float:
+                raise arrays.unusable_value(name, value, *divmod(position, self.columns))
+            if position >= 0:
+                raise ValueError(
+                    f"{name} has integers of 2**53 or more, which the GPU would round. Subtract their "
+                    "offset, or pass both samples as NumPy arrays."
+                )
+        return pooled, np.dtype(np.uint8) if dtype.kind == "b" else dtype
+
+    def unit_length(self) -> "Samples":
+        """Return the samples with each row scaled to length 1, wherever they are."""
+        return replace(self, parts={name: _unit_rows(part, name) for name, part in self.parts.items()})
 
     def holding(self, parts: list[Array]) -> "Samples":
         """Return the same samples with other rows in place of these."""

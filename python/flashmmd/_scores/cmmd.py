@@ -2,12 +2,8 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.arrays import row_chunks
-from .._base.machine import require_copies
-from .._base.types import Array, Floats
 from .._kernels.built_in import Gaussian
 from .._rows.samples import Samples
 from .kernel_score import kernel_score
@@ -34,7 +30,7 @@ def cmmd(
     x, y : array_like
         Embeddings, one row per image. The sample sizes may differ.
     standard_error : bool
-        Whether to estimate it, which always runs on the CPU.
+        Whether to estimate it.
     progress, device, n_threads, executor
         As for `mmd_fuse`. An executor computes the value only, so pass `standard_error=False` with it.
 
@@ -48,22 +44,8 @@ def cmmd(
     Jayasumana, Ramalingam, Veit, Glasner, Chakrabarti and Kumar, Rethinking FID: Towards a Better Evaluation
     Metric for Image Generation, CVPR 2024.
     """
-    samples = Samples.of_two(x, y)
-    require_copies(samples.rows * samples.columns)
-    x, y = map(_unit_rows, np.split(samples.pooled(), samples.sizes[:1]), "xy")
+    first, second = Samples.of_two(x, y).unit_length().parts.values()
     placement = {"progress": progress, "device": device, "n_threads": n_threads, "executor": executor}
-    return kernel_score("CMMD", x, y, Gaussian(10), standard_error, placement, 1000.0, unbiased=False)
-
-
-def _unit_rows(rows: Array, name: str) -> Floats:
-    scaled = rows.astype(np.float64)
-    for chunk in row_chunks(*scaled.shape):
-        largest = np.abs(scaled[chunk]).max(axis=1, keepdims=True)
-        if not largest.all():
-            raise ValueError(
-                f"Row {chunk.start + largest.argmin()} of {name} is all zeros, so it cannot be scaled to "
-                "unit length. Check the embedding, or remove the row."
-            )
-        scaled[chunk] /= largest  # This keeps the squares from overflowing or vanishing.
-        scaled[chunk] /= np.linalg.norm(scaled[chunk], axis=1, keepdims=True)
-    return scaled
+    return kernel_score(
+        "CMMD", first, second, Gaussian(10), standard_error, placement, 1000.0, unbiased=False
+    )

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from numpy.typing import ArrayLike
-
 from .._base.checks import flag
-from .._engine.devices import open_runtime
-from .._engine.row_sums import kernel_rows
+from .._engine.devices import falling_back, open_runtime
+from .._engine.row_sums import kernel_rows, row_device
+from .._engine.runtime import Runtime
 from .._engine.sums import require_no_overflow
 from .._explain.moments import estimate_law
 from .._explain.unit_sums import Units
@@ -18,8 +17,8 @@ from .score import Score
 
 def kernel_score(
     name: str,
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Any,
+    y: Any,
     kernel: Kernel,
     standard_error: bool,
     placement: dict[str, Any],
@@ -32,19 +31,21 @@ def kernel_score(
             "The standard error takes a pass over all pairs in this process, so an executor would save "
             "nothing. Pass standard_error=False, or leave out executor."
         )
-    samples, error = Samples.of_two(x, y), None
-    # The sums behind the standard error run on the CPU, and give the value as well.
-    needs_own_pass = not standard_error or placement["device"] not in ("auto", "cpu")
-    if needs_own_pass:
-        value = mmd2(x, y, kernel, unbiased, **placement)
-    if standard_error:
-        with open_runtime(name, "cpu", "gram", placement["n_threads"], placement["progress"]) as runtime:
-            rows, (m, n) = kernel_rows(samples.pooled(), kernel, runtime), samples.sizes
-            law, variances = estimate_law(Units.of(rows, 0, m), Units.of(rows, m, m + n), False, runtime)
+    samples = Samples.of_two(x, y)
+
+    def estimate(runtime: Runtime) -> tuple[float, float | None]:
+        # The sums behind the standard error give the value too, and on a GPU they can use the tensor cores.
+        if not standard_error and row_device(samples, runtime) == "cpu":
+            where: dict[str, Any] = {**placement, "device": runtime.device}
+            return mmd2(x, y, kernel, unbiased, **where), None
+        rows, (m, n) = kernel_rows(samples, kernel, runtime), samples.sizes
+        law, variances = estimate_law(Units.of(rows, 0, m), Units.of(rows, m, m + n), False, runtime)
         require_no_overflow(kernel, law.estimate, law.standard_error)
-        # The biased estimate varies as the unbiased one does, up to terms of lower order.
-        error = factor * law.standard_error
-        if not needs_own_pass:  # The bias is each sample's variance over its size.
-            value = law.estimate if unbiased else law.estimate + variances[0] / m + variances[1] / n
+        # The bias is each sample's variance over its size. It varies too little to add to the error.
+        bias = 0.0 if unbiased else variances[0] / m + variances[1] / n
+        return law.estimate + bias, factor * law.standard_error if standard_error else None
+
+    with open_runtime(name, engine="gram", **placement) as runtime:
+        value, error = falling_back(runtime, estimate)
     value = factor * (value if unbiased else max(value, 0.0))
     return Score(name=name, value=value, standard_error=error, sample_sizes=samples.sizes)

@@ -48,7 +48,7 @@ def kid(
         By default all rows are used at once. Pass either for the customary mean over random subsets, which
         has the same expectation and more variance. The other is then 100 subsets, or 1000 rows.
     standard_error : bool
-        Whether to estimate it, which always runs on the CPU. A mean over subsets has none.
+        Whether to estimate it. A mean over subsets has none.
     rng : None, int or numpy.random.Generator
         Draws the subsets.
     progress, device, n_threads, executor

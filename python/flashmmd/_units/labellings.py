@@ -66,7 +66,7 @@ class GivenLabellings:
         rows = in_first.shape[-1]
         if isinstance(in_first, gpu.DeviceInput):
             runner = gpu.open_runner(in_first.device)
-            return cls(in_first, rows, runner.label_sums(in_first.borrow(runner)))
+            return cls(in_first, rows, runner.label_sums(in_first.source(runner)))
         in_first = np.atleast_2d(in_first)
         require_memory(STATISTIC_BYTES * len(in_first), "Use fewer labellings.")
         sizes = []
@@ -86,7 +86,7 @@ class GivenLabellings:
         inverted = 2 * self.first_sizes[start:stop] > self.rows
         if isinstance(self.in_first, gpu.DeviceInput):
             holder = gpu.open_runner(self.in_first.device)
-            words = holder.given_labels(self.in_first.borrow(holder), start, inverted.view(np.uint8))
+            words = holder.given_labels(self.in_first.source(holder), start, inverted.view(np.uint8))
             return words if getattr(runner, "device", None) == holder.device else holder.download(words)
         in_first, chunks = self.in_first[start:stop], row_chunks(stop - start, self.rows)
         return np.hstack([pack(in_first[chunk] != inverted[chunk, None]) for chunk in chunks])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base.arrays import released_chunks
+from .._base.lazy import LazyArray
 from .._base.types import Array, Bools, Floats, Ints, Words
 from .serial import spread
 
@@ -31,7 +32,9 @@ def fingerprints(*samples: Array) -> Words:
     factors = np.random.default_rng(0).integers(1 << 63, size=samples[0][0].size, dtype=np.uint64)
     factors |= np.uint64(1)
     for sample in samples:
-        for chunk in released_chunks(sample):
+        if isinstance(sample, LazyArray):
+            prints[start : start + len(sample)] = sample.hashes(factors)
+        for chunk in () if isinstance(sample, LazyArray) else released_chunks(sample):
             rows = sample[chunk].reshape(-1, len(factors))
             bits = np.add(rows, 0.0, dtype=np.float64, casting="unsafe").view(np.uint64)
             bits ^= bits >> np.uint64(32)
@@ -43,7 +46,10 @@ def fingerprints(*samples: Array) -> Words:
 def row_prints(samples: Sequence[Array]) -> Words:
     """Return a number for each row, equal for equal rows. A few columns are tried first, which is quicker."""
     columns = samples[0][0].size
-    if columns > 4 * _FEW_COLUMNS and all(rows.flags.c_contiguous or rows.ndim == 2 for rows in samples):
+    are_views = (
+        isinstance(rows, np.ndarray) and (rows.flags.c_contiguous or rows.ndim == 2) for rows in samples
+    )
+    if columns > 4 * _FEW_COLUMNS and all(are_views):
         step = columns // _FEW_COLUMNS
         prints = fingerprints(*(rows.reshape(len(rows), -1)[:, ::step] for rows in samples))
         if np.diff(np.sort(prints)).all():

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.gpu import DeviceInput
+from .._base.gpu import host_copy
 from .._base.types import Array, Ints
 
 _Column: TypeAlias = ArrayLike | Sequence[Hashable]
@@ -39,8 +39,8 @@ def _is_sequence(value: Any) -> bool:
 def _as_column(value: Any, name: str) -> Array:
     if isinstance(value, list | tuple):  # NumPy would turn [1, "1"] into text.
         column = np.fromiter(value, object, len(value))
-    elif (on_device := DeviceInput.of(value)) is not None:
-        column = on_device.to_host()
+    elif hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray):
+        column = np.asarray(host_copy(value))
     elif isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         column = np.array(value.tolist(), object)
     elif hasattr(value, "to_pylist") and getattr(value, "null_count", False):  # Arrow can hide nulls.

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.arrays import require_finite
+from .._base.arrays import as_numbers, require_finite
 from .._base.checks import one_of, significance_level, whole_number
 from .._base.limits import MOST_RESAMPLES
 from .._base.record import updated
@@ -168,7 +168,7 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
         if self.features is not None:  # The rows may be anything that it reads.
             return {"reference_": copy.deepcopy(X)}
         rows = as_sample(X, "X")
-        rows = rows.copy() if isinstance(rows, np.ndarray) else rows.to_host()
+        rows = rows.copy() if isinstance(rows, np.ndarray) else as_numbers(rows, "X")
         require_finite(rows, "X")
         return {"reference_": rows, "n_features_in_": math.prod(rows.shape[1:])}
 

@@ -78,7 +78,6 @@ class KernelInceptionDistance(host.KernelInceptionDistance):
 
     def _score(self, real: torch.Tensor, fake: torch.Tensor) -> Score:
         """Return what `kid` would, for a kernel whose constants may be changed."""
-        x, y = (rows if rows.is_cuda else rows.cpu() for rows in (real, fake))
         kernel, threads = Polynomial(self.degree, self.gamma, self.coef), torch.get_num_threads()
         placement = {"progress": False, "device": "auto", "n_threads": threads, "executor": None}
-        return kernel_score("KID", x, y, kernel, self._uses_all_rows, placement)
+        return kernel_score("KID", real, fake, kernel, self._uses_all_rows, placement)

@@ -66,6 +66,7 @@ class _ClusterCounter(Counter):
 @dataclass(frozen=True)
 class ClusterBackend(CpuBackend):
     workers: Workers[Any]
+    table_speed = 1  # A job sums the table this many times as fast as a core.
 
     def labels(self, labellings: Labellings, start: int, stop: int) -> JobLabels:
         return self._chunks.chunk(labellings, start, stop)
@@ -83,12 +84,12 @@ class ClusterBackend(CpuBackend):
         return _ClusterCounter(points, pilots, self.runtime, self.workers, self._chunks)
 
     def unit_table(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
-        job = functools.partial(cpu_jobs.unit_table, rows=points.rows, terms=terms, starts=starts)
+        job = self._table_job("unit_table", points, terms, starts)
         pairs = np.diff(starts) * (points.rows - starts[:-1] - np.diff(starts) / 2)
         return self._joined(job, points, terms, pairs, 1, axis=1)
 
     def sums_by_row(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
-        job = functools.partial(cpu_jobs.sums_by_row, rows=points.rows, terms=terms, starts=starts)
+        job = self._table_job("sums_by_row", points, terms, starts)
         pairs = np.full(-(-points.rows // _ROWS_PER_TOTAL), float(_ROWS_PER_TOTAL * points.rows))
         return self._joined(job, points, terms, pairs, _ROWS_PER_TOTAL, axis=2)
 
@@ -96,7 +97,7 @@ class ClusterBackend(CpuBackend):
         self, job: Job, points: Points, terms: list[TermSpec], pairs: Floats, step: int, axis: int
     ) -> tuple[Floats, Floats]:
         """Join the jobs' sums, which equal local ones as none is split. `pairs` has each step's work."""
-        seconds = costs.term_seconds(pairs.sum(), points.columns, terms)
+        seconds = costs.term_seconds(pairs.sum(), points.columns, terms) / self.table_speed
         parts = tiles.even_ranges(pairs, tiles.job_count(seconds, self.workers.slots()), step)
         sums, totals = zip(*self.workers.each(job, parts, [points.panels]), strict=True)
         return np.concatenate(sums, axis=axis), np.concatenate(totals)
@@ -107,6 +108,9 @@ class ClusterBackend(CpuBackend):
 
     def _parts(self, rows: int, seconds: float) -> Sequence[Any]:
         return tiles.tiles(rows, tiles.job_count(seconds))
+
+    def _table_job(self, name: str, points: Points, terms: list[TermSpec], starts: Ints) -> Job:
+        return functools.partial(getattr(cpu_jobs, name), rows=points.rows, terms=terms, starts=starts)
 
     def _gram_job(self, rows: int, specs: list[KernelSpec]) -> Job:
         return functools.partial(cpu_jobs.gram, specs=specs)

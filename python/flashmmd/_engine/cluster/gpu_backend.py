@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 
 from ... import _cpu
-from ..._base.types import Ints, KernelSpec, Words
+from ..._base.types import Ints, KernelSpec, TermSpec, Words
 from ..._kernels.built_in import Measure
 from ..._units.span_labels import HeldLabels, JobLabels
 from .. import costs
@@ -15,12 +15,14 @@ from . import gpu_jobs, tiles
 from .backend import ClusterBackend
 from .workers import Job
 
-_CORES_PER_GPU = 1000  # at the gram engine's work, roughly
+_CORES_PER_GPU = 1000  # A GPU does the gram engine's work about as fast as this many cores.
 
 
 @dataclass(frozen=True)
 class GpuClusterBackend(TensorCores, ClusterBackend):
-    device: int | None  # on each worker; without one, each job picks
+    device: int | None  # This is the same on each worker. Without it, each job picks one.
+    has_tensor_cores = True  # A worker that lacks them refuses the job.
+    table_speed = 100
 
     @property
     def name(self) -> str:
@@ -55,6 +57,10 @@ class GpuClusterBackend(TensorCores, ClusterBackend):
     def _parts(self, rows: int, seconds: float) -> list[gpu_jobs.Share]:
         jobs = tiles.job_count(seconds / _CORES_PER_GPU)
         return [(part, jobs) for part in range(jobs)]
+
+    def _table_job(self, name: str, points: Points, terms: list[TermSpec], starts: Ints) -> Job:
+        where = {"device": self.device, "rows": points.rows, "frame": points.frame}
+        return functools.partial(getattr(gpu_jobs, name), terms=terms, starts=starts, **where)
 
     def _gram_job(self, rows: int, specs: list[KernelSpec]) -> Job:
         return functools.partial(gpu_jobs.gram, device=self.device, rows=rows, specs=specs)

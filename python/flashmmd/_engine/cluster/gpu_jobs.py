@@ -1,4 +1,4 @@
-"""What a worker's GPU does for one share of the strips. It takes all the rows and labels."""
+"""What a worker's GPU does in one job: a share of the strips, or some rows of the table. It gets all rows."""
 
 from __future__ import annotations
 
@@ -13,25 +13,29 @@ import numpy as np
 
 from ... import _cpu
 from ..._base import gpu
-from ..._base.types import Array, Ints, KernelSpec
+from ..._base.types import Array, Ints, KernelSpec, TermSpec
 from ..._units.span_labels import JobLabels
+from ..cuda import table
 from ..cuda.planes import Rounding
+from ..cuda.rows import DevicePoints
 from ..cuda.self_check import require_agreement
+from ..frame import Frame
+from ..points import Points
 from .setting import Setting
 from .totals import Result
 
 if TYPE_CHECKING:
     from ... import _cuda
 
-Share = tuple[int, int]  # as in csrc/core/tiles.hpp
+Share = tuple[int, int]  # This is as in csrc/core/tiles.hpp
 
-_jobs_on: collections.Counter[int] = collections.Counter()  # in this process, by device
+_jobs_on: collections.Counter[int] = collections.Counter()  # This counts this process's jobs on each device.
 _lock = threading.Lock()
 
 
 @contextlib.contextmanager
 def _gpu_runner(setting: Setting, device: int | None) -> Iterator[_cuda.Runner]:
-    """On that device, or else on this process's least busy one. The process id breaks ties."""
+    """Open that device, or else this process's least busy one. The process id breaks ties."""
     with _lock:
         if device is None:
             devices = max(gpu.availability()[0], 1)
@@ -57,9 +61,11 @@ def slot_histogram(
     measure: int,
     slot_map: _cpu.SlotMap,
 ) -> Result:
-    with _gpu_runner(setting, device) as gpu:
+    with _gpu_runner(setting, device) as runner:
         return list(
-            gpu.slot_histogram(gpu.upload(panels), rows, measure, slot_map.factor, *slot_map.fine_keys, share)
+            runner.slot_histogram(
+                runner.upload(panels), rows, measure, slot_map.factor, *slot_map.fine_keys, share
+            )
         )
 
 
@@ -74,17 +80,52 @@ def gram(
     specs: list[KernelSpec],
     roundings: list[Rounding] | None = None,
 ) -> Result:
-    """In float64 or, with `roundings`, on the tensor cores."""
-    with _gpu_runner(setting, device) as gpu:
-        points, words = gpu.upload(panels), labels.on_gpu(gpu)
+    """Return the sums in float64 or, with `roundings`, on the tensor cores."""
+    with _gpu_runner(setting, device) as runner:
+        points, words = runner.upload(panels), labels.on_gpu(runner)
+        if roundings is not None and not gpu.facts(runner.device).has_tensor_cores:
+            raise RuntimeError("A worker's GPU is too old to permute rows. Pass permute='batches'.")
         if roundings is None:
-            return list(gpu.gram(points, rows, specs, words, share))
-        return list(gpu.plane_sums(points, rows, specs, roundings, words, share))
+            return list(runner.gram(points, rows, specs, words, share))
+        return list(runner.plane_sums(points, rows, specs, roundings, words, share))
 
 
 def gram_of_matrix(
     setting: Setting, share: Share, labels: JobLabels, matrix: Array, index: Ints, *, device: int | None
 ) -> Result:
-    with _gpu_runner(setting, device) as gpu:
-        on_device = gpu.upload(np.ascontiguousarray(matrix))
-        return list(gpu.gram_of_matrix(on_device, index.copy(), labels.on_gpu(gpu), share))
+    with _gpu_runner(setting, device) as runner:
+        on_device = runner.upload(np.ascontiguousarray(matrix))
+        return list(runner.gram_of_matrix(on_device, index.copy(), labels.on_gpu(runner), share))
+
+
+def unit_table(
+    setting: Setting,
+    units: range,
+    panels: Array,
+    *,
+    device: int | None,
+    rows: int,
+    frame: Frame,
+    terms: list[TermSpec],
+    starts: Ints,
+) -> Result:
+    with _gpu_runner(setting, device) as runner:
+        points = DevicePoints.uploaded(Points(panels, rows, frame), runner)
+        sums, totals = table.unit_table(points, terms, starts.copy(), units)
+        return [runner.download(sums), totals]
+
+
+def sums_by_row(
+    setting: Setting,
+    span: range,
+    panels: Array,
+    *,
+    device: int | None,
+    rows: int,
+    frame: Frame,
+    terms: list[TermSpec],
+    starts: Ints,
+) -> Result:
+    with _gpu_runner(setting, device) as runner:
+        points = DevicePoints.uploaded(Points(panels, rows, frame), runner)
+        return list(table.sums_by_column(points, points, terms, starts, table.Pairs.DISTINCT, span=span))

@@ -1,10 +1,13 @@
 """Shares out the budget of pairs that `max_pairs=` gives."""
 
+import math
 import numbers
 from dataclasses import dataclass
 from typing import Any
 
+from ..._base import gpu
 from ..features.sums import BLOCK_FEATURES
+from ..plan import choose_device
 from ..runtime import Runtime
 
 _MOST_ROWS_IN_FULL = 32_768  # Up to this many rows, "auto" takes every pair.
@@ -24,6 +27,12 @@ def _obstacle(runtime: Runtime) -> str | None:
     if runtime.device.startswith("cuda"):
         return f"device={runtime.device!r}"
     return "engine='gram'" if runtime.engine == "gram" else None
+
+
+def _speed(runtime: Runtime) -> float:
+    """Return how many times as fast as two cores the table would be. A multiprocessor counts as a core."""
+    _, is_gpu, index = choose_device(runtime, None, math.inf).partition(":")
+    return gpu.facts(int(index)).multiprocessors / 2 if is_gpu else 1.0
 
 
 def check_max_pairs(max_pairs: Any) -> int | str | None:
@@ -56,6 +65,8 @@ class Budget:
         if isinstance(max_pairs, str):
             most_rows = _MOST_BATCHED_ROWS_IN_FULL if has_batches else _MOST_ROWS_IN_FULL
             if rows <= most_rows or _obstacle(runtime):
+                return None
+            if has_batches and rows <= most_rows * math.sqrt(_speed(runtime)):
                 return None
             max_pairs = max(_LEAST_AUTO_PAIRS, _AUTO_PAIRS_PER_ROW * rows)
         if max_pairs is None or max_pairs >= rows * (rows - 1) // 2:

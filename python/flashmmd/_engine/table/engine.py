@@ -7,7 +7,6 @@ from ..._units.design_labellings import units_of
 from ..._units.labellings import Labellings
 from ..bank_rows import BankRows
 from ..centring import null_weight_sets, scores_from_sums
-from ..cpu import CpuBackend
 from ..gram import PointSource
 from ..points import Points
 from ..sums import PairSums
@@ -25,10 +24,9 @@ class TableEngine:
         self._work, self._units = work, units_of(labellings)
         self.rounded: list[int] = []
         backend, bank = work.backend, work.bank
-        assert isinstance(backend, CpuBackend)
         planned: list[tuple[Points, Terms]] = []
         if bank.distances:
-            pilot = TablePilot.of(work.distance_points, bank.distances, CpuBackend(work.runtime))
+            pilot = TablePilot.of(work.distance_points, bank.distances, backend)
             work.kernels = pilot.kernels(bank)
             smooth = {k: kernel for k, kernel in enumerate(work.kernels) if not work.has_spike(kernel)}
             if terms := pilot.terms(smooth, bank) if work.may_round else []:
@@ -44,13 +42,13 @@ class TableEngine:
         ]
         self._passes: list[Pass]
         if self._units is None:
-            self._passes = [RowTotals.of(*each, int(labellings.marked()[0]), backend) for each in planned]
+            self._passes = [RowTotals.of(*each, backend) for each in planned]
             return
         self._passes = [UnitTable.of(*each, self._units, backend) for each in planned]
         for source, positions in sources:
             if not isinstance(source, PointSource):
                 work.warn_if_kept_here(positions[0], "a table of its own")
-                self._passes.append(UnitTable.of_blocks(source, positions[0], self._units, work.runtime))
+                self._passes.append(UnitTable.of_blocks(source, positions[0], self._units, backend))
 
     def fill(self, labellings: Labellings, sums: PairSums) -> None:
         fill_sums(self._passes, labellings, self._work.samples.rows, self._work.runtime, sums)
@@ -61,6 +59,8 @@ class TableEngine:
         by_unit, scores = self._units.by_unit(w0), np.empty((len(self._work.kernels), len(self._units.sizes)))
         for table in self._passes:
             assert isinstance(table, UnitTable)
-            sums = table.terms.by_kernel(ordered_sums(table.tables, null_weight_sets(by_unit)))
+            sums = table.terms.by_kernel(
+                ordered_sums(table.backend.tables_on_host(table.tables), null_weight_sets(by_unit))
+            )
             scores[table.terms.positions] = scores_from_sums(sums, by_unit, self._units.sizes)
         return scores

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from ..._base.types import Floats, Ints, Words
 from ..._kernels.built_in import IDENTITY_SPEC
 from ..._units.design import Design
 from ..._units.design_labellings import of_units
-from ..._units.labellings import Labellings
+from ..._units.labellings import Labellings, pack
 from .. import costs
-from ..cpu import CpuBackend
+from ..backend import Backend
+from ..cpu import split_and_both
 from ..function_source import TILE_ROWS, FunctionSource
 from ..gram import MatrixSource
 from ..points import Points
@@ -24,16 +25,9 @@ from ..terms import Terms, exact_term
 
 
 def unit_layout(design: Design) -> tuple[Ints, Ints]:
-    """The rows unit after unit, and where each unit starts among them."""
+    """Return the rows unit after unit, and where each unit starts among them."""
     order = np.argsort(design.unit_of_row.astype(np.uint16), kind="stable")
     return order, np.concatenate([[0], np.cumsum(design.sizes)])
-
-
-def split_and_both(tables: Floats, words: Words, runner: _cpu.Runner) -> tuple[Floats, Floats]:
-    """As in PairSums, for labellings of units. Entry (a, c), a <= c, sums the pairs between those units."""
-    units = np.arange(tables.shape[1])
-    split, both = np.concatenate([runner.gram_of_matrix(table, units, words)[:2] for table in tables], axis=1)
-    return split, both + runner.marked_sums(np.einsum("kaa->ka", tables).copy(), words)
 
 
 def _chunks(labellings: Labellings, runner: _cpu.Runner) -> Iterator[tuple[slice, Words]]:
@@ -42,7 +36,7 @@ def _chunks(labellings: Labellings, runner: _cpu.Runner) -> Iterator[tuple[slice
 
 
 def table_sums(tables: Floats, labellings: Labellings, runner: _cpu.Runner) -> tuple[Floats, Floats]:
-    """`split_and_both` under all the labellings."""
+    """Return `split_and_both` under all the labellings."""
     split, both = np.empty((2, len(tables), labellings.count))
     for chunk, words in _chunks(of_units(labellings), runner):
         split[:, chunk], both[:, chunk] = split_and_both(tables, words, runner)
@@ -50,7 +44,7 @@ def table_sums(tables: Floats, labellings: Labellings, runner: _cpu.Runner) -> t
 
 
 def unit_sums(scores: Floats, labellings: Labellings, runner: _cpu.Runner) -> Floats:
-    """From (any, units) to their sums over the marked units, as (any, labellings)."""
+    """Sum scores of shape (any, units) over each labelling's marked units."""
     scores = np.ascontiguousarray(scores)
     return np.hstack(
         [runner.marked_sums(scores, words) for _, words in _chunks(of_units(labellings), runner)]
@@ -58,46 +52,31 @@ def unit_sums(scores: Floats, labellings: Labellings, runner: _cpu.Runner) -> Fl
 
 
 def ordered_sums(tables: Floats, weights: Floats) -> Floats:
-    """(tables, weight sets, units): over each unit's rows, their weighted sums over all other rows."""
+    """Return each unit's weighted sum over all other rows, as (tables, weight sets, units)."""
     return np.asarray(np.einsum("kac,wc->kwa", tables, weights) + np.einsum("kca,wc->kwa", tables, weights))
-
-
-class Pass(Protocol):
-    """What one pass keeps of some kernels."""
-
-    @property
-    def terms(self) -> Terms: ...
-
-    @property
-    def totals(self) -> Floats:
-        """Each output's sum over all pairs."""
-
-    @property
-    def features(self) -> Floats:
-        """Each feature's sum over all pairs."""
-
-    def sums(self, words: Words, runtime: Runtime) -> tuple[Floats, Floats]:
-        """Each output's `split` and `both`."""
 
 
 @dataclass(frozen=True)
 class UnitTable:
+    """What one pass keeps of some kernels, where batches or groups are permuted."""
+
     terms: Terms
-    tables: Floats  # (outputs, units, units), upper triangular
-    features: Floats
+    tables: Any  # These are upper triangular, of shape (outputs, units, units), and on the backend's device.
+    features: Floats  # This is each feature's sum over all pairs.
+    backend: Backend
 
     @classmethod
-    def of(cls, points: Points, terms: Terms, design: Design, backend: CpuBackend) -> "UnitTable":
+    def of(cls, points: Points, terms: Terms, design: Design, backend: Backend) -> "UnitTable":
         order, starts = unit_layout(design)
         require_copies(terms.outputs * len(starts) ** 2, "Use fewer kernels.")
         tables, features = backend.unit_table(points.subset(order), terms.specs, starts)
-        return cls(terms, tables, features.sum(axis=0))
+        return cls(terms, tables, features.sum(axis=0), backend)
 
     @classmethod
     def of_blocks(
-        cls, source: MatrixSource | FunctionSource, position: int, design: Design, runtime: Runtime
+        cls, source: MatrixSource | FunctionSource, position: int, design: Design, backend: Backend
     ) -> "UnitTable":
-        """For a kernel whose values come from the caller."""
+        """Return the table of a kernel whose values come from the caller."""
         order, starts = unit_layout(design)
         table, squares = np.zeros((len(starts) - 1,) * 2), 0.0
         tiles = [
@@ -110,66 +89,68 @@ class UnitTable:
                 if i == j and isinstance(source, FunctionSource):
                     source.require_symmetric(values)
                 values = np.triu(values, 1) if i == j else values
-                with np.errstate(over="ignore", invalid="ignore"):  # the caller reports an overflow
+                with np.errstate(over="ignore", invalid="ignore"):  # The caller reports an overflow.
                     squares += np.einsum("ij,ij->", values, values)
                     by_column = np.add.reduceat(values, column_starts, axis=1)
                     table[np.ix_(row_units, column_units)] += np.add.reduceat(by_column, row_starts)
-            runtime.progress.report(((j + 1) / len(tiles)) ** 2)
-        return cls(Terms([exact_term(IDENTITY_SPEC, position)]), table[None], np.array([0, squares]))
+            backend.runtime.progress.report(((j + 1) / len(tiles)) ** 2)
+        return cls(Terms([exact_term(IDENTITY_SPEC, position)]), table[None], np.array([0, squares]), backend)
 
-    @property
     def totals(self) -> Floats:
-        return np.asarray(self.tables.sum(axis=(1, 2)))
+        """Return each output's sum over all pairs."""
+        if isinstance(self.tables, np.ndarray):
+            return np.asarray(self.tables.sum(axis=(1, 2)))
+        every_unit = pack(np.ones((1, self.tables.shape[1]), np.bool_))
+        return self.backend.permute_tables(self.tables, every_unit)[1][:, 0]
 
-    def sums(self, words: Words, runtime: Runtime) -> tuple[Floats, Floats]:
-        return split_and_both(self.tables, words, runtime.runner)
+    def sums(self, labellings: Labellings, start: int, stop: int) -> tuple[Floats, Floats]:
+        """Return each output's `split` and `both`. The labellings are of units."""
+        return self.backend.permute_tables(
+            self.tables, labellings.words(self.backend.runtime.runner, start, stop)
+        )
 
 
 @dataclass(frozen=True)
 class RowTotals:
-    """For a small sample beside a large one: each row's total, and each labelling's own pairs."""
+    """Serves a small sample beside a large one, with each row's total and each labelling's own pairs."""
 
     terms: Terms
     points: Points
-    by_row: Floats  # (outputs, rows)
+    by_row: Floats  # The shape is (outputs, rows).
     features: Floats
-    marked: int
+    backend: Backend
 
     @classmethod
-    def of(cls, points: Points, terms: Terms, marked: int, backend: CpuBackend) -> "RowTotals":
+    def of(cls, points: Points, terms: Terms, backend: Backend) -> "RowTotals":
         require_copies(terms.outputs * points.rows, "Use fewer kernels.")
         sums, features = backend.sums_by_row(points, terms.specs, np.array([0, points.rows]))
-        return cls(terms, points, sums[:, 0], features.sum(axis=0) / 2, marked)
+        return cls(terms, points, sums[:, 0], features.sum(axis=0) / 2, backend)
 
-    @property
     def totals(self) -> Floats:
         return np.asarray(self.by_row.sum(axis=1) / 2)
 
-    def sums(self, words: Words, runtime: Runtime) -> tuple[Floats, Floats]:
-        points = self.points
-        both, either = runtime.runner.sums_of_marked(
-            points.panels, points.rows, self.terms.specs, self.by_row, words
+    def sums(self, labellings: Labellings, start: int, stop: int) -> tuple[Floats, Floats]:
+        both, either = self.backend.sums_of_marked(
+            self.points, self.terms.specs, self.by_row, labellings, start, stop
         )
         return either - 2 * both, both
+
+
+Pass: TypeAlias = UnitTable | RowTotals
 
 
 def fill_sums(
     passes: list[Pass], labellings: Labellings, rows: int, runtime: Runtime, sums: PairSums
 ) -> None:
-    """At the positions of the passes' kernels."""
-    with np.errstate(over="ignore", invalid="ignore"):  # the caller reports an overflow
-        for found in passes:
-            terms, own = found.terms, found.terms.positions
-            sums.total[own], sums.origin[own] = terms.by_kernel(found.totals), terms.origins
-            sums.squares[own] = terms.squares(found.features, rows * (rows - 1) / 2)
+    """Fill `sums` at the positions of the passes' kernels."""
+    labellings = of_units(labellings) if isinstance(passes[0], UnitTable) else labellings
+    with np.errstate(over="ignore", invalid="ignore"):  # The caller reports an overflow.
+        for kept in runtime.progress.track(passes):
+            terms, positions = kept.terms, kept.terms.positions
+            sums.total[positions], sums.origin[positions] = terms.by_kernel(kept.totals()), terms.origins
+            sums.squares[positions] = terms.squares(kept.features, rows * (rows - 1) / 2)
             # A kernel that was summed from its origin rounds only with what is left of it.
-            sums.nonzero_share[own] = terms.origins != 1
-        has_units = isinstance(passes[0], UnitTable)
-        chunks = _chunks(of_units(labellings) if has_units else labellings, runtime.runner)
-        for chunk, words in runtime.progress.track(chunks, -(-labellings.count // costs.LABELLING_CHUNK)):
-            for found in passes:
-                split, both = map(found.terms.by_kernel, found.sums(words, runtime))
-                sums.split[found.terms.positions, chunk], sums.both[found.terms.positions, chunk] = (
-                    split,
-                    both,
-                )
+            sums.nonzero_share[positions] = terms.origins != 1
+            for start, stop in runtime.progress.track(costs.labelling_chunks(labellings.count)):
+                split, both = map(terms.by_kernel, kept.sums(labellings, start, stop))
+                sums.split[positions, start:stop], sums.both[positions, start:stop] = split, both
