@@ -2,8 +2,8 @@
 
     python bench/gpu.py [STEP ...]      steps: test, sanitize, speed (default: all); exits 1 on a failure
 
-It builds into build/gpu with nvcc and CMake. Python needs pybind11, pytest, hypothesis, threadpoolctl, CuPy
-and PyTorch; the tests also use JAX if it is there.
+It builds into build/gpu with nvcc and CMake. Python needs pybind11, pytest, pytest-xdist, hypothesis,
+threadpoolctl, CuPy and PyTorch; the tests also use JAX if it is there.
 """
 
 import contextlib
@@ -18,19 +18,29 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build" / "gpu"
 SITE = BUILD / "site"
-CUDA_TESTS = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "cuda and not slow"]
+CUDA_TESTS = [
+    sys.executable,
+    "-m",
+    "pytest",
+    "-q",
+    "-p",
+    "no:cacheprovider",
+    "-n0",
+    "-m",
+    "cuda and not slow",
+]
 # Between them, these launch every kernel. Racecheck is far slower, so it gets those that use shared memory.
-MEMCHECKED = "test_device_arrays or test_precomputed or (test_engine and not cannot_fit and not promise)"
-RACECHECKED = "test_which_path_runs or test_exact_quantiles or (exact_integers and 577-129)"
+MEMCHECKED = "test_device_arrays or test_precomputed or ((test_engine or test_table) and not cannot_fit)"
+RACECHECKED = "test_which_path_runs or test_scores_of_device or (exact_integers and 577-129)"
 SANITIZER = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
 # name: (seconds allowed, command), which add up to under ten minutes with the build
 STEPS = {
-    "test": [(200, [*CUDA_TESTS, "-rs"])],
+    "test": [(130, [*CUDA_TESTS, "-rs"])],
     "sanitize": [
         (80, [*SANITIZER, "memcheck", *CUDA_TESTS, "-k", MEMCHECKED]),
-        (70, [*SANITIZER, "racecheck", *CUDA_TESTS, "-k", RACECHECKED]),
+        (50, [*SANITIZER, "racecheck", *CUDA_TESTS, "-k", RACECHECKED]),
     ],
-    "speed": [(150, [sys.executable, "bench/gpu_speed.py"])],
+    "speed": [(200, [sys.executable, "bench/gpu_speed.py"])],
 }
 
 

@@ -42,6 +42,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
+      - if: runner.os == 'Linux'
+        run: $CONDA/bin/conda create -y -p build/cuda --override-channels -c conda-forge cuda-nvcc-impl=12.9 cuda-cudart-static=12.9
       - run: pip install "cibuildwheel==4.4.*"
       - run: cibuildwheel --output-dir dist
       - run: python .github/check_dist.py dist
