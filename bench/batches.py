@@ -1,4 +1,4 @@
-"""What permuting batches costs and gains. See docs/batches.md.
+"""What permuting batches costs and gains. See docs/calibration.md.
 
     python bench/batches.py level | power [TRIALS ROWS FILE] | seeds | tails
 

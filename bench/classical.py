@@ -1,4 +1,4 @@
-"""The figures in docs/other_tests.md and docs/scores.md.
+"""The figures in docs/calibration.md and docs/choosing.md.
 
 python bench/classical.py heller     power of the Heller-Heller test's options
 python bench/classical.py speed      CPU seconds on one thread

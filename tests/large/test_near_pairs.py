@@ -7,8 +7,8 @@ import flashmmd as fm
 import oracle
 from flashmmd._base.seed import Seed
 from flashmmd._engine.devices import open_runtime
-from flashmmd._engine.near.box_counts import CellSums
-from flashmmd._engine.near.box_pairs import BlockSums
+from flashmmd._engine.near.box_counts import BoxCounts
+from flashmmd._engine.near.box_pairs import BoxSums
 from flashmmd._engine.near.order import nearby_positions, reader_of
 from flashmmd._engine.reference import Reference
 from flashmmd._kernels.bank import given_bank
@@ -63,7 +63,7 @@ def test_block_sums_match_the_masked_matrix(runtime, block_rows, marked, with_ch
     words, reader = labellings.words(runtime.runner, 0, 100), reader_of(z)
     excess = np.linspace(-0.1, 0.1, rows) if with_chances else np.zeros(rows)
     reference = Reference.of(reader, Seed(0))
-    sums = BlockSums(
+    sums = BoxSums(
         reader, np.arange(rows), reference, given_bank(kernels), block_rows, labellings, None, runtime
     )
     for own in (slice(0, 1024), slice(1024, 2048)):
@@ -81,7 +81,7 @@ def test_block_sums_match_the_masked_matrix(runtime, block_rows, marked, with_ch
 def test_cell_sums_are_chi_squared_statistics(runtime):
     rows, marked = 9000, np.array([3000])
     words = RandomLabellings(np.arange(rows) < 3000, 50, 1).words(runtime.runner, 0, 50)
-    cells = CellSums(rows, 128, 1024, marked, runtime)
+    cells = BoxCounts(rows, 128, 1024, marked, runtime)
     for start in range(0, rows, 1024):
         cells.add(min(1024, rows - start), words[start // 64 : start // 64 + 16], None)
     found = cells.statistics()

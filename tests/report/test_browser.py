@@ -5,8 +5,8 @@ import os
 import shutil
 
 import pytest
-
 from flashmmd._report.notebook import notebook_html
+
 from flashmmd._report.page import report_html
 
 RESULTS = ["mixed", "alike", "images", "awkward"]

@@ -5,16 +5,16 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
+from flashmmd._compare.findings import Evidence, ViewFinding
+from flashmmd._report.charts.witness import witness_charts
 
 import flashmmd as fm
-from flashmmd._compare.findings import Evidence, ViewFinding
 from flashmmd._report.axes import fractions
 from flashmmd._report.chart import Boxes, Dots, Line, Steps
 from flashmmd._report.charts.columns import column_chart, histogram
 from flashmmd._report.charts.images import image_grids, pixel_map
 from flashmmd._report.charts.null import null_chart
 from flashmmd._report.charts.scales import scale_charts
-from flashmmd._report.charts.witness import witness_charts
 from flashmmd._report.palette import SAMPLES
 from flashmmd._tables.table import Column
 

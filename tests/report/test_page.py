@@ -7,10 +7,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from flashmmd._report.notebook import notebook_html
 
 import flashmmd as fm
 from flashmmd._compare.rows import PooledRows
-from flashmmd._report.notebook import notebook_html
 from flashmmd._report.page import report_html
 from flashmmd._report.text import probability, shorten, width
 from flashmmd._tables.table import Column, Table

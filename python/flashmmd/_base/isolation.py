@@ -26,7 +26,7 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextlib.contextmanager
-def own_turn() -> Iterator[None]:
+def borrowing_globals() -> Iterator[None]:
     """Let one thread at a time borrow the process-wide generators and settings."""
     with _lock:
         yield
@@ -35,7 +35,7 @@ def own_turn() -> Iterator[None]:
 @contextlib.contextmanager
 def seeded_globals(seed: int, numpy_seed: int | None = None) -> Iterator[None]:
     """Seed the global generators of Python, NumPy and PyTorch, and restore them afterwards."""
-    with own_turn(), contextlib.ExitStack() as stack:
+    with borrowing_globals(), contextlib.ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state(legacy=False))  # noqa: NPY002
         random.seed(seed)

@@ -70,6 +70,6 @@ def cannot_tell(reason: str) -> None:
     warn(reason)
 
 
-def undoing(permute: str = "rows") -> str:
+def how_to_undo(permute: str = "rows") -> str:
     """Return the sentence that ends a note, which says how to turn the checks off."""
     return f"To undo this, pass permute={permute!r} (--permute {permute})."

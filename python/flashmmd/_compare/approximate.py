@@ -8,7 +8,7 @@ from .._base.arrays import row_chunks
 from .._base.seed import Seed, Stream
 from .._base.types import Array, Bools, Floats, Ints
 from .._engine.frame import SAMPLE_ROWS, Extent, Frame, distance_frame, subtract
-from .._engine.near.box_pairs import block_row_sums
+from .._engine.near.box_pairs import box_row_sums
 from .._engine.near.order import nearby_positions, reader_of
 from .._engine.points import Points
 from .._engine.runtime import Runtime
@@ -66,5 +66,5 @@ def approximate_row_means(
             means[:, chunk] = runtime.runner.kernel_sums(*pairs, specs, shares, False, False)[0][0]
         else:
             weights = np.array([in_x[chunk], ~in_x[chunk]]) / sizes
-            means[:, chunk] = block_row_sums(points, box_rows, specs, weights, runtime)[0]
+            means[:, chunk] = box_row_sums(points, box_rows, specs, weights, runtime)[0]
     return means

@@ -13,7 +13,7 @@ from .._base.types import Array, Floats, Words
 from .._engine import costs
 from .._engine.plan import MOST_TABLE_UNITS
 from .._engine.runtime import Runtime
-from .._units.design_labellings import of_units, units_of
+from .._units.design_labellings import labellings_by_unit, moved_units
 from .._units.label_stream import LabelStream, chunk_rows
 from .._units.permutations import Permutations
 from .views import Scorer
@@ -34,13 +34,15 @@ class Contrasts:
         self.permutations, self.runtime = permutations, runtime
         self.labellings, self.rows = permutations.labellings.count, len(permutations.order)
         require_statistics(MOST_CELLS, self.labellings)
-        self.scorer, design = Scorer.of(permutations, runtime), units_of(permutations.labellings)
+        self.scorer, design = Scorer.of(permutations, runtime), moved_units(permutations.labellings)
         self._labels: LabelStream | Words
         if design is None or len(design.observed) > MOST_TABLE_UNITS:  # Each row's own label is read.
             self._labels = LabelStream(permutations.labellings, self.rows, runtime.runner)
             self._unit_of_row, self._units = np.zeros(self.rows, np.uint16), 1
         else:
-            self._labels = of_units(permutations.labellings).words(runtime.runner, 0, self.labellings)
+            self._labels = labellings_by_unit(permutations.labellings).words(
+                runtime.runner, 0, self.labellings
+            )
             self._unit_of_row, self._units = design.unit_of_row.astype(np.uint16), len(design.observed)
 
     def shares(self, cells: Array, size: int) -> Floats:

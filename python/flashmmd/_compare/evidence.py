@@ -58,7 +58,7 @@ class Viewer:
         neighbours = np.arange(min(len(shuffle), _NEIGHBOURS))
         self._passes: FullPasses | BudgetedPasses = FullPasses(permutations, runtime)
         if budget is not None:
-            positions = nearby_positions(reader_of(ranks), shuffle, budget.block_rows, runtime)
+            positions = nearby_positions(reader_of(ranks), shuffle, budget.box_rows, runtime)
             permutations = permutations.rearranged(positions)
             neighbours = np.flatnonzero(positions < max(_FEWEST_NEIGHBOURS, 2 * budget.landmarks))
             self._passes = BudgetedPasses(permutations, budget, runtime)

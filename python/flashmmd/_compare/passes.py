@@ -80,7 +80,7 @@ class BudgetedPasses:
         return self._pass(name, space, ("laplace",), few, Scorer.of(few, self.runtime))[0]
 
     def row_means(self, space: Array, kernel: Kernel, is_nearby: bool) -> Floats:
-        order, box_rows = self.permutations.order, self.budget.block_rows if is_nearby else None
+        order, box_rows = self.permutations.order, self.budget.box_rows if is_nearby else None
         means, in_x = np.empty((2, len(order))), order < self.permutations.sample_sizes[0]
         means[:, order] = approximate_row_means(space, in_x, kernel, box_rows, self.runtime)
         return means
@@ -94,7 +94,7 @@ class BudgetedPasses:
         scales = Scales.of(reader_of(space), None, banks, self.budget, permutations, self.runtime, counts)
         coarse = KernelView(name, scales.coarse_kernels, scales.coarse, scales, scorer)
         fine = KernelView(name, scales.fine_kernels, scales.fine, scales, scorer, is_nearby=True)
-        boxes = {f"boxes of {size:,} rows": squares for size, squares in scales.cells.items()}
+        boxes = {f"boxes of {size:,} rows": squares for size, squares in scales.box_counts.items()}
         return [coarse, fine], [View("boxes", scorer.statistics(boxes))] if boxes else []
 
 

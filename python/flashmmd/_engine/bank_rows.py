@@ -8,7 +8,7 @@ from .._base.remarks import warn
 from .._base.types import Floats, Ints
 from .._kernels.bank import Bank
 from .._kernels.built_in import DISTANCES, Kernel, Linear, Measure, Precomputed
-from .._kernels.own import BlockKernel, DistanceKernel, OwnKernel
+from .._kernels.own import BlockKernel, DistanceKernel, FunctionKernel
 from .._rows.samples import Samples
 from .backend import Backend, Rows
 from .estimates import NEGLIGIBLE_ROUNDING
@@ -62,7 +62,7 @@ class BankRows:
             kernel = self.kernels[k]
             if isinstance(kernel, Precomputed):
                 sources.append((MatrixSource.of(rows.on_host(), kernel), [k]))
-            elif isinstance(kernel, OwnKernel):
+            elif isinstance(kernel, FunctionKernel):
                 read = rows.on_host() if isinstance(kernel, BlockKernel) else self.float64_points
                 source = FunctionSource(kernel, read, np.arange(self.samples.rows), self.runtime.runner)
                 sources.append((source, [k]))
@@ -97,5 +97,5 @@ class BankRows:
         return bool((np.abs(exact - beside) > NEGLIGIBLE_ROUNDING * np.abs(exact).max()).any())
 
     def warn_if_kept_here(self, position: int, need: str) -> None:
-        if self.runtime.workers is not None and isinstance(self.kernels[position], OwnKernel):
+        if self.runtime.workers is not None and isinstance(self.kernels[position], FunctionKernel):
             warn(f"{self.kernels[position]} needs {need}, so it runs here and not on the executor.")

@@ -7,7 +7,7 @@ import numpy as np
 from .._base.types import Bools, Floats
 from .._kernels.bank import Bank
 from .._kernels.built_in import Kernel
-from .._kernels.own import OwnKernel
+from .._kernels.own import FunctionKernel
 from .._units.labellings import Labellings
 from . import costs
 from .bank_rows import BankRows
@@ -43,7 +43,7 @@ class RowEngines:
             seconds = costs.gram_seconds(work.samples.rows, work.samples.columns, len(rest), labellings.count)
             advice = "Some kernels need the gram engine. Pooled ranks or a logarithm may avoid that."
             work.runtime.announce(seconds, advice)
-        functions = [k for k in rest if isinstance(work.kernels[k], OwnKernel)]
+        functions = [k for k in rest if isinstance(work.kernels[k], FunctionKernel)]
         gram_sums(work.sources([k for k in rest if k not in functions]), labellings, backend, sums)
         if functions:
             work.warn_if_kept_here(functions[0], "the gram engine")

@@ -9,7 +9,7 @@ import numpy as np
 from .. import _cpu
 from .._base.arrays import slices
 from .._base.types import Array, Floats, Ints, Words
-from .._kernels.own import BlockKernel, DistanceKernel, OwnKernel, block_type
+from .._kernels.own import BlockKernel, DistanceKernel, FunctionKernel, block_type
 from .._units.labellings import WORD_ROWS
 from .backend import Backend, NativeSums
 from .points import Points
@@ -21,7 +21,7 @@ _ASYMMETRY = 1e-3  # This allows for a function that works in float32.
 
 @dataclass(frozen=True)
 class FunctionSource:
-    kernel: OwnKernel
+    kernel: FunctionKernel
     rows: Array | Points  # A DistanceKernel reads Points.
     index: Ints
     runner: _cpu.Runner

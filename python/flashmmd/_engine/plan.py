@@ -10,7 +10,7 @@ from .._base.arrays import row_chunks
 from .._kernels.bank import Bank
 from .._kernels.built_in import DISTANCES, Kernel
 from .._rows.samples import Samples
-from .._units.design_labellings import units_of
+from .._units.design_labellings import moved_units
 from .._units.labellings import Labellings, RandomLabellings
 from .._units.permutations import MOST_ROWS_AS_PUBLISHED
 from . import costs
@@ -71,7 +71,7 @@ def make_plan(
 ) -> Plan:
     """Return the cheapest plan. It takes a faster, rounded path unasked only if it `may_approximate`."""
     rows, columns, count, kernels = samples.rows, samples.columns, labellings.count, bank.templates
-    is_auto, design = runtime.engine == "auto", units_of(labellings)
+    is_auto, design = runtime.engine == "auto", moved_units(labellings)
     units = rows if design is None else len(design.observed)
     if runtime.engine == "count":
         _require_distances(kernels)
@@ -100,7 +100,7 @@ def make_plan(
 
     # The sweep beats a GPU, and sending it a matrix takes as long as using the matrix.
     gains = len(swept) < len(kernels) and bank.reads_data
-    device = choose_device(runtime, samples.device, seconds if gains else 0, bank.own_kernels)
+    device = choose_device(runtime, samples.device, seconds if gains else 0, bank.function_kernels)
     if device != "cpu" and engine != "table":
         may_narrow = samples.is_float32 or (may_approximate and is_auto)
         is_large = count >= _FEWEST_TENSOR_LABELLINGS and rows >= _FEWEST_TENSOR_ROWS
@@ -143,13 +143,13 @@ def has_few_distinct_rows(samples: Samples) -> bool:
 
 def _table_seconds(samples: Samples, bank: Bank, labellings: Labellings) -> float:
     rows, columns, kernels = samples.rows, samples.columns, bank.templates
-    if (design := units_of(labellings)) is not None:
+    if (design := moved_units(labellings)) is not None:
         units = len(design.observed)
         if units > MOST_TABLE_UNITS:
             return np.inf
         permuting = costs.table_permuting_seconds(units, len(kernels), labellings.count)
         return costs.table_seconds(rows**2 / 2, columns, kernels) + permuting
-    if bank.own_kernels or not bank.reads_data:
+    if bank.function_kernels or not bank.reads_data:
         return np.inf
     # This takes each row's sum over all the others, and each labelling's pairs of marked rows.
     pairs = rows**2 + labellings.count * float(labellings.marked()[0]) ** 2 / 2

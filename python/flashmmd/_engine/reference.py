@@ -19,7 +19,7 @@ _QUANTILE_ROWS = 1024  # The distances among this many give the bandwidths.
 
 
 def require_built_in(bank: Bank, name: str) -> None:
-    if custom := bank.own_kernels:
+    if custom := bank.function_kernels:
         raise TypeError(
             f"{name} evaluates kernels in native code, so it cannot use {custom[0]}. Use the full test."
         )

@@ -8,7 +8,7 @@ from .._base.types import Floats, Ints
 from .._kernels.bank import Bank
 from .._kernels.built_in import DISTANCES, Linear
 from .._rows.samples import Samples
-from .._units.design_labellings import of_units
+from .._units.design_labellings import labellings_by_unit
 from .._units.labellings import Labellings
 from . import costs, estimates
 from .bank_rows import PROBED_ROWS, BankRows
@@ -68,7 +68,7 @@ class KernelStatistics:
         falling_back(runtime, run)
         work = self._work
         self.kernels, self.device, self.engine = work.kernels, work.backend.name, self._engine.name
-        if bank.own_kernels:  # Like gram, refuse a function that is not finite between equal rows.
+        if bank.function_kernels:  # Like gram, refuse a function that is not finite between equal rows.
             work.values(*np.zeros((2, 1), np.int64))
         self._narrowed = self._engine.rounded  # These kernels read distances in float32.
         if bank.distances and work.distance_points.frame.is_float32:
@@ -110,7 +110,9 @@ class KernelStatistics:
         tolerance = plain.tolerance * max(1.0, (rows / (rows - marked.max())) ** 2 / 32)
         if (w0 := null_weights(chances)) is not None:
             scores, by_unit = self._engine.null_scores(w0), isinstance(self._engine, TableEngine)
-            within = self._marked_sums(scores, of_units(self._labellings) if by_unit else self._labellings)
+            within = self._marked_sums(
+                scores, labellings_by_unit(self._labellings) if by_unit else self._labellings
+            )
             values -= 2 * (within / marked - (scores.sum(axis=1, keepdims=True) - within) / (rows - marked))
             # The new term is at most twice as large as those of U, taken from no origin.
             tolerance = 3 * np.maximum(tolerance, self._sums.rounding(rows))

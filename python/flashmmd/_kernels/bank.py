@@ -14,7 +14,7 @@ from .._base.types import Floats
 from . import built_in
 from .bandwidths import PooledDistances, median_grid
 from .built_in import DISTANCES, MATERN_ORDERS, Kernel, Matern, Measure, ScaledKernel
-from .own import DistanceKernel, OwnKernel
+from .own import DistanceKernel, FunctionKernel
 
 KernelsLike: TypeAlias = str | Kernel | Iterable[str | Kernel] | None
 Scalable: TypeAlias = ScaledKernel | DistanceKernel
@@ -86,8 +86,8 @@ class Bank:
         return [kernel for kernels in by_entry for kernel in kernels]
 
     @property
-    def own_kernels(self) -> list[OwnKernel]:
-        return [kernel for kernel in self.templates if isinstance(kernel, OwnKernel)]
+    def function_kernels(self) -> list[FunctionKernel]:
+        return [kernel for kernel in self.templates if isinstance(kernel, FunctionKernel)]
 
     @property
     def distances(self) -> list[Measure]:

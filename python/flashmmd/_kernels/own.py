@@ -14,7 +14,7 @@ from .built_in import Kernel, Measure
 
 
 @dataclass(frozen=True)
-class OwnKernel(Kernel):
+class FunctionKernel(Kernel):
     function: Callable[..., ArrayLike]
 
     def __post_init__(self) -> None:
@@ -39,7 +39,7 @@ class OwnKernel(Kernel):
 
 
 @dataclass(frozen=True)
-class DistanceKernel(OwnKernel):
+class DistanceKernel(FunctionKernel):
     """Your own function of t = distance / `bandwidth`. The count engine runs it as fast as any other kernel.
 
     Parameters
@@ -80,7 +80,7 @@ class DistanceKernel(OwnKernel):
 
 
 @dataclass(frozen=True)
-class BlockKernel(OwnKernel):
+class BlockKernel(FunctionKernel):
     """Your own symmetric function of two arrays of rows. The gram engine runs it tile by tile.
 
     Parameters

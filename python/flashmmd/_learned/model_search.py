@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._base.extras import require
-from .._base.isolation import own_turn, seeded_globals
+from .._base.isolation import borrowing_globals, seeded_globals
 from .._base.types import Array, Floats, Ints
 from .._engine.runtime import Runtime
 from .estimators import after_standardising, balancing_weights, draw_seed, weighted_correlation
@@ -32,7 +32,7 @@ _LOGGERS = ("flaml", "flaml.automl.logger", "flaml.tune.logger", "flaml.tune.tun
 @contextlib.contextmanager
 def _silenced() -> Iterator[None]:
     """Silence FLAML, and then undo its changes to logging, warning filters and the environment."""
-    with own_turn(), warnings.catch_warnings():
+    with borrowing_globals(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         loggers = [logging.getLogger(name) for name in _LOGGERS]
         before = [(logger.level, logger.handlers[:], logger.propagate, logger.disabled) for logger in loggers]

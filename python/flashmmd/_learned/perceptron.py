@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.isolation import own_turn
+from .._base.isolation import borrowing_globals
 from .._base.types import Array, Ints
 from .._engine.runtime import Runtime
 from .estimators import after_standardising, draw_seed, sklearn_module, weighted_correlation
@@ -61,7 +61,7 @@ def train_perceptron(rows: Array, labels: Ints, rng: np.random.Generator, runtim
 
 def _partial_fit(network: Any, inputs: Array, labels: Ints) -> None:
     """Take the steps, and let Ctrl-C through, which scikit-learn would turn into a warning."""
-    with own_turn(), warnings.catch_warnings():
+    with borrowing_globals(), warnings.catch_warnings():
         warnings.filterwarnings("error", "Training interrupted")
         try:
             network.partial_fit(inputs, labels, classes=[0, 1])

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._base.remarks import collecting, undoing
+from .._base.remarks import collecting, how_to_undo
 from .._base.seed import Seed
 from .._base.types import Floats, Rng
 from .._engine.devices import open_runtime
@@ -112,7 +112,7 @@ def run_test(
         if is_unbounded and options.permute == "auto":
             samples = without_wild_cells(samples, seed)
         asked = Arrangement(options.permute, options.strata, options.groups)
-        return guarded(run, samples, asked, takes_blocks, undoing(plain_permute), holds_data)
+        return guarded(run, samples, asked, takes_blocks, how_to_undo(plain_permute), holds_data)
 
 
 def run_bank_test(
@@ -190,5 +190,5 @@ def _first_run(
         scales = Scales.of(reader, drawn.order, (bank, bank.with_rule(wide_grid)), budget, drawn, runtime)
         return Resampling(drawn, scales, scales.estimates, budget.max_pairs)
 
-    positions = nearby_positions(reader, permutations.order, budget.block_rows, runtime)
+    positions = nearby_positions(reader, permutations.order, budget.box_rows, runtime)
     return within_budget(permutations.rearranged(positions)), within_budget

@@ -14,7 +14,7 @@ import numpy as np
 from .._base.types import Floats
 from .._engine.runtime import Runtime
 from .._stats.pvalues import PROMISING
-from .._units.design_labellings import units_of
+from .._units.design_labellings import moved_units
 from .._units.permutations import LONGEST_ROUND, Permutations
 
 _ENOUGH_HITS = 10  # Drawing stops once this many labellings have reached the observed statistic.
@@ -36,7 +36,7 @@ def follow_tail(
     is_followed = first <= promising
     if not permutations.far_draws or not is_followed.any():
         return first, 0
-    units = units_of(permutations.labellings)
+    units = moved_units(permutations.labellings)
     marks = len(permutations.order if units is None else units.observed)
     longest = min(LONGEST_ROUND, max(_SHORTEST_ROUND, _ROUND_BITS // marks))
     rounds = math.ceil(permutations.far_draws / longest)

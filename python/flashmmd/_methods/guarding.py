@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 from .._base.checks import one_of
 from .._base.record import updated
-from .._base.remarks import collecting, note, undoing
+from .._base.remarks import collecting, how_to_undo, note
 from .._base.types import Array
 from .._rows.samples import Samples
 from .._stats.result import TestResult
@@ -29,7 +29,7 @@ def numbered_columns(columns: Sequence[int]) -> str:
 
 
 def at_one_precision(
-    samples: Samples, names: tuple[str, str] = ("x", "y"), undo: str = undoing()
+    samples: Samples, names: tuple[str, str] = ("x", "y"), undo: str = how_to_undo()
 ) -> tuple[Samples, list[Array]]:
     """Return the samples to test, and their rows for the checks. Rows on a GPU stay there unless changed."""
     (x, y), extremes = samples.for_checks()
@@ -43,7 +43,7 @@ def arranged_runs(
     samples: Samples,
     asked: Arrangement,
     takes_blocks: bool = True,
-    undo: str = undoing(),
+    undo: str = how_to_undo(),
 ) -> tuple[list[_Run], Arrangement]:
     """Return one run or two, of which the first takes the rows as they come, and the last's arrangement."""
     if one_of(asked.permute, "permute", PERMUTE) != "auto":
@@ -70,7 +70,7 @@ def guarded(
     samples: Samples,
     asked: Arrangement,
     takes_blocks: bool = True,
-    undo: str = undoing(),
+    undo: str = how_to_undo(),
     holds_data: bool = True,
 ) -> _Result:
     """Return the result of a test, with its warnings and notes. `holds_data` is false for row indices."""

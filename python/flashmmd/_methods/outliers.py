@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._base.arrays import common_type, released_chunks
-from .._base.remarks import note, undoing
+from .._base.remarks import how_to_undo, note
 from .._base.scratch import scratch_copy
 from .._base.seed import Seed, Stream
 from .._rows.samples import Samples
@@ -39,5 +39,5 @@ def without_wild_cells(samples: Samples, seed: Seed) -> Samples:
             beyond = np.log10(np.abs(cells - inner) + width) - np.log10(width)
             flat[:, is_wild] = inner + np.sign(cells - inner) * width * beyond
     columns = numbered_columns(np.flatnonzero(is_wild).tolist())
-    note(f"Cells far beyond the rest would drown them, and were pulled in, in {columns}. {undoing()}")
+    note(f"Cells far beyond the rest would drown them, and were pulled in, in {columns}. {how_to_undo()}")
     return samples.holding(tamed)

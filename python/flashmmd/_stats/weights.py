@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from .._base.arrays import as_numbers
 from .._base.types import Floats
 from .._kernels.built_in import Kernel, ScaledKernel
-from .._kernels.own import OwnKernel
+from .._kernels.own import FunctionKernel
 
 # Each takes the ranks 1 to L of a family's bandwidths, and L.
 WEIGHTINGS: dict[str, Callable[[Floats, int], Floats]] = {
@@ -38,7 +38,7 @@ def named_weights(weighting: str, kernels: Sequence[Kernel]) -> Floats:
     families: dict[object, list[tuple[float, int]]] = {}
     for position, kernel in enumerate(kernels):
         family: object = kernel
-        if isinstance(kernel, OwnKernel):  # Its function need not be hashable.
+        if isinstance(kernel, FunctionKernel):  # Its function need not be hashable.
             family = id(kernel.function), kernel._measure
         elif isinstance(kernel, ScaledKernel):
             family = dataclasses.replace(kernel, bandwidth=1)

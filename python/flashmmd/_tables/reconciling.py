@@ -8,7 +8,7 @@ from typing import get_args
 
 import numpy as np
 
-from .._base.remarks import undoing
+from .._base.remarks import how_to_undo
 from .._base.scratch import ColumnStore
 from .._base.types import Array, Floats
 from .cells import Cells, Family, empty
@@ -115,7 +115,7 @@ class Reconciler:
             matched, notes = match_precision(parts[0], parts[1], self._labels)
             values[is_finite] = np.concatenate(matched)
             for message in notes:
-                note(f"{message} {undoing()}")
+                note(f"{message} {how_to_undo()}")
 
 
 def _level_counts(cells: Cells) -> dict[str | None, int]:

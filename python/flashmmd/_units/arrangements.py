@@ -14,7 +14,7 @@ import numpy as np
 from .._base.arrays import row_chunks
 from .._base.mapped import release
 from .._base.record import versus
-from .._base.remarks import cannot_tell, note, undoing
+from .._base.remarks import cannot_tell, how_to_undo, note
 from .._base.scratch import scratch_array
 from .._base.types import Array, Bools, Ints
 from .blocks import BlockLayout
@@ -208,7 +208,7 @@ def arrangements(
     groups: Any = None,
     names: tuple[str, str] = ("x", "y"),
     takes_blocks: bool = True,
-    undo: str = undoing(),
+    undo: str = how_to_undo(),
     identities: Sequence[Array] | None = None,
 ) -> list[Arrangement]:
     """Return the one or two ways in which to run a test, and note whatever they do to the rows.

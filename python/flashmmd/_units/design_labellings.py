@@ -41,7 +41,10 @@ class _DesignLabellings(abc.ABC):
         if design.has_fixed_sizes:
             return np.array([design.sizes[design.observed].sum()])
         runner, sizes = _cpu.Runner(machine.instruction_set(), 1, None), design.sizes[None].astype(np.float64)
-        words = (of_units(self).words(runner, c.start, c.stop) for c in slices(self.count, _COUNTING_CHUNK))
+        words = (
+            labellings_by_unit(self).words(runner, c.start, c.stop)
+            for c in slices(self.count, _COUNTING_CHUNK)
+        )
         return np.concatenate([runner.marked_sums(sizes, chunk)[0] for chunk in words]).astype(np.int64)
 
 
@@ -87,18 +90,18 @@ class EnumeratedDesignLabellings(_DesignLabellings):
         return np.asarray((in_minority != self.majority)[:, self.design.unit_of_row])
 
 
-def units_of(labellings: Labellings) -> Design | None:
+def moved_units(labellings: Labellings) -> Design | None:
     """Return the batches or groups that the labellings move whole, or None if they move rows."""
     if isinstance(labellings, JoinedLabellings):
-        return units_of(labellings.head)
+        return moved_units(labellings.head)
     design = labellings.design if isinstance(labellings, _DesignLabellings) else None
     return design if design is not None and len(design.observed) < len(design.unit_of_row) else None
 
 
-def of_units(labellings: Labellings) -> Labellings:
+def labellings_by_unit(labellings: Labellings) -> Labellings:
     """Return the same labellings, with one mark for each unit in place of each row."""
     if isinstance(labellings, JoinedLabellings):
-        return JoinedLabellings(of_units(labellings.head), of_units(labellings.tail))
+        return JoinedLabellings(labellings_by_unit(labellings.head), labellings_by_unit(labellings.tail))
     if not isinstance(labellings, _DesignLabellings):
         return labellings
     design = labellings.design

@@ -10,7 +10,7 @@ from ..table.passes import unit_sums
 _FEWEST_BOXES = 4  # A size with fewer boxes is left out.
 
 
-class CellSums:
+class BoxCounts:
     """Sums a chi-squared statistic for each size, which is MMD² for the kernel "both are in one box"."""
 
     def __init__(self, rows: int, smallest: int, chunk_rows: int, marked: Ints, runtime: Runtime) -> None:

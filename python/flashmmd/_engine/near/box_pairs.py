@@ -59,7 +59,7 @@ def _binning(distances: Floats) -> tuple[_cpu.SlotMap, Ints]:
     return slot_map, np.union1d([0, 1], slot_map.slots(np.concatenate([edges, steps]))).astype(np.int64)
 
 
-def block_row_sums(
+def box_row_sums(
     points: Points, box_rows: int, specs: list[KernelSpec], weights: Floats, runtime: Runtime
 ) -> Floats:
     """Return each row's weighted kernel sums over the other rows of its box: (kernels, weightings, rows)."""
@@ -84,7 +84,7 @@ def _marked_sums(scores: Floats, words: Words, runtime: Runtime) -> tuple[Floats
     return np.add(*np.split(sums, 2)), (lowest + step * codes).sum(axis=1, keepdims=True)
 
 
-class BlockSums:
+class BoxSums:
     """Sums what the pairs within boxes add to MMD². A family's grid follows those pairs' distances."""
 
     kernels: tuple[Kernel, ...]
@@ -137,7 +137,7 @@ class BlockSums:
         if excess is None:
             return
         for positions, specs in self._near.groups(points).values():
-            scores = block_row_sums(points, self._box_rows, specs, excess[None], self._runtime)[:, 0]
+            scores = box_row_sums(points, self._box_rows, specs, excess[None], self._runtime)[:, 0]
             marked, everything = _marked_sums(scores, words, self._runtime)
             self._marked_scores[positions] += marked
             self._all_scores[positions] += everything

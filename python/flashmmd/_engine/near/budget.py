@@ -54,7 +54,7 @@ class Budget:
     """Each row meets the others in its box, and the landmarks."""
 
     max_pairs: int
-    block_rows: int  # A box holds this many rows, which is a power of two.
+    box_rows: int  # A box holds this many rows, which is a power of two.
     landmarks: int
 
     @classmethod
@@ -88,5 +88,5 @@ class Budget:
         return cls(max_pairs, box_rows, landmarks // BLOCK_FEATURES * BLOCK_FEATURES or landmarks)
 
     def __str__(self) -> str:
-        parts = f"boxes of {self.block_rows:,} nearby rows and {self.landmarks:,} landmarks"
+        parts = f"boxes of {self.box_rows:,} nearby rows and {self.landmarks:,} landmarks"
         return f"at most {self.max_pairs:,} pairs, from {parts}"

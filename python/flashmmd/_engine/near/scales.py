@@ -18,8 +18,8 @@ from ..features.sums import sum_columns
 from ..frame import Extent
 from ..reference import Reference
 from ..runtime import Runtime
-from .box_counts import CellSums
-from .box_pairs import BlockSums
+from .box_counts import BoxCounts
+from .box_pairs import BoxSums
 from .budget import Budget
 
 
@@ -29,7 +29,9 @@ class Scales:
     coarse: Estimates  # These come from Nyström features of all the rows.
     fine_kernels: tuple[Kernel, ...]
     fine: Estimates  # These come from the pairs within boxes.
-    cells: dict[int, Floats]  # These are the statistics of the marks in boxes, keyed by the rows in a box.
+    box_counts: dict[
+        int, Floats
+    ]  # These are the statistics of the marks in boxes, keyed by the rows in a box.
     extent: Extent
     engine: str
     device: ClassVar[str] = "cpu"
@@ -43,11 +45,11 @@ class Scales:
         budget: Budget,
         permutations: Permutations,
         runtime: Runtime,
-        with_cells: bool = False,
+        with_box_counts: bool = False,
     ) -> "Scales":
         """Make the pass. Labellings refer to the rows `order`, if given. `banks` is coarse, then fine."""
         labellings, batches, rows = permutations.labellings, permutations.batches, reader.rows
-        box_rows, marks = budget.block_rows, sum_columns(permutations)
+        box_rows, marks = budget.box_rows, sum_columns(permutations)
         size = max(chunk_rows(reader.columns, labellings.count), box_rows)
         kernels = sum(len(bank.templates) for bank in banks)
         costs.require_workspace(min(size, rows), kernels, labellings.count, runtime.threads)
@@ -57,8 +59,8 @@ class Scales:
         landmarks = min(budget.landmarks, len(reference.rows))
         features = NystromSums(reference, coarse_kernels, landmarks, marks, runtime)
         listed = np.arange(rows) if order is None else order
-        pairs = BlockSums(reader, listed, reference, banks[1], box_rows, labellings, batches, runtime)
-        counts = CellSums(rows, box_rows, size, labellings.marked(), runtime)
+        pairs = BoxSums(reader, listed, reference, banks[1], box_rows, labellings, batches, runtime)
+        counts = BoxCounts(rows, box_rows, size, labellings.marked(), runtime)
 
         chances = None if permutations.design is None else permutations.design.chances
         if chances is not None and (chances == chances[0]).all():
@@ -72,23 +74,23 @@ class Scales:
                 words = labels.words(start, start + size)
                 features.add(chunk, words, chunk_chances)
                 pairs.add(chunk, words, excess)
-                if with_cells:
+                if with_box_counts:
                     counts.add(len(chunk), words, excess)
             elif batches is not None:
                 unit_of_row = batches.unit_of_row[start : start + size]
                 features.add_by_unit(chunk, unit_of_row)
                 pairs.add_by_unit(chunk, unit_of_row.astype(np.uint16))
-                if with_cells:
+                if with_box_counts:
                     counts.add_by_unit(unit_of_row, marks, labellings, excess)
         coarse = features.estimates_under(permutations)
         if batches is not None:
             pairs.finish_units(None if chances is None else batches.by_unit(chances) - mean_chance)
         fine = pairs.estimates()
         if np.array_equal(*reader.extremes()):  # If all rows are equal, their boxes are mere chance.
-            fine, with_cells = Estimates(np.zeros_like(fine.values), fine.tolerance), False
+            fine, with_box_counts = Estimates(np.zeros_like(fine.values), fine.tolerance), False
         if not permutations.is_plain:
             coarse, fine = coarse.less_mean(permutations.yardsticks), fine.less_mean(permutations.yardsticks)
-        box_counts = counts.statistics() if with_cells else {}
+        box_counts = counts.statistics() if with_box_counts else {}
         engine = "count+features" if batches is None else "features+table"
         return cls(coarse_kernels, coarse, pairs.kernels, fine, box_counts, reference.extent, engine)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._base.types import Floats
-from ..._units.design_labellings import units_of
+from ..._units.design_labellings import moved_units
 from ..._units.labellings import Labellings
 from ..bank_rows import BankRows
 from ..centring import null_weight_sets, scores_from_sums
@@ -21,7 +21,7 @@ class TableEngine:
     name = "table"
 
     def __init__(self, work: BankRows, labellings: Labellings) -> None:
-        self._work, self._units = work, units_of(labellings)
+        self._work, self._units = work, moved_units(labellings)
         self.rounded: list[int] = []
         backend, bank = work.backend, work.bank
         planned: list[tuple[Points, Terms]] = []

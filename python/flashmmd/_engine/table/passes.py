@@ -11,7 +11,7 @@ from ..._base.machine import require_copies
 from ..._base.types import Floats, Ints, Words
 from ..._kernels.built_in import IDENTITY_SPEC
 from ..._units.design import Design
-from ..._units.design_labellings import of_units
+from ..._units.design_labellings import labellings_by_unit
 from ..._units.labellings import Labellings, pack
 from .. import costs
 from ..backend import Backend
@@ -38,7 +38,7 @@ def _chunks(labellings: Labellings, runner: _cpu.Runner) -> Iterator[tuple[slice
 def table_sums(tables: Floats, labellings: Labellings, runner: _cpu.Runner) -> tuple[Floats, Floats]:
     """Return `split_and_both` under all the labellings."""
     split, both = np.empty((2, len(tables), labellings.count))
-    for chunk, words in _chunks(of_units(labellings), runner):
+    for chunk, words in _chunks(labellings_by_unit(labellings), runner):
         split[:, chunk], both[:, chunk] = split_and_both(tables, words, runner)
     return split, both
 
@@ -47,7 +47,7 @@ def unit_sums(scores: Floats, labellings: Labellings, runner: _cpu.Runner) -> Fl
     """Sum scores of shape (any, units) over each labelling's marked units."""
     scores = np.ascontiguousarray(scores)
     return np.hstack(
-        [runner.marked_sums(scores, words) for _, words in _chunks(of_units(labellings), runner)]
+        [runner.marked_sums(scores, words) for _, words in _chunks(labellings_by_unit(labellings), runner)]
     )
 
 
@@ -143,7 +143,7 @@ def fill_sums(
     passes: list[Pass], labellings: Labellings, rows: int, runtime: Runtime, sums: PairSums
 ) -> None:
     """Fill `sums` at the positions of the passes' kernels."""
-    labellings = of_units(labellings) if isinstance(passes[0], UnitTable) else labellings
+    labellings = labellings_by_unit(labellings) if isinstance(passes[0], UnitTable) else labellings
     with np.errstate(over="ignore", invalid="ignore"):  # The caller reports an overflow.
         for kept in runtime.progress.track(passes):
             terms, positions = kept.terms, kept.terms.positions
