@@ -18,7 +18,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build" / "gpu"
 SITE = BUILD / "site"
-CUDA_TESTS = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "cuda and not slow"]
+# These options replace the usual ones, so that the tests share the GPU with no parallel worker.
+OPTIONS = ["-q", "-p", "no:cacheprovider", "-o", "addopts=--import-mode=importlib"]
+CUDA_TESTS = [sys.executable, "-m", "pytest", *OPTIONS, "-m", "cuda and not slow"]
 # Between them, these launch every kernel. Racecheck is far slower, so it gets those that use shared memory.
 MEMCHECKED = "test_device_arrays or test_precomputed or (test_engine and not cannot_fit and not promise)"
 RACECHECKED = "test_which_path_runs or test_exact_quantiles or (exact_integers and 577-129)"

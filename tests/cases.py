@@ -32,15 +32,6 @@ SYNTHETIC = {
 }
 HEAVY_TAILED = {"cauchy", "lognormal"}
 
-# name: (rng, rows per sample) -> two samples from one distribution
-NULLS = {
-    "continuous": lambda rng, n: rng.normal(size=(2, n, 3)),
-    "tied": lambda rng, n: rng.poisson(0.3, (2, n, 1)),
-    "sorted": lambda rng, n: np.sort(rng.normal(size=(2, n)), axis=1),
-    "heavy-tailed": lambda rng, n: rng.standard_cauchy((2, n, 2)),
-    "unequal": lambda rng, n: (rng.normal(size=(2 * n - n // 5, 3)), rng.normal(size=(n // 5, 3))),
-}
-
 
 def mixed_table(rng, n):
     """Every kind of column, with missing cells."""
@@ -56,56 +47,18 @@ def mixed_table(rng, n):
     }
 
 
-def _confounded(rng, n):
+def confounded(rng, n):
     """The sites differ, and the samples hold them in different shares."""
     sites = rng.choice(3, n, p=[0.6, 0.3, 0.1]), rng.choice(3, n, p=[0.2, 0.3, 0.5])
     return (*(rng.normal(size=(n, 3)) + 1.5 * site[:, None] for site in sites), {"strata": sites})
 
 
-def _clustered(rng, n):
+def clustered(rng, n):
     """Clusters of 1 to 9 rows, which share half their variance."""
     clusters = n // 5
     labels = [np.repeat(np.arange(clusters), rng.integers(1, 10, clusters)) for _ in "xy"]
     x, y = (rng.normal(size=(clusters, 3))[own] + rng.normal(size=(len(own), 3)) for own in labels)
     return x, y, {"groups": (labels[0], labels[1] + clusters)}
-
-
-# name: (rng, rows per sample) -> two samples that are alike, and the options that say in what sense
-COMPARE_NULLS = {
-    **{name: lambda rng, n, draw=draw: (*draw(rng, n), {}) for name, draw in NULLS.items()},
-    "mixed table": lambda rng, n: (mixed_table(rng, n), mixed_table(rng, n // 2), {}),
-    "strata": _confounded,
-    "groups": _clustered,
-}
-
-
-def _sorted_null(rng, m, n):
-    """Each sample is stored in the order of its first column."""
-    x, y = (own[own[:, 0].argsort()] for own in (rng.normal(size=(m, 2)), rng.normal(size=(n, 2))))
-    return x, y, {"permute": "batches"}
-
-
-def _strata_null(rng):
-    strata = np.repeat([0, 1, 0, 1], [121, 40, 50, 123])
-    z = rng.normal(size=(len(strata), 2)) + 2 * strata[:, None]
-    return z[:161], z[161:], {"strata": strata, "permute": "batches"}
-
-
-def _groups_null(rng):
-    groups = np.repeat(np.arange(30), rng.integers(3, 20, 30))
-    z = rng.normal(size=(len(groups), 2)) + rng.normal(size=(30, 2))[groups]
-    return z[groups < 13], z[groups >= 13], {"groups": groups}
-
-
-# Small nulls for the table engine. Each gives x, y and the test's options.
-BATCH_NULLS = {
-    "sorted": lambda rng: _sorted_null(rng, 128, 128),
-    "left-over rows": lambda rng: _sorted_null(rng, 263, 391),
-    "unequal": lambda rng: _sorted_null(rng, 500, 41),
-    "lopsided": lambda rng: (*_sorted_null(rng, 7, 500)[:2], {}),
-    "strata": _strata_null,
-    "groups": _groups_null,
-}
 
 
 def data_folder():

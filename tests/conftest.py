@@ -1,3 +1,4 @@
+import gc
 import importlib.machinery
 import importlib.util
 import os
@@ -37,8 +38,16 @@ INSTRUCTION_SETS = _cpu.instruction_sets()
 GPUS, NO_GPU_REASON = gpu.availability()
 
 
-def _on_cuda(*names):
-    return [pytest.param(name, marks=pytest.mark.cuda) for name in names if GPUS]
+def pytest_configure(config):
+    """Give each parallel worker one thread by default. Tests of threads ask for theirs."""
+    if config.getoption("numprocesses", None):
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"):
+            os.environ.setdefault(name, "1")
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise every full collection walks all that PyTorch and pandas have made.
 
 
 def pytest_report_header():
@@ -56,36 +65,48 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a real GPU")
 
 
-def _forced(isa, value):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FLASHMMD_ISA", isa)
-        yield value
-
-
 @pytest.fixture(params=INSTRUCTION_SETS)
-def isa(request):
-    yield from _forced(request.param, request.param)
+def isa(request, monkeypatch):
+    monkeypatch.setenv("FLASHMMD_ISA", request.param)
+    return request.param
 
 
-def _backend(name):
-    engine, target = name.split("-")
-    isa, device = ("", "cuda") if target == "cuda" else (target, "cpu")
-    yield from _forced(isa, {"engine": engine, "device": device})
+def pytest_generate_tests(metafunc):
+    """Run a backend on the best instruction set. The others are slow cases, unless marked `every_isa`."""
+    marks = () if metafunc.definition.get_closest_marker("every_isa") else pytest.mark.slow
+    for fixture, engines, on_gpu in (
+        ("backend", ("gram", "count"), ("gram", "auto")),
+        ("exact_backend", ("gram",), ("gram",)),
+    ):
+        if fixture in metafunc.fixturenames:
+            backends = [
+                *(
+                    pytest.param(f"{e}-{name}", marks=marks)
+                    for e in engines
+                    for name in INSTRUCTION_SETS[:-1]
+                ),
+                *(f"{engine}-{INSTRUCTION_SETS[-1]}" for engine in engines),
+                *(pytest.param(f"{engine}-cuda", marks=pytest.mark.cuda) for engine in on_gpu if GPUS),
+            ]
+            metafunc.parametrize(fixture, backends, indirect=True)
 
 
-EXACT = [f"gram-{isa}" for isa in INSTRUCTION_SETS] + _on_cuda("gram-cuda")
+def _select(backend, monkeypatch):
+    engine, target = backend.split("-")
+    monkeypatch.setenv("FLASHMMD_ISA", "" if target == "cuda" else target)
+    return {"engine": engine, "device": "cuda" if target == "cuda" else "cpu"}
 
 
-@pytest.fixture(params=EXACT + [f"count-{isa}" for isa in INSTRUCTION_SETS] + _on_cuda("auto-cuda"))
-def backend(request):
-    """Keyword arguments that select each engine, on each instruction set and on a GPU."""
-    yield from _backend(request.param)
+@pytest.fixture
+def backend(request, monkeypatch):
+    """Keyword arguments that select each engine, on the CPU and on a GPU."""
+    return _select(request.param, monkeypatch)
 
 
-@pytest.fixture(params=EXACT)
-def exact_backend(request):
+@pytest.fixture
+def exact_backend(request, monkeypatch):
     """As `backend`, for those that keep float64 input exact."""
-    yield from _backend(request.param)
+    return _select(request.param, monkeypatch)
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 
 import flashmmd as fm
 
+METRICS = {"l1": "cityblock", "l2": "euclidean"}
 MATERN_POLYNOMIALS = {
     0.5: lambda t: 1,
     1.5: lambda t: 1 + 3**0.5 * t,
@@ -29,7 +30,7 @@ def distances(z, metric):
 @functools.lru_cache(maxsize=2)
 def _distances(raw, rows, metric):
     z = np.frombuffer(raw).reshape(rows, -1)
-    return squareform(pdist(z, {"l1": "cityblock", "l2": "euclidean"}[metric]))
+    return squareform(pdist(z, METRICS[metric]))
 
 
 def gram(z, kernel):
@@ -98,7 +99,7 @@ def random_labellings(rng, m, n, count):
 
 
 def median(z, metric="l2"):
-    return np.median(distances(z, metric)[np.triu_indices(len(z))])
+    return np.median(np.append(pdist(flat(z), METRICS[metric]), np.zeros(len(z))))
 
 
 def fuse_grid(z, metric, size=10):

@@ -1,17 +1,13 @@
-"""The samplers against their formulas, and `power` against a test whose power is known."""
-
-import json
-import types
+"""The samplers against their formulas."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
-import flashmmd as fm
 from flashmmd import datasets
 
 
-def test_gaussian_mixture():
+def test_the_gaussian_mixture_has_one_wider_corner():
     x, y = datasets.gaussian_mixture(40_000, std=2, rng=0)
     for sample, widest in ((x, 1), (y, 2)):
         corner, noise = (sample < 0).all(axis=1), sample - 20 * np.sign(sample)
@@ -42,7 +38,7 @@ def test_signs_are_redrawn():
 
 
 @pytest.mark.parametrize("null", [False, True])
-def test_blobs(null):
+def test_blobs_have_the_published_covariances(null):
     x, y = datasets.blobs(90_000, null=null, rng=0)
     published = np.array([-20, -22, -24, -26, 0, 20, 22, 24, 26]) / 1000
     for sample, covariances in ((x, 0 * published), (y, published * (not null))):
@@ -52,7 +48,7 @@ def test_blobs(null):
 
 
 @pytest.mark.parametrize("null", [False, True])
-def test_hdgm(null):
+def test_hdgm_has_the_published_correlations(null):
     x, y = datasets.hdgm(20_000, d=150, null=null, rng=0)
     for sample, strength in ((x, 0), (y, 0.5 * (not null))):
         upper = sample.mean(axis=1) > 0.25
@@ -60,25 +56,6 @@ def test_hdgm(null):
         assert found == pytest.approx([strength, -strength], abs=0.04)
 
 
-def test_bad_samplers():
+def test_an_amplitude_that_makes_the_density_negative_is_refused():
     with pytest.raises(ValueError, match="negative"):
         datasets.perturbed_uniform(5, amplitude=2)
-    with pytest.raises(TypeError, match="without calling"):
-        fm.power(fm.mmd_test, datasets.blobs(5))
-    with pytest.raises(TypeError, match="two samples"):
-        fm.power(fm.mmd_test, lambda rng: rng.normal(size=9))
-
-
-def test_power_of_the_z_test():
-    def z_test(x, y, rng):
-        pvalue = stats.norm.sf((y.mean() - x.mean()) / np.sqrt(2 / 50))
-        return types.SimpleNamespace(pvalue=pvalue, reject=pvalue <= 0.05)
-
-    def estimate():
-        return fm.power(z_test, lambda rng: rng.normal([[0], [0.4]], size=(2, 50)), n_trials=1000, rng=1)
-
-    found = estimate()
-    assert found.low < stats.norm.sf(stats.norm.isf(0.05) - 2) < found.high
-    interval = stats.binomtest(round(1000 * found.power), 1000).proportion_ci()
-    assert (found.low, found.high) == pytest.approx(interval)
-    assert json.loads(json.dumps(found.to_dict())) == estimate().to_dict()

@@ -8,9 +8,9 @@ check_integrations() {
     local host=$1 python=$scratch/$1/bin/python
     shift
     python -m venv --without-pip "$scratch/$host"
-    pip --python "$python" install --quiet --no-compile "$wheels"/*.whl pytest hypothesis "$@"
+    pip --python "$python" install --quiet --no-compile "$wheels"/*.whl pytest pytest-xdist hypothesis "$@"
     # With FLASHMMD_HOST set, that host's tests fail rather than skip if they cannot run.
-    FLASHMMD_HOST=$host "$python" -m pytest -q "tests/integrations/test_$host.py"
+    FLASHMMD_HOST=$host "$python" -m pytest -q -n0 "tests/integrations/test_$host.py"
     rm -rf "${scratch:?}/$host"
   }
 

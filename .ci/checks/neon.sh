@@ -22,7 +22,8 @@ check_neon() {
   version=${version#python}
   pip install --quiet cmake ninja pybind11
   pip install --quiet --target "$site" --python-version "$version" --only-binary :all: \
-    --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 numpy scipy tqdm pytest hypothesis
+    --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 numpy scipy tqdm \
+    pytest pytest-xdist hypothesis
 
   printf '#!/bin/sh\nexec qemu-aarch64 -cpu cortex-a72 -L "%s" "%s/usr/bin/python3" "$@"\n' "$root" "$root" >"$root/python"
   chmod +x "$root/python"
@@ -37,8 +38,8 @@ check_neon() {
   local python=(env PYTHONPATH="$site" OPENBLAS_NUM_THREADS=1 "$root/python")
   "${python[@]}" -c 'from flashmmd._base.machine import instruction_set; assert instruction_set() == "neon"'
   # Between them these reach every entry of Routines. Emulation is too slow for the rest.
-  "${python[@]}" -m pytest -q -p no:cacheprovider -m "not slow and not process" \
-    -k "(neon and not 1100-1100 and not 7300 and not 9700) or test_labels_are or (baseline and test_every_kernel)" \
+  "${python[@]}" -m pytest -q -n0 -p no:cacheprovider -m "not slow and not process" \
+    -k "(neon and not 7300) or test_labels_are or (baseline and test_every_kernel)" \
     tests/native tests/engine/test_{oracle,counts,count_shortcuts,kernel_sums,score_sums,cdf_gaps,sweep,table}.py \
-    tests/large/test_{feature_sums,thinning}.py
+    tests/engine/test_{feature_sums,thinning}.py
 }

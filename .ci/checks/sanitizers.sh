@@ -24,7 +24,7 @@ sanitized_python() {
 check_sanitizers() {
   sanitized_build test_library
   "$scratch/sanitized/test_library" # with leak detection, as there is no Python
-  sanitized_python -m pytest -q -n "$(nproc)" -p no:cacheprovider --capture=sys -m "not slow and not process" \
-    tests/engine tests/native tests/fuzz tests/test_{labels,pitfalls}.py tests/methods/test_distance.py \
-    tests/large/test_{feature_sums,near_pairs,thinning}.py
+  sanitized_python -m pytest -q -p no:cacheprovider --capture=sys -m "not slow and not process" \
+    tests/engine tests/native tests/fuzz tests/kernels tests/units/test_labels.py \
+    tests/methods/test_{agg_inc,distance,pitfalls}.py
 }

@@ -2,7 +2,8 @@
 check_wheels() (
   unset PYTHONPATH
   local checkout=$PWD home=$scratch/wheels
-  local tests=(-m pytest -q -p no:cacheprovider --noconftest "$checkout/tests/test_packaging.py")
+  # In one process, as workers would escape the emulator below.
+  local tests=(-m pytest -q -n0 -p no:cacheprovider --noconftest "$checkout/tests/test_packaging.py")
 
   # enter NAME: a fresh environment, in a folder of its own.
   enter() {
@@ -24,7 +25,7 @@ check_wheels() (
   main_job() {
     bare flashmmd config
     shows "That took" bare flashmmd demo
-    pip install --quiet pytest threadpoolctl
+    pip install --quiet pytest pytest-xdist threadpoolctl
     bare python "${tests[@]}"
   }
 

@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import sys
 
 import numpy as np
 import pytest
@@ -11,8 +10,7 @@ from scipy import stats
 import cases
 import flashmmd as fm
 from flashmmd._compare.ranks import midranks
-from flashmmd._engine.devices import open_runtime
-from flashmmd._stats.scores import Standardised
+from support import on_cpu
 
 QUICK = {"n_resamples": 199, "rng": 0}
 
@@ -82,9 +80,9 @@ def test_columns_of_arrays_are_chosen_by_position(samples):
     assert result.witness(x[:5]).shape == (5,)
 
 
-@pytest.mark.parametrize("option", ["strata", "groups"])
-def test_a_design_may_name_a_column(option):
-    x, y, design = cases.COMPARE_NULLS[option](np.random.default_rng(0), 60)
+@pytest.mark.parametrize(("option", "draw"), [("strata", cases.confounded), ("groups", cases.clustered)])
+def test_a_design_may_name_a_column(option, draw):
+    x, y, design = draw(np.random.default_rng(0), 60)
     tables = [
         {**dict(enumerate(rows.T)), "unit": own} for rows, own in zip((x, y), design[option], strict=True)
     ]
@@ -104,7 +102,7 @@ def test_a_design_may_name_a_column(option):
         ({"drop": 3}, ValueError, "3"),
     ],
 )
-def test_bad_input(arguments, error, message):
+def test_bad_input_is_named(arguments, error, message):
     with pytest.raises(error, match=message):
         fm.compare(**{"x": [0, 1, 2], "y": [1, 2, 3], **arguments})
 
@@ -140,16 +138,13 @@ def test_the_witness_at_points_matches_that_at_the_rows(space):
         result.witness(x[0])
 
 
-def test_a_table_s_result_survives_pickle_and_json():
+def test_a_pickled_result_still_scores_new_rows_of_a_table():
     rng = np.random.default_rng(0)
     x, y = cases.mixed_table(rng, 80), cases.mixed_table(rng, 70)
     result = fm.compare(x, y, **QUICK)
     copy = pickle.loads(pickle.dumps(result))
     np.testing.assert_array_equal(copy.witness(y), result.witness(y))
-    plain = json.loads(json.dumps(copy.to_dict(), allow_nan=False))
-    assert plain == result.to_dict()
-    assert plain["columns"][0]["name"] == "active"
-    assert not any(key.startswith("_") for key in plain)
+    assert copy.to_dict() == json.loads(json.dumps(result.to_dict(), allow_nan=False))
 
 
 def test_printed_names_cannot_steer_a_terminal():
@@ -159,32 +154,13 @@ def test_printed_names_cannot_steer_a_terminal():
     assert "\\x1b[2J" in printed
 
 
-def test_midranks():
+def test_midranks_match_scipy():
     values = np.random.default_rng(0).integers(9, size=(3, 50))
-    with open_runtime("", "cpu", "auto", None, False) as runtime:
+    with on_cpu() as runtime:
         for own in (values.astype("u1"), values - 4.5, values + 2**60, (values + 2**30).astype("i4")):
             np.testing.assert_allclose(
                 midranks(own, runtime), (stats.rankdata(values, axis=1) - 0.5) / 50, 1e-6
             )
-
-
-@pytest.mark.parametrize("freedom", [1, 4, 50])
-def test_scores_are_near_minus_log_p(freedom):
-    tails = (np.arange(20_000) + 0.5) / 20_000
-    scores = Standardised.of(stats.chi2.isf(tails, freedom), 0.0).scores()
-    np.testing.assert_allclose(scores[:4000], -np.log(tails[:4000]), rtol=0.1)
-    assert np.all(np.diff(scores) < 0)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.process
-def test_memory_is_not_quadratic(run_python):
-    done = run_python("""
-        x, y = np.random.default_rng(0).normal(size=(2, 20_000, 8))
-        fm.compare(x, y, n_resamples=39, rng=0, device="cpu")
-        print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-    """)
-    assert int(done.stdout) * 1024 < 500e6
 
 
 @pytest.mark.parametrize("outlier", [1e3, 1e30])

@@ -6,7 +6,7 @@ from scipy import stats
 
 import cases
 import flashmmd as fm
-from flashmmd._stats.multiplicity import holm
+from support import slow
 
 
 def differing(result):
@@ -39,10 +39,6 @@ def test_planted_differences_in_a_table():
     assert found == {"age": "missing cells", "town": "frequencies", "joined": "location"}
 
 
-def test_holm():
-    np.testing.assert_allclose(holm(np.array([0.01, 0.04, 0.03, 0.005, 0.9])), [0.04, 0.09, 0.09, 0.025, 0.9])
-
-
 def test_columns_are_named_below_the_floor_of_the_resamples():
     x, y = np.random.default_rng(0).normal(size=(2, 200, 12, 12))
     y[:, 3, 4:7] += 1
@@ -52,14 +48,15 @@ def test_columns_are_named_below_the_floor_of_the_resamples():
 
 
 @pytest.mark.parametrize("n_resamples", [399, 99])
-def test_false_column_findings_are_rare(n_resamples):
+@pytest.mark.parametrize(("trials", "most"), [(15, 3), slow(40, 6)])
+def test_false_column_findings_are_rare(n_resamples, trials, most):
     rng, false = np.random.default_rng(0), 0
-    for _ in range(40):
+    for _ in range(trials):
         x, y = rng.normal(size=(2, 40, 8))
         y[:, 0] += 2
         result = fm.compare(x, y, n_resamples=n_resamples, rng=rng)
         false += bool(set(differing(result)) - {"0"})
-    assert false <= 6
+    assert false <= most
 
 
 def test_planted_rows():
@@ -70,7 +67,7 @@ def test_planted_rows():
     assert np.mean(result.typical_rows[1] % 20 == 0) >= 0.9
 
 
-def test_a_change_in_correlation_is_no_column_s():
+def test_a_change_in_correlation_names_no_single_column():
     x, y = np.random.default_rng(0).normal(size=(2, 600, 8))
     y[:, 1] = 0.4 * y[:, 0] + np.sqrt(1 - 0.4**2) * y[:, 1]
     result = fm.compare(x, y, rng=0)
@@ -89,13 +86,13 @@ def test_evidence_peaks_at_the_scale_of_a_ripple():
 
 
 def test_strata_separate_a_column_that_differs_from_one_that_the_sites_explain():
-    x, y, design = cases.COMPARE_NULLS["strata"](np.random.default_rng(0), 400)
+    x, y, design = cases.confounded(np.random.default_rng(0), 400)
     y[:, 1] -= 0.5  # against the sites' own effect
     assert set(differing(fm.compare(x, y, rng=0))) == {"0", "1", "2"}
     assert set(differing(fm.compare(x, y, rng=0, **design))) == {"1"}
 
 
-def test_wine(data):
+def test_red_and_white_wine_differ_in_the_known_columns(data):
     red, white = cases.wine(data)
     result = fm.compare(red[:300], white[:300], n_resamples=499, rng=0)
     assert {"1", "4", "6"} <= set(differing(result))  # volatile acidity, chlorides, total sulfur dioxide
@@ -109,7 +106,7 @@ def test_a_small_sample_that_is_shifted_far_differs_in_location(shift):
     }
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, slow(1), slow(2)])
 @pytest.mark.parametrize(("column", "planted"), [("a", np.nan), ("c", "z")])
 def test_typical_rows_are_those_with_the_planted_cells(seed, column, planted):
     rng = np.random.default_rng(seed)

@@ -6,6 +6,7 @@ from scipy.stats import norm
 
 import flashmmd as fm
 import verdict_cases as known
+from support import slow
 
 QUICK = {"n_resamples": 199, "rng": 0}
 
@@ -31,17 +32,18 @@ def test_a_relation_that_is_not_monotone_is_named():
     assert differing_pairs(fm.compare(x, y, **QUICK)) == [("0", "2")]
 
 
-def test_changes_in_single_columns_name_no_pair():
+@pytest.mark.parametrize("trials", [8, slow(20)])
+def test_changes_in_single_columns_name_no_pair(trials):
     rng, named = np.random.default_rng(0), 0
-    for _ in range(20):
+    for _ in range(trials):
         x, y = known.normal(rng, 300, 4) + rng.normal(size=(2, 300, 1))
         result = fm.compare(x, np.c_[y[:100, :2] + 2, np.exp(y[:100, 2:])], **QUICK)
         assert result.reject
         named += bool(differing_pairs(result))
-    assert named <= 2
+    assert named <= 1 + trials // 20
 
 
-@pytest.mark.parametrize("shift", [0, 0.5, 2])
+@pytest.mark.parametrize("shift", [slow(0), 0.5, slow(2)])
 def test_the_separation_nears_that_of_the_best_classifier_in_any_units(shift):
     x, y = known.normal(np.random.default_rng(0), 2000, 4)
     y[:, 0] += shift
@@ -51,14 +53,18 @@ def test_the_separation_nears_that_of_the_best_classifier_in_any_units(shift):
     assert fm.compare(x * [1, 1e6, 1e-6, 1], y * [1, 1e6, 1e-6, 1], **QUICK).separation == found
 
 
-def test_its_interval_holds_a_half_where_nothing_differs():
+@pytest.mark.parametrize("trials", [20, slow(60)])
+def test_its_interval_holds_a_half_where_nothing_differs(trials):
     rng = np.random.default_rng(1)
-    lows = [fm.compare(*known.normal(rng, 60, 3), n_resamples=19, rng=rng).separation.low for _ in range(60)]
+    lows = [
+        fm.compare(*known.normal(rng, 60, 3), n_resamples=19, rng=rng).separation.low for _ in range(trials)
+    ]
     assert np.mean(np.array(lows) > 0.5) <= 0.1
     assert np.median(lows) > 0.3
 
 
-def test_adult(data):
+@pytest.mark.slow
+def test_planted_changes_in_the_adult_table_are_sized_and_named(data):
     rng, table = np.random.default_rng(0), known.adult(data)[0]
     x, y = ({name: table[name].to_numpy()[start : start + 1500] for name in table} for start in (0, 1500))
     assert (

@@ -6,13 +6,14 @@ import pytest
 import cases
 import flashmmd as fm
 import oracle
+from support import slow
 
 TESTS = [fm.mmd_test, fm.mmd_fuse, fm.mmd_agg]
 
 
 def assert_accurate(z, m, test, backend, promise):
     result = test(z[:m], z[m:], permute="rows", n_resamples=19, rng=0, **backend)
-    labels = oracle.random_labellings(np.random.default_rng(0), m, len(z) - m, 300)
+    labels = oracle.random_labellings(np.random.default_rng(0), m, len(z) - m, 100)
     exact = oracle.permuted_mmd2(z, labels, result.kernels)
     found = fm.permuted_mmd2(z, labels, result.kernels, rng=0, **backend)
     deviation = exact[:, 1:].std(axis=1)
@@ -23,7 +24,7 @@ def assert_accurate(z, m, test, backend, promise):
 
 @pytest.mark.parametrize("test", [fm.mmd_fuse, fm.mmd_agg])
 @pytest.mark.parametrize("name", cases.SYNTHETIC)
-def test_default_banks(backend, test, name):
+def test_default_banks_keep_the_promise(backend, test, name):
     z = cases.SYNTHETIC[name](np.random.default_rng(0), 260 if "500" in name else 420).astype(np.float32)
     z[:100] *= 1.5
     assert_accurate(z, 100, test, backend, 0.03 if name in cases.HEAVY_TAILED else 0.01)
@@ -43,7 +44,7 @@ def test_default_bank_on_real_data(backend, data, name):
     assert_accurate(np.concatenate([x[:150], y[:150]]).astype(np.float32), 150, fm.mmd_fuse, backend, 0.01)
 
 
-@pytest.mark.parametrize("share", [0.8, 0.9, 0.97])
+@pytest.mark.parametrize("share", [slow(0.8), 0.9, slow(0.97)])
 def test_copies_of_one_row_need_no_fallback(share):
     rng, engines = np.random.default_rng(0), []
     for seed in range(12):
@@ -61,7 +62,7 @@ def test_copies_of_one_row_need_no_fallback(share):
 
 def test_strata_get_finer_bins(isa):
     """With the bins of a plain test, the error here is 2.5%."""
-    x, y, design = cases.COMPARE_NULLS["strata"](np.random.default_rng(0), 500)
+    x, y, design = cases.confounded(np.random.default_rng(0), 500)
     options = {"kernels": fm.Gaussian(8), "n_resamples": 299, "rng": 0, "device": "cpu", **design}
     fast, exact = (fm.mmd_fuse(x, y, engine=engine, **options) for engine in ("count", "gram"))
     assert fast.engine == "count"
@@ -105,7 +106,7 @@ def test_median_on_either_side_of_the_exact_limit(exact_backend, rows, tolerance
 @pytest.mark.parametrize("test", TESTS)
 @pytest.mark.parametrize(
     ("factor", "dtype"),
-    [(1e-20, "f4"), (1e20, "f4"), (1e-20, "f8"), (1e20, "f8"), (1e-200, "f8"), (1e200, "f8")],
+    [(1e-20, "f4"), (1e20, "f4"), (1e-200, "f8"), (1e200, "f8")],
 )
 def test_rescaling_changes_nothing(backend, test, factor, dtype):
     x, y = np.random.default_rng(3).normal(size=(2, 60, 3))

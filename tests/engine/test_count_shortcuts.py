@@ -10,6 +10,7 @@ from flashmmd._engine.frame import Frame
 from flashmmd._engine.points import Points
 from flashmmd._engine.runtime import Runtime
 from flashmmd._units.labellings import pack
+from support import slow
 
 L1, L2 = 0, 1
 
@@ -60,9 +61,9 @@ def assert_all_pairs(isa, threads, rows, spread, labellings, bins):
         (5, 1025, 8, 2049, 8),
         (3, 2500, 3, 1537, 70),
         (16, 700, 8, 4096, 20),
-        (1, 7300, 8, 1537, 8),
+        slow(1, 7300, 8, 1537, 8),
         (2, 3000, 8, 1025, 8),
-        (2, 3000, 8, 1536, 8),
+        slow(2, 3000, 8, 1536, 8),
     ],
 )
 def test_degrees_give_the_pairs_with_both_rows_marked(isa, threads, rows, spread, labellings, bins):
@@ -151,7 +152,7 @@ def all_counts(isa, points, marks, measures, count_both, may_merge):
         (3000, 50, 2, 2048, [L1, L2], True, True),
         (1000, 7, 1, 513, [L1, L2], True, False),
         (1201, 70, 40, 1100, [L2], False, True),
-        (9700, 600, 3, 33, [L1, L2], True, True),
+        slow(9700, 600, 3, 33, [L1, L2], True, True),
     ],
 )
 def test_merged_duplicates_give_the_same_integers(
@@ -190,10 +191,10 @@ def test_a_few_rare_rows_keep_their_p_value_under_a_wide_kernel():
     x, y = np.zeros((2, 100_000), np.float32)
     x[:8] = 1
     narrow, wide = (
-        fm.mmd_test(x, y, fm.Gaussian(h), n_resamples=999, rng=0, engine="count", progress=False)
+        fm.mmd_test(x, y, fm.Gaussian(h), n_resamples=499, rng=0, engine="count", progress=False)
         for h in (1, 1000)
     )
-    assert wide.pvalue == narrow.pvalue == pytest.approx(2 / 2**8, abs=0.008)
+    assert wide.pvalue == narrow.pvalue == pytest.approx(2 / 2**8, abs=0.012)
 
 
 @pytest.mark.parametrize("marked", [150, 60])

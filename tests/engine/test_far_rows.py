@@ -8,6 +8,7 @@ import pytest
 import flashmmd as fm
 import oracle
 from flashmmd._engine import far_rows
+from support import slow
 
 ROWS = 1100
 
@@ -63,9 +64,9 @@ def assert_within_promise(found, exact):
     assert (np.sqrt(np.mean((found - exact) ** 2, axis=-1)) <= 0.01 * exact.std(axis=-1)).all()
 
 
-@pytest.mark.parametrize("m", [ROWS // 2, 200])
+@pytest.mark.parametrize("m", [slow(ROWS // 2), 200])
 @pytest.mark.parametrize("name", DATA)
-def test_against_the_oracle(isa, splits, name, m):
+def test_far_and_near_pairs_add_up_to_the_oracle(splits, name, m):
     rng = np.random.default_rng(0)
     z, labels = DATA[name](rng), oracle.random_labellings(rng, m, ROWS - m, 150)
     found = fm.permuted_mmd2(z, labels, wide_bank(z), engine="count", rng=0, device="cpu")
@@ -110,7 +111,7 @@ def test_distant_modes_leave_the_ranks_alone(splits, m):
     assert fast.pvalue == pytest.approx(exact.pvalue, abs=0.01)
 
 
-def test_wild_bootstrap(splits):
+def test_the_wild_bootstrap_agrees_with_gram(splits):
     z = _outlier(np.random.default_rng(2))
     options = {"resampling": "wild", "n_resamples": 199, "rng": 0, "device": "cpu"}
     fast, exact = (

@@ -6,9 +6,10 @@ import flashmmd as fm
 from flashmmd import _cpu
 from flashmmd._engine.frame import Frame
 from flashmmd._engine.points import Points
+from support import slow
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(2, 1), (65, 3), (1100, 1100)])
+@pytest.mark.parametrize(("rows", "columns"), [(2, 1), (65, 3), (600, 70), slow(1100, 1100)])
 @pytest.mark.parametrize("is_mirrored", [False, True])
 def test_kernel_sums_match_a_dense_product(isa, rows, columns, is_mirrored):
     rng = np.random.default_rng(rows)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import flashmmd as fm
@@ -48,6 +48,7 @@ def some(kernels):
 
 
 @given(problems(), some(DISTANCE_KERNELS + PRODUCT_KERNELS), st.booleans())
+@pytest.mark.every_isa
 def test_float64_is_exact(exact_backend, problem, kernels, unbiased):
     z, labels = problem
     assert_exact(
@@ -56,6 +57,8 @@ def test_float64_is_exact(exact_backend, problem, kernels, unbiased):
 
 
 @given(problems(), some(DISTANCE_KERNELS), st.booleans(), st.sampled_from([np.float32, np.float64]))
+@settings(max_examples=20)
+@pytest.mark.every_isa
 def test_fast_paths_keep_their_promise(backend, problem, kernels, unbiased, dtype):
     z, labels = problem[0].astype(dtype), problem[1]
     found = fm.permuted_mmd2(z, labels, kernels, unbiased, rng=0, **backend)
@@ -63,6 +66,7 @@ def test_fast_paths_keep_their_promise(backend, problem, kernels, unbiased, dtyp
 
 
 @pytest.mark.parametrize("unbiased", [True, False])
+@pytest.mark.every_isa
 def test_every_kernel(exact_backend, unbiased):
     rng = np.random.default_rng(0)
     z, labels = rng.normal(size=(70, 3)), oracle.random_labellings(rng, 45, 25, 9)
@@ -73,6 +77,7 @@ def test_every_kernel(exact_backend, unbiased):
 
 
 @pytest.mark.parametrize("bandwidth", [1e-300, 0.02, 0.1, 1e3, 1e300])
+@pytest.mark.every_isa
 def test_extreme_bandwidths(exact_backend, bandwidth):
     rng = np.random.default_rng(0)
     z, labels = rng.normal(size=(40, 4)), oracle.random_labellings(rng, 20, 20, 5)
@@ -92,6 +97,7 @@ def test_several_passes(backend, rows, count):
     (assert_exact if backend["engine"] == "gram" else assert_within_promise)(found, z, labels, kernels)
 
 
+@pytest.mark.every_isa
 def test_tiny_sample_against_a_large_one(exact_backend):
     rng = np.random.default_rng(2)
     z, kernels = rng.normal(size=(1500, 2)), [fm.Gaussian(3)]
@@ -101,7 +107,8 @@ def test_tiny_sample_against_a_large_one(exact_backend):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
 @pytest.mark.parametrize("unbiased", [True, False])
-def test_precomputed(exact_backend, dtype, unbiased):
+@pytest.mark.every_isa
+def test_precomputed_matrices_match_the_oracle(exact_backend, dtype, unbiased):
     rng = np.random.default_rng(3)
     matrix = np.asfortranarray((100 * oracle.gram(rng.normal(size=(150, 3)), fm.Polynomial())).astype(dtype))
     index, labels = rng.integers(150, size=131), oracle.random_labellings(rng, 70, 61, 6)
@@ -110,7 +117,8 @@ def test_precomputed(exact_backend, dtype, unbiased):
     assert found[0] == pytest.approx(expected, abs=1e-10 * np.abs(matrix).mean(dtype=float))
 
 
-def test_permutation_moments(backend):
+@pytest.mark.every_isa
+def test_the_null_has_the_mean_and_deviation_of_the_formula(backend):
     z, kernel = np.random.default_rng(4).normal(size=(12, 2)), fm.Gaussian(1)
     values = fm.permuted_mmd2(z, oracle.all_labellings(5, 7), kernel, rng=0, **backend)[0]
     assert values.mean() == pytest.approx(0, abs=1e-14)

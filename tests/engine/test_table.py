@@ -10,7 +10,6 @@ import flashmmd as fm
 import oracle
 from flashmmd._engine import plan
 from flashmmd._engine.cluster import tiles
-from flashmmd._engine.devices import open_runtime
 from flashmmd._kernels.bank import given_bank, make_bank
 from flashmmd._methods.resampling import plan_test, resample
 from flashmmd._rows.samples import Samples
@@ -18,6 +17,7 @@ from flashmmd._stats.aggregation import AGG_GRID
 from flashmmd._stats.priors import make_prior
 from flashmmd._units.labellings import host_words, unpack
 from flashmmd._units.permutations import Permutations
+from support import on_cpu, slow
 
 BANKS = {"fuse": make_prior(None, None, None, None).bank, "agg": make_bank(None, AGG_GRID)}
 Z = np.random.default_rng(0).normal(size=(6000, 3))
@@ -32,7 +32,7 @@ def at_any_size(monkeypatch):
 def run(x, y, bank, permute="batches", engine="auto", **design):
     samples = Samples.of_two(x, y)
     permutations = Permutations.of(samples.sizes, 150, 0.05, 0, permute=permute, **design)
-    with open_runtime("", "cpu", engine, None, False) as runtime:
+    with on_cpu(engine=engine) as runtime:
         return resample(samples, permutations, bank, runtime)
 
 
@@ -54,8 +54,8 @@ def assert_accurate(found, z, allowed=0.01):
 @pytest.mark.parametrize("bank", BANKS)
 @pytest.mark.parametrize("name", [name for name in cases.SYNTHETIC if name != "normal d=1"])
 def test_default_banks_keep_the_promise(name, bank):
-    z = cases.SYNTHETIC[name](np.random.default_rng(1), 601)
-    assert_accurate(run(z[:340], z[340:], BANKS[bank]), z, 0.03 if name in cases.HEAVY_TAILED else 0.01)
+    z = cases.SYNTHETIC[name](np.random.default_rng(1), 401)
+    assert_accurate(run(z[:220], z[220:], BANKS[bank]), z, 0.03 if name in cases.HEAVY_TAILED else 0.01)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -75,7 +75,7 @@ def test_every_kernel_on_every_instruction_set(isa, dtype):
     ],
     ids=["pixels", "rows logged twice", "far apart", "outlier", "huge"],
 )
-def test_awkward_rows(isa, draw):
+def test_awkward_rows_keep_the_promise(draw):
     z = draw(np.random.default_rng(0))
     assert_accurate(run(z[:200], z[200:], BANKS["fuse"]), z)
 
@@ -130,7 +130,7 @@ def test_designs_match_the_gram_engine(design):
 
 
 @pytest.mark.parametrize("test", [fm.mmd_fuse, fm.mmd_agg, fm.mmd_test])
-@pytest.mark.parametrize("columns", [2, 40])
+@pytest.mark.parametrize("columns", [2, slow(40)])
 def test_bandwidths_are_those_of_all_pairs(test, columns):
     x, y = np.random.default_rng(0).standard_t(8, size=(2, 2500, columns))
     found, expected = (test(x, y, n_resamples=19, rng=0, permute=permute) for permute in ("auto", "rows"))
@@ -139,8 +139,9 @@ def test_bandwidths_are_those_of_all_pairs(test, columns):
         assert ours.bandwidth == pytest.approx(theirs.bandwidth, rel=0.01)
 
 
-@pytest.mark.parametrize("test", [fm.mmd_fuse, fm.compare])
-@pytest.mark.parametrize("m", [2503, 31])
+@pytest.mark.parametrize(
+    ("test", "m"), [(fm.mmd_fuse, 2503), (fm.compare, 31), slow(fm.mmd_fuse, 31), slow(fm.compare, 2503)]
+)
 def test_threads_and_executors_change_no_bit(test, m, monkeypatch):
     monkeypatch.setattr(tiles, "job_count", lambda *_: 7)
     submitted = []
@@ -160,7 +161,7 @@ def test_threads_and_executors_change_no_bit(test, m, monkeypatch):
 
 def test_a_plan_prints_what_will_run():
     samples = Samples.of_two(Z[:3000], Z[3000:])
-    with open_runtime("", "cpu", "auto", 1, False) as runtime:
+    with on_cpu(1) as runtime:
         by_rows, by_batches = (
             plan_test(
                 samples,

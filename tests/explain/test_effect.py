@@ -6,8 +6,8 @@ import pytest
 
 import flashmmd as fm
 import oracle
-from flashmmd._engine.devices import open_runtime
 from flashmmd._explain.effect import pooled_effect_size
+from support import on_cpu, slow
 
 KERNELS = [fm.Gaussian(1.3), fm.Laplace(2), fm.Energy(), fm.Linear(), fm.Polynomial()]
 RNG = np.random.default_rng(0)
@@ -67,10 +67,10 @@ def test_copies_within_clusters_add_no_information(rows, copies):
     ("columns", "sizes", "shift", "scale", "is_clustered"),
     [
         (1, (80, 80), 0, 1, False),
-        (1, (80, 80), 0.3, 1, False),
-        (1, (150, 40), 1.5, 1, False),
+        slow(1, (80, 80), 0.3, 1, False),
+        slow(1, (150, 40), 1.5, 1, False),
         (10, (40, 120), 0.7, 1, False),
-        (10, (80, 80), 0, 1.5, False),
+        slow(10, (80, 80), 0, 1.5, False),
         (2, (40, 30), 0.8, 1, True),
     ],
 )
@@ -92,7 +92,7 @@ def test_intervals_cover_and_the_test_holds_its_level(columns, sizes, shift, sca
     assert 0.08 <= np.mean([effect.exceeds(truth, alpha=0.2).reject for effect in found]) <= 0.285
 
 
-@pytest.mark.parametrize(("shares", "sizes"), [((0, 0.05), (100, 100)), ((0.5, 0.9), (90, 15))])
+@pytest.mark.parametrize(("shares", "sizes"), [((0, 0.05), (100, 100)), slow((0.5, 0.9), (90, 15))])
 def test_intervals_cover_where_a_sample_may_miss_a_rare_value(shares, sizes):
     rng, truth = np.random.default_rng(5), 2 * (1 - math.exp(-0.5)) * (shares[0] - shares[1]) ** 2
     draws = (
@@ -141,7 +141,7 @@ def test_the_default_kernel_is_that_of_mmd_test():
     found = fm.effect_size(x, y).kernel
     assert found.bandwidth == pytest.approx(expected, rel=0.01)
     assert found == fm.effect_size(x, y).kernel
-    with open_runtime("", "cpu", "auto", None, False) as runtime:
+    with on_cpu() as runtime:
         quick = pooled_effect_size(np.vstack([x, y]), (2100, 2100), runtime)
     assert quick.kernel.bandwidth == pytest.approx(expected, rel=0.15)
     assert numbers(quick) == pytest.approx(numbers(fm.effect_size(x, y, quick.kernel)), rel=1e-3)

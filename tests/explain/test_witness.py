@@ -3,8 +3,8 @@ import pytest
 
 import flashmmd as fm
 import oracle
-from flashmmd._engine.devices import open_runtime
 from flashmmd._explain.witness import point_witness, row_witness, typical_rows
+from support import on_cpu
 
 KERNELS = [fm.Gaussian(1.3), fm.Laplace(2), fm.IMQ(1), fm.Energy(), fm.Linear(), fm.Polynomial()]
 RNG = np.random.default_rng(0)
@@ -83,7 +83,7 @@ def test_typical_rows_come_in_order_and_stop_at_the_sample():
 def test_pooled_bytes_do_not_wrap():
     pooled, kernel = np.random.default_rng(4).integers(0, 256, (90, 5), np.uint8), fm.Gaussian(150)
     x, y, points = pooled[:40], pooled[40:], np.full((1, 5), -20.5)
-    with open_runtime("", "cpu", "auto", None, False) as runtime:
+    with on_cpu() as runtime:
         at_rows = row_witness(pooled, (40, 50), kernel, runtime)
         at_points = point_witness(pooled, (40, 50), points, kernel, runtime)
     np.testing.assert_allclose(at_rows, dense_at_rows(x, y, kernel), atol=1e-6)
@@ -94,7 +94,7 @@ def test_threads_do_not_change_the_result():
     assert np.array_equal(fm.witness(X, Y, n_threads=1), fm.witness(X, Y, n_threads=3))
 
 
-def test_one_point_and_none():
+def test_one_point_or_none_gives_as_many_values():
     assert [fm.witness(X, Y, POINTS[:count]).shape for count in (1, 0)] == [(1,), (0,)]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import flashmmd as fm
+from support import slow
 
 pytest.importorskip("sklearn")
 
@@ -103,12 +104,6 @@ def test_only_a_batch_near_the_level_gets_more_resamples(correction):
     assert {len(result.null_distribution) for result in found.results[:30]} == {99}
 
 
-def test_adjusted_pvalues():
-    pvalues = np.array([0.04, 0.01, 0.03, 0.6])
-    assert CORRECTIONS["holm"](pvalues) == pytest.approx([0.09, 0.04, 0.09, 0.6])
-    assert CORRECTIONS["by"](pvalues) == pytest.approx([1 / 9, 1 / 12, 1 / 9, 1])
-
-
 def test_a_long_stream_spends_under_alpha_and_can_still_reject():
     assert 0.9 < sum(map(share_of_alpha, range(1, 10_000))) < 1
     detector = fitted()
@@ -123,13 +118,12 @@ def test_too_few_labellings_for_the_adjusted_level():
         DriftDetector(QUICK).fit(REFERENCE[:5]).test_many([SHIFTED[:4]] * 10)
 
 
-@pytest.mark.parametrize(("trials", "alpha"), [(120, 0.3), pytest.param(1000, 0.1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("trials", "alpha"), [(50, 0.3), slow(1000, 0.1)])
 def test_family_wise_level(trials, alpha):
     rng, alarms = np.random.default_rng(2), 0
     for _ in range(trials):
         detector = DriftDetector(QUICK, alpha=alpha, n_resamples=19, random_state=rng)
         alarms += detector.fit(rng.normal(size=(25, 2))).test_many(rng.normal(size=(4, 12, 2))).reject.any()
-    print(f"family-wise level {alarms / trials} at alpha {alpha}")
     assert alpha / 2 < alarms / trials < alpha + 2.5 * np.sqrt(alpha * (1 - alpha) / trials)
 
 

@@ -1,5 +1,4 @@
 import importlib.util
-import json
 import pickle
 import sys
 
@@ -62,7 +61,6 @@ def test_the_search_survives_offsets_and_unequal_sizes():
     assert result.pvalue < 0.002
     copy = pickle.loads(pickle.dumps(result))
     np.testing.assert_array_equal(copy.estimator.predict(x), result.estimator.predict(x))
-    assert json.loads(json.dumps(result.to_dict()))["method"] == "AutoML test"
 
 
 @needs_flaml
@@ -79,7 +77,7 @@ def test_the_search_leaves_no_trace(run_python, tmp_path):
                 warnings.filters[:], random.getstate(), pickle.dumps(np.random.get_state()),
             )
         before = state()
-        fm.automl_test(*np.random.default_rng(0).normal(size=(2, 60, 2)), time_budget=1)
+        fm.automl_test(*np.random.default_rng(0).normal(size=(2, 60, 2)), time_budget=0.3)
         assert state() == before
     """)
     assert (done.stdout, done.stderr, list(tmp_path.iterdir())) == ("", "", [])

@@ -1,4 +1,3 @@
-import json
 import pickle
 import random
 
@@ -63,7 +62,6 @@ def test_the_default_learns_blobs_in_any_units():
     a, b = held_out(result, x, y)
     assert pickle.loads(pickle.dumps(result)).retest(a, b, rng=0).statistic == pytest.approx(result.statistic)
     assert result.estimator.predict(a).mean() > result.estimator.predict(b).mean() + 0.1
-    assert json.loads(json.dumps(result.to_dict()))["balanced_accuracy"] == result.balanced_accuracy
 
 
 def test_the_default_finds_nothing_in_equal_rows():

@@ -5,16 +5,16 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from flashmmd._engine.devices import open_runtime
 from flashmmd._learned.scores import score_test
 from flashmmd._learned.standardise import Standardiser
 from flashmmd._units.labellings import unpack
 from flashmmd._units.permutations import Permutations
+from support import on_cpu
 
 
 @pytest.fixture
 def runtime():
-    with open_runtime("test", "cpu", "auto", 1, False) as opened:
+    with on_cpu(1) as opened:
         yield opened
 
 

@@ -1,9 +1,10 @@
-"""What `retest` checks."""
+"""What the learned tests share: the split, training that goes wrong, and `retest`."""
 
 import numpy as np
 import pytest
 
 import flashmmd as fm
+import verdict_cases as known
 
 
 def test_training_rows_are_set_aside():
@@ -71,3 +72,14 @@ def test_resamples_do_not_limit_an_asymptotic_pvalue():
     result = fm.me_test(x, y + 2, null="chi2", alpha=1e-6, rng=0)
     assert result.reject
     assert result.retest(new_x, new_y + 2).reject
+
+
+def test_a_test_that_trains_keeps_blocks_apart():
+    x, y, _ = known.adjacent(0.8, 2000, 2)(np.random.default_rng(0))
+    result = fm.mmd_split(x, y, rng=0)
+    runs_of_rows = np.split(rows := np.sort(result.train_rows[0]), np.flatnonzero(np.diff(rows) > 1) + 1)
+    assert len({len(own) for own in runs_of_rows}) == 1
+    assert len(runs_of_rows[0]) >= 20
+    walks = np.random.default_rng(0).normal(size=(2, 40, 2)).cumsum(axis=1)
+    with pytest.warns(fm.FlashmmdWarning):
+        assert fm.mmd_split(*walks, rng=0, train_size=0.3).verdict == "cannot tell"

@@ -7,10 +7,10 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 import flashmmd as fm
-from flashmmd._engine.devices import open_runtime
 from flashmmd._learned.ard import log_weight_gradient
 from flashmmd._learned.criterion import GaussianCriterion, mmd2_and_variance
 from flashmmd._learned.deep import deep_criterion
+from support import on_cpu
 
 
 def gaussian(z, bandwidth=1.0):
@@ -31,7 +31,7 @@ def dense_criterion(k, m):
 
 
 def tiled_moments(z, m, bandwidths):
-    with open_runtime("", "cpu", "auto", None, False) as runtime:
+    with on_cpu() as runtime:
         return mmd2_and_variance(GaussianCriterion(z, m, runtime).sums(bandwidths), m)
 
 

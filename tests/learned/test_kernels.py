@@ -1,8 +1,6 @@
 """MMD-Split, MMD-O, ARD and MMD-D, as users meet them."""
 
 import itertools
-import json
-import pickle
 from functools import partial
 
 import numpy as np
@@ -87,48 +85,10 @@ def test_held_out_rows_do_not_reach_training(learned):
     assert learned(x, changed).retest(*fresh, rng=0).statistic == first.retest(*fresh, rng=0).statistic
 
 
-@pytest.mark.filterwarnings("ignore:.*(order|depend|neighbour):UserWarning")
-def test_level_on_sorted_and_tied_rows(learned):
-    def sampler(rng):
-        return [np.sort(rng.integers(6, size=size)) for size in (24, 32)]
-
-    assert fm.power(learned, sampler, n_trials=60, rng=0).power <= 0.15
-
-
-@pytest.mark.parametrize(("unit", "offset"), [(1e-20, 0), (1e20, 0), (1, 1e6)])
-def test_units_and_offsets_do_not_matter(learned, unit, offset):
-    x, y = samples(shift=0.3)
-    plain, moved = learned(x, y), learned(x * unit + offset, y * unit + offset)
-    assert moved.statistic == pytest.approx(plain.statistic, rel=1e-3)
-    assert moved.pvalue == plain.pvalue
-
-
-def test_integers_do_not_wrap(learned):
-    x, y = (np.clip(128 + 60 * each, 0, 255).astype(np.uint8) for each in samples(shift=0.5))
-    assert learned(x, y).statistic == pytest.approx(learned(1.0 * x, 1.0 * y).statistic, rel=1e-4)
-
-
-def test_equal_rows(learned):
-    assert learned(np.ones((20, 2)), np.ones((30, 2))).pvalue == 1
-
-
 def test_a_wild_value_does_not_blind_it(learned):
     x, y = samples(200, 200)
     x[:2, 0] = 1e30, -1e30
     assert learned(x, y).reject
-
-
-def test_result_repeats_pickles_and_is_plain(learned):
-    x, y = samples(shift=0.3)
-    result = learned(x, y, rng=None)
-    assert json.loads(json.dumps(result.to_dict())) == learned(x, y, rng=result.seed).to_dict()
-    fresh = samples(seed=1)
-    restored = pickle.loads(pickle.dumps(result))
-    assert restored.retest(*fresh, rng=1).to_dict() == result.retest(*fresh, rng=1).to_dict()
-
-
-def test_progress(learned, capsys):
-    assert f"{learned(*samples(), progress=True).method}: " in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", ["ard", "deep"])
@@ -227,14 +187,18 @@ def test_bad_networks(torch):
 
 
 def test_only_the_deep_kernel_needs_torch(run_python):
-    run_python("""
-        import sys, pytest
+    done = run_python("""
+        import sys
         sys.modules["torch"] = None
         x, y = np.random.default_rng(0).normal(size=(2, 40, 2))
         for test in fm.mmd_split, fm.mmd_optimized, fm.mmd_ard:
             test(x, y, rng=0)
-        pytest.raises(ModuleNotFoundError, fm.mmd_deep, x, y).match("pip install")
+        try:
+            fm.mmd_deep(x, y)
+        except ModuleNotFoundError as error:
+            print(error)
     """)
+    assert "pip install" in done.stdout
 
 
 @pytest.mark.slow

@@ -31,7 +31,7 @@ def min_p(values, weights):
         ("centred", [1 / 2, 1, 1 / 2]),
     ],
 )
-def test_against_enumeration(exact_backend, name, shares):
+def test_pvalues_match_enumeration(exact_backend, name, shares):
     weights = np.tile(shares, 2) / (2 * np.sum(shares))
     result = fm.mmd_agg(X, Y[:5], n_bandwidths=len(shares), weights=name, **exact_backend)
     values = oracle.permuted_mmd2(np.vstack([X, Y[:5]]), oracle.all_labellings(6, 5), result.kernels)
@@ -56,7 +56,7 @@ def test_kernel_of_zero_weight_is_left_out():
     assert result.kernel_adjusted_pvalues[1] == 1
 
 
-def test_grid(backend):
+def test_the_bandwidths_follow_the_published_grid(backend):
     z = np.random.default_rng(1).poisson(2, (200, 2)) * 1e-4
     result = fm.mmd_agg(z[:80], z[80:], n_resamples=19, rng=0, **backend)
     for kernels, metric, conversion in (
@@ -100,6 +100,6 @@ def test_few_resamples_still_reject(backend, resampling):
         ({"weights": [1]}, "one weight for each"),
     ],
 )
-def test_bad_options(options, message):
+def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         fm.mmd_agg(X, Y[:5], **options)

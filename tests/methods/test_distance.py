@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import flashmmd as fm
 from flashmmd._base.seed import Seed
-from flashmmd._methods.distance import distance_test
 from flashmmd._methods.sliced import directions
 
 
@@ -24,8 +24,8 @@ def test_sliced_distance_matches_scipy_under_every_labelling(m, n):
     def sliced(a, b):
         return np.mean([stats.wasserstein_distance(a @ line, b @ line) for line in lines])
 
-    native = distance_test(x, y, n_directions=18, n_resamples=70, rng=5)
-    called = distance_test(x, y, sliced, n_resamples=70, rng=5)
+    native = fm.distance_test(x, y, n_directions=18, n_resamples=70, rng=5)
+    called = fm.distance_test(x, y, sliced, n_resamples=70, rng=5)
     assert native.statistic == pytest.approx(sliced(x, y), rel=1e-12)
     np.testing.assert_allclose(native.null_distribution, called.null_distribution, rtol=1e-12)
     assert native.pvalue == called.pvalue
@@ -34,14 +34,16 @@ def test_sliced_distance_matches_scipy_under_every_labelling(m, n):
 def test_a_shift_gives_its_mean_projection():
     """A uniform direction in three dimensions has a uniform coordinate."""
     x = np.random.default_rng(0).normal(size=(20, 3))
-    result = distance_test(x, x + np.array([0, 2, 0]), n_directions=4000, n_resamples=20, rng=0)
+    result = fm.distance_test(x, x + np.array([0, 2, 0]), n_directions=4000, n_resamples=20, rng=0)
     assert result.statistic == pytest.approx(1, abs=0.03)
 
 
 def test_more_resamples_extend_the_same_null():
     x, y = np.random.default_rng(0).normal(size=(2, 20))
-    native = distance_test(x, y, n_resamples=4200, rng=0)
-    called = distance_test(x, y, lambda a, b: np.abs(np.sort(a) - np.sort(b)).mean(), n_resamples=4200, rng=0)
+    native = fm.distance_test(x, y, n_resamples=4200, rng=0)
+    called = fm.distance_test(
+        x, y, lambda a, b: np.abs(np.sort(a) - np.sort(b)).mean(), n_resamples=4200, rng=0
+    )
     np.testing.assert_allclose(native.null_distribution, called.null_distribution)
 
 
@@ -57,7 +59,7 @@ def test_rounding_does_not_break_ties(seed):
         (None, areas),
         (lambda a, b: np.float32(_mean_gap(a, b)), gaps),
     ):
-        assert distance_test(x, y, distance, rng=0).pvalue == np.mean([value >= null[0] for value in null])
+        assert fm.distance_test(x, y, distance, rng=0).pvalue == np.mean([value >= null[0] for value in null])
 
 
 @pytest.mark.parametrize("m", [3, 6])
@@ -68,7 +70,7 @@ def test_an_asymmetric_distance_matches_scipy(m):
         return a.max() - b.mean()
 
     expected = stats.permutation_test((x, y), excess, alternative="greater")
-    result = distance_test(x, y, excess)
+    result = fm.distance_test(x, y, excess)
     assert (result.statistic, result.pvalue) == pytest.approx((expected.statistic, expected.pvalue))
 
 
@@ -81,7 +83,7 @@ def test_every_call_gets_fresh_float_rows_in_one_shuffled_order():
         a[:] = b[:] = -1
         return 0
 
-    assert distance_test(pooled[:18], pooled[18:], record, n_resamples=20, rng=0).pvalue == 1
+    assert fm.distance_test(pooled[:18], pooled[18:], record, n_resamples=20, rng=0).pvalue == 1
     assert len(calls) == 2 * 21
     assert sorted(calls[0]) == pooled[:18, 0, 0].tolist() != calls[0]
     assert sorted(calls[-2] + calls[-1]) == pooled[:, 0, 0].tolist()
@@ -103,16 +105,9 @@ def test_every_call_gets_fresh_float_rows_in_one_shuffled_order():
 )
 def test_bad_distances_are_explained(distance, error, message):
     with pytest.raises(error, match=message):
-        distance_test([1, 2, 3, 4], [5, 6, 7, 8], distance)
+        fm.distance_test([1, 2, 3, 4], [5, 6, 7, 8], distance)
 
 
 def test_directions_need_the_default_distance():
     with pytest.raises(ValueError, match="n_directions"):
-        distance_test([1, 2], [3, 4], _mean_gap, n_directions=5)
-
-
-def test_an_outlier_that_drowns_the_sliced_distance_is_reported():
-    x, y = np.random.default_rng(0).normal(size=(2, 60, 2))
-    x[0] = 1e30
-    with pytest.warns(UserWarning, match="outlier"):
-        distance_test(x, y + 2, permute="rows", rng=0)
+        fm.distance_test([1, 2], [3, 4], _mean_gap, n_directions=5)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from flashmmd._methods.energy import energy_test
+import flashmmd as fm
 
 
 def _classical(x, y, power):
@@ -17,7 +17,7 @@ def test_matches_scipy_in_one_dimension(exact_backend):
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=70), rng.exponential(size=31)
     result, expected = (
-        energy_test(x, y, n_resamples=30, rng=0, **exact_backend),
+        fm.energy_test(x, y, n_resamples=30, rng=0, **exact_backend),
         stats.energy_distance(x, y) ** 2,
     )
     assert result.kernel_statistics[0] == pytest.approx(expected, rel=1e-10)
@@ -30,7 +30,7 @@ def test_matches_enumeration(exact_backend, m, power):
     pooled = np.random.default_rng(m).integers(3, size=(10, 2)) / 10
     splits = itertools.combinations(range(10), m)
     null = np.array([_classical(pooled[list(own)], np.delete(pooled, own, 0), power) for own in splits])
-    result = energy_test(pooled[:m], pooled[m:], power=power, rng=0, **exact_backend)
+    result = fm.energy_test(pooled[:m], pooled[m:], power=power, rng=0, **exact_backend)
     np.testing.assert_allclose(np.sort(result.null_distribution), np.sort(null), atol=1e-12)
     assert result.pvalue == np.mean(null >= null[0] - 1e-10)
 
@@ -38,7 +38,7 @@ def test_matches_enumeration(exact_backend, m, power):
 @pytest.mark.parametrize("m", [300, 120])
 def test_count_engine_agrees_with_gram(m):
     x, y = np.split(np.random.default_rng(1).normal(size=(600, 4)), [m])
-    count, gram = (energy_test(x, y, n_resamples=200, rng=0, engine=name) for name in ("count", "gram"))
+    count, gram = (fm.energy_test(x, y, n_resamples=200, rng=0, engine=name) for name in ("count", "gram"))
     assert count.engine == "count"
     deviation = gram.null_distribution.std()
     assert np.sqrt(np.mean((count.null_distribution - gram.null_distribution) ** 2)) < 0.01 * deviation
@@ -48,4 +48,4 @@ def test_count_engine_agrees_with_gram(m):
 @pytest.mark.parametrize("power", [0, 2.5])
 def test_power_must_give_a_distance(power):
     with pytest.raises(ValueError, match="power must be"):
-        energy_test([0, 1], [2, 3], power=power)
+        fm.energy_test([0, 1], [2, 3], power=power)

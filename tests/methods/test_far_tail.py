@@ -6,40 +6,46 @@ import numpy as np
 import pytest
 
 import flashmmd as fm
-from flashmmd._engine.devices import open_runtime
 from flashmmd._methods.far_tail import follow_tail
-from flashmmd._units import permutations as units
 from flashmmd._units.labellings import host_words
+from flashmmd._units.permutations import LONGEST_ROUND, Permutations
+from support import on_cpu, slow
 
 X, Y = np.random.default_rng(0).normal(size=(2, 200, 3))
 TESTS = [fm.mmd_fuse, fm.mmd_agg, fm.mmd_test, fm.energy_test, fm.compare]
 
 
-@pytest.mark.parametrize("test", TESTS)
+UNITS = {
+    "rows": {},
+    "batches": {"permute": "batches"},
+    "strata": {"strata": np.arange(400) % 2},
+    "groups": {"groups": np.arange(400) // 3 + (np.arange(400) >= 200)},
+}
+
+
 @pytest.mark.parametrize(
-    "options",
+    ("test", "units"),
     [
-        {},
-        {"permute": "batches"},
-        {"strata": np.arange(400) % 2},
-        {"groups": np.arange(400) // 3 + (np.arange(400) >= 200)},
+        (test, name) if name == "rows" or test is fm.mmd_test else slow(test, name)
+        for test in TESTS
+        for name in UNITS
     ],
 )
-def test_a_plain_difference_reaches_alpha(test, options):
-    found = test(X, Y + np.array([1.5, 0, 0]), alpha=2e-4, rng=0, **options)
+def test_a_plain_difference_reaches_alpha(test, units):
+    found = test(X, Y + np.array([1.5, 0, 0]), alpha=2e-4, rng=0, **UNITS[units])
     assert found.reject
     assert found.pvalue == 1 / (1 + found.extra_resamples) <= 2e-5
     assert len(json.dumps(found.to_dict())) < 120_000
-    assert f"{found.extra_resamples:,} more" in str(found)
+    assert f"{found.extra_resamples + len(found.null_distribution):,}" in str(found)
     if test is fm.compare:
         assert [column.differs for column in found.columns] == [True, False, False]
     if test is fm.mmd_agg:
         assert found.kernel_adjusted_pvalues.min() == found.pvalue
 
 
-@pytest.mark.parametrize("test", [fm.mmd_fuse, fm.compare])
-@pytest.mark.parametrize("permute", ["rows", "batches"])
-def test_within_a_budget(test, permute):
+@pytest.mark.parametrize("test", [fm.mmd_fuse, slow(fm.compare)])
+@pytest.mark.parametrize("permute", ["rows", slow("batches")])
+def test_a_budget_reaches_alpha_too(test, permute):
     assert test(X, Y + 1, alpha=4e-4, max_pairs=20_000, permute=permute, rng=0).reject
 
 
@@ -52,7 +58,7 @@ def test_a_null_draws_no_more(test):
 def test_a_moderate_difference_stops_early_near_its_pvalue():
     expected = fm.mmd_test(X, Y + 0.25, n_resamples=200_000, rng=0).pvalue
     found = fm.mmd_test(X, Y + 0.25, alpha=1e-7, rng=0)
-    assert 0 < found.extra_resamples <= 2 * units.LONGEST_ROUND
+    assert 0 < found.extra_resamples <= 2 * LONGEST_ROUND
     assert expected / 3 < found.pvalue < 3 * expected
 
 
@@ -83,7 +89,7 @@ def test_an_alpha_out_of_reach_warns(rows, options, message):
 
 
 def test_rounds_share_their_yardsticks_and_nothing_else():
-    drawn = units.Permutations.of((100, 100), None, 1e-5, 0)
+    drawn = Permutations.of((100, 100), None, 1e-5, 0)
     first, second = (drawn.far_round(number, 500) for number in (0, 1))
     a, b = (host_words(own.labellings, 0, own.labellings.count).T for own in (first, second))
     assert np.array_equal(a[:-500], b[:-500])
@@ -97,12 +103,12 @@ def test_the_pvalue_is_valid_at_every_level():
     """Under the null, the chance that a draw reaches the observed statistic is itself uniform."""
     rng, drawn, trials, share = (
         np.random.default_rng(0),
-        units.Permutations.of((50, 50), None, 4e-4, 0),
+        Permutations.of((50, 50), None, 4e-4, 0),
         3000,
         0.015,
     )
     pvalues = []
-    with open_runtime("", "cpu", "auto", 1, False) as runtime:
+    with on_cpu(1) as runtime:
         for chance in rng.uniform(0, share, trials):
             first = np.array([(1 + rng.binomial(2000, chance)) / 2001])
 

@@ -53,7 +53,7 @@ def test_matches_the_authors_code(backend, reference_samples, name):
 @pytest.mark.parametrize(
     ("lam", "statistic", "reached"), [(None, 0.3849267329, 40), ("paper", 0.0974890408, 36)]
 )
-def test_worked_example(backend, lam, statistic, reached):
+def test_a_worked_example_gives_its_known_values(backend, lam, statistic, reached):
     result = fm.mmd_fuse(X, Y, lam=lam, rng=0, **backend)
     tolerance = 1e-9 if backend["engine"] == "gram" else 1e-6
     assert result.statistic == pytest.approx(statistic, abs=tolerance)
@@ -80,7 +80,7 @@ def test_options_against_enumeration(exact_backend, normalize, lam):
     assert result.pvalue == np.mean(fused >= fused[0])
 
 
-def test_default_lam():
+def test_the_default_lam_follows_the_smaller_sample():
     assert fm.mmd_fuse(X, Y).lam == 12
     assert fm.mmd_fuse(X, Y, normalize=False).lam == 12**0.5
 
@@ -107,6 +107,6 @@ def test_precomputed_bank_matches_the_kernels():
         ({"prior": [0] * 20}, "at least one positive"),
     ],
 )
-def test_bad_options(options, message):
+def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         fm.mmd_fuse(X, Y, **options)

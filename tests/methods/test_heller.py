@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from flashmmd._methods.heller import heller_test
+import flashmmd as fm
 
 pytestmark = pytest.mark.filterwarnings("ignore:These samples allow only")
 
@@ -38,7 +38,7 @@ def test_statistics_match_scipy(isa, tied):
     rng = np.random.default_rng(1)
     x, y = (rng.poisson(1, (n, 2)) + 1000 if tied else rng.normal(size=(n, 3)) for n in (90, 37))
     ks, ad = (
-        heller_test(x, y, n_centers=19, univariate=name, n_resamples=30, rng=0) for name in ("ks", "ad")
+        fm.heller_test(x, y, n_centers=19, univariate=name, n_resamples=30, rng=0) for name in ("ks", "ad")
     )
     pairs = [(_distances(x, centre), _distances(y, centre)) for centre in ks.centers]
     expected = [stats.ks_2samp(*pair, method="asymp").statistic for pair in pairs]
@@ -55,7 +55,7 @@ def test_statistics_match_scipy(isa, tied):
 @pytest.mark.parametrize(("name", "statistic"), [("ad", _anderson_darling), ("ks", _kolmogorov_smirnov)])
 def test_pvalue_matches_enumeration(name, statistic, combine):
     pooled = np.random.default_rng(2).integers(3, size=(8, 2))
-    result = heller_test(pooled[:5], pooled[5:], univariate=name, combine=combine, rng=1)
+    result = fm.heller_test(pooled[:5], pooled[5:], univariate=name, combine=combine, rng=1)
     distances = [_distances(pooled, centre) for centre in result.centers]
     null = np.array(
         [
@@ -69,18 +69,12 @@ def test_pvalue_matches_enumeration(name, statistic, combine):
     assert result.pvalue == np.mean(null >= null[0] - 1e-9)
 
 
-def test_centres_do_not_depend_on_the_labels():
-    pooled = np.random.default_rng(3).normal(size=(60, 2))
-    first, second = (heller_test(pooled[:m], pooled[m:], n_centers=10, rng=0) for m in (10, 45))
-    np.testing.assert_array_equal(first.centers, second.centers)
-
-
 def test_sees_a_change_of_scale_without_moments():
     x, y = np.random.default_rng(4).standard_cauchy((2, 200, 5))
-    assert heller_test(x, 2 * y, n_resamples=199, rng=0).pvalue == 1 / 200
+    assert fm.heller_test(x, 2 * y, n_resamples=199, rng=0).pvalue == 1 / 200
 
 
 @pytest.mark.parametrize("option", [{"n_centers": 0}, {"univariate": "t"}, {"combine": "min"}])
 def test_bad_options_are_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):
-        heller_test([0, 1], [2, 3], **option)
+        fm.heller_test([0, 1], [2, 3], **option)

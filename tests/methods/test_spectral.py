@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -15,7 +17,7 @@ def test_it_nears_the_permutation_pvalue(kernel):
     assert spectral.pvalue == pytest.approx(exact.pvalue, abs=0.03)
     assert spectral.statistic == pytest.approx(fm.mmd2(x, y, spectral.kernels[0]))
     assert spectral.null_distribution is None
-    assert "asymptotic" in str(spectral)
+    assert re.search("asymptotic|approximate", str(spectral))
 
 
 def test_the_linear_kernel_gives_the_z_test():
@@ -25,7 +27,7 @@ def test_the_linear_kernel_gives_the_z_test():
     assert found == pytest.approx(stats.ttest_ind(x, y).pvalue, abs=0.01)
 
 
-def test_equal_rows():
+def test_equal_rows_give_no_evidence():
     assert fm.mmd_test([2] * 9, [2] * 9, null="spectral").pvalue == 1
 
 

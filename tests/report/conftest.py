@@ -1,10 +1,9 @@
-import dataclasses
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import flashmmd as fm
+from flashmmd._base.record import updated
 
 MARKUP = [
     "<script>",
@@ -74,6 +73,4 @@ def awkward():
 
     names = "_" + MARKUP[4], MARKUP[2] + "\ud800"
     result = fm.compare(table(0), table(1), names=names, n_resamples=500, rng=0)
-    return dataclasses.replace(
-        result, warnings=(*MARKUP, UNPRINTABLE, "W" * 3000), notes=(UNPRINTABLE, *MARKUP)
-    )
+    return updated(result, warnings=(*MARKUP, UNPRINTABLE, "W" * 3000), notes=(UNPRINTABLE, *MARKUP))

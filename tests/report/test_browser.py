@@ -6,9 +6,6 @@ import shutil
 
 import pytest
 
-from flashmmd._report.notebook import notebook_html
-from flashmmd._report.page import report_html
-
 RESULTS = ["mixed", "alike", "images", "awkward"]
 
 
@@ -46,7 +43,7 @@ def show(tab, tmp_path_factory):
 
 @pytest.mark.parametrize("name", RESULTS)
 def test_the_page_stands_alone_and_fits_a_phone(show, name, request):
-    page, events = show(report_html(request.getfixturevalue(name)), width=320)
+    page, events = show(request.getfixturevalue(name).to_html(), width=320)
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
     assert page.locator("header").evaluate("e => getComputedStyle(e).borderTopWidth") == "5px"  # styles apply
     clipped = """charts => charts.flatMap(chart => [...chart.querySelectorAll('text')].filter(text => {
@@ -59,7 +56,7 @@ def test_the_page_stands_alone_and_fits_a_phone(show, name, request):
 
 
 def test_images_decode(show, images):
-    page, _ = show(report_html(images))
+    page, _ = show(images.to_html())
     decode = (
         "all => Promise.all(all.map(async i => (await i.decode(), [i.naturalWidth, i.naturalHeight, i.alt])))"
     )
@@ -69,10 +66,10 @@ def test_images_decode(show, images):
     assert all(alt for _, _, alt in decoded)
 
 
-@pytest.mark.parametrize("render", [report_html, notebook_html])
-def test_markup_stays_text(show, awkward, markup, render):
+@pytest.mark.parametrize("view", ["to_html", "_repr_html_"])
+def test_markup_stays_text(show, awkward, markup, view):
     # The notebook's fragment has no policy to fall back on, so it shows that the escaping is enough.
-    page, events = show('<meta charset="utf-8">' * (render is notebook_html) + render(awkward))
+    page, events = show('<meta charset="utf-8">' * (view == "_repr_html_") + getattr(awkward, view)())
     assert set(markup) <= set(page.get_by_role("rowheader").all_inner_texts())
     assert set(markup) <= set(page.locator(".warnings li").all_inner_texts())
     assert page.locator("script, img, [onerror]").count() == 0
@@ -80,7 +77,7 @@ def test_markup_stays_text(show, awkward, markup, render):
 
 
 def test_the_policy_would_stop_a_script(show, alike):
-    page, events = show(report_html(alike).replace("<main>", "<main><script>document.title = 'ran'</script>"))
+    page, events = show(alike.to_html().replace("<main>", "<main><script>document.title = 'ran'</script>"))
     assert page.title() != "ran"
     assert any("Content Security Policy" in event for event in events)
 
@@ -91,7 +88,7 @@ def test_the_notebook_view_takes_the_theme_and_keeps_its_styles_to_itself(show, 
     )
     styles = "all => all.map(e => [...getComputedStyle(e)].map(name => getComputedStyle(e)[name]))"
     before = show(host)[0].locator("#other, #other *").evaluate_all(styles)
-    page, _ = show(host + notebook_html(mixed))
+    page, _ = show(host + mixed._repr_html_())
     assert page.locator("#other, #other *").evaluate_all(styles) == before
     colours = page.locator(".flashmmd-result *").evaluate_all(
         "all => all.map(e => getComputedStyle(e).color)"

@@ -1,12 +1,11 @@
 """The charts show the data."""
 
-import dataclasses
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import flashmmd as fm
+from flashmmd._base.record import updated
 from flashmmd._compare.findings import Evidence, ViewFinding
 from flashmmd._report.axes import fractions
 from flashmmd._report.chart import Boxes, Dots, Line, Steps
@@ -36,7 +35,7 @@ def labels(axis):
 @pytest.mark.parametrize("observed", [-3.0, 2.0, 12.0, 5e4])
 def test_the_null_stays_readable_wherever_the_statistic_is(mixed, observed):
     null = np.append(np.random.default_rng(0).exponential(size=999), observed)
-    chart = null_chart(dataclasses.replace(mixed, statistic=observed, null_distribution=null))
+    chart = null_chart(updated(mixed, statistic=observed, null_distribution=null))
     (bars,) = marks(chart, Boxes)
     assert bars.top.sum() == pytest.approx(1)
     assert np.count_nonzero(bars.top) > 12
@@ -47,7 +46,7 @@ def test_the_null_stays_readable_wherever_the_statistic_is(mixed, observed):
 def test_small_scores_stay_visible_beside_huge_ones(mixed):
     curve = (*(Evidence("a", *point) for point in [(1, 3), (0.1, 0), (10, 4000)]), Evidence("b", 1, 2))
     views = ViewFinding("raw", "", 0.1, 1, curve), ViewFinding("flat", "", 1, 0, (Evidence("gap", None, 5),))
-    curves, bars = scale_charts(dataclasses.replace(mixed, views=views))
+    curves, bars = scale_charts(updated(mixed, views=views))
     assert [line.label for line in marks(curves, Line)] == ["raw, a", "raw, b"]
     heights = fractions(curves.y, curves.marks[0].y)
     assert heights[0] == 0

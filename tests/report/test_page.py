@@ -3,15 +3,15 @@
 import dataclasses
 import html
 import re
+from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import flashmmd as fm
+from flashmmd._base.record import updated
 from flashmmd._compare.rows import PooledRows
-from flashmmd._report.notebook import notebook_html
-from flashmmd._report.page import report_html
 from flashmmd._report.text import probability, shorten, width
 from flashmmd._tables.table import Column, Table
 
@@ -30,7 +30,7 @@ def row_headings(markup):
 
 
 def test_the_page_names_the_columns_that_differ_and_no_others(mixed):
-    page = report_html(mixed)
+    page = mixed.to_html()
     named = row_headings(section(page, "Which columns differ"))
     assert named[0] == "price"
     assert set(named) == {"price", "gappy", "stars", "paid", "day", "town"}
@@ -46,23 +46,23 @@ def test_the_page_names_the_columns_that_differ_and_no_others(mixed):
 
 
 def test_typical_rows_show_their_own_cells(mixed):
-    tables = re.findall(r"<tbody>(.*?)</tbody>", section(report_html(mixed), "The most typical rows"))
+    tables = re.findall(r"<tbody>(.*?)</tbody>", section(mixed.to_html(), "The most typical rows"))
     price = next(column for column in mixed._table.columns if column.name == "price")
     for table, rows, start in zip(tables, mixed.typical_rows, (0, 200), strict=True):
         assert words(table).startswith(f"{rows[0]} {price.show(price.values[start + rows[0]])} ")
 
 
-@pytest.mark.parametrize("render", [report_html, notebook_html])
-def test_noise_is_not_shown_as_findings(alike, mixed, render):
+@pytest.mark.parametrize("view", ["to_html", "_repr_html_"])
+def test_noise_is_not_shown_as_findings(alike, mixed, view):
     for finding in ("Adjusted p", "Share of evidence"):
-        assert finding in words(render(mixed))
-        assert finding not in words(render(alike))
-    assert "Most typical" not in render(alike)
-    assert "does not prove them alike" in render(alike)
+        assert finding in words(getattr(mixed, view)())
+        assert finding not in words(getattr(alike, view)())
+    assert "Most typical" not in getattr(alike, view)()
+    assert "does not prove them alike" in getattr(alike, view)()
 
 
 def test_a_column_without_the_overall_test_is_only_a_lead(mixed):
-    page = words(report_html(dataclasses.replace(mixed, pvalue=0.3)))
+    page = words(updated(mixed, pvalue=0.3).to_html())
     assert "take it as a lead" in page
     assert "Which columns differ" not in page
 
@@ -70,12 +70,23 @@ def test_a_column_without_the_overall_test_is_only_a_lead(mixed):
 def test_a_difference_in_no_single_column_is_explained():
     x = np.random.default_rng(0).normal(size=100)
     result = fm.compare(np.c_[x, x], np.c_[x, -x], n_resamples=300, rng=0)
-    assert "No single column differs" in report_html(result)
+    assert "No single column differs" in result.to_html()
 
 
-@pytest.mark.parametrize("render", [report_html, notebook_html])
-def test_unprintable_text_is_spelled_out(awkward, render):
-    page = render(awkward)
+@pytest.mark.parametrize("view", ["to_html", "_repr_html_"])
+def test_markup_in_names_cells_and_notes_stays_text(awkward, markup, view):
+    """test_browser.py asks Chromium the same, where there is one."""
+    parser, tags, texts = HTMLParser(), [], set()
+    parser.handle_starttag = lambda name, attributes: tags.extend([name, *dict(attributes)])
+    parser.handle_data = texts.add
+    parser.feed(getattr(awkward, view)())
+    assert set(markup) <= texts
+    assert not {"script", "img", "onerror"} & set(tags)
+
+
+@pytest.mark.parametrize("view", ["to_html", "_repr_html_"])
+def test_unprintable_text_is_spelled_out(awkward, view):
+    page = getattr(awkward, view)()
     assert rb"nul\x00 esc\x1b flip\u202e half\ud800" in page.encode("utf-8")
     assert "W" * 1001 not in page
 
@@ -86,7 +97,7 @@ def test_the_page_is_bounded_and_says_what_it_cut(mixed):
     price = next(column for column in mixed.columns if column.name == "price")
     sizes = (rows // 2, rows // 2)
     table = Table(tuple(Column(f"c{k}", "number", values) for k in range(columns)), sizes, mixed.names)
-    huge = dataclasses.replace(
+    huge = updated(
         mixed,
         sample_sizes=sizes,
         columns=tuple(dataclasses.replace(price, name=f"c{k}", encoding=f"e{k}") for k in range(columns)),
@@ -94,7 +105,7 @@ def test_the_page_is_bounded_and_says_what_it_cut(mixed):
         _witness=dataclasses.replace(mixed._witness, rows=PooledRows(table, values[:, None])),
         _row_witness=values,
     )
-    page = report_html(huge)
+    page = huge.to_html()
     assert len(page) < 200_000
     for notice in (
         "40 of 12,288 columns that",
@@ -119,7 +130,7 @@ def test_red_and_white_wine(data):
         pd.read_csv(data / f"winequality-{name}.csv", sep=";").sample(300, random_state=0)
         for name in ("red", "white")
     )
-    page = report_html(fm.compare(red, white, names=("red", "white"), n_resamples=500, rng=0))
+    page = fm.compare(red, white, names=("red", "white"), n_resamples=500, rng=0).to_html()
     assert {"chlorides", "total sulfur dioxide"} <= set(
         row_headings(section(page, "Which columns differ"))[:4]
     )

@@ -1,6 +1,5 @@
 """The matplotlib figures. Warnings are errors, so drawing one also checks its glyphs and layout."""
 
-import dataclasses
 import io
 import sys
 
@@ -8,9 +7,9 @@ import matplotlib.pyplot as plt
 import pytest
 from matplotlib.text import Text
 
+from flashmmd._base.record import updated
 from flashmmd._report.charts.columns import column_chart
 from flashmmd._report.figure import draw
-from flashmmd._report.plots import plot
 
 
 @pytest.fixture(autouse=True)
@@ -38,20 +37,20 @@ def drawn_texts(figure):
 )
 def test_each_kind_opens_one_figure_for_show(name, kind, title, request):
     settings = dict(plt.rcParams)
-    figure = plot(request.getfixturevalue(name), kind)
+    figure = request.getfixturevalue(name).plot(kind)
     assert title in drawn_texts(figure)
     assert plt.get_fignums() == [figure.number]
     assert dict(plt.rcParams) == settings
 
 
 def test_the_overview_of_no_difference_shows_no_findings(alike):
-    figure = plot(alike)
+    figure = alike.plot()
     assert len(figure.axes) == 1
     assert any("no difference found" in text for text in drawn_texts(figure))
 
 
 def test_names_stay_text(awkward):
-    figure = plot(awkward, "columns")
+    figure = awkward.plot("columns")
     drawn_texts(figure)
     assert figure.axes[0].get_legend().get_texts()[0].get_text() == r"_$\bad$ and $x^2$"
     figure, ax = plt.subplots()
@@ -63,9 +62,9 @@ def test_names_stay_text(awkward):
 
 def test_given_axes_are_filled_and_no_figure_is_opened(mixed, images):
     figure, axes = plt.subplots(2, 2)
-    assert plot(mixed, "witness", axes[0]) is figure
-    assert plot(mixed, "columns", axes[1, 0]) is figure
-    assert plot(images, "images", axes[1, 1]) is figure
+    assert mixed.plot("witness", ax=axes[0]) is figure
+    assert mixed.plot("columns", ax=axes[1, 0]) is figure
+    assert images.plot("images", ax=axes[1, 1]) is figure
     assert [ax.get_title() for ax in axes.flat[1:3]] == ["Where the samples differ", "price"]
     assert {"Most typical of x", "Most typical of y"} <= set(drawn_texts(figure))
     assert plt.get_fignums() == [figure.number]
@@ -73,17 +72,17 @@ def test_given_axes_are_filled_and_no_figure_is_opened(mixed, images):
 
 def test_mistakes_are_named(mixed, monkeypatch):
     with pytest.raises(ValueError, match="'null', 'scales'"):
-        plot(mixed, "nul")
+        mixed.plot("nul")
     with pytest.raises(ValueError, match="stacks of images"):
-        plot(mixed, "images")
+        mixed.plot("images")
     with pytest.raises(TypeError, match="ax must be"):
-        plot(mixed, "null", "left")
+        mixed.plot("null", ax="left")
     with pytest.raises(ValueError, match="no evidence to draw"):
-        plot(dataclasses.replace(mixed, views=()), "scales")
+        updated(mixed, views=()).plot("scales")
     assert plt.get_fignums() == []
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[plot\]"'):
-        plot(mixed)
+        mixed.plot()
 
 
 def test_a_notebook_shows_a_figure_exactly_once(run_python, tmp_path):

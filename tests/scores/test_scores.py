@@ -7,10 +7,8 @@ import pytest
 from scipy.linalg import sqrtm
 from scipy.spatial.distance import cdist
 
-from flashmmd._methods.distance import distance_test
-from flashmmd._scores.cmmd import cmmd
-from flashmmd._scores.fid import fid
-from flashmmd._scores.kid import kid
+import flashmmd as fm
+from support import slow
 
 
 def _embeddings(rng, m=150, n=90, shift=0.3, d=12):
@@ -28,7 +26,7 @@ def _dense_cmmd(x, y):
     return 1000 * (xx + yy - 2 * xy)
 
 
-@pytest.mark.parametrize(("score", "dense"), [(kid, _dense_kid), (cmmd, _dense_cmmd)])
+@pytest.mark.parametrize(("score", "dense"), [(fm.kid, _dense_kid), (fm.cmmd, _dense_cmmd)])
 @pytest.mark.parametrize("sizes", [(150, 90), (2, 70), (64, 64)])
 @pytest.mark.parametrize("standard_error", [True, False])
 def test_kernel_scores_match_dense_formulas(score, dense, sizes, standard_error):
@@ -39,15 +37,15 @@ def test_kernel_scores_match_dense_formulas(score, dense, sizes, standard_error)
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("score", [kid, cmmd])
+@pytest.mark.parametrize("score", [fm.kid, fm.cmmd])
 def test_kernel_scores_on_a_gpu(score):
     x, y = _embeddings(np.random.default_rng(0))
     found, expected = (score(x, y, device=device) for device in ("cuda", "cpu"))
     assert (found.value, found.standard_error) == pytest.approx((expected.value, expected.standard_error))
 
 
-@pytest.mark.parametrize("score", [kid, cmmd])
-@pytest.mark.parametrize(("shift", "most"), [(0, 1.5), (1.5, 1.15)])
+@pytest.mark.parametrize("score", [fm.kid, fm.cmmd])
+@pytest.mark.parametrize(("shift", "most"), [slow(0, 1.5), (1.5, 1.15)])
 def test_standard_error_matches_simulation(score, shift, most):
     rng = np.random.default_rng(1)
     found = [score(*_embeddings(rng, 90, 60, shift)) for _ in range(200)]
@@ -55,25 +53,25 @@ def test_standard_error_matches_simulation(score, shift, most):
     assert 0.85 < typical / np.std([each.value for each in found]) < most
 
 
-def test_kid_subsets():
+def test_kid_on_subsets_repeats_and_nears_kid_on_all_rows():
     x, y = _embeddings(np.random.default_rng(2))
-    found = kid(x, y, subset_size=40)
-    assert found == kid(x, y, n_subsets=100, subset_size=40, rng=found.seed)
+    found = fm.kid(x, y, subset_size=40)
+    assert found == fm.kid(x, y, n_subsets=100, subset_size=40, rng=found.seed)
     assert found.standard_error is None
     assert "not a standard error" in str(found)
-    seeded = kid(x, y, subset_size=40, rng=0)
-    assert seeded.value == pytest.approx(kid(x, y).value, abs=0.35 * seeded.subset_deviation)
+    seeded = fm.kid(x, y, subset_size=40, rng=0)
+    assert seeded.value == pytest.approx(fm.kid(x, y).value, abs=0.35 * seeded.subset_deviation)
     with pytest.raises(ValueError, match="subset_size is 1,000, but x has only 150 rows"):
-        kid(x, y, n_subsets=5)
+        fm.kid(x, y, n_subsets=5)
 
 
 def test_cmmd_ignores_the_length_of_rows():
     x, y = _embeddings(np.random.default_rng(3))
-    assert cmmd(x * 1e200, y * 1e-200).value == pytest.approx(cmmd(x, y).value)
-    assert cmmd(x, x).value == pytest.approx(0, abs=1e-10)
+    assert fm.cmmd(x * 1e200, y * 1e-200).value == pytest.approx(fm.cmmd(x, y).value)
+    assert fm.cmmd(x, x).value == pytest.approx(0, abs=1e-10)
     y[7] = 0
     with pytest.raises(ValueError, match="Row 7 of y is all zeros"):
-        cmmd(x, y)
+        fm.cmmd(x, y)
 
 
 def test_fid_matches_the_matrix_square_root():
@@ -81,32 +79,34 @@ def test_fid_matches_the_matrix_square_root():
     x, y = (rows @ rng.normal(size=(12, 12)) for rows in _embeddings(rng, 5000, 90))
     a, b = np.cov(x.T), np.cov(y.T)
     expected = np.sum((x.mean(0) - y.mean(0)) ** 2) + np.trace(a + b - 2 * sqrtm(a @ b).real)
-    assert fid(x, y).value == pytest.approx(expected, rel=1e-9)
-    assert fid([0, 2], [4, 7, 10]).value == pytest.approx(36 + (3 - 2**0.5) ** 2)
+    assert fm.fid(x, y).value == pytest.approx(expected, rel=1e-9)
+    assert fm.fid([0, 2], [4, 7, 10]).value == pytest.approx(36 + (3 - 2**0.5) ** 2)
 
 
 def test_fid_keeps_its_digits():
     x, y = np.random.default_rng(5).integers(256, size=(2, 60, 5))
-    expected = fid(x / 1, y / 1).value
-    assert fid(x.astype(np.uint8), y.astype(np.uint8)).value == pytest.approx(expected, rel=1e-12)
-    assert fid(x + 2**60, y + 2**60).value == pytest.approx(expected, rel=1e-12)
-    assert fid(x * 1e-100, y * 1e-100).value * 1e200 == pytest.approx(expected, rel=1e-12)
-    assert fid(np.ones((5, 2)), np.ones((7, 2))).value == 0
+    expected = fm.fid(x / 1, y / 1).value
+    assert fm.fid(x.astype(np.uint8), y.astype(np.uint8)).value == pytest.approx(expected, rel=1e-12)
+    assert fm.fid(x + 2**60, y + 2**60).value == pytest.approx(expected, rel=1e-12)
+    assert fm.fid(x * 1e-100, y * 1e-100).value * 1e200 == pytest.approx(expected, rel=1e-12)
+    assert fm.fid(np.ones((5, 2)), np.ones((7, 2))).value == 0
     with pytest.raises(ValueError, match="overflows"):
-        fid(x * 1e200, y * 1e200)
+        fm.fid(x * 1e200, y * 1e200)
 
 
 def test_fid_with_singular_covariances():
     x = np.random.default_rng(6).normal(size=(20, 50))
     with pytest.warns(UserWarning, match="50 columns, but x has 20 rows and y has 20 rows"):
-        found = fid(x, 2 * x)
+        found = fm.fid(x, 2 * x)
     assert found.value == pytest.approx(np.sum(x.mean(0) ** 2) + x.var(0, ddof=1).sum(), rel=1e-12)
     repeated = np.tile(x, (4, 1))
-    assert fid(repeated, repeated).value < 1e-11
+    assert fm.fid(repeated, repeated).value < 1e-11
 
 
-@pytest.mark.parametrize("score", [kid, cmmd, fid, lambda x, y: kid(x, y, subset_size=9, n_subsets=2)])
-def test_result_and_bad_input(score):
+@pytest.mark.parametrize(
+    "score", [fm.kid, fm.cmmd, fm.fid, lambda x, y: fm.kid(x, y, subset_size=9, n_subsets=2)]
+)
+def test_a_score_is_a_plain_read_only_number_and_refuses_nan(score):
     x, y = _embeddings(np.random.default_rng(7))
     found = score(x, y)
     assert pickle.loads(pickle.dumps(found)) == found
@@ -125,10 +125,10 @@ def test_result_and_bad_input(score):
 def test_kid_overflow_is_an_error(standard_error):
     x, y = _embeddings(np.random.default_rng(8))
     with pytest.raises(ValueError, match="overflows"):
-        kid(x * 1e60, y, standard_error=standard_error)
+        fm.kid(x * 1e60, y, standard_error=standard_error)
 
 
 def test_a_score_serves_as_a_distance():
     x, y = _embeddings(np.random.default_rng(9), shift=1)
-    result = distance_test(x, y, fid, n_resamples=39, rng=0)
-    assert (result.statistic, result.pvalue) == pytest.approx((fid(x, y).value, 1 / 40))
+    result = fm.distance_test(x, y, fm.fid, n_resamples=39, rng=0)
+    assert (result.statistic, result.pvalue) == pytest.approx((fm.fid(x, y).value, 1 / 40))

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+import flashmmd as fm
 from flashmmd._base.seed import Seed
-from flashmmd._scores.fid import fid
-from flashmmd._scores.kid import kid, subsets
+from flashmmd._scores.kid import subsets
 
 torch = pytest.importorskip("torch")
 their_fid = pytest.importorskip("torchmetrics.image.fid")
@@ -33,15 +33,15 @@ def _compute(metric_type, x, y, **options):
         return metric.compute()
 
 
-def test_fid(features):
+def test_fid_on_all_rows(features):
     x, y = features[0], features[1][:170]
     expected = _compute(their_fid.FrechetInceptionDistance, x, y)
-    assert fid(x, y).value == pytest.approx(float(expected), rel=1e-10)
+    assert fm.fid(x, y).value == pytest.approx(float(expected), rel=1e-10)
 
 
 def test_kid_on_all_rows(features):
     expected, _ = _compute(their_kid.KernelInceptionDistance, *features, subsets=1, subset_size=300)
-    assert kid(*features).value == pytest.approx(float(expected), rel=1e-10)
+    assert fm.kid(*features).value == pytest.approx(float(expected), rel=1e-10)
 
 
 def test_kid_on_the_same_subsets(features, monkeypatch):
@@ -49,5 +49,5 @@ def test_kid_on_the_same_subsets(features, monkeypatch):
     draws = (torch.from_numpy(rows) for pair in subsets((300, 170), 12, 50, Seed(3)) for rows in pair)
     monkeypatch.setattr(torch, "randperm", lambda rows: next(draws))
     mean, deviation = _compute(their_kid.KernelInceptionDistance, x, y, subsets=12, subset_size=50)
-    found = kid(x, y, n_subsets=12, subset_size=50, rng=3)
+    found = fm.kid(x, y, n_subsets=12, subset_size=50, rng=3)
     assert (found.value, found.subset_deviation) == pytest.approx((float(mean), float(deviation)), rel=1e-10)

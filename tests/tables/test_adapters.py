@@ -63,7 +63,7 @@ def assert_same(actual, expected):
     assert (actual.sizes, actual.notes) == (expected.sizes, expected.notes)
 
 
-def test_kinds_and_values():
+def test_each_column_gets_its_kind_and_shows_its_values():
     table = pool_tables(DATA, DATA)
     shown = {c.name: (c.kind, *(c.show(value) for value in c.values[:3])) for c in table.columns}
     assert shown == {

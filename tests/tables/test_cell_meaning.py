@@ -74,7 +74,7 @@ def test_real_detail_is_kept(x, y):
     assert not notes
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(max_examples=80)
 @given(st.data())
 def test_any_finite_arrays_stay_finite_and_keep_their_order(data):
     def sample():
@@ -104,7 +104,7 @@ def test_any_finite_arrays_stay_finite_and_keep_their_order(data):
         (["Aa", "aa", "NA", None], ["Aa", "aa", "NA", None], ("Aa", "NA", "aa")),
     ],
 )
-def test_spellings(x, y, levels):
+def test_spellings_of_one_category_are_joined(x, y, levels):
     column, note = pooled(x, y)
     assert column.levels == (levels or tuple(sorted({*x, *y})))
     assert ("spellings" in note) == (len(column.levels) < len({*x, *y} - {None}))

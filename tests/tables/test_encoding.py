@@ -23,7 +23,7 @@ def test_numbers_are_their_own_encoding():
     assert encoding.is_measurement.all()
 
 
-def test_each_kind():
+def test_each_kind_of_column_has_its_encoding():
     matrix, encoding, _ = encode(
         {
             "a": [1.0, None, 9.0, 2.0],
@@ -44,7 +44,7 @@ def test_each_kind():
     assert encoding.descriptions[3:5] == ("3 levels (missing is one), one-hot", "constant")
 
 
-def test_all_constant():
+def test_constant_tables_become_one_column_of_zeros():
     matrix, encoding, _ = encode({"a": ["p"] * 4, "b": [None] * 4})
     assert (matrix.tolist(), encoding.is_measurement.tolist()) == ([[0]] * 4, [False])
 
@@ -86,7 +86,7 @@ def test_codes_are_the_same_in_another_process(run_python):
 
 
 @pytest.mark.parametrize("scale", [1e-300, 1, 1e299])
-def test_standardised(scale):
+def test_numbers_are_standardised_in_any_units(scale):
     cells = np.array([1.0, 4.0, np.nan, -3.0, 2.0, 2.5])
     matrix, _, _ = encode({"a": cells * scale}, standardised=True)
     filled = np.nan_to_num(cells, nan=2.0)

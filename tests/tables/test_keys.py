@@ -39,7 +39,7 @@ def named(x, y):
         ("year", [2010, 2011] * 10, [2012, 2013] * 10, "time stamps"),
     ],
 )
-def test_keys(name, x, y, reason):
+def test_keys_are_found_with_their_reason(name, x, y, reason):
     keys, warnings = named({name: x}, {name: y})
     assert reason in keys[name]
     assert not warnings
@@ -64,7 +64,8 @@ def test_real_differences_that_may_be_trivial_get_a_warning(x, y, reason):
 
 @pytest.mark.parametrize("as_array", [False, True])
 def test_a_key_is_left_out_unless_it_is_asked_for(as_array):
-    x, y = (np.c_[start + np.arange(60), RNG.normal(size=(60, 2))] for start in (0, 60))
+    rng = np.random.default_rng(0)
+    x, y = (np.c_[start + np.arange(60), rng.normal(size=(60, 2))] for start in (0, 60))
     if not as_array:
         x, y = ({str(j): column for j, column in enumerate(own.T)} for own in (x, y))
     result = fm.compare(x, y, rng=0)
@@ -97,20 +98,22 @@ def test_a_key_is_left_out_unless_it_is_asked_for(as_array):
         (["p"] * 3, ["q"] * 3),
     ],
 )
-def test_quiet(x, y):
+def test_ordinary_columns_are_no_keys_and_get_no_warning(x, y):
     assert named({"a": x}, {"a": y}) == ({}, [])
 
 
 @pytest.mark.parametrize("name", ["response_time", "price_index"])
 def test_a_word_in_its_name_makes_no_key(name):
-    x, y = (RNG.normal(mean, 4e3, 200).round() for mean in (3e4, 4.5e4))
+    rng = np.random.default_rng(0)
+    x, y = (rng.normal(mean, 4e3, 200).round() for mean in (3e4, 4.5e4))
     x, y = (np.sort(own) + 0.5 for own in (x, y)) if "time" in name else (x, y)
     assert named({name: x}, {name: y}) == ({}, [])
 
 
 def test_the_gaps_of_a_text_key_are_still_compared():
+    rng = np.random.default_rng(0)
     x, y = (
-        {"mail": [None if RNG.random() < gaps else f"{gaps}@{i}" for i in range(200)], "v": RNG.random(200)}
+        {"mail": [None if rng.random() < gaps else f"{gaps}@{i}" for i in range(200)], "v": rng.random(200)}
         for gaps in (0.05, 0.65)
     )
     result = fm.compare(x, y, rng=0)
@@ -118,7 +121,7 @@ def test_the_gaps_of_a_text_key_are_still_compared():
     assert np.isfinite(result.witness(x)).all()
 
 
-def test_quiet_on_small_random_splits():
+def test_small_random_splits_have_no_keys():
     rng = np.random.default_rng(1)
     for rows in rng.integers(4, 17, 200):
         columns = {
@@ -138,7 +141,7 @@ def read(data):
     return lambda name, **options: pandas.read_csv(data / name, **options)
 
 
-def test_wine(read):
+def test_the_wine_files_have_no_keys(read):
     assert named(*(read(f"winequality-{colour}.csv", sep=";") for colour in ("red", "white"))) == ({}, [])
 
 
@@ -154,7 +157,7 @@ def test_wine(read):
         ("magic04.data", {"header": None}, 10, ("g", "h"), set()),
     ],
 )
-def test_real_splits(read, file, options, by, levels, others):
+def test_real_files_have_only_their_known_keys(read, file, options, by, levels, others):
     frame = read(file, **options)
     keys, warnings = named(*(frame[frame[by] == level].drop(columns=by) for level in levels))
     assert (set(keys), warnings) == (others, [])

@@ -38,7 +38,7 @@ def test_names_that_differ_only_in_case_stay_apart():
         pool_tables(both, both, drop="Ab")
 
 
-def test_columns_and_drop():
+def test_columns_and_drop_choose_by_name():
     x, y = {"age": [1, 2], 7: [1, 2], "odd": [{}, {}]}, {"Age": [3, 4], 7: [3, 4]}
     assert names(pool_tables(x, y, columns="AGE")) == ["age"]
     assert names(pool_tables(x, y, drop=["odd", 7])) == ["age"]
@@ -76,7 +76,7 @@ UTC_DAY, DAY = dt.datetime(2020, 1, 1, tzinfo=dt.timezone.utc), dt.datetime(2020
         ([1, 10**400], [1, 2], "too large a value at row 1"),
     ],
 )
-def test_unusable_cells(x, y, message):
+def test_unusable_cells_are_located(x, y, message):
     with pytest.raises((TypeError, ValueError), match=f"Column 'a' .*{re.escape(message)}.*drop='a'"):
         pooled(x, y)
 
@@ -94,7 +94,7 @@ def test_unusable_cells(x, y, message):
         ({"b": [1, 2]}, "no column to compare in common"),
     ],
 )
-def test_unusable_tables(x, message):
+def test_unusable_tables_are_explained(x, message):
     with pytest.raises((TypeError, ValueError), match=message):
         pool_tables(x, {"a": [1, 2], 0: [3, 4]})
 
@@ -145,7 +145,7 @@ def test_nanoseconds_are_shown():
     assert column.show(column.values[3]) == "2024-05-06 07:08:09.000000003"
 
 
-def test_labels():
+def test_labels_get_one_code_across_both_tables():
     labels = pooled_labels({"Site": ["b", "a", "b"]}, {"site": ["c", "b"]}, "site", ("x", "y"))
     assert (labels.codes.tolist(), labels.names) == ([1, 0, 1, 2, 1], ["a", "b", "c"])
     labels = pooled_labels({"id": [2**60, 2**60 + 1]}, {"id": [2.0**60, 5.0]}, "id", ("x", "y"))
@@ -163,7 +163,7 @@ def test_an_array_is_not_copied():
     assert all(np.shares_memory(column.values, array[:, i]) for i, column in enumerate(table.columns))
 
 
-def test_conform():
+def test_new_points_are_read_as_the_samples_were():
     x = {
         "c": ["q", "p"],
         "d": [DAY, None],

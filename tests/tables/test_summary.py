@@ -38,7 +38,7 @@ def test_distance_is_kolmogorovs(dtype):
         ([True] + [False] * 999, [False, False], "frequencies", 0.001, "True in 0.1% of red, 0.0% of white"),
     ],
 )
-def test_descriptions(x, y, aspect, distance, description):
+def test_each_aspect_has_its_distance_and_description(x, y, aspect, distance, description):
     table = pool_tables({"a": x}, {"a": y}, names=("red", "white"))
     assert describe(table.columns[0], table.sizes, table.names, aspect) == (
         pytest.approx(distance),
