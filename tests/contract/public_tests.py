@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
+
+import flashmmd as fm
+
+pytest.importorskip("sklearn")
+
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-import flashmmd as fm
 
 
 @dataclass(frozen=True)

@@ -33,14 +33,20 @@ def tied(rng):
     return *rng.poisson(0.3, (2, 40, 1)), {}
 
 
+def scattered(rng, labels, in_x):
+    """Shuffle each sample's labels. In runs, they would lead to blocks, which hide an ignored design."""
+    return np.concatenate([rng.permutation(labels[in_x]), rng.permutation(labels[~in_x])])
+
+
 def confounded(rng, shift=0.0):
-    strata = np.repeat([0, 1, 0, 1], [45, 15, 15, 45])
+    strata = scattered(rng, np.repeat([0, 1, 0, 1], [45, 15, 15, 45]), np.arange(120) < 60)
     z = rng.normal(size=(120, 2)) + 2 * strata[:, None]
     return z[:60], z[60:] + shift, {"strata": strata}
 
 
 def clustered(rng, shift=0.0):
     groups = np.repeat(range(20), rng.integers(1, 12, 20))
+    groups = scattered(rng, groups, groups < 8)
     z = rng.normal(size=(20, 2))[groups] + 0.5 * rng.normal(size=(len(groups), 2))
     return z[groups < 8], z[groups >= 8] + shift, {"groups": groups}
 
@@ -138,7 +144,7 @@ def test_null_pvalues_are_uniform_on_the_sweep_engine(draws, effort, monkeypatch
 
 def test_the_check_fails_a_test_that_ignores_the_design_of_one_null_in_four():
     def without_strata(rng):
-        return *confounded(rng)[:2], {"permute": "rows"}
+        return *confounded(rng)[:2], {}
 
     with pytest.raises(AssertionError):
         assert_uniform(*simulate(TESTS["mmd_test"], [without_strata, *[normal(20, 20)] * 3], 60))
