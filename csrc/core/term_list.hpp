@@ -43,7 +43,7 @@ class TermList {
 
   // Adds each output to to[output * stride].
   void add_outputs(const double* features, double* to, int64_t stride) const {
-    for (size_t output = 0; output < outputs_.size(); ++output)
+    for (std::size_t output = 0; output < outputs_.size(); ++output)
       to[output * stride] += outputs_[output].of(features, 1);
   }
 

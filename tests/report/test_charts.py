@@ -5,8 +5,6 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
-from flashmmd._compare.findings import Evidence, ViewFinding
-from flashmmd._report.charts.witness import witness_charts
 
 import flashmmd as fm
 from flashmmd._report.axes import fractions
@@ -14,7 +12,9 @@ from flashmmd._report.chart import Boxes, Dots, Line, Steps
 from flashmmd._report.charts.columns import column_chart, histogram
 from flashmmd._report.charts.images import image_grids, pixel_map
 from flashmmd._report.charts.null import null_chart
+from flashmmd._report.charts.rows import witness_charts
 from flashmmd._report.charts.scales import scale_charts
+from flashmmd._report.findings import Evidence, ViewFinding
 from flashmmd._report.palette import SAMPLES
 from flashmmd._tables.table import Column
 
@@ -22,7 +22,7 @@ BLUE, ORANGE = (list(bytes.fromhex(colour[1:])) for colour in SAMPLES)
 
 
 def chart_of(result, name):
-    return column_chart(result, [column.name for column in result.columns].index(name))
+    return column_chart(result._findings(), [column.name for column in result.columns].index(name))
 
 
 def marks(chart, kind):
@@ -36,7 +36,7 @@ def labels(axis):
 @pytest.mark.parametrize("observed", [-3.0, 2.0, 12.0, 5e4])
 def test_the_null_stays_readable_wherever_the_statistic_is(mixed, observed):
     null = np.append(np.random.default_rng(0).exponential(size=999), observed)
-    chart = null_chart(dataclasses.replace(mixed, statistic=observed, null_distribution=null))
+    chart = null_chart(dataclasses.replace(mixed._findings(), statistic=observed, null_distribution=null))
     (bars,) = marks(chart, Boxes)
     assert bars.top.sum() == pytest.approx(1)
     assert np.count_nonzero(bars.top) > 12
@@ -47,7 +47,7 @@ def test_the_null_stays_readable_wherever_the_statistic_is(mixed, observed):
 def test_small_scores_stay_visible_beside_huge_ones(mixed):
     curve = (*(Evidence("a", *point) for point in [(1, 3), (0.1, 0), (10, 4000)]), Evidence("b", 1, 2))
     views = ViewFinding("raw", "", 0.1, 1, curve), ViewFinding("flat", "", 1, 0, (Evidence("gap", None, 5),))
-    curves, bars = scale_charts(dataclasses.replace(mixed, views=views))
+    curves, bars = scale_charts(dataclasses.replace(mixed._findings(), views=views))
     assert [line.label for line in marks(curves, Line)] == ["raw, a", "raw, b"]
     heights = fractions(curves.y, curves.marks[0].y)
     assert heights[0] == 0
@@ -64,7 +64,7 @@ def test_an_outlier_is_folded_in_and_reported(mixed):
 
 def test_missing_cells_get_their_share(mixed):
     chart = chart_of(mixed, "gappy")
-    values = next(column.values for column in mixed._table.columns if column.name == "gappy")
+    values = next(column.values for column in mixed._findings().table.columns if column.name == "gappy")
     shares = [np.isnan(part).mean() for part in np.split(values, [200])]
     assert [bar.top[0] for bar in marks(chart, Boxes)] == shares
     assert [1 - steps.heights.sum() for steps in marks(chart, Steps)] == pytest.approx(shares)
@@ -110,7 +110,7 @@ STEPS = np.arange(60)
 def test_extreme_columns_stay_within_their_axes(values):
     table = pd.DataFrame({"value": values, "other": STEPS % 7})
     result = fm.compare(table[:30], table[30:], columns=list(table), n_resamples=50, rng=0)
-    chart, (scatter,) = chart_of(result, "value"), witness_charts(result)
+    chart, (scatter,) = chart_of(result, "value"), witness_charts(result._findings())
     placed = [(chart.x, steps.edges) for steps in marks(chart, Steps)]
     placed += [(scatter.x, dots.x) for dots in scatter.marks]
     for axis in (chart.x, scatter.x):
@@ -122,7 +122,7 @@ def test_extreme_columns_stay_within_their_axes(values):
 @pytest.mark.parametrize("columns", [1, 2])
 def test_rows_take_the_colour_of_the_sample_they_are_typical_of(columns):
     x, y = np.random.default_rng(0).normal(size=(2, 100, columns))
-    (chart,) = witness_charts(fm.compare(x - 2, y + 2, n_resamples=100, rng=0))
+    (chart,) = witness_charts(fm.compare(x - 2, y + 2, n_resamples=100, rng=0)._findings())
     dots = {mark.colour: mark for mark in marks(chart, Dots)}
     assert dots[SAMPLES[0]].x.max() < 0 < dots[SAMPLES[1]].x.min()
     assert [dots[colour].label for colour in SAMPLES] == ["typical of x", "typical of y"]
@@ -131,7 +131,7 @@ def test_rows_take_the_colour_of_the_sample_they_are_typical_of(columns):
 def test_the_map_marks_the_planted_pixels(images):
     expected = np.full((6, 9, 3), 240)
     expected[1:3, 5:8] = BLUE
-    np.testing.assert_array_equal(pixel_map(images).pixels, expected)
+    np.testing.assert_array_equal(pixel_map(images._findings()).pixels, expected)
 
 
 @pytest.mark.parametrize("channel_axis", [1, 3])
@@ -139,7 +139,7 @@ def test_a_colour_pixel_is_found_wherever_the_channels_are(channel_axis):
     x, y = np.random.default_rng(0).random((2, 30, 5, 6, 3))
     y[:, 1, 4, 2] += 2
     result = fm.compare(*(np.moveaxis(stack, 3, channel_axis) for stack in (x, y)), n_resamples=200, rng=0)
-    assert pixel_map(result).pixels[1, 4].tolist() == ORANGE
+    assert pixel_map(result._findings()).pixels[1, 4].tolist() == ORANGE
     assert "row 1, column 4, blue" in result.to_html()
 
 
@@ -158,6 +158,6 @@ def test_grids_share_one_brightness_scale(channels, dark, bright):
     x, y = (np.full((10, 5, 6, *channels), value) for value in (dark, bright))
     if channels == (4,):
         x[..., 3] = bright
-    first, second = (grid.pixels for grid in image_grids(fm.compare(x, y, n_resamples=50, rng=0)))
+    first, second = (grid.pixels for grid in image_grids(fm.compare(x, y, n_resamples=50, rng=0)._findings()))
     assert (first[0, 0].tolist(), second[0, 0].tolist()) == (BLUE, ORANGE)
     assert (first[5, 5].tolist(), second[5, 5].tolist()) == ([0] * 3, [255] * 3)

@@ -8,7 +8,8 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from flashmmd._tables.pooling import column_names, is_table, pool_tables
+from flashmmd._tables.adapters import Source, is_table
+from flashmmd._tables.pooling import pool_tables
 
 pd, pl, pa = (pytest.importorskip(name) for name in ("pandas", "polars", "pyarrow"))
 
@@ -63,7 +64,7 @@ def assert_same(actual, expected):
     assert (actual.sizes, actual.notes) == (expected.sizes, expected.notes)
 
 
-def test_kinds_and_values():
+def test_each_column_gets_its_kind_and_shows_its_values():
     table = pool_tables(DATA, DATA)
     shown = {c.name: (c.kind, *(c.show(value) for value in c.values[:3])) for c in table.columns}
     assert shown == {
@@ -88,7 +89,7 @@ def test_kinds_and_values():
 def test_every_library_agrees(library):
     frame = BUILDERS[library](DATA)
     assert is_table(frame)
-    assert column_names(frame) == list(DATA)
+    assert Source.of(frame, "x").names == list(DATA)
     assert_same(pool_tables(frame, frame), pool_tables(DATA, DATA))
     assert_same(pool_tables(DATA, frame), pool_tables(DATA, DATA))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base.checks import whole_number
 from .._base.limits import MOST_TRIALS
-from .._base.machine import require_room_to_import
+from .._base.machine import require_memory, require_room_to_import
 from .._base.progress import Progress
 from .._base.record import Record
 from .._base.seed import Seed, Stream
@@ -76,6 +76,7 @@ def power(
             kind = type(value).__name__
             raise TypeError(f"{name} must be a function, not {kind}. Pass it without calling it.")
     n_trials, seed = whole_number(n_trials, "n_trials", 1, MOST_TRIALS), Seed.from_rng(rng)
+    require_memory(8 * n_trials, "Use fewer trials.")
     seeds, pvalues, rejections = seed.generator(Stream.TRIALS), np.empty(n_trials), 0
     with Progress("Power", progress) as bar:
         for trial in bar.track(range(n_trials), n_trials):
