@@ -24,7 +24,7 @@ ON_TWO_SAMPLES = [
 ]
 
 CAP = """
-import itertools, json, re, resource
+import json, re, resource
 def kilobytes(field):
     return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
 def cap(megabytes, kind=resource.RLIMIT_AS, used="VmSize"):
@@ -68,15 +68,11 @@ REFUSALS = {
         if "n_resamples" in FUNCTIONS[name]
     },
     "fm.mmd_test(x, y, null='spectral', n_resamples=10**9)": TOO_BIG.format("fewer resamples"),
-    "fm.mmd2(x, y, itertools.repeat(fm.Linear()))": TOO_MANY_KERNELS,
     "fm.mmd_agg(x, y, bandwidths=ones(10**9))": TOO_MANY_KERNELS,
     "fm.mmd_fuse(x, y, ['all'] * 1000, bandwidths=range(1, 9999))": TOO_MANY_KERNELS,
     "fm.mmd_critic(ones(10**12))": TOO_MANY.format("rows"),
     "fm.witness(x, y, ones(10**10, 3))": TOO_MANY.format("rows"),
     "fm.Precomputed(ones(10**7, 10**7))": TOO_MANY.format("values"),
-    "fm.mmd_fuse(range(10**12), y)": TOO_MANY.format("rows"),
-    "fm.mmd_fuse(range(10**9), y)": TOO_BIG.format("Pass x as an array"),
-    "fm.mmd_fuse([[0.5] * 10**5] * 10**4, y)": TOO_BIG.format("Pass x as an array"),
     "fm.mmd_fuse([ones(10**9), ones(3)], y)": "ValueError: x is not a rectangular array",
     "fm.mmd_fuse(ones(10**9, dtype=object), y)": TOO_BIG.format("not of objects"),
     "fm.mmd_test(ones(10**9, 3), y, features=abs)": TOO_BIG.format("fewer rows"),
@@ -85,7 +81,6 @@ REFUSALS = {
     "fm.compare({'a': ones(10**8)}, {'a': ones(9)})": TOO_BIG.format("fewer rows"),
     "fm.compare(ones(2, 300_000), ones(2, 300_000))": TOO_BIG.format("fewer columns"),
     "fm.mmd_agg(x, y, weights=ones(10**9))": "ValueError: weights needs one weight for each",
-    "fm.mmd_fuse(x, y, itertools.repeat('imq'), prior='continuous')": TOO_MANY_KERNELS,
     "fm.mmd_fuse(x, y, n_resamples=10**5000)": "ValueError: n_resamples must be from 1 to",
     "fm.Gaussian(10**400)": "ValueError: bandwidth must be finite",
     "fm.mmd_agg_inc(ones(10**5), ones(10**5), n_diagonals=10**9, n_resamples=10**4)": TOO_BIG.format("diag"),

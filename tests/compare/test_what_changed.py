@@ -74,7 +74,7 @@ def test_planted_changes_in_the_adult_table_are_sized_and_named(data):
     result = fm.compare(x, y | {9: rng.permutation(y[9])}, **QUICK)
     assert differing_pairs(result)[0] == ("7", "9")
     assert result.effect_size.low <= 0
-    assert all("Effect size" not in text for text in (str(result), result.to_html(), result._repr_html_()))
+    assert all("MMD²" not in text for text in (str(result), result.to_html(), result._repr_html_()))
 
 
 @pytest.mark.parametrize("columns", [100, 101])

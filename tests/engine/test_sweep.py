@@ -280,7 +280,7 @@ def test_only_auto_on_one_column_sweeps():
 
 
 def test_a_sweep_is_not_announced_as_long_or_sent_to_a_gpu(monkeypatch, capsys):
-    monkeypatch.setattr(gpu, "availability", lambda: (1, ""))
+    monkeypatch.setattr(gpu, "availability", lambda: (1, "", False))
     labellings = RandomLabellings(np.arange(2_000_000) < 10**6, 4001, 0)
     with open_runtime("", "auto", "auto", 1, False) as runtime:
         for columns in (1, 2):

@@ -157,7 +157,7 @@ def test_printed_and_plain_forms():
         result = effect.exceeds(tolerance)
         assert isinstance(result, fm.TestResult)
         assert result.null_distribution is None
-        assert all(words in str(result) for words in (verdict, "asymptotic"))
+        assert all(words in str(result) for words in (verdict, "approximate"))
         assert "one distribution" not in str(result)
         assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["tolerance"] == tolerance
 

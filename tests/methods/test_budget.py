@@ -37,7 +37,7 @@ def test_the_plan_keeps_to_the_budget_and_uses_most_of_it(per_row):
     runtime = type("Runtime", (), {"executor": None, "device": "auto", "engine": "auto"})
     plan = budget.Budget.of(int(per_row * 10**6), 10**6, runtime, False)
     assert plan.landmarks > 0
-    assert per_row / 2 <= (plan.block_rows - 1) / 2 + plan.landmarks <= per_row
+    assert per_row / 2 <= (plan.box_rows - 1) / 2 + plan.landmarks <= per_row
 
 
 @BOTH

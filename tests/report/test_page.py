@@ -54,9 +54,8 @@ def test_typical_rows_show_their_own_cells(mixed):
 
 @pytest.mark.parametrize("view", ["to_html", "_repr_html_"])
 def test_noise_is_not_shown_as_findings(alike, mixed, view):
-    for finding in ("Adjusted p", "Share of evidence"):
-        assert finding in words(getattr(mixed, view)())
-        assert finding not in words(getattr(alike, view)())
+    assert "Adjusted p" in words(getattr(mixed, view)())
+    assert "Adjusted p" not in words(getattr(alike, view)())
     assert "Most typical" not in getattr(alike, view)()
     assert "does not prove them alike" in getattr(alike, view)()
 

@@ -59,7 +59,8 @@ def power(
 
     Returns
     -------
-    An estimate with `power`, `standard_error`, `low`, `high`, `pvalues`, `seed` and `to_dict()`
+    PowerEstimate
+        It has `power`, `standard_error`, `low`, `high`, `pvalues`, `seed` and `to_dict()`.
 
     Examples
     --------

@@ -59,7 +59,7 @@ class _Value:
         if column.kind == "boolean":
             text = "0 or 1" + ", with an indicator of missing cells" * has_gaps
             return cls(text, (False, *indicator), varies, has_gaps)
-        median = (present[(len(present) - 1) // 2] + present[len(present) // 2]) / 2
+        median = (float(present[(len(present) - 1) // 2]) + float(present[len(present) // 2])) / 2
         text = "number" if column.clock is None else f"{column.clock.removeprefix('zoned ')}, in seconds"
         text += "; missing cells at the median, with an indicator" * has_gaps
         return cls(text, (True, *indicator), varies, has_gaps, median, _deviation(present - median))
