@@ -141,9 +141,8 @@ def test_the_advice_on_donors_in_both_samples_names_the_design_that_works():
 
 
 def test_a_sorted_column_with_blanks_is_not_taken_for_a_time_series():
-    x, y = np.random.default_rng(0).normal(size=(2, 120, 3))
-    for sample in (x, y):
-        sample[:, 0].sort()
-        sample[5::11, 0] = np.nan
+    rng = np.random.default_rng(0)
+    x, y = (own[own[:, 0].argsort()] for own in known.normal(rng, 120, 3) + 2 * known.normal(rng, 120, 1))
+    x[2::4, 0] = y[2::4, 0] = np.nan
     result = fm.compare(dict(zip("abc", x.T, strict=True)), dict(zip("abc", y.T, strict=True)), rng=0)
     assert (result.permuted, result.verdict) == ("rows", "no difference found")
