@@ -42,7 +42,7 @@ add_library(flashmmd_cpu STATIC ${cpu_sources})
 target_include_directories(flashmmd_cpu PRIVATE csrc)
 target_link_libraries(flashmmd_cpu PUBLIC Threads::Threads)
 if(OpenMP_CXX_FOUND)
-  target_link_libraries(flashmmd_cpu PRIVATE OpenMP::OpenMP_CXX)
+  target_link_libraries(flashmmd_cpu PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 endif()
 
 # One source, compiled once per instruction set. No other file gets these flags.

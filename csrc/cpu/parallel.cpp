@@ -9,14 +9,20 @@
 #include <exception>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #ifdef _OPENMP
 #include <omp.h>
 #endif
 #ifndef _WIN32
+#include <dlfcn.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#endif
+#ifdef __linux__
+#include <sys/sysinfo.h>
 #endif
 
 namespace flashmmd::cpu {
@@ -25,7 +31,12 @@ namespace {
 using Clock = std::chrono::steady_clock;
 constexpr auto kMonitorInterval = std::chrono::milliseconds(50);
 
-#ifndef _WIN32
+#ifdef _OPENMP
+// Whether this thread has led an OpenMP team since it last forked.
+thread_local bool has_led_team = false;
+#endif
+
+#if defined(_OPENMP) && !defined(_WIN32)
 // Whether this process was forked, with no exec since, before it loaded us. Only Linux says so.
 bool loaded_after_fork() {
   constexpr unsigned long kForkedWithoutExec = 0x40;
@@ -39,14 +50,41 @@ bool loaded_after_fork() {
          flags & kForkedWithoutExec;
 }
 
-[[maybe_unused]] const pid_t openmp_process = loaded_after_fork() ? 0 : getpid();
+const pid_t openmp_process = loaded_after_fork() ? 0 : getpid();
+
+// libgomp keeps a team's threads for the next team. A forked child lacks them and would wait for them for
+// ever, in any library that shares our libgomp, as PyTorch does. So they are ended before each fork.
+// Returns whether that could be arranged, which needs OpenMP 5.
+bool end_teams_before_forks() {
+  constexpr int kSoftPause = 1;  // This kind of pause keeps OpenMP's settings.
+  // A process may hold several runtimes. Only the one that runs our teams can end them.
+  Dl_info ours{};
+  if (!dladdr(reinterpret_cast<void*>(&omp_get_max_threads), &ours)) return false;
+  void* runtime = dlopen(ours.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  if (!runtime) return false;
+  static const auto pause_runtime = reinterpret_cast<int (*)(int)>(dlsym(runtime, "omp_pause_resource_all"));
+  const auto end_team = [] {
+    if (std::exchange(has_led_team, false) && getpid() == openmp_process) pause_runtime(kSoftPause);
+  };
+  return pause_runtime && pthread_atfork(end_team, nullptr, nullptr) == 0;
+}
+
+const bool teams_end_before_forks = end_teams_before_forks();
 #endif
 
-// There a thread's stack may be denied, upon which OpenMP ends the process.
-[[maybe_unused]] bool memory_is_capped() {
+// Whether a limit may deny these threads or their stacks, upon which OpenMP ends the process.
+[[maybe_unused]] bool may_be_denied([[maybe_unused]] int threads) {
 #ifndef _WIN32
   for (const auto kind : {RLIMIT_AS, RLIMIT_DATA}) {
     if (rlimit limit; getrlimit(kind, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) return true;
+  }
+#endif
+#ifdef __linux__
+  constexpr rlim_t kSpareTasks = 512;  // Other threads and processes may start this many meanwhile.
+  // The limit counts the threads of all the user's processes. The machine's total bounds those cheaply.
+  struct sysinfo machine{};
+  if (rlimit limit; getrlimit(RLIMIT_NPROC, &limit) == 0 && sysinfo(&machine) == 0) {
+    return limit.rlim_cur < machine.procs + kSpareTasks + threads;
   }
 #endif
   return false;
@@ -66,6 +104,7 @@ bool openmp_rests() {
 
 void run_openmp_team(int threads, const std::function<void(int)>& work) {
   std::vector<Clock::time_point> starts(threads), ends(threads);
+  has_led_team = true;
   const auto called = Clock::now();
 #pragma omp parallel num_threads(threads)
   {
@@ -84,7 +123,7 @@ void run_openmp_team(int threads, const std::function<void(int)>& work) {
 void run_team(int threads, const std::function<void(int)>& work) {
   if (threads <= 1) return work(0);
 #ifdef _OPENMP
-  if (uses_openmp() && !openmp_rests() && !memory_is_capped()) return run_openmp_team(threads, work);
+  if (uses_openmp() && !openmp_rests() && !may_be_denied(threads)) return run_openmp_team(threads, work);
 #endif
   std::vector<std::thread> team;
   team.reserve(threads);
@@ -119,7 +158,7 @@ bool uses_openmp() {
 #elif defined(_WIN32)
   return true;
 #else
-  return getpid() == openmp_process;
+  return teams_end_before_forks && getpid() == openmp_process;
 #endif
 }
 

@@ -23,7 +23,8 @@ Context part_of(const Context& context, double done, double share);
 // OpenMP's current limit, or the number of cores in a build without OpenMP.
 int default_threads();
 
-// Whether parallel_for uses OpenMP. It does not in a forked child, where libgomp would hang.
+// Whether parallel_for uses OpenMP. It does not in a forked child, where libgomp could hang, nor with a
+// runtime too old to end its threads before a fork.
 bool uses_openmp();
 
 // `worker` is below the context's thread count, and no two calls at one time share it.
