@@ -1,9 +1,14 @@
 """The threads of other libraries and of the caller, which a call must leave as it found them."""
 
+import importlib.util
+import os
+import subprocess
+import sys
+
 import pytest
 
 from flashmmd import _cpu
-from support import linux_only
+from support import linux_only, slow
 
 pytestmark = [linux_only, pytest.mark.process]
 
@@ -43,3 +48,41 @@ def test_threads_that_already_run_count_against_the_users_limit(run_python):
         print(run(8) == alone)
     """)
     assert done.stdout == "True\n"
+
+
+@pytest.mark.skipif(not _cpu.uses_openmp(), reason="built without OpenMP")
+@pytest.mark.parametrize(
+    "order",
+    [
+        "flashmmd, sklearn",
+        slow("flashmmd, sklearn, torch"),
+        slow("sklearn, torch, flashmmd"),
+        slow("torch, flashmmd, sklearn"),
+    ],
+)
+def test_a_child_can_use_the_libraries_that_we_called(order):
+    """The order of the imports decides which of them share a copy of libgomp."""
+    if not all(map(importlib.util.find_spec, order.split(", "))):
+        pytest.skip(f"needs {order}")
+    code = f"""if True:
+        import {order}, os, signal, sys, numpy as np, threadpoolctl
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        x, trees = np.random.default_rng(0).normal(size=(600, 2)), HistGradientBoostingClassifier(max_iter=2)
+        torch = sys.modules.get("torch")
+        def run():
+            features = (lambda rows: rows + torch.ones(10**6).sum().item()) if torch else None
+            test = flashmmd.mmd_test(x, x + 0.1, features=features, n_resamples=99, device="cpu", rng=0)
+            return test.statistic, flashmmd.c2st(x, x + 1, trees, n_resamples=99, rng=0).statistic
+
+        limits, expected = threadpoolctl.threadpool_info(), run()
+        if os.fork() == 0:
+            signal.alarm(20)
+            os._exit(run() != expected)
+        after = threadpoolctl.threadpool_info()
+        print(os.wait()[1], run() == expected, all(pool in after for pool in limits))
+    """
+    environment = os.environ | {"OMP_NUM_THREADS": "2"}
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], text=True, env=environment) == "0 True True\n"
+    )

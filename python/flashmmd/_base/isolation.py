@@ -1,16 +1,21 @@
-"""Runs other people's code repeatably, and leaves their generators and modules as they were."""
+"""Runs other people's code repeatably, and leaves their generators, modules and threads as they were."""
 
 import contextlib
+import ctypes
 import os
 import random
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .. import _cpu
+
 LEGACY_SEEDS = 2**32  # NumPy's global generator and scikit-learn accept this many seeds.
+_SOFT_PAUSE = 1  # This kind of pause ends OpenMP's threads, and keeps its settings.
 
 _lock = threading.RLock()
 
@@ -21,8 +26,22 @@ def _renew_lock() -> None:
     _lock = threading.RLock()
 
 
+def _end_openmp_teams() -> None:
+    """End the idle threads of each copy of libgomp, for which a forked child would wait for ever.
+
+    PyTorch, scikit-learn and LightGBM start them when we call those, and each may have a copy of its own.
+    """
+    if sys.platform != "linux" or not _cpu.uses_openmp():  # In a child, this would wait for them too.
+        return
+    with contextlib.suppress(OSError):
+        mapped = (line for line in Path("/proc/self/maps").read_bytes().split(b"\n") if b"/libgomp" in line)
+        for path in {line[line.index(b"/") :] for line in mapped}:
+            with contextlib.suppress(OSError, AttributeError):  # It may be deleted, or older than OpenMP 5.
+                ctypes.CDLL(os.fsdecode(path), os.RTLD_NOLOAD).omp_pause_resource_all(_SOFT_PAUSE)
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_lock)
+    os.register_at_fork(before=_end_openmp_teams, after_in_child=_renew_lock)
 
 
 @contextlib.contextmanager
