@@ -162,7 +162,8 @@ def test_container_limits_reach_the_public_functions(tmp_path, monkeypatch):
     (tmp_path / "memory.max").write_text("200000000\n")
     (tmp_path / "pids.max").write_text("20\n")
     monkeypatch.setattr(machine, "_cgroup_folders", lambda controller: [tmp_path])
-    monkeypatch.setattr(machine, "_task_quota", machine._task_quota.__wrapped__)
+    monkeypatch.setattr(machine, "_task_quotas", machine._task_quotas.__wrapped__)
+    monkeypatch.setattr(machine.threading, "active_count", lambda: 1)
     with pytest.raises(MemoryError, match=r"0\.20 GB is available\. Use fewer resamples"):
         fm.mmd_fuse(X, Y, n_resamples=300_000)
     assert (machine.usable_threads(4), machine.usable_threads(4096)) == (4, 11)

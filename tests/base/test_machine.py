@@ -1,5 +1,6 @@
 """Threads, memory and instruction sets. Names in /proc and /sys can hold any bytes, and limits nonsense."""
 
+import functools
 import math
 from pathlib import Path
 
@@ -58,6 +59,30 @@ def test_reads_the_container_quota(tmp_path, monkeypatch):
     assert machine._cpu_quota.__wrapped__() == 3
     with pytest.raises(MemoryError, match=r"0\.25 GB of memory, but 0\.20 GB is available"):
         machine.require_memory(2.5e8, "")
+
+
+@pytest.mark.parametrize(
+    ("limit", "uses"),
+    [("memory.max", "anon {}\nshmem {}\n"), ("memory.limit_in_bytes", "total_rss {}\ntotal_shmem {}\n")],
+)
+@linux_only
+def test_files_held_in_memory_fill_a_container(limit, uses, tmp_path, monkeypatch):
+    (tmp_path / limit).write_text("3000\n")
+    (tmp_path / "memory.stat").write_text(uses.format(1000, 1500) + "file 1900\n")
+    monkeypatch.setattr(machine, "_cgroup_folders", lambda controller: [tmp_path])
+    assert machine.available_memory() == 500
+
+
+@linux_only
+def test_threads_that_already_run_fill_a_container(system, monkeypatch):
+    system |= {"/proc/self/cgroup": b"0::/job/step\n", "/sys/fs/cgroup/job/pids.max": b"100\n"}
+    monkeypatch.setattr(machine, "_task_quotas", functools.cache(machine._task_quotas.__wrapped__))
+    monkeypatch.setattr(_cpu, "default_threads", lambda: 64)
+    monkeypatch.setattr(machine, "_cpu_quota", lambda: math.inf)
+    for running, callers, threads in [(20, 1, 41), (20, 4, 11), (96, 1, 3), (100, 1, 1), (120, 1, 1)]:
+        system["/sys/fs/cgroup/job/pids.current"] = b"%d\n" % running
+        monkeypatch.setattr(machine.threading, "active_count", lambda callers=callers: callers)
+        assert machine.usable_threads(64) == machine.default_threads() == threads
 
 
 def test_forced_instruction_set(isa, capsys):

@@ -18,6 +18,7 @@ _SYSTEM_FILES = {
     "proc/meminfo": "MemTotal: 900000 kB\nMemAvailable: 800000 kB\n",
     "sys/fs/cgroup/job/cpu.max": "250000 100000\n",
     "sys/fs/cgroup/job/pids.max": "50\n",
+    "sys/fs/cgroup/job/pids.current": "20\n",
     "sys/fs/cgroup/job/step/memory.max": "300000000\n",
     "sys/fs/cgroup/job/step/memory.stat": "anon 100000000\nfile 5\n",
     "sys/fs/cgroup/cpu/job/cpu.cfs_quota_us": "400000\n",
@@ -34,17 +35,18 @@ def system_files(case):
     with (
         in_empty_folder(),
         mock.patch.object(Path, "read_bytes", lambda path: read(Path(f"./{path}"))),
+        mock.patch.object(machine, "_task_quotas", machine._task_quotas.__wrapped__),
         mock.patch("resource.getrlimit", return_value=(1 << 40, 1 << 40)),
     ):
         for name, text in _SYSTEM_FILES.items():
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(damaged_text(case, text.encode()) if name in damaged else text.encode())
         cores, memory = machine._cpu_quota.__wrapped__(), machine.available_memory()
-        tasks = machine._task_quota.__wrapped__()
+        tasks = machine._room_for_tasks()
         is_in_memory = machine.is_held_in_memory("/in-memory/folder")
     assert cores >= 1
     assert 0 <= memory < math.inf
-    assert damaged or (cores, memory, tasks, is_in_memory) == (3, 2e8, 50, True)
+    assert damaged or (cores, memory, tasks, is_in_memory) == (3, 2e8, 30, True)
 
 
 def environment(case):

@@ -6,12 +6,15 @@ import math
 import os
 import re
 import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
 from .. import _cpu
 
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
+# These are each version's limit, and the uses that cannot be reclaimed: the heap, and files held in memory.
+_CGROUP_MEMORY = {"memory.max": ("anon", "shmem"), "memory.limit_in_bytes": ("total_rss", "total_shmem")}
 ALWAYS_AFFORDABLE = 1 << 26  # Fewer bytes than this are not worth checking.
 STATISTIC_BYTES = 48  # This holds the sums behind one statistic, and the temporaries of a test.
 _USUAL_STACK = 8 << 20  # glibc reserves these addresses for each thread's stack.
@@ -34,7 +37,7 @@ def instruction_set() -> str:
 
 
 def default_threads() -> int:
-    return int(min(_cpu.default_threads(), _cpu_quota()))
+    return usable_threads(int(min(_cpu.default_threads(), _cpu_quota())))
 
 
 def usable_threads(wanted: int) -> int:
@@ -45,7 +48,9 @@ def usable_threads(wanted: int) -> int:
 
     stack = max(resource.getrlimit(resource.RLIMIT_STACK)[0], _USUAL_STACK)
     addresses, heap = _room_under_limits()
-    spare = min(wanted - 1, addresses / 2 / (stack + _THREAD_HEAP), heap / 4 / stack, _task_quota() / 2)
+    # Every Python thread may be starting a team at this moment, so each gets a share of half the room.
+    tasks = _room_for_tasks() / 2 / threading.active_count()
+    spare = min(wanted - 1, addresses / 2 / (stack + _THREAD_HEAP), heap / 4 / stack, tasks)
     return 1 + int(spare)
 
 
@@ -120,6 +125,12 @@ def _number(path: Path, after: str | None = None) -> float:
     return int(words[0]) if words and _is_count(words[0]) else math.inf
 
 
+def _in_use(path: Path, after: str | None = None) -> float:
+    """Return what `_number` does, but 0 if there is no count."""
+    count = _number(path, after)
+    return count if count < math.inf else 0
+
+
 def _cgroup_folders(controller: str) -> Iterator[Path]:
     """Yield this process's control groups and their ancestors, in both versions of the interface."""
     for entry in filter(None, _lines(Path("/proc/self/cgroup"))):
@@ -142,13 +153,16 @@ def _cpu_quota() -> float:
 
 
 @functools.cache
-def _task_quota() -> float:
-    """Return how many threads and processes the container, or the user, may have."""
-    import resource
+def _task_quotas() -> dict[Path, float]:
+    """Return the control groups that limit threads and processes, each with its limit."""
+    quotas = {folder: _number(folder / "pids.max") for folder in _cgroup_folders("pids")}
+    return {folder: quota for folder, quota in quotas.items() if quota < math.inf}
 
-    limit = resource.getrlimit(resource.RLIMIT_NPROC)[0]
-    of_user = math.inf if limit == resource.RLIM_INFINITY else limit
-    return min([of_user, *(_number(folder / "pids.max") for folder in _cgroup_folders("pids"))])
+
+def _room_for_tasks() -> float:
+    """Return how many more threads the control groups allow. The native code minds `ulimit -u` itself."""
+    rooms = (quota - _in_use(folder / "pids.current") for folder, quota in _task_quotas().items())
+    return max(min(rooms, default=math.inf), 0)
 
 
 def physical_memory() -> float:
@@ -158,9 +172,11 @@ def physical_memory() -> float:
         return available
     available = min(available, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     for folder in _cgroup_folders("memory"):
-        for limit, used in (("memory.max", "anon"), ("memory.limit_in_bytes", "total_rss")):
-            in_use = _number(folder / "memory.stat", used)
-            available = min(available, _number(folder / limit) - (in_use if in_use < math.inf else 0))
+        for limit, kinds in _CGROUP_MEMORY.items():
+            if (most := _number(folder / limit)) < math.inf:
+                available = min(
+                    available, most - sum(_in_use(folder / "memory.stat", kind) for kind in kinds)
+                )
     return max(available, 0)
 
 
@@ -174,8 +190,7 @@ def _room_under_limits() -> Iterator[float]:
         if (limit := resource.getrlimit(kind)[0]) == resource.RLIM_INFINITY:
             yield math.inf
         else:
-            in_use = 1024 * _number(Path("/proc/self/status"), used)
-            yield max(limit - (in_use if in_use < math.inf else 0), 0)
+            yield max(limit - 1024 * _in_use(Path("/proc/self/status"), used), 0)
 
 
 def available_memory() -> float:
