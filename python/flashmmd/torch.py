@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 else:
     torch = require("torch", "torch", "flashmmd.torch")
 
-from ._loss.arguments import differentiable_kernels, pooled_rows
-from ._loss.function import Mmd2
+from ._loss.arguments import differentiable_kernels, kernel_numbers, pooled_rows
+from ._loss.function import pooled_loss
 
 __all__ = ["mmd2_loss"]
 
@@ -23,7 +23,8 @@ def mmd2_loss(
 ) -> torch.Tensor:
     """Return the squared maximum mean discrepancy, summed over kernels, with gradients to `x` and `y`.
 
-    Pairs of rows are visited tile by tile, so memory is linear in the number of rows.
+    Pairs of rows are visited tile by tile, so memory is linear in the number of rows. It works under
+    `torch.compile`, `torch.vmap` and `torch.func.grad`.
 
     Parameters
     ----------
@@ -54,6 +55,6 @@ def mmd2_loss(
     Li, Swersky and Zemel, Generative Moment Matching Networks, ICML 2015.
     """
     bank, unbiased, rows = differentiable_kernels(kernels), flag(unbiased, "unbiased"), pooled_rows(x, y)
-    value: torch.Tensor
-    value, _ = Mmd2.apply(rows, len(x), bank, unbiased, rows.requires_grad)  # type: ignore[no-untyped-call]
+    integers = [not sample.is_floating_point() for sample in (x, y)]
+    value: torch.Tensor = pooled_loss(rows, len(x), kernel_numbers(bank, rows.shape[1]), unbiased, integers)
     return value.to(torch.float64 if torch.float64 in (x.dtype, y.dtype) else torch.float32)

@@ -1,6 +1,8 @@
 """The differentiable MMD²."""
 
 import doctest
+import functools
+import warnings
 
 import numpy as np
 import pytest
@@ -156,6 +158,103 @@ def test_a_second_derivative_raises():
         (loss + gradient.square().sum()).backward()
     with pytest.raises(NotImplementedError, match="no second derivative"):
         torch.autograd.functional.hessian(lambda x: mmd2_loss(x, y, BANK), x)
+
+
+def with_gradients(function, *inputs):
+    """Return the values, and the gradients of a sum in which each value has a weight of its own."""
+    inputs = [tensor.detach().requires_grad_() for tensor in inputs]
+    values = function(*inputs)
+    weights = torch.arange(2, 2 + values.numel()).reshape(values.shape)
+    return values.detach(), *torch.autograd.grad((weights * values).sum(), inputs)
+
+
+def bank_loss(x, y):
+    return mmd2_loss(x, y, [*BANK, fm.Matern(2, 2.5, "l1"), fm.Polynomial()])
+
+
+def one_by_one(xs, ys):
+    return torch.stack([bank_loss(x, y) for x, y in zip(xs, ys, strict=True)])
+
+
+def stacks():
+    """Return four samples of five rows, and four of six."""
+    return tuple(sample.movedim(1, 0) for sample in samples(5, 6, 4, 3))
+
+
+def test_vmap_equals_a_loop(route):
+    xs, ys = stacks()
+    expected = with_gradients(one_by_one, xs, ys)
+    for mapped in (
+        torch.vmap(bank_loss),
+        lambda xs, ys: torch.vmap(bank_loss, (2, 1))(xs.movedim(0, 2), ys.movedim(0, 1)),
+        lambda *both: torch.vmap(torch.vmap(bank_loss))(*(z.unflatten(0, (2, 2)) for z in both)).flatten(),
+    ):
+        torch.testing.assert_close(with_gradients(mapped, xs, ys), expected, rtol=0, atol=0)
+        torch.testing.assert_close(mapped(xs, ys), expected[0], rtol=0, atol=1e-13)
+    shared = with_gradients(torch.vmap(bank_loss, (0, None)), xs, ys[0])
+    torch.testing.assert_close(shared, with_gradients(lambda xs, y: one_by_one(xs, [y] * 4), xs, ys[0]))
+
+
+def test_functional_gradients_equal_autograds():
+    xs, ys = stacks()
+    expected = torch.stack([with_gradients(bank_loss, x, y)[1] / 2 for x, y in zip(xs, ys, strict=True)])
+    found = [
+        torch.stack([torch.func.grad(bank_loss)(x, y) for x, y in zip(xs, ys, strict=True)]),
+        torch.vmap(torch.func.grad(bank_loss))(xs, ys),
+        torch.func.grad(lambda xs: torch.vmap(bank_loss)(xs, ys).sum())(xs),
+        torch.func.jacrev(torch.vmap(bank_loss))(xs, ys).sum(dim=0),
+    ]
+    torch.testing.assert_close(found, [expected] * 4, rtol=0, atol=0)
+
+
+def test_vmap_keeps_the_refusals():
+    xs, ys = stacks()
+    with pytest.raises(NotImplementedError, match="no second derivative"):
+        torch.vmap(torch.func.jacrev(torch.func.grad(bank_loss)))(xs, ys)
+    ys[2, 1, 0] = np.nan
+    with pytest.raises(ValueError, match="y has NaN at row 1, column 0"):
+        torch.vmap(bank_loss)(xs, ys)
+
+
+@pytest.fixture
+def compiled():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # The compiler uses deprecated parts of PyTorch.
+        yield functools.partial(torch.compile, fullgraph=True)
+    torch.compiler.reset()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["aot_eager", "inductor"])
+def test_compiled_equals_eager(compiler, compiled):
+    loss = compiled(bank_loss, backend=compiler)
+    for m, n in [(5, 6), (9, 7), (12, 8)]:  # The second size makes the compiler generalise.
+        x, y = samples(m, n, 3, dtype=torch.float32)
+        torch.testing.assert_close(
+            with_gradients(loss, x, y), with_gradients(bank_loss, x, y), rtol=0, atol=0
+        )
+    x[1, 2] = np.inf
+    with pytest.raises(ValueError, match="x has infinity at row 1, column 2"):
+        with_gradients(loss, x, y)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dynamic", [None, True])
+def test_a_compiled_loss_follows_its_arguments(dynamic, compiled):
+    loss = compiled(mmd2_loss, backend="aot_eager", dynamic=dynamic)
+    kernels = [fm.Gaussian(1), fm.Gaussian(2), fm.Gaussian(0.3), KERNELS, KERNELS]
+    for columns, kernel in enumerate(kernels, 2):
+        arguments, options = (*samples(5, 6, columns), kernel), {"unbiased": columns < 5}
+        assert loss(*arguments, **options) == mmd2_loss(*arguments, **options)
+
+
+@pytest.mark.slow
+def test_compiled_transforms_equal_eager_ones(compiled):
+    xs, ys = stacks()
+    found = with_gradients(compiled(torch.vmap(bank_loss), backend="aot_eager"), xs, ys)
+    torch.testing.assert_close(found, with_gradients(one_by_one, xs, ys), rtol=0, atol=0)
+    gradients = torch.vmap(torch.func.grad(bank_loss))
+    torch.testing.assert_close(compiled(gradients, backend="aot_eager")(xs, ys), gradients(xs, ys))
 
 
 @pytest.mark.cuda
