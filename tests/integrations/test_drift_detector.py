@@ -16,6 +16,7 @@ from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
 
 from flashmmd._stats.multiplicity import CORRECTIONS, share_of_alpha
 from flashmmd.integrations.sklearn import DriftDetector
@@ -69,6 +70,21 @@ def test_clone_parameters_and_pipelines():
             method(SHIFTED)
     pipeline = make_pipeline(FunctionTransformer(np.tanh), detector).fit(REFERENCE)
     assert (pipeline.predict(SHIFTED), pipeline.predict(ALIKE[0])) == (True, False)
+
+
+INAPPLICABLE_CHECKS = {
+    "check_fit1d": "A one-dimensional array is accepted, as one column.",
+    "check_methods_sample_order_invariance": "predict gives one verdict for a batch, not one for each row.",
+    "check_methods_subset_invariance": "A batch's verdict is not made of verdicts on its single rows.",
+}
+
+
+@pytest.mark.filterwarnings("ignore::flashmmd.FlashmmdWarning")  # Some checks use very few rows.
+def test_scikit_learns_estimator_checks():
+    pytest.importorskip("sklearn", minversion="1.6")
+    results = check_estimator(DriftDetector(n_resamples=99), on_fail=None, on_skip=None)
+    failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
+    assert failed.keys() == INAPPLICABLE_CHECKS.keys(), failed
 
 
 def test_features_are_not_fitted_to_the_reference_alone():
@@ -136,6 +152,7 @@ def test_family_wise_level(trials, alpha):
         (lambda: fitted(random_state="a"), TypeError, "random_state"),
         (lambda: fitted().fit([[0.0], [np.nan]]), ValueError, "X has NaN at row 1"),
         (lambda: fitted().fit([[0.0]]), ValueError, "two rows"),
+        (lambda: fitted().fit(REFERENCE * 1j), ValueError, "imaginary parts .* Complex data not supported$"),
         (lambda: fitted().test(SHIFTED[:, :2]), ValueError, "columns"),
         (lambda: fitted().test_many(SHIFTED), TypeError, "one batch"),
         (lambda: fitted().test_many([]), ValueError, "empty"),

@@ -68,6 +68,40 @@ def test_a_preset_finds_the_columns_that_drifted():
     assert "flashmmd p_value" in snapshot.get_html_str(as_iframe=False)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # Evidently divides by a spread of 0.
+@pytest.mark.parametrize("side", ["reference", "current"])
+@pytest.mark.parametrize(("method", "value"), [("compare", 9.0), ("compare", "red"), ("mmd", 9.0)])
+def test_a_report_survives_a_column_with_one_value(method, value, side):
+    rng, frames = np.random.default_rng(0), {}
+    for name, mean in [("current", 3), ("reference", 0)]:
+        rare = [value] + [None if name == side else value] * 39
+        frames[name] = pd.DataFrame({"moved": rng.normal(mean, size=40), "rare": rare})
+    report = evidently.Report([DataDriftPreset(method=column_test(method))])
+    with pytest.warns(fm.FlashmmdWarning, match=f"column 'rare', because the {side} data has only one"):
+        _, *columns = report.run(*frames.values()).dict()["metrics"]
+    assert {metric["config"]["column"]: metric["value"] for metric in columns} == {
+        "moved": 1 / 2001,
+        "rare": 1,
+    }
+
+
+def test_a_few_strings_are_categories_but_free_text_is_refused():
+    reference, few = ["red", "green"] * 30, ["blue", "pink", "blue", "grey"]
+    assert score(column_test(), reference, few, "text") == score(column_test(), reference, few, "cat")
+    frames = (pd.DataFrame({"colour": values}) for values in (few, reference))
+    snapshot = evidently.Report([DataDriftPreset(method=column_test())]).run(*frames)
+    assert snapshot.dict()["metrics"][1]["value"] < 0.05
+    with pytest.raises(ValueError, match=r"holds free text\. Embed it"):
+        score(column_test(), *np.char.mod("review %d", np.arange(60).reshape(2, 30)), "text")
+
+
+@pytest.mark.parametrize(("method", "no_drift"), [("compare", 1), ("mmd", 0)])
+def test_one_embedding_shows_no_drift(method, no_drift):
+    reference, current = embeddings(3)
+    with pytest.warns(fm.FlashmmdWarning, match="cannot tell .* the embedding"):
+        assert embedding_test(method)(current[:1], reference)[:2] == (no_drift, False)
+
+
 def test_the_score_is_compares_pvalue_and_options_do_not_clash():
     x, y = np.random.default_rng(1).normal(size=(2, 60))
     names = {seed: column_test(rng=seed, n_resamples=499) for seed in (1, 2)}

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._base.checks import one_of, positive_number, real_number, whole_number
 from .._base.limits import MOST_RESAMPLES
+from .._base.remarks import warn
 from .._compare.run import compare
 from .._methods.driver import Options
 from ._gaussian import MeanMMD
@@ -19,6 +20,8 @@ with importing("evidently", "evidently>=0.7.23"):
     from evidently.legacy.metrics.data_drift.embedding_drift_methods import DriftMethod
 
 __all__ = ["column_test", "embedding_test"]
+
+_FEW_CATEGORIES = 20  # This many distinct strings are categories, however seldom they repeat.
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,17 @@ class _Test:
         options = [f"{k}={v}" for k, v in dataclasses.asdict(self).items() if v != getattr(default, k)]
         return f"flashmmd({', '.join(options)})" if options else "flashmmd"
 
-    def run(self, reference: Any, current: Any, threshold: float) -> tuple[float, float]:
+    def run(self, reference: Any, current: Any, threshold: float, subject: str) -> tuple[float, float]:
         """Return the statistic and its p-value."""
         _check_threshold(threshold)
+        # An error would end the whole report. Evidently has dropped the missing values by now.
+        if min(len(reference), len(current)) == 1:
+            side = "reference" if len(reference) == 1 else "current"
+            warn(
+                f"The test cannot tell whether there is drift in {subject}, because the {side} data has only "
+                "one value for it. The report shows no drift. Give it at least two values."
+            )
+            return 0.0, 1.0
         shared: dict[str, Any] = {"n_resamples": self.n_resamples, "alpha": threshold, "rng": self.rng}
         if self.method == "compare":
             result = compare(reference, current, names=("reference", "current"), **shared)
@@ -60,11 +71,22 @@ class _Test:
         return outcome.statistic, outcome.pvalue
 
     def on_column(self, reference: Any, current: Any, kind: Any, threshold: float) -> tuple[float, bool]:
-        if kind == ColumnType.Categorical:  # The categories may be numbers.
-            reference, current = reference.astype("category"), current.astype("category")
         name = "column" if reference.name is None else reference.name
-        _, pvalue = self.run(reference.to_frame(name), current.to_frame(name), threshold)
+        if kind == ColumnType.Text and _is_free_text(reference, current):
+            raise ValueError(
+                f"Column {name!r} holds free text. Embed it and use embedding_test, or choose one of "
+                "Evidently's own methods for it."
+            )
+        if kind != ColumnType.Numerical:  # The categories may be numbers.
+            reference, current = reference.astype("category"), current.astype("category")
+        _, pvalue = self.run(reference.to_frame(name), current.to_frame(name), threshold, f"column {name!r}")
         return pvalue, pvalue <= threshold
+
+
+def _is_free_text(reference: Any, current: Any) -> bool:
+    """Return whether the values seldom repeat. Evidently also takes a nearly empty column for text."""
+    sizes = len(reference), len(current)
+    return min(sizes) > 1 and len({*reference, *current}) > max(sum(sizes) / 2, _FEW_CATEGORIES)
 
 
 def _check_threshold(threshold: float) -> float:
@@ -100,7 +122,10 @@ def column_test(
     Gretton, Borgwardt, Rasch, Schölkopf and Smola, A Kernel Two-Sample Test, JMLR 2012.
     """
     test = _Test.of(method, bandwidth, n_resamples, rng)
-    kinds = [ColumnType.Numerical, *([ColumnType.Categorical] if method == "compare" else [])]
+    kinds = [
+        ColumnType.Numerical,
+        *([ColumnType.Categorical, ColumnType.Text] if method == "compare" else []),
+    ]
     register_stattest(StatTest(test.name, f"{test.name} p_value", kinds, 0.05), test.on_column)
     return test.name
 
@@ -120,7 +145,8 @@ class _EmbeddingTest(DriftMethod):  # type: ignore[misc]
     def __call__(self, current_emb: Any, reference_emb: Any) -> tuple[float, bool, str]:
         test = _Test.of(self.method, self.bandwidth, self.n_resamples, self.rng)
         # As arrays, the coordinates are taken to share their units.
-        statistic, pvalue = test.run(np.asarray(reference_emb), np.asarray(current_emb), self.threshold)
+        reference, current = np.asarray(reference_emb), np.asarray(current_emb)
+        statistic, pvalue = test.run(reference, current, self.threshold, "the embedding")
         return max(statistic, 0.0) if self.method == "mmd" else pvalue, pvalue <= self.threshold, test.name
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from .._base.arrays import as_numbers, require_finite
 from .._base.checks import one_of, significance_level, whole_number
@@ -15,6 +16,7 @@ from .._base.limits import MOST_RESAMPLES
 from .._base.record import updated
 from .._base.remarks import collecting
 from .._base.seed import Seed, Stream
+from .._base.types import Array
 from .._compare.result import CompareResult
 from .._compare.run import compare
 from .._rows.samples import as_sample
@@ -27,7 +29,7 @@ from ._host import importing
 
 with importing("sklearn", "scikit-learn>=1.3"):
     from sklearn.base import BaseEstimator
-    from sklearn.utils.validation import check_is_fitted
+    from sklearn.utils.validation import check_array, check_is_fitted
 
 __all__ = ["DriftDetector"]
 
@@ -123,7 +125,7 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
             `reject` is ``adjusted_pvalues <= alpha``. The verdicts in `results` are not adjusted.
         """
         alpha = self._checked_alpha()
-        if is_table(batches) or getattr(batches, "ndim", math.inf) <= getattr(self.reference_, "ndim", 1):
+        if _is_table(batches) or getattr(batches, "ndim", math.inf) <= getattr(self.reference_, "ndim", 1):
             raise TypeError("test_many takes a list of batches, but this is one batch. Pass it to test.")
         batches = list(batches)
         if not batches:
@@ -159,7 +161,7 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
 
     def _describe(self, X: Any) -> dict[str, Any]:
         """Return the fitted attributes that depend on the reference."""
-        if is_table(X):
+        if _is_table(X):
             table = Source.of(X, "X")
             if table.rows() < 2:
                 raise ValueError("X has fewer than two rows, but at least two rows are needed.")
@@ -167,10 +169,23 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
             return {"reference_": copy.deepcopy(X), "n_features_in_": len(names), "feature_names_in_": names}
         if self.features is not None:  # The rows may be anything that it reads.
             return {"reference_": copy.deepcopy(X)}
-        rows = as_sample(X, "X")
-        rows = rows.copy() if isinstance(rows, np.ndarray) else as_numbers(rows, "X")
-        require_finite(rows, "X")
+        rows = _copied_rows(X)
         return {"reference_": rows, "n_features_in_": math.prod(rows.shape[1:])}
+
+    def _require_same_form(self, batch: Any) -> None:
+        if _is_table(batch) != _is_table(self.reference_):
+            kinds = ("a table", "not") if _is_table(self.reference_) else ("not a table", "one")
+            raise TypeError(
+                f"The reference is {kinds[0]}, but the batch is {kinds[1]}, so their columns cannot be "
+                "matched by name. Pass both in the same form."
+            )
+        if self.features is None and not _is_table(batch) and (shape := getattr(batch, "shape", ())):
+            columns = math.prod(shape[1:])
+            if columns != getattr(self, "n_features_in_", columns):
+                raise ValueError(
+                    f"X has {columns} features, but {type(self).__name__} is expecting {self.n_features_in_} "
+                    "features as input. Reshape your data so that each row has the reference's columns."
+                )
 
     def _test_for(self, batch: Any, level: float) -> TestResult:
         """Return a test whose p-value can fall well below `level`, resampling more only while it may.
@@ -178,12 +193,7 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
         A run is final if its p-value exceeds a fixed threshold t. The level stays exact: ending at or below
         u >= t needs such a p-value from this run, and ending below t needs one from the later runs.
         """
-        if is_table(batch) != is_table(self.reference_):
-            kinds = ("a table", "not") if is_table(self.reference_) else ("not a table", "one")
-            raise TypeError(
-                f"The reference is {kinds[0]}, but the batch is {kinds[1]}, so their columns cannot be "
-                "matched by name. Pass both in the same form."
-            )
+        self._require_same_form(batch)
         test, options = self.method or compare, {} if self.features is None else {"features": self.features}
         run = functools.partial(test, self.reference_, batch, alpha=self.alpha, **options)
         enough = min(math.ceil(_STEPS_BELOW_LEVEL / level) - 1, MOST_RESAMPLES)
@@ -201,6 +211,26 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
             if is_final or result.pvalue > _STEPS_IN_DOUBT / (resamples + 1):
                 return result
             resamples = min(_GROWTH * resamples, enough)
+
+
+def _is_table(value: Any) -> bool:
+    return is_table(value) and not issparse(value)  # SciPy's DOK matrix is also a dictionary.
+
+
+def _copied_rows(X: Any) -> Array:
+    try:
+        rows = as_sample(X, "X")
+    except (TypeError, ValueError) as ours:
+        try:  # scikit-learn's conventions fix the class and the words of its errors for a bad array.
+            if type(X) is np.ndarray:
+                check_array(X, ensure_2d=False, allow_nd=True, ensure_min_samples=2)
+        except (TypeError, ValueError) as theirs:
+            kind = TypeError if isinstance(theirs, TypeError) else ValueError
+            raise kind(f"{ours} In scikit-learn's words: {str(theirs).splitlines()[0]}") from None
+        raise
+    copied = rows.copy() if isinstance(rows, np.ndarray) else as_numbers(rows, "X")
+    require_finite(copied, "X")
+    return copied
 
 
 def _seed_source(random_state: Any) -> np.random.Generator | None:
