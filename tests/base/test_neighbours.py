@@ -86,3 +86,16 @@ def test_a_child_can_use_the_libraries_that_we_called(order):
     assert (
         subprocess.check_output([sys.executable, "-c", code], text=True, env=environment) == "0 True True\n"
     )
+
+
+@pytest.mark.slow
+def test_training_under_a_passing_limit_leaves_later_threads_free(run_python):
+    pytest.importorskip("torch")
+    code = """
+        import concurrent.futures, threadpoolctl, torch
+        x, y = np.random.default_rng(0).normal(size=(2, 40, 2))
+        with threadpoolctl.threadpool_limits(1):
+            fm.mmd_deep(x, y, n_steps=1, n_resamples=99, rng=0)
+        print(concurrent.futures.ThreadPoolExecutor().submit(torch.get_num_threads).result())
+    """
+    assert run_python(code, OMP_NUM_THREADS="2").stdout == "2\n"

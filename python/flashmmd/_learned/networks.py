@@ -47,13 +47,12 @@ def torch_session(seed: int, runtime: Runtime) -> Iterator[Any]:
     torch, device = import_torch(), _device(runtime.device)
     if device.type == "cuda":
         torch.cuda.init()  # This creates the generators that are seeded next.
-    with seeded_globals(seed), with_gradients():
-        threads = torch.get_num_threads()
-        torch.set_num_threads(runtime.threads)
-        try:
-            yield device
-        finally:
-            torch.set_num_threads(threads)
+    with seeded_globals(seed), with_gradients(), contextlib.ExitStack() as stack:
+        # Setting the count, even to its present value, fixes it for MKL and for threads that start later.
+        if (threads := torch.get_num_threads()) != runtime.threads:
+            stack.callback(torch.set_num_threads, threads)
+            torch.set_num_threads(runtime.threads)
+        yield device
 
 
 def _dense(columns: int) -> Any:
