@@ -125,3 +125,10 @@ def run_python():
         return done
 
     return run
+
+
+@pytest.fixture
+def keeps_sparse(monkeypatch):
+    """Treat even tiny sparse matrices as large and wide ones, which are not read as dense arrays."""
+    monkeypatch.setattr("flashmmd._base.arrays.MOST_READ_WHOLE", 0)
+    monkeypatch.setattr("flashmmd._rows.samples.MOST_NARROW", 0)

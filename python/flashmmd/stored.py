@@ -9,6 +9,7 @@ import types
 from typing import Any
 
 from ._base.seed import Seed
+from ._base.sparse import SparseColumn, SparseRows
 from ._compare.result import CompareResult
 from ._compare.rows import PooledRows
 from ._compare.whitening import WhitenedSpace
@@ -36,6 +37,7 @@ from .integrations._batch_results import BatchResults
 
 _CLASSES = (
     *(BatchResults, CriticResult, PowerEstimate, Score, Seed),
+    *(SparseColumn, SparseRows),
     *(EffectSize, SamplingLaw, ToleranceResult),
     *(CompareResult, ColumnFinding, Evidence, PairFinding, Separation, ViewFinding),
     *(PooledRows, WhitenedSpace, Witness, Column, Table, Encoding, _Category, _Value),

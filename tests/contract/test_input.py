@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 import flashmmd as fm
 import verdict_cases as known
-from contract.public_tests import TESTS, each, each_test, samples
+from contract.public_tests import TESTS, each, each_route, each_test, samples
 from support import slow
 
 X, Y = samples(70, 50, shift=0.15)
+PLACES = {"engine", "device", "max_pairs"}  # These options settle the engine.
 
 BAD_OPTIONS = [
     ("alpha", 0, ValueError),
@@ -19,6 +21,8 @@ BAD_OPTIONS = [
     ("rng", "seed", TypeError),
     ("rng", -1, ValueError),
     ("permute", "columns", ValueError),
+    ("metric", "angle", ValueError),
+    ("obsm", "X_pca", TypeError),
     ("engine", "fast", ValueError),
     ("device", "gpu", ValueError),
     ("n_threads", 0, ValueError),
@@ -68,6 +72,49 @@ def test_features_give_the_test_of_the_mapped_rows(test):
     found, expected = test(X, Y, features=np.square), test(X**2, Y**2)
     assert found.statistic == expected.statistic
     np.testing.assert_array_equal(found.null_distribution, expected.null_distribution)
+
+
+def outcome(result):
+    return result.statistic, result.pvalue
+
+
+def thinned(rows):
+    """Return rows that are half zeros, with one full column and one that is all zeros."""
+    return np.column_stack([rows[:, 0] + 9, rows * (rows > 0), np.zeros(len(rows))])
+
+
+@each_route
+def test_sparse_rows_give_the_dense_result(test, keeps_sparse):
+    exact = {"engine": "gram"} if test.takes("engine") and not test.options.keys() & PLACES else {}
+    x, y = thinned(X[:50]), thinned(Y)
+    found = test(scipy.sparse.csc_array(x), scipy.sparse.coo_matrix(y), **exact)
+    assert outcome(found) == pytest.approx(outcome(test(x, y, **exact)), rel=1e-5)
+
+
+@each_test
+def test_anndata_gives_the_result_of_its_matrix(test):
+    anndata = pytest.importorskip("anndata")
+    x, y = anndata.AnnData(X), anndata.AnnData(scipy.sparse.csr_array(Y))
+    assert outcome(test(x, y[:, ::-1])) == outcome(test(X, Y))
+    with pytest.raises(ValueError, match="y lacks 1 of the var_names of x: '2'"):
+        test(x, y[:, :2])
+
+
+@each(TESTS, taking="obsm")
+def test_anndata_names_its_embedding_and_its_labels(test):
+    anndata = pytest.importorskip("anndata")
+    labels = {"site": np.arange(120) // 5 % 2, "donor": np.arange(120) // 5}
+    both = anndata.AnnData(np.zeros((120, 1)), labels, obsm={"X_pca": np.vstack([X, Y])})
+    found = test(both[:70], both[70:], obsm="X_pca", strata="site", groups="donor")
+    assert outcome(found) == outcome(test(X, Y, strata=labels["site"], groups=labels["donor"]))
+
+
+@each(TESTS, taking="metric")
+def test_the_cosine_metric_sees_only_directions(test):
+    x, y = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (X, Y))
+    assert outcome(test(X, 100 * Y, metric="cosine")) == pytest.approx(outcome(test(x, y)), rel=1e-4)
+    with pytest.raises(ValueError, match="Row 7 of y is all zeros"):
+        test(X, Y * (np.arange(50) != 7)[:, None], metric="cosine")
 
 
 @each_test

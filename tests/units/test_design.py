@@ -230,7 +230,7 @@ def test_columns_of_table_libraries(library, labels):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"strata": "site"}, TypeError, "Only compare takes a column name"),
+        ({"strata": "site"}, TypeError, "Only AnnData, and tables in compare, can name a column"),
         ({"strata": 3}, TypeError, "must be a pair"),
         ({"strata": [0, 1]}, ValueError, r"has 2 labels, but x and y have 6 \+ 6 rows"),
         ({"groups": (range(5), range(5, 12))}, ValueError, "5 labels for x and 7 for y"),

@@ -2,21 +2,22 @@
 
 import math
 import numbers
-import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from .gpu import DeviceInput, host_copy
+from .gpu import DeviceInput, host_items
 from .limits import require_shape
 from .machine import explained_shortage, require_copies
 from .mapped import windows
 from .scratch import scratch_copy
+from .sparse import SparseRows, is_sparse
 from .types import Array, Bools
 
 LARGEST_VALUE = 1e300  # This leaves room for sums of differences.
 LARGEST_EXACT_INTEGER = 2**53  # Float64 holds every integer below this.
+MOST_READ_WHOLE = 1 << 22  # A sparse sample of no more cells is one chunk, and is read as a dense array.
 _CHUNK_VALUES = 1 << 18  # The temporaries of this many values stay in cache.
 _FOLDED_VALUES = 1024  # NumPy is slow along short rows, so they are laid side by side up to this length.
 
@@ -33,10 +34,9 @@ def row_chunks(rows: int, columns: int, multiple: int = 1) -> Iterator[slice]:
 
 def as_numbers(value: Any, name: str) -> Array:
     """Return the value as a real, integer or boolean array on the host, without a copy if possible."""
-    value = value.to_host() if isinstance(value, DeviceInput) else host_copy(value)
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse is not None and sparse.issparse(value):
-        raise TypeError(f"{name} is a sparse matrix. Pass {name}.toarray().")
+    if is_sparse(value):
+        value = _as_sparse(value, name)
+    value = value.to_host() if isinstance(value, DeviceInput) else host_items(value)
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries. Fill them, or remove their rows.")
     try:
@@ -56,6 +56,17 @@ def as_numbers(value: Any, name: str) -> Array:
             content, remedy = "text", "Encode or embed it as numbers."
         raise TypeError(f"{name} holds {content}, but only real numbers can be compared. {remedy}")
     return array
+
+
+def _as_sparse(value: Any, name: str) -> Array | SparseRows:
+    """Return a small sparse matrix as an array, and a large one as flat rows that stay sparse."""
+    require_shape(tuple(map(int, value.shape)), f"{name} has")
+    as_numbers(np.empty(0, value.dtype), name)  # This refuses complex numbers.
+    if math.prod(map(int, value.shape)) <= MOST_READ_WHOLE:
+        return np.asarray(value if isinstance(value, SparseRows) else value.toarray(order="C"))
+    if isinstance(value, SparseRows):
+        return value
+    return SparseRows(value if value.ndim == 2 else value.tocoo().reshape(value.shape[0], -1))
 
 
 def _unbox(array: Array, name: str) -> Array:
@@ -86,6 +97,12 @@ def require_finite(array: Array, name: str) -> None:
     require_shape(array.shape, f"{name} has")
     if array.dtype.kind != "f":
         return
+    if isinstance(array, SparseRows):
+        if not (usable := is_usable(array.stored_values)).all():
+            at = int(usable.argmin())
+            place = array.stored_rows[at], array.matrix.indices[at]
+            raise unusable_value(name, array.stored_values[at], *place)
+        return
     for chunk in released_chunks(array):
         usable = is_usable(array[chunk])
         if usable.all():
@@ -97,6 +114,8 @@ def require_finite(array: Array, name: str) -> None:
 
 def column_extremes(array: Array) -> Array:
     """Return each column's lowest value in one flat row, and its highest in another. NaN spreads to both."""
+    if isinstance(array, SparseRows):
+        return array.extremes()
     columns = math.prod(array.shape[1:])
     fold = max(1, _FOLDED_VALUES // columns)
     ends = np.repeat(array[:1].reshape(1, columns), 2, axis=0)
@@ -111,6 +130,15 @@ def column_extremes(array: Array) -> Array:
     return ends
 
 
+def column_chunks(array: Array) -> Iterator[Array]:
+    """Yield the flat rows' cells as dense (rows, columns) arrays: a few columns at a time if sparse."""
+    if isinstance(array, SparseRows):
+        for chunk in row_chunks(array.shape[1], len(array)):
+            yield array.take(np.arange(chunk.start, chunk.stop), axis=1)
+    else:
+        yield array.reshape(len(array), -1)
+
+
 def unusable_value(name: str, value: float, row: int, column: int) -> ValueError:
     if np.isfinite(value):
         content, remedy = f"{value}, too large a value,", f"Rescale the data to below {LARGEST_VALUE}."
@@ -120,19 +148,22 @@ def unusable_value(name: str, value: float, row: int, column: int) -> ValueError
 
 
 def as_array(value: Any, name: str) -> Array | DeviceInput:
-    """Return what `as_numbers` does, but leave an array on a GPU where it is."""
+    """Return what `as_numbers` does, but leave an array on a GPU where it is, and a large matrix sparse."""
+    if is_sparse(value) or isinstance(value, SparseRows):
+        return cast(Array, _as_sparse(value, name))
     on_device = DeviceInput.of(value)
     return as_numbers(value, name) if on_device is None else on_device
 
 
 def has_huge_integers(array: Array) -> bool:
     """Return whether the array holds integers that float64 may round."""
+    array = array.extremes() if isinstance(array, SparseRows) else array
     return array.dtype.kind in "iu" and max(int(array.max()), -int(array.min())) >= LARGEST_EXACT_INTEGER
 
 
 def common_type(parts: list[Array]) -> np.dtype[Any]:
     """Return the dtype in which the parts can be pooled without losing digits."""
-    dtype = np.result_type(*parts)
+    dtype = np.result_type(*(part.dtype for part in parts))
     if dtype.kind != "f":
         return np.dtype(np.uint8) if dtype.kind == "b" else dtype
     return np.promote_types(dtype, np.longdouble if any(map(has_huge_integers, parts)) else np.float32)

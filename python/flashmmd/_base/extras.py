@@ -12,8 +12,9 @@ def is_instance(value: Any, library: str, *classes: str) -> bool:
 
 
 def frame_columns(table: Any) -> list[Any] | None:
-    """Return the names of a data frame's columns, or None. In Arrow, `columns` holds the cells instead."""
+    """Return the names of a data frame's or an AnnData's columns, or None. Arrow's `columns` holds cells."""
     names = getattr(table, "column_names", getattr(table, "columns", None))
+    names = table.var_names if is_instance(table, "anndata", "AnnData", "Raw") else names
     return None if names is None else list(names)
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _CUDA_DEVICE_TYPES = (2, 13)  # These are DLPack's codes for device and managed memory.
 # These follow Element in csrc/cuda/ingest.hpp. NumPy has no bfloat16, so that is read as float32.
 _DTYPES = ("f2", "f4", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
+_MOST_AXES = 8  # Lists are searched this deep for tensors. A list that holds itself has no end.
 _reasons_given: set[str] = set()
 
 
@@ -113,6 +114,22 @@ def host_copy(value: Any) -> Any:
         return tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor
     # CuPy refuses to copy unasked. JAX and MLX let NumPy ask.
     return value.get() if hasattr(value, "__dlpack_device__") and hasattr(value, "get") else value
+
+
+def host_items(value: Any) -> Any:
+    """Return what `host_copy` does, also for tensors in nested lists. Tensors become NumPy's types."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(value, list | tuple):
+        return np.asarray(host_copy(value))[()] if is_instance(value, "torch", "Tensor") else host_copy(value)
+    level = value
+    for _ in range(_MOST_AXES):
+        kinds = set(map(type, level))
+        if any(issubclass(kind, torch.Tensor) for kind in kinds):
+            return [host_items(item) for item in value]
+        if not kinds & {list, tuple}:
+            break
+        level = [item for items in level if isinstance(items, list | tuple) for item in items]
+    return value
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,9 +23,9 @@ class LazyArray(abc.ABC):
     def cells(self, rows: Ints, columns: Ints) -> Array:
         """Return these flat columns of these rows."""
 
-    @abc.abstractmethod
     def hashes(self, factors: Words) -> Words:
-        """Return each row's hash, as `fingerprints` defines it."""
+        """Return each row's hash, as `fingerprints` defines it. Only a whole sample has these."""
+        raise NotImplementedError
 
     @property
     def ndim(self) -> int:

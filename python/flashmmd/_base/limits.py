@@ -4,6 +4,7 @@ import math
 
 MOST_ROWS = 2**31 - 1  # Native row numbers have 32 bits. This counts all samples together.
 MOST_COLUMNS = 2**36  # The engines' smallest panel of rows would take 4 TB.
+MOST_DENSE_VALUES = 2**28  # No larger dense copy is made of a sparse matrix. It takes 2 GB in float64.
 MOST_VALUES = 2**46  # A view or a sparse file can hold this many, and costs nothing until it is read.
 MOST_RESAMPLES = 10**9  # The label generator numbers them in 32 bits.
 SMALLEST_FOLLOWED_ALPHA = 1e-8  # Down to this alpha, a test draws enough resamples unasked.

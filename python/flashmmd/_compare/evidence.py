@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base.machine import require_memory
 from .._base.scratch import scratch_array
+from .._base.sparse import SparseRows, columns_at, rows_at
 from .._base.types import Array, Bools, Floats, Ints
 from .._engine.near.budget import Budget
 from .._engine.near.order import nearby_positions, reader_of
@@ -21,7 +22,7 @@ from .contrasts import Contrasts
 from .kernel_views import KernelView
 from .pairs import pairs_view
 from .passes import BudgetedPasses, FullPasses
-from .ranks import midranks, pooled_ranks, transposed
+from .ranks import ColumnRanks, midranks, pooled_ranks, transposed
 from .rare import RareScores, rare_sets
 from .row_views import isolation_distances, isolation_view, means_view
 from .rows import PooledRows
@@ -53,7 +54,8 @@ class Viewer:
     ) -> None:
         if budget is None:  # This counts the shuffled rows, their ranks, and the engine's copies of either.
             remedy = "Pass max_pairs='auto', or use fewer rows or columns."
-            require_memory(2 * rows.features.nbytes + 12 * rows.features.size, remedy)
+            stored = rows.features.stored_values if isinstance(rows.features, SparseRows) else rows.features
+            require_memory(2 * stored.nbytes + 12 * stored.size, remedy)
         ranks, shuffle = pooled_ranks(rows.features, rows.is_measurement, runtime), permutations.order
         neighbours = np.arange(min(len(shuffle), _NEIGHBOURS))
         self._passes: FullPasses | BudgetedPasses = FullPasses(permutations, runtime)
@@ -67,6 +69,7 @@ class Viewer:
         ranks = _reordered(ranks, permutations.order)
         features = _reordered(rows.features, permutations.order)
         self._spaces = {"distances": features, "ranks": ranks}
+        self._ranks: Any = ColumnRanks(features, runtime) if isinstance(features, SparseRows) else ranks
         whole = WhitenedSpace.fit(rows.features, shuffle, rows.is_measurement, runtime)
         self._whitening = whole and whole.for_kernels()
         self._components, from_centre = np.empty((len(ranks), 0), np.float32), None
@@ -97,7 +100,7 @@ class Viewer:
 
     def _views(self, permutations: Permutations) -> tuple[list[View], ColumnTests, list[KernelView]]:
         """Return all the views, and the two parts of them that explanations need."""
-        contrasts, ranks = Contrasts(permutations, self._runtime), self._spaces["ranks"]
+        contrasts, ranks = Contrasts(permutations, self._runtime), self._ranks
         rare = RareScores.of(self._rare, contrasts)
         columns = ColumnTests(self._rows, ranks, rare, contrasts)
         views = [*columns.views(), rare.view(), pairs_view(self._rows, ranks, self._components, contrasts)]
@@ -122,7 +125,10 @@ class Viewer:
         spaces, focus = dict(self._spaces), self._rows.features_from(column_differs)
         # A few columns' difference can drown among the others in every kernel of the test.
         if 0 < len(focus) <= spaces["ranks"].shape[1] * _MOST_FOCUSED:
-            spaces[FOCUSED] = transposed(spaces["ranks"], focus).T
+            ranks = spaces["ranks"]
+            spaces[FOCUSED] = (
+                columns_at(ranks, focus) if isinstance(ranks, SparseRows) else transposed(ranks, focus).T
+            )
             kernel_views = kernel_views + self._passes.brief(FOCUSED, spaces[FOCUSED])
         # A focused witness is easier to read, so it counts double.
         best = max(kernel_views, key=lambda view: view.scored.observed_z.max() * (1 + (view.name == FOCUSED)))
@@ -133,6 +139,8 @@ class Viewer:
 
 
 def _reordered(rows: Array, order: Ints) -> Array:
+    if isinstance(rows, SparseRows):
+        return rows_at(rows, order)
     copy, size = scratch_array(rows.shape, rows.dtype), chunk_rows(rows.shape[1], 1)
     for start, chunk in zip(range(0, len(rows), size), reader_of(rows).chunks(size, order), strict=True):
         copy[start : start + size] = chunk

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from .._base.sparse import rows_at
 from .._base.types import Array, Floats
 from .._engine import costs
 from .._engine.near.budget import Budget
@@ -59,7 +60,7 @@ class FullPasses:
 
     def row_means(self, space: Array, kernel: Kernel, is_nearby: bool) -> Floats:
         """Return each unshuffled row's mean kernel value with each sample."""
-        unshuffled = space[np.argsort(self.permutations.order)]
+        unshuffled = rows_at(space, np.argsort(self.permutations.order))
         return row_means(unshuffled, self.permutations.sample_sizes, kernel, self.runtime)
 
 

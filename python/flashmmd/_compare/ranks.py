@@ -2,12 +2,15 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 
 from .._base.arrays import row_chunks
+from .._base.lazy import LazyArray
 from .._base.machine import require_room_to_import
 from .._base.scratch import scratch_array
+from .._base.sparse import SparseRows
 from .._base.types import Array, Bools, Floats, Ints
 from .._engine.runtime import Runtime
 from .contrasts import Contrasts
@@ -34,6 +37,8 @@ def midranks(values: Array, runtime: Runtime) -> Array:
 
 def transposed(rows: Array, columns: Ints | None = None) -> Array:
     """Return a copy of shape (columns, rows), made in one pass over the rows."""
+    if isinstance(rows, ColumnRanks) and columns is not None:
+        return rows.of_columns(columns)
     copy = scratch_array((rows.shape[1] if columns is None else len(columns), len(rows)), rows.dtype)
     for chunk in row_chunks(len(rows), len(copy)):
         copy[:, chunk] = (rows[chunk] if columns is None else rows[chunk].take(columns, axis=1)).T
@@ -41,7 +46,12 @@ def transposed(rows: Array, columns: Ints | None = None) -> Array:
 
 
 def pooled_ranks(features: Array, is_measurement: Bools, runtime: Runtime) -> Array:
-    """Return the features with each measurement replaced by its rank. L1 distances are then like Gower's."""
+    """Return the features with each measurement replaced by its rank. L1 distances are then like Gower's.
+
+    Sparse features get the ranks of `_sparse_ranks`, which serve only for distances.
+    """
+    if isinstance(features, SparseRows):
+        return _sparse_ranks(features, features)
     ranks = scratch_array(features.shape, np.float32)
     for columns in runtime.progress.track(row_chunks(features.shape[1], len(features), multiple=16)):
         shares = midranks(transposed(features[:, columns]), runtime)
@@ -52,11 +62,44 @@ def pooled_ranks(features: Array, is_measurement: Bools, runtime: Runtime) -> Ar
 
 def ranks_among(pooled: Array, features: Array, is_measurement: Bools) -> Array:
     """Return the ranks that `pooled_ranks` would give to new rows among the pooled ones."""
-    ranks = np.empty(features.shape, np.float32)
+    if isinstance(pooled, SparseRows):
+        return _sparse_ranks(pooled, SparseRows.of(features))
+    ranks, features = np.empty(features.shape, np.float32), np.asarray(features)
     for j in np.flatnonzero(is_measurement):
         search = np.sort(pooled[:, j]).searchsorted
         ranks[:, j] = (search(features[:, j]) + search(features[:, j], "right")) / (2 * len(pooled))
     return _with_indicators(ranks, features, is_measurement)
+
+
+def _sparse_ranks(pooled: SparseRows, features: SparseRows) -> Array:
+    """Return the features' ranks among the pooled rows, less the rank of 0, so that they stay sparse."""
+    known, wanted = pooled.by_column, features.by_column
+    ranks = np.empty(wanted.nnz, np.float32)
+    for j in np.flatnonzero(np.diff(wanted.indptr)).tolist():
+        stored, places = known.data[known.indptr[j] : known.indptr[j + 1]], slice(*wanted.indptr[j : j + 2])
+        values = np.append(wanted.data[places], np.zeros(1, wanted.dtype))
+        search, zeros = np.sort(stored).searchsorted, len(pooled) - len(stored)
+        twice = search(values) + search(values, "right") + np.where(values > 0, zeros, -zeros) * (values != 0)
+        ranks[places] = (twice[:-1] - twice[-1]) / (2 * len(pooled))
+    return cast(Array, SparseRows(type(wanted)((ranks, wanted.indices, wanted.indptr), shape=wanted.shape)))
+
+
+class ColumnRanks(LazyArray):
+    """The ranks of sparse features, as `pooled_ranks` gives those of dense ones. They are made when read."""
+
+    def __init__(self, features: SparseRows, runtime: Runtime) -> None:
+        self._features, self._runtime, self.shape = features, runtime, features.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.float32)
+
+    def of_columns(self, columns: Ints) -> Array:
+        """Return these columns' ranks as (columns, rows)."""
+        return midranks(self._features.take(columns, axis=1).T, self._runtime)
+
+    def cells(self, rows: Ints, columns: Ints) -> Array:
+        return self.of_columns(columns).T[rows]
 
 
 def _with_indicators(ranks: Array, features: Array, is_measurement: Bools) -> Array:

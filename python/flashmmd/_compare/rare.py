@@ -86,7 +86,10 @@ def _column_sets(rows: PooledRows, at: int, some: Ints) -> Iterator[RareSet]:
             edge = column.show(values[far].min() if side > 0 else values[far].max())
             yield RareSet(at, far, f"at {'least' if side > 0 else 'most'} {edge}", "rare values")
         stuck = _stuck_value(values[some])
-        if stuck is not None and _FEWEST_ROWS <= len(equal := np.flatnonzero(values == stuck)) <= most:
+        if (
+            stuck is not None
+            and _FEWEST_ROWS <= len(equal := np.flatnonzero(np.equal(values, stuck))) <= most
+        ):
             yield RareSet(at, equal, f"exactly {column.show(stuck)}", "rare values")
     elif column.has_levels:
         counts = level_counts(values, len(column.levels) or 2)[:-1]

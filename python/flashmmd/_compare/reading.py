@@ -1,20 +1,23 @@
 """Reads what `compare` is given: two tables, two arrays, or rows for a features map."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._base.arrays import as_numbers, released_chunks
+from .._base.extras import frame_columns
 from .._base.scratch import scratch_array
+from .._base.sparse import SparseRows, columns_at
 from .._base.types import Array
 from .._features.raw_rows import RawRows, table_keys, with_columns
 from .._methods.guarding import at_one_precision
+from .._rows.annotated import is_annotated
 from .._rows.samples import Samples
 from .._tables.adapters import is_table, name_as_text
 from .._tables.matching import match_names, select
 from .._tables.pooling import pool_tables, pooled_labels, table_of_array, without_keys
-from .._tables.table import Column
 from .rows import PooledRows, as_images
 
 _MOST_FIELDS = 256  # An array with more columns is an embedding, so none of them is a key.
@@ -51,11 +54,20 @@ def read_input(
     samples = at_one_precision(samples, names)[0] if is_auto else samples
     rows = _of_samples(samples, names)
     del samples  # It may hold a rounded copy of the rows.
+    if variables := next((frame_columns(data) for data in (x, y) if is_annotated(data)), None):
+        named = (
+            replace(c, name=name) for c, name in zip(rows.table.columns, _distinct(variables), strict=True)
+        )
+        rows = replace(rows, table=replace(rows.table, columns=tuple(named)), variables=variables)
     if not takes_all:
         labels = [column.name for column in rows.table.columns]
         matches = select(match_names(labels, labels), columns, drop)
         rows = _with_columns(rows, [match.name for match in matches])
-    if rows.images is not None or len(rows.table.columns) > _MOST_FIELDS:
+    if (
+        rows.images is not None
+        or len(rows.table.columns) > _MOST_FIELDS
+        or isinstance(rows.features, SparseRows)
+    ):
         return rows, design
     kept = without_keys(rows.table, is_asked=columns is not None)
     if len(kept.columns) < len(rows.table.columns):
@@ -93,21 +105,31 @@ def raw_images(raw: RawRows) -> Array | None:
         return None
 
 
+def _distinct(variables: list[Any]) -> list[str]:
+    """Return the names as text. One that repeats is followed by its column's position."""
+    counts = Counter(map(str, variables))
+    return [name if counts[name] == 1 else f"{name} ({at})" for at, name in enumerate(map(str, variables))]
+
+
 def _of_samples(samples: Samples, names: Names) -> PooledRows:
-    pooled, (m, n), row_shape = samples.pooled(), samples.sizes, tuple(samples.parts["x"].shape[1:])
+    pooled, (m, n), row_shape = samples.pooled_as_stored(), samples.sizes, tuple(samples.parts["x"].shape[1:])
     table = table_of_array(pooled, (m, n), names)
-    return PooledRows(table, pooled, images=as_images(pooled, row_shape), row_shape=row_shape)
+    images = None if samples.is_sparse else as_images(pooled, row_shape)
+    return PooledRows(table, pooled, images=images, row_shape=row_shape)
 
 
 def _with_columns(rows: PooledRows, names: list[str]) -> PooledRows:
-    """Return some columns of arrays. Each is named by its position in the caller's arrays."""
-    chosen = np.sort([int(name) for name in names])
-    places = chosen if rows.chosen is None else np.searchsorted(rows.chosen, chosen)
-    pooled = scratch_array((len(rows.features), len(chosen)), rows.features.dtype)
-    for chunk in released_chunks(rows.features):
-        pooled[chunk] = rows.features[chunk].take(places, axis=1)
-    named = tuple(Column(str(j), "number", values) for j, values in zip(chosen, pooled.T, strict=True))
-    return PooledRows(replace(rows.table, columns=named), pooled, row_shape=rows.row_shape, chosen=chosen)
+    """Return the columns of arrays that have these names, in their old order."""
+    places = np.flatnonzero(np.isin([column.name for column in rows.table.columns], names))
+    if isinstance(rows.features, SparseRows):
+        pooled = Samples({"z": columns_at(rows.features, places)}).pooled_as_stored()
+    else:
+        pooled = scratch_array((len(rows.features), len(places)), rows.features.dtype)
+        for chunk in released_chunks(rows.features):
+            pooled[chunk] = rows.features[chunk].take(places, axis=1)
+    table = replace(rows.table, columns=tuple(rows.table.columns[at] for at in places))
+    chosen = places if rows.chosen is None else rows.chosen[places]
+    return replace(rows, table=table, images=None, chosen=chosen).holding(pooled)
 
 
 def _read_design(x: Any, y: Any, drop: Any, names: Names, design: Design) -> tuple[Any, Design]:

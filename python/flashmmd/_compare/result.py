@@ -80,7 +80,7 @@ class CompareResult(TestResult):
                     "A pickled or copied result does not keep its features map. Run compare again, or call "
                     "witness() without points for the samples' own rows."
                 )
-            return self._witness.at(self._embedding.at(points, runtime), runtime)
+            return self._witness.at(self._witness.rows.scaled(self._embedding.at(points, runtime)), runtime)
 
     def plot(self, kind: str | None = None, *, ax: Any = None) -> "Figure":
         """Draw an overview, or the kind "null", "scales", "columns", "pairs", "witness" or "images"."""

@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .._base.arrays import as_numbers, column_extremes, require_finite
+from .._base.arrays import column_extremes, require_finite
+from .._base.extras import frame_columns
 from .._base.machine import require_copies
 from .._base.mapped import release
 from .._base.scratch import ColumnStore, scratch_array
+from .._base.sparse import SparseRows, columns_at, columns_of, rows_at
 from .._base.types import Array, Bools, Ints
+from .._rows.samples import Samples, as_host_rows
 from .._tables.encoding import Encoding
 from .._tables.pooling import conform
 from .._tables.table import Table
@@ -29,11 +32,29 @@ class PooledRows:
     images: Array | None = None
     row_shape: tuple[int, ...] = ()
     chosen: Ints | None = None  # These columns are compared, if not all are.
+    variables: list[Any] | None = None  # These are an AnnData's names of all its columns.
+    has_unit_length: bool = False
 
     @classmethod
     def of_table(cls, table: Table) -> "PooledRows":
         encoding = Encoding.fit(table)
         return cls(table, _encode(table, encoding, [column.values for column in table.columns]), encoding)
+
+    def holding(self, features: Array) -> "PooledRows":
+        """Return arrays with other values in place of these."""
+        pairs = zip(self.table.columns, columns_of(features), strict=True)
+        columns = tuple(replace(column, values=values) for column, values in pairs)
+        return replace(self, table=replace(self.table, columns=columns), features=features)
+
+    def unit_length(self) -> "PooledRows":
+        """Return the rows scaled to length 1."""
+        table, features = self.table, self.features
+        if self.encoding is not None:
+            features = _numbers(table, [column.values for column in table.columns])
+            table = replace(table, columns=tuple(replace(column, origin=0) for column in table.columns))
+        halves = Samples(dict(zip(table.names, _halves(features, table.sizes[0]), strict=True)), True)
+        scaled = replace(self, table=table).holding(halves.unit_length().pooled_as_stored())
+        return replace(scaled if self.encoding is None else self.of_table(scaled.table), has_unit_length=True)
 
     def take(self, rows: tuple[Ints, ...] | None) -> "PooledRows":
         """Return some rows of each sample, or all, with the same encoding."""
@@ -41,19 +62,18 @@ class PooledRows:
             return self
         chosen = np.concatenate([rows[0], self.table.sizes[0] + rows[1]])
         features, store = take_rows(self.features, chosen), ColumnStore(len(chosen), len(self.table.columns))
-        columns = tuple(
-            replace(old, values=features[:, j] if self.encoding is None else store.keep(old.values[chosen]))
-            for j, old in enumerate(self.table.columns)
-        )
-        table = replace(self.table, columns=columns, sizes=(len(rows[0]), len(rows[1])))
-        return replace(self, table=table, features=features)
+        table = replace(self.table, sizes=(len(rows[0]), len(rows[1])))
+        if self.encoding is None:
+            return replace(self, table=table).holding(features)
+        columns = tuple(replace(old, values=store.keep(old.values[chosen])) for old in table.columns)
+        return replace(self, table=replace(table, columns=columns), features=features)
 
     def records(self) -> tuple[list[Array], list[Array]]:
         """Return each sample with one number for each cell, and infinity for a missing one.
 
         Return them also without dates, as a row that is logged again may get a new one.
         """
-        matrix, split, kept = self.features, self.table.sizes[:1], self.features.shape[1]
+        matrix, split, kept = self.features, self.table.sizes[0], self.features.shape[1]
         if self.encoding is not None:
             columns = sorted(self.table.columns, key=lambda column: column.kind == "date")
             matrix = scratch_array((len(matrix), len(columns)), np.float64, "F")
@@ -62,7 +82,8 @@ class PooledRows:
                 release(target)
             others = sum(column.kind != "date" for column in columns)
             kept = others if others > 1 else len(columns)
-        return np.split(matrix, split), np.split(matrix[:, :kept], split)
+        halves = _halves(matrix, split)
+        return halves, halves if kept == matrix.shape[1] else _halves(matrix[:, :kept], split)
 
     @property
     def is_measurement(self) -> Bools:
@@ -114,23 +135,54 @@ class PooledRows:
     def standardised(self, chosen: Ints | slice = slice(None)) -> Array:
         """Return rows whose features have comparable units. An array's are taken to have those already."""
         if self.encoding is None or self.is_standardised:
-            return self.features[chosen]
+            return rows_at(self.features, chosen)
         return self.encoding.standardised([column.values[chosen] for column in self.table.columns])
 
     def features_of(self, points: Any) -> Array:
         """Return the features of new rows, encoded as these were."""
         if self.encoding is not None:
-            return _encode(self.table, self.encoding, conform(self.table, points))
-        array = as_numbers(points, "points")
+            values = conform(self.table, points)
+            values = list(self.scaled(_numbers(self.table, values)).T) if self.has_unit_length else values
+            return _encode(self.table, self.encoding, values)
+        if self.variables and frame_columns(points) not in (None, self.variables):
+            raise ValueError(
+                "points and the samples name their columns differently. Give it their var_names."
+            )
+        array = as_host_rows(points, "points")
         if array.ndim == 0 or array.size == 0 or math.prod(array.shape[1:]) != math.prod(self.row_shape):
             raise ValueError(
                 f"points has shape {array.shape}, but needs one row per point, each of shape "
                 f"{self.row_shape}. For a single point, pass [point]."
             )
-        require_copies(array.size, "Pass fewer points at a time.")
+        if not isinstance(array, SparseRows):
+            require_copies(array.size, "Pass fewer points at a time.")
+            array = array.reshape(len(array), -1)
         require_finite(array, "points")
-        array = array.reshape(len(array), -1)
-        return array if self.chosen is None else array[:, self.chosen]
+        return self.scaled(array if self.chosen is None else columns_at(array, self.chosen))
+
+    def scaled(self, points: Array) -> Array:
+        """Return new flat rows at length 1, if these were scaled to that."""
+        return (
+            Samples({"points": points}).unit_length().pooled_as_stored() if self.has_unit_length else points
+        )
+
+
+def _halves(pooled: Array, split: int) -> list[Array]:
+    return [rows_at(pooled, slice(split)), rows_at(pooled, slice(split, None))]
+
+
+def _numbers(table: Table, values: list[Array]) -> Array:
+    """Return the columns as a matrix, or refuse them unless they hold only finite numbers."""
+    matrix = scratch_array((len(values[0]), len(values)), np.float64, "F")
+    for target, column, cells in zip(matrix.T, table.columns, values, strict=True):
+        low, high = column.infinities
+        if column.kind != "number" or column.clock or not ((low < cells) & (cells < high)).all():
+            raise ValueError(
+                f"metric='cosine' needs a finite number in every cell, but column {column.name!r} holds "
+                "something else. Choose the embedding with columns=, or remove those rows."
+            )
+        np.add(cells, float(column.origin), out=target)
+    return matrix
 
 
 def _is_mixed(table: Table, encoding: Encoding) -> bool:

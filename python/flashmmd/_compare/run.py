@@ -13,6 +13,8 @@ from .._engine.devices import falling_back, open_runtime
 from .._engine.near.budget import check_max_pairs
 from .._engine.runtime import Runtime
 from .._features import Embedding
+from .._rows.annotated import annotated_labels, in_obsm
+from .._rows.samples import is_cosine
 from .._units.arrangements import Arrangement, arrangements
 from .._units.permutations import PERMUTE, Permutations
 from .comparison import Comparison
@@ -23,6 +25,10 @@ _FEATURES_NOTE = (
     "The rows were compared by their features, numbered from 0, so the findings describe those. A difference "
     "that the features do not show goes unseen."
 )
+_COSINE_NOTE = (
+    "Each row was scaled to length 1, so the findings describe the scaled rows. A difference in their "
+    "lengths alone goes unseen."
+)
 
 
 def compare(
@@ -32,6 +38,8 @@ def compare(
     columns: str | int | Iterable[str | int] | None = None,
     drop: str | int | Iterable[str | int] | None = None,
     features: Any = None,
+    obsm: str | None = None,
+    metric: str = "euclidean",
     names: tuple[str, str] = ("x", "y"),
     strata: Any = None,
     groups: Any = None,
@@ -53,13 +61,17 @@ def compare(
     x, y : two tables, or two arrays
         Tables (pandas, Polars, Arrow, or dicts of columns) may hold numbers, categories, booleans, dates
         and missing cells, and their columns are matched by name. Arrays hold numbers, one row per
-        observation, such as embeddings or images.
+        observation, such as embeddings or images. They may be sparse matrices, or AnnData, whose `var_names`
+        name the columns.
     columns, drop : a name or a list of names, optional
         The columns to compare, and those to leave out. An array's columns are named by position, from 0.
         Keys, such as ids and time stamps, are left out unless `columns` names them.
     features : callable, PyTorch module or scikit-learn transformer, optional
         As for `mmd_fuse`. It is given the columns that `columns`, `drop`, `strata` and `groups` leave of a
         table. The result's `columns` are then the features, while `witness` still takes original rows.
+    obsm, metric
+        As for `mmd_fuse`. Under "cosine", the findings describe the scaled rows, and a table must hold
+        only numbers.
     names : two strings
         What messages and reports call the samples.
     strata, groups : optional
@@ -89,6 +101,8 @@ def compare(
     [('3', 'spread')]
     """
     limit, seed, names = check_max_pairs(max_pairs), Seed.from_rng(rng), checked_names(names)
+    strata, groups = (annotated_labels(x, y, labels, names) for labels in (strata, groups))
+    (x, y), is_scaled = in_obsm(x, y, obsm, names), is_cosine(metric)
     is_auto, design = one_of(permute, "permute", PERMUTE) == "auto", {"strata": strata, "groups": groups}
     fields: dict[str, Any] = {}
     with (
@@ -108,6 +122,9 @@ def compare(
             rows, fields["_raw_images"] = read_features(values, names), raw_images(raw)
             del values  # `rows` has a copy.
             note(_FEATURES_NOTE)
+        if is_scaled:
+            rows = rows.unit_length()
+            note(_COSINE_NOTE)
         tried = [Arrangement(permute, **design)]
         if is_auto:
             records, identities = rows.records()

@@ -7,6 +7,8 @@ import math
 
 import numpy as np
 
+from .._base.arrays import column_chunks
+from .._base.sparse import SparseRows, columns_at, rows_at
 from .._base.types import Array, Bools, Floats, Ints
 from .._engine.components import as_points
 from .._engine.runtime import Runtime
@@ -42,16 +44,23 @@ def _split(units: Ints, in_x: Bools, rng: np.random.Generator) -> list[Ints] | N
     return parts if all(len(np.unique(codes[part])) >= 2 for part in parts) else None
 
 
-def _relevance(ranks: Array, split: int, runtime: Runtime) -> Floats:
-    """Return how plainly each feature differs in the training rows, alone or in a pair. Chance gets 0."""
+def _squared_gaps(ranks: Array, split: int) -> Floats:
+    """Return for each feature the squared gaps in location and in spread, in standard errors."""
     features = np.ascontiguousarray(ranks.T)
     centred = features - features.mean(axis=1, keepdims=True)
     squares = np.zeros(len(features))
     for scores in (centred, np.abs(centred)):
         gap = scores[:, :split].mean(axis=1) - scores[:, split:].mean(axis=1)
         squares += gap**2 / np.maximum(scores.var(axis=1), 1e-9) / (1 / split + 1 / (len(ranks) - split))
-    relevance = np.maximum(squares - 2 * math.log(len(features)) - 6, 0)
-    if 1 < len(features) <= _MOST_PAIRED:
+    return squares
+
+
+def _relevance(ranks: Array, split: int, runtime: Runtime) -> Floats:
+    """Return how plainly each feature differs in the training rows, alone or in a pair. Chance gets 0."""
+    squares = np.concatenate([_squared_gaps(chunk, split) for chunk in column_chunks(ranks)])
+    relevance = np.maximum(squares - 2 * math.log(len(squares)) - 6, 0)
+    if 1 < len(squares) <= _MOST_PAIRED:
+        features = np.ascontiguousarray(np.asarray(ranks).T)
         changes = correlation_changes(features[:, :split], features[:, split:], runtime)
         np.fill_diagonal(changes, 0)
         relevance += np.maximum(np.square(changes.max(axis=1)) - 4 * math.log(len(features)) - 6, 0)
@@ -60,8 +69,8 @@ def _relevance(ranks: Array, split: int, runtime: Runtime) -> Floats:
 
 def _kernel(ranks: Array, training: int, runtime: Runtime) -> Array:
     """Return a Laplace kernel between all the rows and the first `training` of them."""
-    a, b = as_points(ranks), as_points(ranks[:training])
-    values = runtime.runner.cross_measures(a.panels, a.rows, b.panels, b.rows, Measure.L1).astype(np.float32)
+    a, b = as_points(ranks), as_points(rows_at(ranks, slice(training)))
+    values = a.measures(b, Measure.L1, runtime.runner).astype(np.float32)
     values *= -1 / max(float(values[:training].mean()), 1e-9)
     return np.asarray(np.exp(values, out=values))
 
@@ -116,10 +125,20 @@ def separation(
         return Separation(0.5, 0.0, 1.0)
     x_train, y_train, x_held, _ = parts
     chosen, training = drawn[np.concatenate(parts)], len(x_train) + len(y_train)
-    ranks = pooled_ranks(rows.features[chosen], rows.is_measurement, runtime)
-    kernel, relevance = _kernel(ranks, training, runtime), _relevance(ranks[:training], len(x_train), runtime)
+    ranks = pooled_ranks(rows_at(rows.features, chosen), rows.is_measurement, runtime)
+    kernel = _kernel(ranks, training, runtime)
+    relevance = _relevance(rows_at(ranks, slice(training)), len(x_train), runtime)
     if relevance.any():
-        kernel += _kernel((ranks * relevance.astype(np.float32))[:, relevance > 0], training, runtime)
+        kept, weights = (
+            columns_at(ranks, np.flatnonzero(relevance)),
+            relevance[relevance > 0].astype(np.float32),
+        )
+        if isinstance(kept, SparseRows):
+            kernel += _kernel(
+                kept.with_values(kept.stored_values * weights[kept.matrix.indices]), training, runtime
+            )
+        else:
+            kernel += _kernel(kept * weights, training, runtime)
     targets = np.repeat([len(y_train), -len(x_train)], [len(x_train), len(y_train)]) / training
     scores = np.einsum("ij,j->i", kernel[training:], _solve(kernel[:training], targets))
     return _area(scores, len(x_held), (chosen if units is None else units[chosen])[training:], runtime)

@@ -1,11 +1,14 @@
 """Principal components of the pooled rows, each scaled to unit variance."""
 
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
 from .._base.arrays import row_chunks
+from .._base.lazy import LazyArray
 from .._base.scratch import scratch_array
+from .._base.sparse import SparseRows
 from .._base.types import Array, Bools, Floats, Ints
 from .._engine.components import as_points, leading_whitener, products, whitener
 from .._engine.frame import subtract
@@ -79,15 +82,18 @@ class WhitenedSpace:
         values = scratch_array((len(features), self.components + len(self.indicators)), np.float32)
         axes = as_points(self.axes)
         for chunk in runtime.progress.track(row_chunks(len(features), len(self.measured), multiple=128)):
-            rows = as_points(self._standardised(features[chunk]))
+            cells = features[chunk]
+            rows = as_points(self._standardised(cells))
             values[chunk, : self.components] = products(rows, axes, runtime)
-            values[chunk, self.components :] = _INDICATOR_RANGE * features[chunk, self.indicators]
+            values[chunk, self.components :] = _INDICATOR_RANGE * cells[:, self.indicators]
         return values
 
     def remainder(self, leading: int, features: Array, runtime: Runtime) -> Array:
         """Return the components after the leading ones and, for wide rows, what all leave of each column."""
         left = len(self.measured) * (len(self.measured) > _MOST_WHITENED)
         further = self.components - leading
+        if left and isinstance(features, SparseRows):
+            return _Remainder(self, leading, features, runtime)
         values = scratch_array((further + left, len(features)), np.float32)
         axes, loadings = as_points(self.axes), as_points(self.axes.T / np.square(self.axes).sum(axis=1))
         for chunk in row_chunks(len(features) * bool(len(values)), len(self.measured), multiple=128):
@@ -97,3 +103,30 @@ class WhitenedSpace:
             if left:
                 values[further:, chunk] = (rows - products(as_points(components), loadings, runtime)).T
         return values
+
+
+class _Remainder(LazyArray):
+    """What `WhitenedSpace.remainder` returns for wide sparse rows. Its variables are made when read."""
+
+    def __init__(self, space: WhitenedSpace, leading: int, features: SparseRows, runtime: Runtime) -> None:
+        self._space, self._leading, self._features, self._runtime = space, leading, features, runtime
+        self._components = space.transform(cast(Array, features), runtime)
+        self._loadings = space.axes.T / np.square(space.axes).sum(axis=1)
+        self.shape = (space.components - leading + len(space.measured), len(features))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.float32)
+
+    def cells(self, rows: Ints, columns: Ints) -> Array:
+        space, further = self._space, self._space.components - self._leading
+        at, values = rows[rows >= further] - further, np.empty((len(rows), self.shape[1]), np.float32)
+        values[rows < further] = self._components.T[self._leading + rows[rows < further]]
+        if len(at):
+            cells = subtract(self._features.take(space.measured[at], axis=1), space.origin[at])
+            cells = (
+                np.clip(cells, space.limits[0][at], space.limits[1][at]) / space.scale[at] - space.mean[at]
+            )
+            fitted = products(as_points(self._components), as_points(self._loadings[at]), self._runtime)
+            values[rows >= further] = (cells - fitted).T
+        return values[:, columns]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from .._base.sparse import columns_at
 from .._base.types import Array, Floats, Ints
 from .._engine.runtime import Runtime
 from .._explain.witness import point_witness
@@ -38,7 +39,11 @@ class Witness:
     def _transform(self, features: Array, runtime: Runtime) -> Array:
         if self.view in ("ranks", FOCUSED):
             used = self.focus if self.view == FOCUSED else slice(None)
-            return ranks_among(self.rows.features[:, used], features[:, used], self.rows.is_measurement[used])
+            return ranks_among(
+                columns_at(self.rows.features, used),
+                columns_at(features, used),
+                self.rows.is_measurement[used],
+            )
         if self.view == "whitened" and self.whitening is not None:
             return self.whitening.transform(features, runtime)
         return features

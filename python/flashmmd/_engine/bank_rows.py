@@ -14,7 +14,7 @@ from .backend import Backend, Rows
 from .estimates import NEGLIGIBLE_ROUNDING
 from .frame import SAMPLE_ROWS, Extent, distance_frame, product_frame
 from .function_source import FunctionSource
-from .gram import MatrixSource, PointSource, Source
+from .gram import MOST_ROWS_FOR_EXACT_QUANTILES, MatrixSource, PointSource, Source
 from .plan import Plan
 from .points import Points
 
@@ -30,7 +30,8 @@ class BankRows:
         self, samples: Samples, random_order: Ints, bank: Bank, backend: Backend, plan: Plan
     ) -> None:
         self.samples, self.bank, self.backend, self.runtime = samples, bank, backend, backend.runtime
-        self.rows = backend.load(samples, random_order if plan.may_approximate else None)
+        self.is_sparse, held = plan.is_sparse, samples if plan.is_sparse else samples.dense()
+        self.rows = backend.load(held, random_order if plan.may_approximate else None)
         # Pilots read these rows, which are a label-blind draw.
         self.sample = (np.arange(samples.rows) if plan.may_approximate else random_order)[:SAMPLE_ROWS].copy()
         self.may_round = not plan.is_exact
@@ -48,6 +49,16 @@ class BankRows:
     def float64_points(self) -> Points:
         """Return the points for a function that may jump at a distance which the rows have exactly."""
         return self.rows.points(distance_frame(self.extent, False, np.inf))
+
+    def exact_kernels(self) -> tuple[Kernel, ...]:
+        """Return the bank's kernels, with bandwidths that need no pass of a fast engine."""
+        backend, wanted = self.backend, self.bank.wanted_distances
+        if not wanted or self.is_sparse or self.samples.rows <= MOST_ROWS_FOR_EXACT_QUANTILES:
+            return self.bank.kernels({m: backend.exact_distances(self.distance_points, m) for m in wanted})
+        points = self.distance_points
+        histograms = backend.survey(points, {m: backend.pilot(points, m, self.sample) for m in wanted})
+        distances = {m: h.distances(points.rows, points.frame.unit) for m, h in histograms.items()}
+        return self.bank.kernels(distances)
 
     def all_but(self, positions: list[int]) -> list[int]:
         """Return the positions of the bank's other kernels."""

@@ -15,7 +15,7 @@ from .centring import null_scores, null_weight_sets, scores_from_sums
 from .cpu import CpuBackend, HostRows
 from .estimates import FEWEST_FOR_SPREAD, NEGLIGIBLE_ROUNDING, Estimates, unbiased
 from .far_rows import sums_around_far_rows
-from .gram import MOST_ROWS_FOR_EXACT_QUANTILES, gram_sums
+from .gram import gram_sums
 from .plan import Plan, make_plan
 from .sums import PairSums
 from .sweep.column import ColumnDistances, SortedColumn
@@ -36,7 +36,7 @@ class RowEngines:
         elif work.may_round:
             work.kernels, counted = self._fast_sums(work.bank, plan.may_approximate, sums)
         else:
-            work.kernels = self._exact_bandwidths()
+            work.kernels = work.exact_kernels()
         self.rounded = [k for k in counted if not work.has_spike(work.kernels[k])]
         rest = work.all_but(self.rounded + self._swept)
         if (work.may_round or plan.swept) and rest and backend.name == "cpu":
@@ -75,15 +75,6 @@ class RowEngines:
         if work.backend.name == "cpu":
             done += sums_around_far_rows(work, replace(bank, entries=kernels), done, labellings, sums)
         return kernels, done
-
-    def _exact_bandwidths(self) -> tuple[Kernel, ...]:
-        work, backend, wanted = self._work, self._work.backend, self._work.bank.wanted_distances
-        if not wanted or work.samples.rows <= MOST_ROWS_FOR_EXACT_QUANTILES:
-            return work.bank.kernels({m: backend.exact_distances(work.distance_points, m) for m in wanted})
-        points = work.distance_points
-        histograms = backend.survey(points, {m: backend.pilot(points, m, work.sample) for m in wanted})
-        distances = {m: h.distances(points.rows, points.frame.unit) for m, h in histograms.items()}
-        return work.bank.kernels(distances)
 
     def _run_sweep(self, positions: list[int]) -> None:
         """Choose the whole bank's bandwidths, and fill the sums of the kernels that the sweep resolves."""

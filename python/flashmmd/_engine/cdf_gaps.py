@@ -57,7 +57,7 @@ class SortedWalks:
         """
         runner = self._runtime.runner
         chunk = as_points(probes, is_float32=False)
-        values = runner.cross_measures(*chunk.native, *self._points.native, measure)
+        values = chunk.measures(self._points, measure, runner)
         order = np.argsort(values, axis=1)
         weights = weigh(np.take_along_axis(values, order, axis=1))
         labels = self._runtime.progress.track(self._words)

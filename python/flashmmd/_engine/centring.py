@@ -24,8 +24,7 @@ def null_scores(source: Source, w0: Floats, runtime: Runtime) -> Floats:
     """Return K w0 for each kernel of a source on the host, as (kernels, rows)."""
     rows, weights = len(w0), null_weight_sets(w0)
     if isinstance(source, PointSource):
-        points = source.points.native
-        sums = runtime.runner.kernel_sums(*points, *points, source.specs, weights, True, False)[0]
+        sums = source.points.kernel_sums(source.points, source.specs, weights, True, False, runtime)[0]
     else:
         sums = np.empty((1, len(weights), rows))
         for chunk in runtime.progress.track(row_chunks(rows, rows)):

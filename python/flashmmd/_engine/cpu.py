@@ -1,5 +1,6 @@
 """The CPU as a Backend."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,11 +18,15 @@ from .backend import NativeSums, Rows
 from .count.counter import Counter, count_sums
 from .frame import Extent, Frame
 from .histogram import Histogram, Pilot
-from .points import Points
+from .points import Points, SparsePoints
 from .runtime import Runtime
 from .sums import PairSums
+from .terms import TermKind
+from .tiled import TILE_ROWS, tiled_gram, tiled_table
 
 _QUANTILE_CHUNK_ROWS = 256  # Exact distances are taken from this many rows at a time, to bound the memory.
+_MOST_EXACT_SPARSE = 4096  # More sparse rows give their quantiles from the pairs within random tiles.
+_SAMPLED_TILES = 32  # This many tiles hold 4 million pairs.
 _SPAN_ROWS = 4096  # A few rows are measured against this many at a time, likewise.
 
 
@@ -60,7 +65,7 @@ class CpuBackend:
         return "cpu"
 
     def load(self, samples: Samples, order: Ints | None) -> Rows:
-        return HostRows(samples.pooled(order))
+        return HostRows(samples.pooled_as_stored(order))
 
     def labels(self, labellings: Labellings, start: int, stop: int) -> Any:
         return self.labels_on_host(labellings, start, stop)
@@ -70,6 +75,8 @@ class CpuBackend:
         return words
 
     def pair_measures(self, points: Points, measure: Measure, first: Ints, second: Ints) -> Floats:
+        if isinstance(points, SparsePoints):
+            return points.paired(first, second, measure)
         measures = np.empty(len(first))
         for chunk in row_chunks(len(first), points.columns):
             a, b = (points.take(rows[chunk]).astype(np.float64) for rows in (first, second))
@@ -86,6 +93,8 @@ class CpuBackend:
         return self.counter(points, pilots).survey()
 
     def exact_distances(self, points: Points, measure: Measure) -> PooledDistances:
+        if isinstance(points, SparsePoints) and points.rows > _MOST_EXACT_SPARSE:
+            return self._sampled_distances(points, measure)
         distances, filled = np.empty(points.rows * (points.rows - 1) // 2), 0
         for start in range(0, points.rows, _QUANTILE_CHUNK_ROWS):
             a, b = points.span(start, start + _QUANTILE_CHUNK_ROWS), points.span(start, points.rows)
@@ -96,7 +105,18 @@ class CpuBackend:
         distances *= points.frame.unit
         return SortedDistances(points.rows, distances[np.searchsorted(distances, 0, side="right") :])
 
+    def _sampled_distances(self, points: Points, measure: Measure) -> PooledDistances:
+        drawn = np.random.default_rng(0).permutation(points.rows)[: _SAMPLED_TILES * TILE_ROWS]
+        tiles = map(points.subset, np.array_split(drawn, -(-len(drawn) // TILE_ROWS)))
+        within = [self.between(tile, tile, measure)[np.triu_indices(tile.rows, 1)] for tile in tiles]
+        distances = np.sort(np.concatenate(within)) * points.frame.unit
+        positive, weight = distances[distances > 0], math.comb(points.rows, 2) / len(distances)
+        return SortedDistances(points.rows, positive, weight * np.arange(1.0, len(positive) + 1))
+
     def gram(self, points: Points, specs: list[KernelSpec], labels: Any) -> NativeSums:
+        if isinstance(points, SparsePoints):
+            tiles = points.tiles(points, specs, self.runtime.runner)
+            return tiled_gram(tiles, len(specs), points.rows, labels, self.runtime)
         return self.runtime.runner.gram(*points.native, specs, labels)
 
     def gram_of_matrix(self, matrix: Array, index: Ints, labels: Any) -> NativeSums:
@@ -115,6 +135,10 @@ class CpuBackend:
         return count_sums(self.counter(points, pilots), bank, labellings, sums)
 
     def unit_table(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
+        if isinstance(points, SparsePoints) and all(term[0] == TermKind.EXACT for term in terms):
+            tiles = points.tiles(points, [term[1] for term in terms], self.runtime.runner)
+            tables, squares = tiled_table(tiles, len(terms), starts, self.runtime)
+            return tables, np.column_stack([tables.sum(axis=(1, 2)), squares]).reshape(1, -1)
         return self.runtime.runner.unit_table(*points.native, terms, starts, 0, len(starts) - 1, 0)
 
     def sums_by_row(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
@@ -151,4 +175,4 @@ class CpuBackend:
         return Counter(points, pilots, self.runtime)
 
     def between(self, a: Points, b: Points, measure: Measure) -> Floats:
-        return self.runtime.runner.cross_measures(*a.native, *b.native, measure)
+        return a.measures(b, measure, self.runtime.runner)

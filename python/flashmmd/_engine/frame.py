@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base.arrays import column_extremes, row_chunks
+from .._base.sparse import SparseRows
 from .._base.types import Array, Floats, Ints
 from .._kernels.built_in import Kernel, Linear
 
@@ -26,6 +27,13 @@ def subtract(a: Array, b: Array) -> Floats:
     return np.asarray(np.subtract(a, b, dtype=np.promote_types(a.dtype, np.float64)), dtype=np.float64)
 
 
+def subtract_from_sparse(rows: SparseRows, origin: Array) -> SparseRows:
+    """Return rows - origin in float64. A median is 0 in all but the columns that are half full anyway."""
+    moved = np.flatnonzero(origin)
+    cells = rows.take(moved, axis=1) if len(moved) else np.empty((len(rows), 0), rows.dtype)
+    return rows.with_columns(moved, subtract(cells, origin[moved]))
+
+
 @dataclass(frozen=True)
 class Extent:
     """A label-blind summary of the rows. The arrays have one entry per column, in the rows' type."""
@@ -37,6 +45,8 @@ class Extent:
 
     @classmethod
     def of(cls, rows: Array, sample: Ints) -> "Extent":
+        if isinstance(rows, SparseRows):
+            return cls._of_sparse(rows, SparseRows(rows.matrix[sample]))
         drawn = rows[sample]
         gaps = [
             np.abs(subtract(drawn[1:][chunk], drawn[:-1][chunk])).max(axis=1)
@@ -45,6 +55,16 @@ class Extent:
         median = np.partition(drawn, len(drawn) // 2, axis=0)[len(drawn) // 2]
         lowest, highest = column_extremes(rows)
         return cls(lowest, highest, median, np.concatenate(gaps))
+
+    @classmethod
+    def _of_sparse(cls, rows: SparseRows, drawn: SparseRows) -> "Extent":
+        median, middle = np.zeros(rows.shape[1], rows.dtype), len(drawn) // 2
+        filled = np.flatnonzero(drawn.column_counts >= middle)
+        median[filled] = np.partition(drawn.take(filled, axis=1), middle, axis=0)[middle]
+        centred = subtract_from_sparse(drawn, median).matrix
+        gaps = abs(centred[1:] - centred[:-1]).max(axis=1).toarray().ravel()
+        lowest, highest = rows.extremes()
+        return cls(lowest, highest, median, gaps)
 
     @property
     def reach(self) -> Floats:

@@ -10,11 +10,10 @@ from .. import _cpu
 from .._base.arrays import slices
 from .._base.types import Array, Floats, Ints, Words
 from .._kernels.own import BlockKernel, DistanceKernel, FunctionKernel, block_type
-from .._units.labellings import WORD_ROWS
 from .backend import Backend, NativeSums
 from .points import Points
+from .tiled import tiled_gram
 
-TILE_ROWS = 512  # This is a multiple of kStripColumns, as the divide between two tiles must be.
 _PAIRED_ROWS = 32  # Single pairs are read off the diagonals of tiles this small.
 _ASYMMETRY = 1e-3  # This allows for a function that works in float32.
 
@@ -31,7 +30,7 @@ class FunctionSource:
         if isinstance(self.rows, Points):
             assert isinstance(self.kernel, DistanceKernel)
             a, b = self.rows.subset(first), self.rows.subset(second)
-            distances = self.runner.cross_measures(*a.native, *b.native, self.kernel._measure)
+            distances = a.measures(b, self.kernel._measure, self.runner)
             values = self.kernel._at(distances, self.rows.frame.unit)
         else:
             assert isinstance(self.kernel, BlockKernel)
@@ -51,26 +50,13 @@ class FunctionSource:
         return self.paired(self.index[first], self.index[second])[None]
 
     def sums(self, backend: Backend, labels: Words) -> NativeSums:
-        starts = range(0, len(self.index), TILE_ROWS)
-        tiles = [self.index[start : start + TILE_ROWS] for start in starts]
-        words = [labels[start // WORD_ROWS : (start + TILE_ROWS) // WORD_ROWS] for start in starts]
-        joint = np.zeros((2 * TILE_ROWS, 2 * TILE_ROWS))  # This spans two tiles. One corner is read.
-        total, lost = np.zeros((2, 2 * labels.shape[1] + 2))
-        pairs = [(i, j) for j in range(len(tiles)) for i in range(j + 1)]
-        for i, j in backend.runtime.progress.track(pairs):
-            values = self.block(tiles[i], tiles[j])
-            if i == j:
+        def tile(down: slice, across: slice) -> list[Floats]:
+            values = self.block(self.index[down], self.index[across])
+            if down == across:
                 self.require_symmetric(values)
-                tile_sums = self.runner.gram_of_matrix(values, np.arange(len(values)), words[i])
-            else:
-                joint[:TILE_ROWS, TILE_ROWS : TILE_ROWS + len(tiles[j])] = values
-                both = np.arange(TILE_ROWS + len(tiles[j])), np.vstack([words[i], words[j]])
-                tile_sums = self.runner.gram_of_matrix(joint, *both, TILE_ROWS)
-            # Kahan's summation keeps many tiles from parting true ties.
-            term = np.concatenate(tile_sums, axis=None) - lost
-            total, lost = total + term, (total + term - total) - term
-        split, both_marked, moments = np.split(total[None], [labels.shape[1], 2 * labels.shape[1]], axis=1)
-        return split, both_marked, moments
+            return [values]
+
+        return tiled_gram(tile, 1, len(self.index), labels, backend.runtime)
 
     @functools.cached_property
     def _dtype(self) -> np.dtype[Any]:

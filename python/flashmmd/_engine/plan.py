@@ -28,6 +28,7 @@ _MOST_DISTINCT = 4096  # The count engine merges equal rows into at most so many
 _FEWEST_COPIES = 16  # It needs this many copies of each, on average.
 _MOST_MERGED_ROWS = 2**24  # It merges no more rows than this.
 _NOTICEABLE_SECONDS = 30  # A shorter pass is not worth a search for equal rows.
+_SPARSE_COLUMNS = 4  # A row's stored value costs about as much as this many dense columns.
 _ADVICE = "For less work use compare or max_pairs='auto', or for more machines executor=."
 
 
@@ -44,6 +45,7 @@ class Plan:
     may_use_table: bool
     bytes: float
     seconds: float  # This is the time on one core.
+    is_sparse: bool = False  # This says that the engine reads sparse rows as they are.
 
     def __str__(self) -> str:
         units = f" in {self.units:,} units" if self.units < self.rows else ""
@@ -72,6 +74,8 @@ def make_plan(
     """Return the cheapest plan. It takes a faster, rounded path unasked only if it `may_approximate`."""
     rows, columns, count, kernels = samples.rows, samples.columns, labellings.count, bank.templates
     is_auto, design = runtime.engine == "auto", moved_units(labellings)
+    if is_sparse := samples.stays_sparse and reads_sparse_rows(runtime):
+        columns = _SPARSE_COLUMNS * samples.stored_values // rows + 2
     units = rows if design is None else len(design.observed)
     if runtime.engine == "count":
         _require_distances(kernels)
@@ -98,8 +102,13 @@ def make_plan(
         if tabling < np.inf and (is_asked_for or (rows > MOST_ROWS_AS_PUBLISHED and tabling < seconds)):
             swept, seconds, engine = [], tabling, "table"
 
+    if is_sparse and (engine != "table" or design is None):
+        seconds, engine = costs.gram_seconds(rows, columns, len(kernels), count), "gram"
+    elif is_sparse:
+        seconds = costs.gram_seconds(rows, columns, len(kernels), 0)
+
     # The sweep beats a GPU, and sending it a matrix takes as long as using the matrix.
-    gains = len(swept) < len(kernels) and bank.reads_data
+    gains = len(swept) < len(kernels) and bank.reads_data and not is_sparse
     device = choose_device(runtime, samples.device, seconds if gains else 0, bank.function_kernels)
     if device != "cpu" and engine != "table":
         may_narrow = samples.is_float32 or (may_approximate and is_auto)
@@ -113,8 +122,13 @@ def make_plan(
     else:
         holds_labels = bool(swept) or runtime.workers is None or not isinstance(labellings, RandomLabellings)
         size = costs.workspace_bytes(rows, len(kernels), count, runtime.threads, holds_labels)
-    precision = engine == "gram", may_approximate, may_use_table
-    return Plan(rows, units, count, engine, tuple(swept), device, *precision, size, seconds)
+    precision = engine == "gram" or is_sparse, may_approximate, may_use_table
+    return Plan(rows, units, count, engine, tuple(swept), device, *precision, size, seconds, is_sparse)
+
+
+def reads_sparse_rows(runtime: Runtime) -> bool:
+    """Return whether the call may run here in the gram or table engine, which alone can read sparse rows."""
+    return runtime.engine != "count" and runtime.workers is None and not runtime.device.startswith("cuda")
 
 
 def favours_table(samples: Samples, bank: Bank, runtime: Runtime) -> bool:
@@ -128,11 +142,11 @@ def favours_table(samples: Samples, bank: Bank, runtime: Runtime) -> bool:
 
 def has_few_distinct_rows(samples: Samples) -> bool:
     """Return whether the count engine will merge the equal rows."""
-    if samples.device is not None or samples.rows > _MOST_MERGED_ROWS:
+    if samples.device is not None or samples.stays_sparse or samples.rows > _MOST_MERGED_ROWS:
         return False
     most = min(_MOST_DISTINCT, samples.rows // _FEWEST_COPIES)
     seen: set[int] = set()
-    for part in map(np.asarray, samples.parts.values()):
+    for part in samples.parts.values():
         for chunk in row_chunks(len(part), 256 * samples.columns):
             flat = np.ascontiguousarray(part[chunk], np.float64).reshape(-1, samples.columns)
             seen.update(map(hash, flat.view(f"V{8 * samples.columns}").ravel().tolist()))

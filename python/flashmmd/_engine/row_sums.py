@@ -9,6 +9,7 @@ import numpy as np
 from .._base.arrays import row_chunks
 from .._base.machine import require_copies
 from .._base.seed import Seed, Stream
+from .._base.sparse import SparseRows
 from .._base.types import Array, Floats, Ints
 from .._kernels.built_in import DISTANCES, Energy, Kernel, Linear, Polynomial, Precomputed, ScaledKernel
 from .._kernels.own import BlockKernel, DistanceKernel
@@ -23,7 +24,7 @@ from .frame import SAMPLE_ROWS, distance_frame, float32_product_frame, identity_
 from .function_source import FunctionSource
 from .gram import MatrixSource
 from .plan import choose_device
-from .points import PANEL_ROWS, Points
+from .points import PANEL_ROWS, Points, SparsePoints
 from .runtime import Runtime
 from .sums import require_no_overflow
 from .terms import Term, exact_term, float32_term
@@ -61,7 +62,10 @@ def row_device(rows: Array | Samples, runtime: Runtime) -> str:
         rows.device if isinstance(rows, Samples) else None,
         costs.gram_seconds(count, columns, 1, 0),
     )
-    return "cpu" if runtime.workers is not None else choose_device(runtime, held_on, seconds)
+    is_sparse = rows.stays_sparse if isinstance(rows, Samples) else isinstance(rows, SparseRows)
+    return (
+        "cpu" if runtime.workers is not None else choose_device(runtime, held_on, 0 if is_sparse else seconds)
+    )
 
 
 def kernel_rows(
@@ -97,7 +101,7 @@ def kernel_rows(
     points = held.points(frame)
     if isinstance(kernel, DistanceKernel):
         return _MatrixRows(FunctionSource(kernel, points, np.arange(count), runtime.runner), runtime)
-    term = float32_term(kernel, points, 0) if may_narrow else None
+    term = float32_term(kernel, points, 0) if may_narrow and not isinstance(points, SparsePoints) else None
     is_moved = isinstance(kernel, Linear) and data_rows is not None
     queries = held.points(identity_frame(extent)) if is_moved else points
     return (_PointRows if device == "cpu" else _DeviceRows)(queries, points, kernel, runtime, term)
@@ -108,8 +112,9 @@ def _loaded(rows: Array | Samples, device: str, runtime: Runtime) -> Rows:
         return open_backend(device, runtime).load(
             rows if isinstance(rows, Samples) else Samples({"z": rows}), None
         )
-    pooled = rows.pooled() if isinstance(rows, Samples) else rows
-    require_copies(len(pooled) * (pooled.shape[1] + 40))  # Each row also holds a few dozen sums.
+    pooled = rows.pooled_as_stored() if isinstance(rows, Samples) else rows
+    values = len(pooled.stored_values) if isinstance(pooled, SparseRows) else pooled.size
+    require_copies(values + 40 * len(pooled))  # Each row also holds a few dozen sums.
     return HostRows(pooled)
 
 
@@ -144,8 +149,8 @@ class _PointRows:
             by_run = self._sums_by_run(self.term, b, np.array([0, *changes, b.rows]))
             sums, squares = np.einsum("wu,ouj->owj", weights[:, [0, *changes]], by_run)
             return sums, squares
-        runner, specs = self.runtime.runner, a.specs([self.kernel])
-        sums, squares = runner.kernel_sums(*a.native, *b.native, specs, weights, leave_out_own, with_squares)
+        specs = a.specs([self.kernel])
+        sums, squares = a.kernel_sums(b, specs, weights, leave_out_own, with_squares, self.runtime)
         require_no_overflow(self.kernel, sums, squares)
         return sums[0], squares[0] if with_squares else squares
 
@@ -159,14 +164,13 @@ class _PointRows:
     def matrix(self, others: KernelRows) -> Floats:
         assert isinstance(others, _PointRows)
         a, b = self.points, others.summed
-        measures = self.runtime.runner.cross_measures(*a.native, *b.native, self.kernel._measure)
+        measures = a.measures(b, self.kernel._measure, self.runtime.runner)
         return self._evaluate(measures.ravel()).reshape(a.rows, b.rows)
 
     def diagonal(self) -> Floats:
         if self.kernel._measure in DISTANCES:
             return np.full(len(self), 0.0 if isinstance(self.kernel, Energy) else 1.0)
-        products = np.einsum("pcr,pcr->pr", self.points.panels, self.summed.panels)
-        return self._evaluate(products.ravel()[: len(self)])
+        return self._evaluate(self.points.products(self.summed))
 
     def _evaluate(self, measures: Floats) -> Floats:
         values: Floats = self.runtime.runner.evaluate(self.points.specs([self.kernel]), measures)[0]

@@ -35,6 +35,7 @@ def mmd_critic(
     *,
     n_prototypes: int = 10,
     n_criticisms: int = 5,
+    metric: str = "euclidean",
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> CriticResult:
@@ -49,7 +50,7 @@ def mmd_critic(
         narrower one separates more modes, but draws the criticisms away from outlying rows.
     n_prototypes, n_criticisms : int
         How many rows to choose. No row is chosen twice.
-    progress, n_threads
+    metric, progress, n_threads
         As for `mmd_fuse`.
 
     Returns
@@ -68,7 +69,7 @@ def mmd_critic(
     >>> sorted(found.prototypes.tolist())
     [1, 4]
     """
-    samples = Samples({"x": as_sample(x, "x")})
+    samples = Samples({"x": as_sample(x, "x")}).under(metric)
     n_prototypes = whole_number(n_prototypes, "n_prototypes", 1, MOST_ROWS)
     n_criticisms = whole_number(n_criticisms, "n_criticisms", 0, MOST_ROWS)
     if n_prototypes + n_criticisms > samples.rows:
@@ -77,7 +78,7 @@ def mmd_critic(
             "criticisms. Lower n_prototypes or n_criticisms."
         )
     require_memory(8 * samples.rows * n_criticisms, "Lower n_criticisms.")
-    data = samples.pooled()
+    data = samples.pooled_as_stored()
     with open_runtime("MMD-critic", "cpu", "gram", n_threads, progress) as runtime:
         chosen = choose_kernel(kernel, data, runtime, samples.has_booleans)
         rows = kernel_rows(data, chosen, runtime)

@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 
 from .._base.checks import real_number, significance_level
 from .._base.record import Record, versus, with_details
+from .._base.sparse import rows_at
 from .._base.types import Array, Ints
 from .._engine.devices import open_runtime
 from .._engine.row_sums import fixed_order, kernel_rows
 from .._engine.runtime import Runtime
 from .._engine.sums import require_no_overflow
 from .._kernels.built_in import Kernel, ScaledKernel
+from .._rows.annotated import annotated_labels
 from .._rows.samples import Samples
 from .._stats.result import TestResult
 from .._units.row_labels import read_labels
@@ -31,7 +33,8 @@ def effect_size(
     kernel: Kernel | str | None = None,
     *,
     confidence: float = 0.95,
-    groups: tuple[ArrayLike, ArrayLike] | None = None,
+    groups: tuple[ArrayLike, ArrayLike] | str | None = None,
+    metric: str = "euclidean",
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> "EffectSize":
@@ -49,7 +52,8 @@ def effect_size(
     groups : pair of array_like, optional
         A cluster label, integer or text, for each row of `x` and of `y`. Rows of one cluster may depend on
         each other, and pairs of them are left out of the estimate. A cluster must lie within one sample.
-    progress, n_threads
+        With AnnData, it may name a column of `obs`.
+    metric, progress, n_threads
         As for `mmd_fuse`.
 
     Returns
@@ -65,10 +69,11 @@ def effect_size(
     >>> fm.effect_size(x, y + 1).exceeds(0.05).reject
     True
     """
-    samples, level = Samples.of_two(x, y), real_number(confidence, "confidence")
+    samples, level = Samples.of_two(x, y).under(metric), real_number(confidence, "confidence")
     if not 0 < level < 1:
         raise ValueError(f"confidence must lie strictly between 0 and 1 (0.95 means 95%), not {confidence}.")
-    clusters, pooled = None if groups is None else _cluster_codes(groups, samples.sizes), samples.pooled()
+    clusters = None if groups is None else _cluster_codes(annotated_labels(x, y, groups), samples.sizes)
+    pooled = samples.pooled_as_stored()
     with open_runtime("Effect size", "cpu", "gram", n_threads, progress) as runtime:
         chosen = choose_kernel(kernel, pooled, runtime, samples.has_booleans)
         return pooled_effect_size(pooled, samples.sizes, runtime, clusters, level, chosen)
@@ -101,7 +106,7 @@ def pooled_effect_size(
     may_narrow = kernel is None
     if kernel is None:
         label_blind_subset = fixed_order(len(pooled))[: min(max(len(pooled) // 16, 300), 1000)]
-        kernel = choose_kernel("gaussian", pooled[label_blind_subset], runtime)
+        kernel = choose_kernel("gaussian", rows_at(pooled, label_blind_subset), runtime)
     # Clusters are summed a few rows at a time, which would keep a GPU waiting.
     rows = kernel_rows(
         pooled, kernel, runtime if groups is None else replace(runtime, device="cpu"), may_narrow

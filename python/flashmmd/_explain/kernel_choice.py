@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._base.sparse import SparseRows
 from .._base.types import Array
 from .._engine.cpu import CpuBackend
 from .._engine.frame import SAMPLE_ROWS, Extent, distance_frame
@@ -29,7 +30,7 @@ def choose_kernel(
 def _distances(rows: Array, measure: Measure, runtime: Runtime) -> PooledDistances:
     backend, sample = CpuBackend(runtime), fixed_order(len(rows))[:SAMPLE_ROWS]
     points = Points.of(rows, distance_frame(Extent.of(rows, sample), rows.dtype == np.float32, np.inf))
-    if len(rows) <= MOST_ROWS_FOR_EXACT_QUANTILES:
+    if len(rows) <= MOST_ROWS_FOR_EXACT_QUANTILES or isinstance(rows, SparseRows):
         return backend.exact_distances(points, measure)
     histogram = backend.survey(points, {measure: backend.pilot(points, measure, sample)})[measure]
     return histogram.distances(points.rows, points.frame.unit)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.arrays import LARGEST_VALUE, as_numbers
+from .._base.arrays import LARGEST_VALUE
 from .._base.extras import frame_columns
 from .._base.types import Array, Floats, Ints
 from .._engine.devices import open_runtime
 from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime
 from .._kernels.built_in import Kernel, Precomputed, ScaledKernel
-from .._rows.samples import Samples
+from .._rows.samples import Samples, as_host_rows, is_cosine
 from .kernel_choice import choose_kernel
 
 _FARTHEST_POINT = 1e100  # Beyond this many bandwidths, every bounded kernel has long been flat.
@@ -25,6 +25,7 @@ def witness(
     points: ArrayLike | None = None,
     kernel: Kernel | str | None = None,
     *,
+    metric: str = "euclidean",
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> Floats:
@@ -41,7 +42,7 @@ def witness(
         row left out of its own sample's mean, as it would otherwise vote for its own side.
     kernel : kernel or str, optional
         A kernel, or a family name, whose bandwidth is then the median pooled distance. Default "gaussian".
-    progress, n_threads
+    metric, progress, n_threads
         As for `mmd_fuse`.
 
     Returns
@@ -59,7 +60,10 @@ def witness(
     [0.53, -0.53]
     """
     samples = Samples.of_two(x, y)
-    queries, pooled = None if points is None else _as_points(points, x, samples), samples.pooled()
+    queries = None if points is None else _as_points(points, x, samples)
+    if is_cosine(metric) and queries is not None and len(queries):
+        queries = Samples({"points": queries}).unit_length().pooled_as_stored()
+    pooled = samples.under(metric).pooled_as_stored()
     with open_runtime("Witness", "cpu", "gram", n_threads, progress) as runtime:
         chosen = choose_kernel(kernel, pooled, runtime, samples.has_booleans)
         if queries is None:
@@ -70,7 +74,7 @@ def witness(
 def _as_points(points: Any, x: Any, samples: Samples) -> Array:
     if isinstance(points, Kernel | str):
         raise TypeError(f"The third argument is points, not the kernel. Pass kernel={points!r}.")
-    array = as_numbers(points, "points")
+    array = as_host_rows(points, "points")
     row_shape = samples.parts["x"].shape[1:]
     axes, row_axes = ([length for length in shape if length > 1] for shape in (array.shape[1:], row_shape))
     is_transposed = min(len(axes), len(row_axes)) > 1 and axes != row_axes
@@ -85,7 +89,7 @@ def _as_points(points: Any, x: Any, samples: Samples) -> Array:
             "points and x name their columns differently. Select the same columns in the same order, or "
             "pass an array to match them by position."
         )
-    return array.reshape(len(array), samples.columns)
+    return array if array.ndim == 2 else array.reshape(len(array), samples.columns)
 
 
 def row_witness(
@@ -119,8 +123,9 @@ def point_witness(
     m, n = sizes
     if isinstance(kernel, Precomputed) and points.dtype.kind not in "iu":
         raise TypeError("With a Precomputed kernel, points must be integer row indices into its matrix.")
-    stacked = Samples({"x and y": pooled, "points": points}).pooled()
-    if isinstance(kernel, ScaledKernel) and stacked.dtype.kind == "f" and stacked.dtype.itemsize >= 8:
+    stacked = Samples({"x and y": pooled, "points": points}).pooled_as_stored()
+    is_wide = isinstance(stacked, np.ndarray) and stacked.dtype.kind == "f" and stacked.dtype.itemsize >= 8
+    if isinstance(kernel, ScaledKernel) and is_wide:
         # An absurdly far point would otherwise force a unit in which the samples' distances underflow.
         margin = min(_FARTHEST_POINT * kernel.bandwidth, LARGEST_VALUE)
         data, queries = stacked[: m + n], stacked[m + n :]

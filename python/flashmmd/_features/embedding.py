@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,10 +11,14 @@ from .._base.extras import is_instance
 from .._base.isolation import LEGACY_SEEDS, evaluating, seeded_globals
 from .._base.machine import require_memory
 from .._base.seed import Seed, Stream
+from .._base.sparse import SparseRows, is_sparse, rows_at
 from .._base.types import Array, Ints
 from .._engine.runtime import Runtime
+from .._rows.samples import as_host_rows
 from . import maps
-from .raw_rows import RawRows, is_sparse, table_keys, with_columns
+from .raw_rows import RawRows, table_keys, with_columns
+
+_SPARSE_COLUMN_BYTES = 256  # A test keeps about this much for each column, however few values it holds.
 
 
 def embed(features: Any, x: Any, y: Any, seed: Seed, runtime: Runtime) -> tuple[Array, Array]:
@@ -54,7 +58,8 @@ class Embedding:
                 feature_map = maps.as_map(features)
                 with evaluating(feature_map.module):
                     values = _in_batches(feature_map, raw, raw.batches(order), runtime)
-        parts = list(map(_checked, np.split(values, raw.sizes[:1]), names))
+        halves = (rows_at(values, rows) for rows in (slice(raw.sizes[0]), slice(raw.sizes[0], None)))
+        parts = list(map(_checked, halves, names))
         return cls(feature_map, global_seed, values.shape[1], raw.row_shape, raw.keys), parts
 
     def at(self, points: Any, runtime: Runtime) -> Array:
@@ -84,6 +89,7 @@ def _in_batches(
     function: Callable[[Any], Any], raw: RawRows, batches: list[Ints], runtime: Runtime, width: int = 0
 ) -> Array:
     values: Array = np.empty(0)
+    sparse: list[Any] = []  # If the first output is sparse, this holds them all.
     for done, batch in enumerate(runtime.progress.track(batches)):
         output = _as_matrix(function(raw.take(batch)), len(batch), 0 if done else len(raw))
         if output.shape[1] != (width := width or output.shape[1]):
@@ -91,9 +97,15 @@ def _in_batches(
                 f"features gave {width} values for each row of one batch and {output.shape[1]} for another. "
                 "Pool or pad its output to a fixed length."
             )
+        if sparse or (isinstance(output, SparseRows) and not done):
+            sparse.append(SparseRows.of(output))
+            continue
         values = values if done else np.empty((len(raw), width), output.dtype)
-        values = values.astype(np.result_type(values, output), copy=False)
-        values[batch] = output
+        values = values.astype(np.result_type(values, output.dtype), copy=False)
+        values[batch] = np.asarray(output)
+    if sparse:
+        stacked = SparseRows.stacked(sparse, np.result_type(*{part.dtype for part in sparse}))
+        return rows_at(stacked, np.argsort(np.concatenate(batches)))
     return values
 
 
@@ -115,8 +127,12 @@ def _as_matrix(output: Any, rows: int, rows_to_store: int) -> Array:
             "must return at least one number for each, along the first axis."
         )
     width = int(np.prod(shape[1:]))
-    require_memory(rows_to_store * width * output.dtype.itemsize, "Make features return fewer columns.")
-    return np.asarray(output.toarray() if is_sparse(output) else output).reshape(rows, width)
+    column_bytes = _SPARSE_COLUMN_BYTES if is_sparse(output) else rows_to_store * output.dtype.itemsize
+    require_memory(width * column_bytes, "Make features return fewer columns.")
+    if not is_sparse(output):
+        return np.asarray(output).reshape(rows, width)
+    as_numbers(np.empty(0, output.dtype), "The output of features")  # This refuses complex numbers.
+    return cast(Array, SparseRows(output.reshape(rows, width)))
 
 
 def _checked(values: Array, name: str) -> Array:
@@ -127,4 +143,4 @@ def _checked(values: Array, name: str) -> Array:
         raise ValueError(
             f"{place}. Check that row for missing values, and the map for overflow or diverged training."
         ) from None
-    return values
+    return as_host_rows(values, name)

@@ -13,17 +13,15 @@ from .._base.arrays import as_numbers
 from .._base.extras import is_instance
 from .._base.gpu import host_copy
 from .._base.machine import require_copies, require_memory
+from .._base.sparse import SparseRows, is_sparse
 from .._base.types import Ints
+from .._rows.annotated import annotated_matrix, matched_matrices
 from .._tables.adapters import Container, Source, frame_container
 
 _BATCH_VALUES = 1 << 22  # A batch has about this many values, which a network's layers multiply many times.
 _BATCH_ROWS = 8, 256  # Its rows stay within these limits, which suit most networks.
 _OBJECT_BATCH_ROWS = 64  # The size of objects is unknown, and they may be photographs.
 _REMEDY = "Use fewer rows, or apply the features map yourself in batches and pass what it returns."
-
-
-def is_sparse(value: Any) -> bool:
-    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(value))
 
 
 def _stack_tensors(parts: list[Any]) -> Any:
@@ -95,7 +93,7 @@ def _length(kind: Container, rows: Any, name: str) -> int:
 
 def table_keys(table: Any, name: str) -> list[Any]:
     """Return the names of the table's columns as it has them, which need not be strings."""
-    kind, rows = _read(table, name)
+    kind, rows = _read(annotated_matrix(table, name), name)
     if kind.items is None:
         raise TypeError(
             f"{name} must be a table to have its columns chosen by name, but is {kind.description}. Other "
@@ -133,7 +131,9 @@ class RawRows:
 
     @classmethod
     def of(cls, samples: dict[str, Any], least: int = 0) -> "RawRows":
-        read = {name: _read(value, name) for name, value in samples.items()}
+        read = {
+            name: _read(value, name) for name, value in zip(samples, matched_matrices(samples), strict=True)
+        }
         sizes = tuple(_length(kind, rows, name) for name, (kind, rows) in read.items())
         for name, size in zip(read, sizes, strict=True):
             if size < least:
@@ -144,6 +144,12 @@ class RawRows:
         if _LIST in kinds and kinds <= {_LIST, _ARRAY, _TENSOR}:
             # The pooled rows decide, as one sample alone may happen to be rectangular.
             return cls(*_as_rectangle(_LIST.stack(list(parts.values()))), sizes)
+        if kinds == {_ARRAY, _SPARSE}:
+            kinds = {_SPARSE}
+            parts = {
+                name: p if is_sparse(p) else SparseRows.of(as_numbers(p, name)).matrix
+                for name, p in parts.items()
+            }
         if len(kinds) > 1 and kinds != {_ARRAY, _TENSOR}:
             found = " but ".join(f"{name} is {kind.description}" for name, (kind, _) in read.items())
             raise TypeError(f"{found}. Pass both in the same form.")

@@ -44,6 +44,15 @@ class _Formula(enum.IntEnum):
 IDENTITY_SPEC: KernelSpec = (_Formula.POLYNOMIAL, Measure.DOT, 1.0, 1.0, 0.0)
 
 
+def require_kernel_metric(metric: object) -> None:
+    if isinstance(metric, str) and metric == "cosine":
+        raise ValueError(
+            "A kernel's metric must be one of 'l2', 'l1'. The cosine metric scales the rows for all kernels "
+            "at once, so leave it out here, and pass metric='cosine' to the function that takes the kernel."
+        )
+    one_of(metric, "metric", ("l2", "l1"))
+
+
 @dataclass(frozen=True)
 class Kernel:
     @property
@@ -142,7 +151,7 @@ class Matern(ScaledKernel):
         self._set("nu", real_number(self.nu, "nu"))
         if self.nu not in MATERN_ORDERS:
             raise ValueError(f"nu must be one of {MATERN_ORDERS}, not {self.nu}.")
-        one_of(self.metric, "metric", ("l2", "l1"))
+        require_kernel_metric(self.metric)
 
     @property
     def _measure(self) -> Measure:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.arrays import as_numbers, has_huge_integers
-from .._base.checks import one_of, positive_number
+from .._base.checks import positive_number
 from .._base.types import Array, Floats, KernelSpec
-from .built_in import Kernel, Measure
+from .built_in import Kernel, Measure, require_kernel_metric
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class DistanceKernel(FunctionKernel):
         super().__post_init__()
         if self.bandwidth is not None:
             self._set("bandwidth", positive_number(self.bandwidth, "bandwidth"))
-        one_of(self.metric, "metric", ("l2", "l1"))
+        require_kernel_metric(self.metric)
 
     @property
     def _measure(self) -> Measure:

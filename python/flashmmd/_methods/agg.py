@@ -23,6 +23,8 @@ def mmd_agg(
     kernels: KernelsLike = None,
     *,
     features: Any = None,
+    obsm: str | None = None,
+    metric: str = "euclidean",
     strata: DesignLabels = None,
     groups: DesignLabels = None,
     permute: str = "auto",
@@ -50,6 +52,8 @@ def mmd_agg(
     resampling : {"permutation", "wild"}
         The wild bootstrap needs equal sample sizes. It pairs the rows at random and swaps within pairs,
         so it takes no strata, groups or batches.
+    obsm, metric
+        As for `mmd_fuse`.
     features, strata, groups, permute, n_resamples, alpha, rng, progress, device, engine, n_threads, executor
         As for `mmd_fuse`, but with 4,000 resamples by default.
 

@@ -32,6 +32,7 @@ def mmd_agg_inc(
     n_bandwidths: int | None = None,
     weights: str | ArrayLike = "uniform",
     n_diagonals: int = 200,
+    metric: str = "euclidean",
     permute: str = "auto",
     n_resamples: int = 1000,
     alpha: float = 0.05,
@@ -54,7 +55,7 @@ def mmd_agg_inc(
     n_diagonals : int
         The paper's R. Time grows in proportion, and from one less than the sample size the statistic is
         the complete one.
-    permute, n_resamples, alpha, rng, progress, n_threads
+    metric, permute, n_resamples, alpha, rng, progress, n_threads
         As for `mmd_fuse`.
 
     Returns

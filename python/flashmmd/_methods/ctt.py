@@ -63,6 +63,7 @@ def ctt(
     *,
     compression: int | None = 4,
     n_bins: int = 32,
+    metric: str = "euclidean",
     permute: str = "auto",
     n_resamples: int = 10_000,
     alpha: float = 0.05,
@@ -89,7 +90,7 @@ def ctt(
     n_bins : int
         The number of batches in both samples together, from 4 to 1024. There are more where that leaves fewer
         rows over, or where one sample is far smaller than the other.
-    permute, n_resamples, alpha, rng, progress, n_threads
+    metric, permute, n_resamples, alpha, rng, progress, n_threads
         As for `mmd_fuse`.
 
     Returns
@@ -129,6 +130,7 @@ def actt(
     weights: str | ArrayLike = "uniform",
     compression: int | None = 4,
     n_bins: int = 32,
+    metric: str = "euclidean",
     permute: str = "auto",
     n_resamples: int = 10_000,
     alpha: float = 0.05,
@@ -145,7 +147,7 @@ def actt(
     kernels, bandwidths, n_bandwidths, weights
         As for `mmd_agg`, but not `Precomputed`, and by default the Gaussian family alone. The grid is read
         from a random subset of the rows.
-    permute, n_resamples, alpha, rng, progress, n_threads
+    metric, permute, n_resamples, alpha, rng, progress, n_threads
         As for `mmd_fuse`.
 
     Returns

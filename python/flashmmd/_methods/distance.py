@@ -40,6 +40,7 @@ def distance_test(
     distance: Distance | None = None,
     *,
     n_directions: int | None = None,
+    metric: str = "euclidean",
     permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
@@ -59,7 +60,7 @@ def distance_test(
         not be symmetric. The default is the mean Wasserstein-1 distance along random directions.
     n_directions : int, optional
         For the default distance, 100 unless given.
-    permute, n_resamples, alpha, rng, progress
+    metric, permute, n_resamples, alpha, rng, progress
         As for `mmd_fuse`.
     n_threads : int, optional
         For the default distance. A callable runs on the calling thread.

@@ -21,6 +21,7 @@ from .._features import embed
 from .._kernels.bandwidths import wide_grid
 from .._kernels.bank import Bank
 from .._kernels.built_in import Energy, Linear, Polynomial
+from .._rows.annotated import annotated_labels, in_obsm
 from .._rows.reader import Reader
 from .._rows.samples import Samples
 from .._stats.pvalues import Scores
@@ -30,7 +31,7 @@ from .._units.design import Blocks
 from .._units.permutations import USUAL_RESAMPLES, Permutations
 from .._units.row_labels import DesignLabels
 from .far_tail import follow_tail
-from .guarding import guarded
+from .guarding import guarded, under_metric
 from .outliers import without_wild_cells
 from .resampling import Resampling, plan_test, resample
 
@@ -47,6 +48,8 @@ class Options:
     rng: Rng
     progress: bool | None
     features: Any = None
+    obsm: str | None = None
+    metric: str = "euclidean"
     strata: DesignLabels = None
     groups: DesignLabels = None
     max_pairs: float | str | None = None
@@ -106,12 +109,14 @@ def run_test(
         return TestResult(**{"method": method, "device": "cpu"} | test(samples, units, runtime))
 
     with collecting(), open_runtime(method, *where, options.progress, options.executor) as runtime:
+        strata, groups = (annotated_labels(x, y, labels) for labels in (options.strata, options.groups))
+        x, y = in_obsm(x, y, options.obsm)
         if options.features is not None:
             x, y = embed(options.features, x, y, seed, runtime)
-        samples = Samples.of_two(x, y, is_streamed)
+        samples = under_metric(Samples.of_two(x, y, is_streamed), options.metric, options.permute)
         if is_unbounded and options.permute == "auto":
             samples = without_wild_cells(samples, seed)
-        asked = Arrangement(options.permute, options.strata, options.groups)
+        asked = Arrangement(options.permute, strata, groups)
         return guarded(run, samples, asked, takes_blocks, how_to_undo(plain_permute), holds_data)
 
 

@@ -27,6 +27,8 @@ def energy_test(
     y: Any,
     *,
     features: Any = None,
+    obsm: str | None = None,
+    metric: str = "euclidean",
     strata: DesignLabels = None,
     groups: DesignLabels = None,
     permute: str = "auto",
@@ -49,6 +51,8 @@ def energy_test(
     power : float
         The exponent of the Euclidean distance, in (0, 2]. Small powers suit heavy tails, and 2 sees only
         a difference in means.
+    obsm, metric
+        As for `mmd_fuse`.
     features, strata, groups, permute, n_resamples, alpha, rng, progress, device, engine, n_threads, executor
         As for `mmd_fuse`.
 

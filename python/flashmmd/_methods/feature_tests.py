@@ -119,6 +119,7 @@ def nystrom_test(
     n_bandwidths: int | None = None,
     n_features: int | None = None,
     n_bins: int | None = None,
+    metric: str = "euclidean",
     permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
@@ -198,6 +199,7 @@ def rff_test(
     n_bandwidths: int | None = None,
     n_features: int | None = None,
     n_bins: int | None = None,
+    metric: str = "euclidean",
     permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
@@ -209,7 +211,7 @@ def rff_test(
 
     Parameters
     ----------
-    x, y, bandwidths, n_bandwidths, n_bins, permute, n_resamples, alpha, rng, progress, n_threads
+    x, y, bandwidths, n_bandwidths, n_bins, metric, permute, n_resamples, alpha, rng, progress, n_threads
         As in `nystrom_test`.
     kernels : str, kernel or a list of them, optional
         Of the families Gaussian, Laplace, IMQ, rational quadratic, and Matérn on "l2". Default "gaussian".

@@ -24,6 +24,8 @@ def mmd_fuse(
     kernels: KernelsLike = None,
     *,
     features: Any = None,
+    obsm: str | None = None,
+    metric: str = "euclidean",
     strata: DesignLabels = None,
     groups: DesignLabels = None,
     permute: str = "auto",
@@ -46,7 +48,7 @@ def mmd_fuse(
 
     Parameters
     ----------
-    x, y : array_like
+    x, y : array_like, sparse matrix or AnnData
         The samples, one row per observation. Further axes are flattened.
     kernels : str, kernel or a list of them, optional
         Family names, each of which gets a grid of bandwidths from the pooled distances, and kernel objects.
@@ -54,9 +56,15 @@ def mmd_fuse(
     features : callable, PyTorch module or scikit-learn transformer, optional
         Compare what it makes of the rows, which may then be anything that it accepts, such as texts. It sees
         chunks of the shuffled pooled rows and, if it needs fitting, a copy is fitted on them.
+    obsm : str, optional
+        For AnnData, the entry of `obsm` to compare in place of `X`, such as "X_pca".
+    metric : {"euclidean", "cosine"}
+        "cosine" compares only the rows' directions. It scales each row to length 1, after any `features`, so
+        that a squared distance is 2 - 2 cos. A row of zeros is then an error.
     strata : array_like or a pair of them, optional
         A label for each row: ``(labels for x, labels for y)``, or one array over x and then y. Rows are
-        permuted only within a stratum, so the test asks whether the samples differ within strata.
+        permuted only within a stratum, so the test asks whether the samples differ within strata. With
+        AnnData, it may name a column of `obs`.
     groups : array_like or a pair of them, optional
         Likewise, the cluster that each row belongs to, such as a patient. Clusters are permuted whole, so
         their rows may be dependent. Each must lie in one sample and in one stratum.

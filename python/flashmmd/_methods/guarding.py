@@ -7,7 +7,7 @@ from .._base.checks import one_of
 from .._base.record import updated
 from .._base.remarks import collecting, how_to_undo, note
 from .._base.types import Array
-from .._rows.samples import Samples
+from .._rows.samples import Samples, is_cosine
 from .._stats.result import TestResult
 from .._tables.matching import listed
 from .._tables.precision import match_precision
@@ -36,6 +36,13 @@ def at_one_precision(
     matched, notes = match_precision(x, y, names, extremes)
     note(*(f"{message.format(numbered_columns(columns))} {undo}" for message, columns in notes.items()))
     return samples.holding(matched) if notes else samples, matched
+
+
+def under_metric(samples: Samples, metric: str, permute: str) -> Samples:
+    """Return the samples as `metric=` wants them. Scaling would hide their precision, so that comes first."""
+    if not is_cosine(metric):
+        return samples
+    return (at_one_precision(samples)[0] if permute == "auto" else samples).unit_length()
 
 
 def arranged_runs(

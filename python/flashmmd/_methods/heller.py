@@ -61,6 +61,7 @@ def heller_test(
     n_centers: int = 100,
     univariate: str = "ad",
     combine: str = "max",
+    metric: str = "euclidean",
     permute: str = "auto",
     n_resamples: int = 2000,
     alpha: float = 0.05,
@@ -83,7 +84,7 @@ def heller_test(
         The statistic at each centre: Anderson-Darling's A², or Kolmogorov-Smirnov's D.
     combine : {"max", "sum"}
         How those statistics are combined, under permutations that the centres share.
-    permute, n_resamples, alpha, rng, progress, n_threads
+    metric, permute, n_resamples, alpha, rng, progress, n_threads
         As for `mmd_fuse`.
 
     Returns
@@ -102,7 +103,7 @@ def heller_test(
 
     def test(samples: Samples, units: Arrangement, runtime: Runtime) -> dict[str, Any]:
         permutations = options.permutations(samples, units)
-        points = exact_points(samples.pooled(permutations.order))
+        points = exact_points(samples.pooled_as_stored(permutations.order))
         centres = _centres(points, min(n_centers, samples.rows), options.seed)
         walks = SortedWalks(points, permutations.labellings, runtime)
         values, observed = np.zeros(permutations.labellings.count), []

@@ -44,6 +44,7 @@ def mmd2(
     kernel: Kernel,
     unbiased: bool = ...,
     *,
+    metric: str = ...,
     progress: bool | None = ...,
     device: str = ...,
     engine: str = ...,
@@ -57,6 +58,7 @@ def mmd2(
     kernel: Iterable[Kernel],
     unbiased: bool = ...,
     *,
+    metric: str = ...,
     progress: bool | None = ...,
     device: str = ...,
     engine: str = ...,
@@ -69,6 +71,7 @@ def mmd2(
     kernel: Kernel | Iterable[Kernel],
     unbiased: bool = True,
     *,
+    metric: str = "euclidean",
     progress: bool | None = None,
     device: str = "auto",
     engine: str = "auto",
@@ -85,7 +88,7 @@ def mmd2(
     unbiased : bool
         The unbiased estimate leaves out each row's kernel with itself, and is often negative when the
         samples are alike. The biased one keeps those terms.
-    progress, device, n_threads, executor
+    metric, progress, device, n_threads, executor
         As for `mmd_fuse`.
     engine : {"auto", "gram", "count"}
         This function never bins distances, so "count" runs the gram engine. "auto" may sweep one column.
@@ -94,7 +97,7 @@ def mmd2(
     -------
     float, or an array with one value per kernel of a list
     """
-    samples = Samples.of_two(x, y)
+    samples = Samples.of_two(x, y).under(metric)
     observed = GivenLabellings.of(np.arange(samples.rows)[None] < samples.sizes[0])
     engine = "gram" if engine == "count" else engine
     with open_runtime("MMD²", device, engine, n_threads, progress, executor) as runtime:
@@ -108,6 +111,7 @@ def permuted_mmd2(
     kernels: Kernel | Iterable[Kernel],
     unbiased: bool = True,
     *,
+    metric: str = "euclidean",
     rng: Rng = None,
     progress: bool | None = None,
     device: str = "auto",
@@ -128,7 +132,7 @@ def permuted_mmd2(
         As for `mmd2`.
     rng : None, int or numpy.random.Generator
         Picks the rows from which the count engine plans its bins.
-    progress, device, n_threads, executor
+    metric, progress, device, n_threads, executor
         As for `mmd_fuse`.
     engine : {"auto", "gram", "count"}
         Distances are binned only with "count".
@@ -137,7 +141,7 @@ def permuted_mmd2(
     -------
     ndarray of shape (K, B), float64
     """
-    samples = Samples.of_pooled(z)
+    samples = Samples.of_pooled(z).under(metric)
     labellings, seed = as_labellings(labels, samples.rows), Seed.from_rng(rng)
     with open_runtime("MMD²", device, engine, n_threads, progress, executor) as runtime:
         return _estimate(samples, labellings, kernels, unbiased, seed, runtime)

@@ -1,11 +1,15 @@
 """Pulls in cells so far out that an unbounded statistic would see nothing else. It is label-blind."""
 
+from typing import Any
+
 import numpy as np
 
 from .._base.arrays import common_type, released_chunks
 from .._base.remarks import how_to_undo, note
 from .._base.scratch import scratch_copy
 from .._base.seed import Seed, Stream
+from .._base.sparse import SparseRows, rows_at
+from .._base.types import Array, Floats, Ints
 from .._rows.samples import Samples
 from .guarding import numbered_columns
 
@@ -17,27 +21,42 @@ _QUANTILE_ROWS = 1024  # This many random rows give the middle 80%.
 def without_wild_cells(samples: Samples, seed: Seed) -> Samples:
     (parts, extremes), rng = samples.for_checks(), seed.generator(Stream.REFERENCE)
     drawn = np.sort(rng.choice(samples.rows, min(samples.rows, _QUANTILE_ROWS), replace=False))
-    m = len(parts[0])
-    by_sample = parts[0][drawn[drawn < m]], parts[1][drawn[drawn >= m] - m]
-    cells = np.concatenate([rows.reshape(len(rows), samples.columns) for rows in by_sample])
-    tenth = max(len(cells) // 10, 1)
+    m, tenth = len(parts[0]), max(len(drawn) // 10, 1)
+    by_sample = rows_at(parts[0], drawn[drawn < m]), rows_at(parts[1], drawn[drawn >= m] - m)
+    cells, judged = _filled_columns(by_sample, samples.columns, tenth)
     low, high = np.sort(cells.T.astype(np.float64)).T[[tenth, -1 - tenth]]
-    ends = np.concatenate(extremes).astype(np.float64)
+    ends = np.concatenate(extremes)[:, judged].astype(np.float64)
     farthest = np.maximum(low - ends.min(axis=0), ends.max(axis=0) - high)
     is_wild = (high > low) & (farthest > _WILD * (high - low))
     if not is_wild.any():
         return samples
-    parts = samples.on_host()
-    low, high, width = low[is_wild], high[is_wild], (high - low)[is_wild]
-    tamed = [scratch_copy(part, np.promote_types(common_type(parts), np.float32)) for part in parts]
-    for part in tamed:
-        for chunk in released_chunks(part):
-            flat = part[chunk].reshape(-1, samples.columns)
-            cells = flat[:, is_wild].astype(np.float64)
-            inner = np.clip(cells, low - _REACH * width, high + _REACH * width)
-            # A logarithm keeps far values apart from each other.
-            beyond = np.log10(np.abs(cells - inner) + width) - np.log10(width)
-            flat[:, is_wild] = inner + np.sign(cells - inner) * width * beyond
-    columns = numbered_columns(np.flatnonzero(is_wild).tolist())
+    low, high, width, wild = low[is_wild], high[is_wild], (high - low)[is_wild], judged[is_wild]
+    parts = parts if samples.is_sparse else samples.on_host()
+    dtype = np.promote_types(common_type(parts), np.float32)
+
+    def pulled_in(cells: Floats) -> Array:
+        inner = np.clip(cells, low - _REACH * width, high + _REACH * width)
+        # A logarithm keeps far values apart from each other.
+        beyond = np.log10(np.abs(cells - inner) + width) - np.log10(width)
+        return np.asarray(inner + np.sign(cells - inner) * width * beyond, dtype)
+
+    def tamed(part: Array) -> Array:
+        if isinstance(part, SparseRows):
+            return part.with_columns(wild, pulled_in(part.take(wild, axis=1).astype(np.float64)))
+        copy = scratch_copy(part, dtype)
+        for chunk in released_chunks(copy):
+            flat = copy[chunk].reshape(-1, samples.columns)
+            flat[:, wild] = pulled_in(flat[:, wild].astype(np.float64))
+        return copy
+
+    columns = numbered_columns(wild.tolist())
     note(f"Cells far beyond the rest would drown them, and were pulled in, in {columns}. {how_to_undo()}")
-    return samples.holding(tamed)
+    return samples.holding(list(map(tamed, parts)))
+
+
+def _filled_columns(parts: tuple[Any, ...], columns: int, tenth: int) -> tuple[Array, Ints]:
+    """Return the stacked cells and their columns, without sparse columns whose middle is all zeros."""
+    if not isinstance(parts[0], SparseRows):
+        return np.concatenate([rows.reshape(len(rows), columns) for rows in parts]), np.arange(columns)
+    filled = np.flatnonzero(sum(rows.column_counts for rows in parts) > tenth)
+    return np.concatenate([rows.take(filled, axis=1) for rows in parts]), filled

@@ -26,6 +26,8 @@ def mmd_test(
     kernel: Kernel | str | None = None,
     *,
     features: Any = None,
+    obsm: str | None = None,
+    metric: str = "euclidean",
     strata: DesignLabels = None,
     groups: DesignLabels = None,
     permute: str = "auto",
@@ -50,6 +52,8 @@ def mmd_test(
     null : {"permutation", "spectral"}
         "spectral" draws `n_resamples` values from the statistic's limiting law, so its level is only
         asymptotic. It takes no strata, groups or batches.
+    obsm, metric
+        As for `mmd_fuse`.
     features, strata, groups, permute, n_resamples, alpha, rng, progress, device, engine, n_threads, executor
         As for `mmd_fuse`.
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._base.arrays import row_chunks
 from .._base.seed import Seed, Stream
 from .._base.types import Floats
 from .._engine.cdf_gaps import GapNorm, SortedWalks, exact_points, probe_chunks, sample_extent
@@ -34,7 +33,7 @@ def sliced_wasserstein(
 
     Along a line, the Wasserstein-1 distance is the area between the two distribution functions.
     """
-    shuffled, (m, n) = samples.pooled(permutations.order), permutations.sample_sizes
+    shuffled, (m, n) = samples.pooled_as_stored(permutations.order), permutations.sample_sizes
     points = exact_points(shuffled)
     count = n_directions if points.columns > 1 else 1
     walks = SortedWalks(points, permutations.labellings, runtime)
@@ -44,8 +43,7 @@ def sliced_wasserstein(
         values += walks.norms(chunk, Measure.DOT, _spacings, GapNorm.SUM).sum(axis=0)
     values /= count * m * n
     # The sums round. So does each projection, which moves the distance by its error over m or n.
-    panels = points.panels
-    size = sum(np.abs(panels[chunk]).sum() for chunk in row_chunks(len(panels), panels[0].size))
+    size = points.absolute_sum()
     rounding = np.finfo(np.float64).eps * ((m + n + count) * values[0] + 4 * size / min(m, n))
     # With unequal sizes the values follow an outlier from sample to sample, so their range may mislead.
     varying = np.clip(values, None, values.min() + points.frame.typical_gap)

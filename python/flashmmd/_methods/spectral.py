@@ -8,6 +8,7 @@ import numpy as np
 from .._base.arrays import row_chunks
 from .._base.checks import one_of
 from .._base.seed import Stream
+from .._base.sparse import rows_at
 from .._base.types import Array, Floats
 from .._engine.plan import make_plan
 from .._engine.row_sums import kernel_rows
@@ -48,7 +49,7 @@ def spectral_test(x: Any, y: Any, bank: Bank, options: Options) -> TestResult:
         plan = make_plan(samples, bank, observed, runtime, may_approximate=False)
         statistics = KernelStatistics(samples, permutations.order, bank, observed, runtime, plan)
         run = Resampling(permutations, statistics, statistics.unbiased())
-        rows = samples.pooled(permutations.order)[:_MOST_ROWS]
+        rows = rows_at(samples.pooled_as_stored(permutations.order), slice(_MOST_ROWS))
         eigenvalues = spectrum(rows, statistics.kernels[0], runtime)
         rng, values = permutations.seed.generator(Stream.PROBES), np.empty(draws + 1)
         values[0] = run.estimates.values[0, 0]

@@ -9,6 +9,7 @@ import numpy as np
 from .._base.arrays import common_type, slices
 from .._base.machine import available_memory
 from .._base.mapped import WINDOW_BYTES, is_mapped, release, window_rows
+from .._base.sparse import SparseRows
 from .._base.types import Array, Ints
 from .reordering import by_window, reordered_on_disk
 from .samples import Samples
@@ -26,7 +27,7 @@ class Reader:
 
     @classmethod
     def of(cls, samples: Samples) -> "Reader":
-        parts = tuple(np.asarray(part) for part in samples.parts.values())
+        parts = (samples.stacked(),) if samples.is_sparse else tuple(map(np.asarray, samples.parts.values()))
         dtype = common_type(samples.extremes)
         bounds = np.concatenate([ends.astype(dtype) for ends in samples.extremes])
         return cls(parts, samples.rows, samples.columns, dtype, bounds)
@@ -55,6 +56,8 @@ class Reader:
         return mapped > 0 and 2 * mapped > available_memory()
 
     def _run(self, start: int, stop: int) -> Array:
+        if isinstance(self.parts[0], SparseRows):
+            return self.parts[0][start:stop]
         copied, filled = np.empty((stop - start, self.columns), self.dtype), 0
         for part in self.parts:
             if len(rows := part[max(start, 0) : max(stop, 0)]):
@@ -66,6 +69,8 @@ class Reader:
     def _gather(self, positions: Ints, releases: bool) -> Array:
         if len(positions) and not 0 <= positions.min() <= positions.max() < self.rows:
             raise IndexError(f"Positions must lie among the {self.rows:,} rows.")
+        if isinstance(self.parts[0], SparseRows):
+            return self.parts[0].take(positions, axis=0)
         gathered, start = np.empty((len(positions), self.columns), self.dtype), 0
         # NumPy moves a row at once if it sees the row as a single item.
         row_type = np.dtype((np.void, self.columns * self.dtype.itemsize))

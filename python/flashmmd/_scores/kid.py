@@ -82,7 +82,9 @@ def kid(
                 f"subset_size is {size:,}, but {name} has only {len(part):,} rows. Pass a smaller "
                 "subset_size, or leave out n_subsets and subset_size to use all rows."
             )
-    first, second = np.split(samples.pooled(), samples.sizes[:1])
+    first, second = (
+        samples.parts.values() if samples.is_sparse else np.split(samples.pooled(), samples.sizes[:1])
+    )
     device = f"cuda:{samples.device}" if device == "auto" and samples.device is not None else device
     with open_runtime("KID", device, "auto", n_threads, progress) as runtime:
         values = [

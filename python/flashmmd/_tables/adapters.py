@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._base.extras import is_instance
+from .._base.gpu import host_items
 from .._base.types import Ints
 from .cells import Cells, UnusableCells, empty, from_codes, from_numpy, from_objects, from_ticks
 from .deferred import DeferredColumn
@@ -160,8 +161,8 @@ def _read(column: Any) -> Cells:
     if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
         return read_arrow(column)
     if isinstance(column, Sequence):
-        return from_objects(column)
-    return from_numpy(np.asanyarray(column))
+        return from_objects(host_items(column))
+    return from_numpy(np.asanyarray(host_items(column)))
 
 
 def _read_pandas(series: Any) -> Cells:

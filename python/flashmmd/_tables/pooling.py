@@ -10,6 +10,7 @@ from .._base.limits import require_shape
 from .._base.machine import require_copies, require_memory
 from .._base.remarks import warn
 from .._base.scratch import ColumnStore
+from .._base.sparse import columns_of
 from .._base.types import Array
 from .._units.row_labels import RowLabels
 from . import matching
@@ -120,7 +121,9 @@ def without_keys(table: Table, is_asked: bool) -> Table:
 def table_of_array(pooled: Array, sizes: tuple[int, int], names: tuple[str, str] = ("x", "y")) -> Table:
     """Return a table whose columns are views of `pooled`."""
     require_memory(_COLUMN_BYTES * pooled.shape[1], "Use fewer columns, or a test that reports on none.")
-    return Table(tuple(Column(str(i), "number", values) for i, values in enumerate(pooled.T)), sizes, names)
+    return Table(
+        tuple(Column(str(i), "number", values) for i, values in enumerate(columns_of(pooled))), sizes, names
+    )
 
 
 def conform(table: Table, points: Any) -> list[Array]:

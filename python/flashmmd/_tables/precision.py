@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 
-from .._base.arrays import column_extremes, common_type, released_chunks, row_chunks
+from .._base.arrays import column_extremes, common_type, released_chunks, row_chunks, slices
 from .._base.scratch import scratch_copy
+from .._base.sparse import SparseColumn, SparseRows, columns_at
 from .._base.types import Array, Bools, Floats, Ints
 from .._units.serial import spread
 from .near_ties import may_have_near_ties, merge_near_ties
@@ -27,6 +29,7 @@ _NEGLIGIBLE = 1e-4  # No test sees steps below this share of the spread, except 
 _FEW_TIES = 0.8  # Those ties do not show either while this share of the values stays distinct.
 _FEWEST_CHANGED = 8  # Fewer values could fit a format by chance.
 _PROBE_VALUES = 4096  # A first look at all columns reads about this many values, from at least 32 rows.
+_PROBE_COLUMNS = 1 << 14  # It makes this many sparse columns dense at a time.
 _TRIED_VALUES = 10  # It tries the formats on this many values of each sample.
 _TRIED_DISTINCT = 1024  # A closer look tries them on this many.
 
@@ -142,10 +145,43 @@ def _suspect_columns(samples: Sequence[Array], extremes: Sequence[Array]) -> Int
     return np.concatenate(suspects)
 
 
+def _match_sparse(parts: list[Any], names: tuple[str, str]) -> tuple[list[Array], dict[str, list[int]]]:
+    """Do the same to the stored values of sparse rows. Zero is exact in every format."""
+    notes, is_single = defaultdict[str, list[int]](list), np.float32 in (parts[0].dtype, parts[1].dtype)
+    stored = [part.stored_values[:, None] for part in parts]
+    if all(map(len, stored)):
+        _narrow(stored, notes, names)
+    for side, (part, values) in enumerate(zip(parts, stored, strict=True)):
+        if notes and (is_changed := values[:, 0] != part.stored_values).any():
+            notes[next(iter(notes))] = np.unique(part.matrix.indices[is_changed]).tolist()
+            parts[side] = part.with_values(values[:, 0])
+    if (dtype := common_type(parts)).kind != "f" or dtype.itemsize > 8:
+        return parts, notes
+    filled = np.flatnonzero(parts[0].column_counts + parts[1].column_counts >= _FEWEST_CHANGED)
+    suspects = []
+    for chunk in slices(len(filled), _PROBE_COLUMNS):
+        some = [columns_at(part, filled[chunk]) for part in parts]
+        suspects += filled[chunk][_suspect_columns(some, list(map(column_extremes, some)))].tolist()
+    if not suspects:
+        return parts, notes
+    pooled, split, is_matched = SparseRows.stacked(parts, dtype), len(parts[0]), False
+    matrix = pooled.by_column
+    for column in suspects:
+        values = np.asarray(SparseColumn(pooled, column), np.float64)
+        if message := _match_column(values, split, is_single, names):
+            places, is_matched = slice(*matrix.indptr[column : column + 2]), True
+            matrix.data[places] = values[matrix.indices[places]]
+            notes[message].append(column)
+    halves = (SparseRows(matrix[rows]) for rows in (slice(split), slice(split, None)))
+    return cast(list[Array], list(halves)) if is_matched else parts, notes
+
+
 def match_precision(
     x: Array, y: Array, names: tuple[str, str] = ("x", "y"), extremes: Sequence[Array] | None = None
 ) -> tuple[list[Array], dict[str, list[int]]]:
     """Return two finite arrays at one precision, copied if they change, and notes with their columns."""
+    if isinstance(x, SparseRows):
+        return _match_sparse([x, cast(SparseRows, y)], names)
     samples, notes = [x, y], defaultdict[str, list[int]](list)
     _narrow(samples, notes, names)
     if (dtype := common_type(samples)).kind != "f" or dtype.itemsize > 8:

@@ -16,6 +16,7 @@ from .._base.mapped import release
 from .._base.record import versus
 from .._base.remarks import cannot_tell, how_to_undo, note
 from .._base.scratch import scratch_array
+from .._base.sparse import SparseRows, rows_at
 from .._base.types import Array, Bools, Ints
 from .blocks import BlockLayout
 from .dependence import Dependence, find_dependence, group_means
@@ -48,6 +49,8 @@ class Arrangement:
 
 
 def take_rows(sample: Array, rows: Ints) -> Array:
+    if isinstance(sample, SparseRows):
+        return rows_at(sample, rows)
     taken = scratch_array((len(rows), *sample.shape[1:]), sample.dtype)
     for chunk in row_chunks(len(rows), sample[0].size, multiple=64):
         taken[chunk] = sample[rows[chunk]]

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._base.arrays import released_chunks
+from .._base.arrays import column_chunks, released_chunks
 from .._base.lazy import LazyArray
+from .._base.sparse import rows_at
 from .._base.types import Array, Bools, Floats, Ints, Words
 from .serial import spread
 
@@ -59,7 +60,13 @@ def row_prints(samples: Sequence[Array]) -> Words:
 
 def _tie_chances(sample: Array, rows: Ints) -> tuple[Floats, Bools]:
     """Return each column's chance that two of these rows tie in it, and whether it holds fractions."""
-    some = np.sort(sample[rows[spread(len(rows), _ROWS_LOOKED_AT)]].reshape(-1, sample[0].size).T)
+    chunks = column_chunks(rows_at(sample, rows[spread(len(rows), _ROWS_LOOKED_AT)]))
+    chances, has_fractions = zip(*map(_ties_among, chunks), strict=True)
+    return np.concatenate(chances), np.concatenate(has_fractions)
+
+
+def _ties_among(cells: Array) -> tuple[Floats, Bools]:
+    some = np.sort(cells.T)
     places = np.arange(some.shape[1])
     starts = np.where(some != np.roll(some, 1, axis=1), places, 0)
     tied_pairs = (places - np.maximum.accumulate(starts, axis=1)).sum(axis=1)

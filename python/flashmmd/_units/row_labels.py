@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.gpu import host_copy
+from .._base.gpu import host_copy, host_items
 from .._base.types import Array, Ints
 
 _Column: TypeAlias = ArrayLike | Sequence[Hashable]
@@ -38,7 +38,7 @@ def _is_sequence(value: Any) -> bool:
 
 def _as_column(value: Any, name: str) -> Array:
     if isinstance(value, list | tuple):  # NumPy would turn [1, "1"] into text.
-        column = np.fromiter(value, object, len(value))
+        column = np.fromiter(host_items(value), object, len(value))
     elif hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray):
         column = np.asarray(host_copy(value))
     elif isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
@@ -56,7 +56,7 @@ def _as_column(value: Any, name: str) -> Array:
 
 def _columns(value: Any, option: str, sizes: tuple[int, ...]) -> dict[str, Array]:
     if not _is_sequence(value):
-        hint = " Only compare takes a column name." if isinstance(value, str) else ""
+        hint = " Only AnnData, and tables in compare, can name a column." if isinstance(value, str) else ""
         raise TypeError(f"{option} must be {_FORMS}, not {type(value).__name__}.{hint}")
     m, n = sizes
     # There are at least four rows, so two entries can only be a pair.

@@ -15,8 +15,10 @@ from .._base.limits import MOST_RESAMPLES
 from .._base.record import updated
 from .._base.remarks import collecting
 from .._base.seed import Seed, Stream
+from .._base.sparse import SparseRows
 from .._compare.result import CompareResult
 from .._compare.run import compare
+from .._rows.annotated import is_annotated
 from .._rows.samples import as_sample
 from .._stats.multiplicity import CORRECTIONS, share_of_alpha, strictest_level
 from .._stats.result import TestResult
@@ -168,9 +170,15 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
         if self.features is not None:  # The rows may be anything that it reads.
             return {"reference_": copy.deepcopy(X)}
         rows = as_sample(X, "X")
-        rows = rows.copy() if isinstance(rows, np.ndarray) else as_numbers(rows, "X")
+        if not isinstance(rows, SparseRows):
+            rows = rows.copy() if isinstance(rows, np.ndarray) else as_numbers(rows, "X")
         require_finite(rows, "X")
-        return {"reference_": rows, "n_features_in_": math.prod(rows.shape[1:])}
+        reference = rows
+        if is_annotated(X):  # It keeps its var_names, by which the batches are matched.
+            reference = X.to_memory() if getattr(X, "isbacked", False) else X.copy()
+        elif isinstance(rows, SparseRows):
+            reference = rows.matrix.copy()
+        return {"reference_": reference, "n_features_in_": math.prod(rows.shape[1:])}
 
     def _test_for(self, batch: Any, level: float) -> TestResult:
         """Return a test whose p-value can fall well below `level`, resampling more only while it may.

@@ -25,7 +25,7 @@ class TableEngine:
         self.rounded: list[int] = []
         backend, bank = work.backend, work.bank
         planned: list[tuple[Points, Terms]] = []
-        if bank.distances:
+        if bank.distances and not work.is_sparse:
             pilot = TablePilot.of(work.distance_points, bank.distances, backend)
             work.kernels = pilot.kernels(bank)
             smooth = {k: kernel for k, kernel in enumerate(work.kernels) if not work.has_spike(kernel)}
@@ -33,7 +33,7 @@ class TableEngine:
                 planned.append((work.distance_points, Terms(terms)))
                 self.rounded = [k for term in terms if term.spec[0] != TermKind.EXACT for k in term.positions]
         else:
-            work.kernels = bank.kernels({})
+            work.kernels = work.exact_kernels()
         sources = work.sources(work.all_but([k for _, terms in planned for k in terms.positions]))
         planned += [
             (source.points, Terms(list(map(exact_term, source.specs, positions))))

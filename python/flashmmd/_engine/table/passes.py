@@ -16,12 +16,13 @@ from ..._units.labellings import Labellings, pack
 from .. import costs
 from ..backend import Backend
 from ..cpu import split_and_both
-from ..function_source import TILE_ROWS, FunctionSource
+from ..function_source import FunctionSource
 from ..gram import MatrixSource
 from ..points import Points
 from ..runtime import Runtime
 from ..sums import PairSums
 from ..terms import Terms, exact_term
+from ..tiled import tiled_table
 
 
 def unit_layout(design: Design) -> tuple[Ints, Ints]:
@@ -78,23 +79,16 @@ class UnitTable:
     ) -> "UnitTable":
         """Return the table of a kernel whose values come from the caller."""
         order, starts = unit_layout(design)
-        table, squares = np.zeros((len(starts) - 1,) * 2), 0.0
-        tiles = [
-            (source.index[rows], *np.unique(design.unit_of_row[rows], return_index=True))
-            for rows in np.split(order, range(TILE_ROWS, len(order), TILE_ROWS))
-        ]
-        for j, (columns, column_units, column_starts) in enumerate(tiles):
-            for i, (rows, row_units, row_starts) in enumerate(tiles[: j + 1]):
-                values = source.block(rows, columns)
-                if i == j and isinstance(source, FunctionSource):
-                    source.require_symmetric(values)
-                values = np.triu(values, 1) if i == j else values
-                with np.errstate(over="ignore", invalid="ignore"):  # The caller reports an overflow.
-                    squares += np.einsum("ij,ij->", values, values)
-                    by_column = np.add.reduceat(values, column_starts, axis=1)
-                    table[np.ix_(row_units, column_units)] += np.add.reduceat(by_column, row_starts)
-            backend.runtime.progress.report(((j + 1) / len(tiles)) ** 2)
-        return cls(Terms([exact_term(IDENTITY_SPEC, position)]), table[None], np.array([0, squares]), backend)
+        index = source.index[order]
+
+        def tile(down: slice, across: slice) -> list[Floats]:
+            values = source.block(index[down], index[across])
+            if down == across and isinstance(source, FunctionSource):
+                source.require_symmetric(values)
+            return [values]
+
+        tables, squares = tiled_table(tile, 1, starts, backend.runtime)
+        return cls(Terms([exact_term(IDENTITY_SPEC, position)]), tables, np.append(0, squares), backend)
 
     def totals(self) -> Floats:
         """Return each output's sum over all pairs."""

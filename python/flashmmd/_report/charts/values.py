@@ -21,7 +21,7 @@ _CALENDAR_STEPS = [
 
 
 def as_floats(values: Array) -> Floats:
-    return np.clip(values.astype(np.float64), -1e300, 1e300)
+    return np.clip(np.asarray(values, np.float64), -1e300, 1e300)
 
 
 def cell_text(column: Column, value: float) -> str:
