@@ -58,8 +58,10 @@ def test_features_and_detectors_match_the_variables():
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("form", [np.array, sp.csr_matrix, sp.csc_matrix])
 def test_backed_files(form, tmp_path):
-    with anndata.settings.override(allow_write_nullable_strings=True):
-        cells(form(np.ascontiguousarray(Y[:, ::-1])), GENES[::-1]).write_h5ad(tmp_path / "y.h5ad")
+    data = cells(form(np.ascontiguousarray(Y[:, ::-1])), GENES[::-1])
+    for table in (data.obs, data.var):  # Some releases cannot write the text type of pandas 3.
+        table.index = table.index.astype(object)
+    data.write_h5ad(tmp_path / "y.h5ad")
     y = anndata.read_h5ad(tmp_path / "y.h5ad", backed="r")
     try:
         assert fm.nystrom_test(cells(X), y, **FEW).statistic == fm.nystrom_test(X, Y, **FEW).statistic

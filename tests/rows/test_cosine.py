@@ -45,3 +45,11 @@ def test_a_table_must_hold_only_numbers():
 def test_two_precisions_are_matched_before_scaling():
     x, y = np.random.default_rng(0).integers(1, 4, (2, 300, 2)) / 10
     assert not fm.compare(x, y.astype(np.float32), metric="cosine", **FEW).reject
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+def test_rounding_does_not_part_rows_of_one_direction(form, keeps_sparse):
+    rng = np.random.default_rng(2)
+    x, y = rng.integers(1, 4, (2, 300, 3))
+    x, y = (form(rows.astype(np.float32)) for rows in (x, y * rng.uniform(1, 9, (300, 1))))
+    assert not fm.compare(x, y, metric="cosine", **FEW).reject

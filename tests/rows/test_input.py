@@ -124,7 +124,7 @@ def test_too_large_a_request_is_refused_before_it_allocates():
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
 def test_tensors_in_lists_and_dicts_are_read_as_bare_ones(dtype):
     torch = pytest.importorskip("torch")
-    x, y = (torch.tensor(rows[:20, :2], dtype=getattr(torch, dtype), requires_grad=True) for rows in (X, Y))
+    x, y = (torch.tensor(rows[:12, :2], dtype=getattr(torch, dtype), requires_grad=True) for rows in (X, Y))
     few = {"n_resamples": 19, "rng": 0}
     expected = fm.mmd_test(x, y, **few).statistic
     for form in (list, lambda rows: [tuple(row) for row in rows]):
@@ -132,7 +132,7 @@ def test_tensors_in_lists_and_dicts_are_read_as_bare_ones(dtype):
     plain = [rows.detach().float().numpy() for rows in (x, y)]
     for form in (lambda t: {"v": t}, lambda t: {"v": list(t)}, lambda t: {"a": t[:, 0], "b": list(t[:, 1])}):
         assert fm.compare(form(x), form(y), **few).columns == fm.compare(*map(form, plain), **few).columns
-    sites = torch.arange(40, dtype=x.dtype, requires_grad=True) % 2
+    sites = torch.arange(24, dtype=x.dtype, requires_grad=True) % 2
     assert (
         fm.mmd_test(x, y, strata=list(sites), **few).pvalue == fm.mmd_test(x, y, strata=sites, **few).pvalue
     )

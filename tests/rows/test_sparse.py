@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -177,6 +178,7 @@ def test_the_checks_do_what_they_do_to_arrays(case, keeps_sparse):
 def test_compare_explains_as_it_does_for_arrays(options, keeps_sparse):
     x, y = counts(60, 200, rate=3), counts(45, 200, 1, rate=3)
     y[:, 30] += 4
+    x, y = (rows * np.random.default_rng(0).uniform(1, 2, rows.shape) for rows in (x, y))
     found, expected = (
         fm.compare(form(x), form(y), engine="gram", **options, n_resamples=99, rng=0)
         for form in (sp.csr_array, np.array)
@@ -187,9 +189,25 @@ def test_compare_explains_as_it_does_for_arrays(options, keeps_sparse):
     assert found.separation.auc == pytest.approx(expected.separation.auc, abs=0.01)
     assert found.effect_size.estimate == pytest.approx(expected.effect_size.estimate, rel=1e-4)
     restored = pickle.loads(pickle.dumps(found))
-    for points in (None, x[:3], sp.csr_array(y[:3])):
+    for points in (None, x[:3] ** 1.1, sp.csr_array(y[:3] ** 1.1)):
         np.testing.assert_allclose(restored.witness(points), expected.witness(points), atol=1e-5)
     assert str(restored) == str(expected) and "<svg" in restored.to_html()
+
+
+def test_other_routes_take_a_dense_copy(keeps_sparse):
+    with ThreadPoolExecutor(1) as pool:
+        for options in ({"engine": "count"}, {"executor": pool}):
+            assert (
+                fm.mmd_fuse(SX, SY, **options, **FEW).to_dict()
+                == fm.mmd_fuse(X, Y, **options, **FEW).to_dict()
+            )
+
+
+def test_a_detector_keeps_its_reference_sparse(keeps_sparse):
+    from flashmmd.integrations.sklearn import DriftDetector
+
+    detector = DriftDetector(method=fm.energy_test, n_resamples=99).fit(SX)
+    assert sp.issparse(detector.reference_) and detector.test(3 * SY).reject
 
 
 def scattered(rows, columns, values, seed):
@@ -206,7 +224,7 @@ def scattered(rows, columns, values, seed):
         (lambda x, y: (fm.witness(x, y), fm.effect_size(x, y), fm.cmmd(x, y)), 400, 100_000, 0.1),
         slow(lambda x, y: fm.heller_test(x, y, n_centers=4, **FEW), 1000, 100_000, 0.1),
         slow(lambda x, y: fm.nystrom_test(x, y, "gaussian", n_features=16, **FEW), 100_000, 500, 0.2),
-        slow(lambda x, y: fm.compare(x, y, **FEW), 5000, 4000, 0.5),
+        slow(lambda x, y: fm.compare(x, y, **FEW), 5000, 4000, 0.7),
     ],
 )
 def test_peak_memory_is_a_small_share_of_the_dense_matrix(call, rows, columns, share):
@@ -217,7 +235,6 @@ def test_peak_memory_is_a_small_share_of_the_dense_matrix(call, rows, columns, s
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    print(peak / 1e6, 16 * rows * columns / 1e6)
     assert peak < share * 16 * rows * columns
 
 

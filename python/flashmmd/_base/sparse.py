@@ -3,7 +3,7 @@
 import functools
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -155,27 +155,33 @@ class SparseColumn(LazyArray):
         return values
 
     def cells(self, rows: Ints, columns: Ints) -> Array:
-        return np.asarray(self)[rows]
+        return self[rows]
+
+    def __getitem__(self, key: Any) -> Array:
+        return cast(Array, np.asarray(self)[key])
 
 
 def rows_at(array: Any, positions: Ints | slice) -> Array:
     """Return array[positions], but leave sparse rows sparse."""
-    taken: Any = SparseRows(array.matrix[positions]) if isinstance(array, SparseRows) else array[positions]
-    return taken  # type: ignore[no-any-return]
+    return cast(
+        Array, SparseRows(array.matrix[positions]) if isinstance(array, SparseRows) else array[positions]
+    )
+
+
+def halves(array: Any, split: int) -> list[Array]:
+    """Return the rows before `split`, and the rest."""
+    return [rows_at(array, slice(split)), rows_at(array, slice(split, None))]
 
 
 def columns_at(array: Any, positions: Ints | slice) -> Array:
     """Return array[:, positions], but leave sparse rows sparse."""
-    is_kept = isinstance(array, SparseRows)
-    taken: Any = SparseRows(array.matrix[:, positions]) if is_kept else array[:, positions]
-    return taken  # type: ignore[no-any-return]
+    if isinstance(array, SparseRows):
+        return cast(Array, SparseRows(array.matrix[:, positions]))
+    return cast(Array, array[:, positions])
 
 
 def columns_of(array: Any) -> list[Array]:
     """Return a view of each column."""
-    views: Any = (
-        (SparseColumn(array, at) for at in range(array.shape[1]))
-        if isinstance(array, SparseRows)
-        else array.T
-    )
-    return list(views)
+    if isinstance(array, SparseRows):
+        return [cast(Array, SparseColumn(array, at)) for at in range(array.shape[1])]
+    return list(array.T)

@@ -12,7 +12,7 @@ from .._base.extras import frame_columns
 from .._base.machine import require_copies
 from .._base.mapped import release
 from .._base.scratch import ColumnStore, scratch_array
-from .._base.sparse import SparseRows, columns_at, columns_of, rows_at
+from .._base.sparse import SparseRows, columns_at, columns_of, halves, rows_at
 from .._base.types import Array, Bools, Ints
 from .._rows.samples import Samples, as_host_rows
 from .._tables.encoding import Encoding
@@ -20,6 +20,7 @@ from .._tables.pooling import conform
 from .._tables.table import Table
 from .._units.arrangements import take_rows
 from .._units.serial import spread
+from .directions import directions
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,7 @@ class PooledRows:
         if self.encoding is not None:
             features = _numbers(table, [column.values for column in table.columns])
             table = replace(table, columns=tuple(replace(column, origin=0) for column in table.columns))
-        halves = Samples(dict(zip(table.names, _halves(features, table.sizes[0]), strict=True)), True)
-        scaled = replace(self, table=table).holding(halves.unit_length().pooled_as_stored())
+        scaled = replace(self, table=table).holding(directions(features, table.sizes[0], table.names))
         return replace(scaled if self.encoding is None else self.of_table(scaled.table), has_unit_length=True)
 
     def take(self, rows: tuple[Ints, ...] | None) -> "PooledRows":
@@ -82,8 +82,8 @@ class PooledRows:
                 release(target)
             others = sum(column.kind != "date" for column in columns)
             kept = others if others > 1 else len(columns)
-        halves = _halves(matrix, split)
-        return halves, halves if kept == matrix.shape[1] else _halves(matrix[:, :kept], split)
+        whole = halves(matrix, split)
+        return whole, whole if kept == matrix.shape[1] else halves(matrix[:, :kept], split)
 
     @property
     def is_measurement(self) -> Bools:
@@ -165,10 +165,6 @@ class PooledRows:
         return (
             Samples({"points": points}).unit_length().pooled_as_stored() if self.has_unit_length else points
         )
-
-
-def _halves(pooled: Array, split: int) -> list[Array]:
-    return [rows_at(pooled, slice(split)), rows_at(pooled, slice(split, None))]
 
 
 def _numbers(table: Table, values: list[Array]) -> Array:

@@ -43,25 +43,32 @@ class WhitenedSpace:
         """Return the space of the pooled rows, or None if no measurement varies."""
         measured = np.flatnonzero(is_measurement)
         sample = features[shuffle[: np.clip(_FIT_VALUES // max(len(measured), 1), 512, 16_384)]]
-        ascending = np.sort(sample[:, measured].T)
-        varies = ascending[:, 0] != ascending[:, -1]
+        rows, cut = len(sample), int(_TAIL * len(sample))
+        # Wide rows make the sample large, so only these five of its sorted rows are kept.
+        marks = np.sort(sample[:, measured].T)[:, [rows // 2, cut, -1 - cut, 0, -1]].T
+        varies = marks[-2] != marks[-1]
         if not varies.any():
             return None
-        measured, ascending, cut = measured[varies], ascending[varies], int(_TAIL * len(sample))
-        origin = ascending[:, len(sample) // 2].copy()
-        low, high, lowest, highest = (subtract(ascending[:, at], origin) for at in (cut, -1 - cut, 0, -1))
+        measured, origin = measured[varies], marks[0, varies]
+        low, high, lowest, highest = subtract(marks[1:, varies], origin)
         low, high = np.where(high > low, low, lowest), np.where(high > low, high, highest)
         width = np.maximum(high - low, 1e-300)
         limits = low - width, high + width
 
-        centred = np.clip(subtract(sample[:, measured], origin), *limits) / width
+        sample = sample[:, measured]
+        centred = subtract(sample, origin)
+        del sample
+        np.clip(centred, *limits, out=centred)
+        centred /= width
         deviation, mean = np.maximum(centred.std(axis=0), 1e-6), centred.mean(axis=0)
-        components = max(1, len(sample) // _ROWS_PER_COMPONENT)
+        centred -= mean
+        components = max(1, rows // _ROWS_PER_COMPONENT)
         if len(measured) <= _MOST_WHITENED:
-            axes = whitener((centred - mean) / deviation, components)
+            axes = whitener(centred / deviation, components)
         else:  # Nearly constant columns, such as an image's margin, should not lead.
             deviation = np.maximum(deviation, np.minimum(np.median(deviation * width), 1e6 * width) / width)
-            axes = leading_whitener((centred - mean) / deviation, min(components, _LEADING), runtime)
+            centred /= deviation
+            axes = leading_whitener(centred, min(components, _LEADING), runtime)
         indicators = np.flatnonzero(~is_measurement)
         return cls(measured, indicators, origin, limits, width * deviation, mean / deviation, axes)
 

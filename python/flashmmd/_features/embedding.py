@@ -11,7 +11,7 @@ from .._base.extras import is_instance
 from .._base.isolation import LEGACY_SEEDS, evaluating, seeded_globals
 from .._base.machine import require_memory
 from .._base.seed import Seed, Stream
-from .._base.sparse import SparseRows, is_sparse, rows_at
+from .._base.sparse import SparseRows, halves, is_sparse, rows_at
 from .._base.types import Array, Ints
 from .._engine.runtime import Runtime
 from .._rows.samples import as_host_rows
@@ -58,8 +58,7 @@ class Embedding:
                 feature_map = maps.as_map(features)
                 with evaluating(feature_map.module):
                     values = _in_batches(feature_map, raw, raw.batches(order), runtime)
-        halves = (rows_at(values, rows) for rows in (slice(raw.sizes[0]), slice(raw.sizes[0], None)))
-        parts = list(map(_checked, halves, names))
+        parts = list(map(_checked, halves(values, raw.sizes[0]), names))
         return cls(feature_map, global_seed, values.shape[1], raw.row_shape, raw.keys), parts
 
     def at(self, points: Any, runtime: Runtime) -> Array:

@@ -149,6 +149,8 @@ def nystrom_test(
     n_bins : int, optional
         Permute about this many batches of rows, in both samples together, in place of single rows. That is
         several times faster and slightly less powerful. A few rows may be left over, and never change sample.
+    metric : {"euclidean", "cosine"}
+        As for `mmd_fuse`.
     permute : {"auto", "rows", "batches"}
         "batches" stands for 256 batches, unless `n_bins` is given. Without either, rows are permuted.
     n_resamples : int

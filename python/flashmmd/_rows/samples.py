@@ -94,11 +94,8 @@ def _in_one_form(parts: dict[str, Array | DeviceInput]) -> dict[str, Array | Dev
     if not sparse or not dense:
         return parts
     on_host = {name: as_host_rows(part, name) for name, part in parts.items()}
-    convert: Any = (
-        np.asarray
-        if sparse <= min(dense, MOST_DENSE_VALUES) and dense > arrays.MOST_READ_WHOLE
-        else SparseRows.of
-    )
+    is_mostly_dense = sparse <= min(dense, MOST_DENSE_VALUES) and dense > arrays.MOST_READ_WHOLE
+    convert: Any = np.asarray if is_mostly_dense else SparseRows.of
     return {name: convert(part) for name, part in on_host.items()}
 
 

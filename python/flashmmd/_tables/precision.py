@@ -8,7 +8,7 @@ import numpy as np
 
 from .._base.arrays import column_extremes, common_type, released_chunks, row_chunks, slices
 from .._base.scratch import scratch_copy
-from .._base.sparse import SparseColumn, SparseRows, columns_at
+from .._base.sparse import SparseColumn, SparseRows, columns_at, halves
 from .._base.types import Array, Bools, Floats, Ints
 from .._units.serial import spread
 from .near_ties import may_have_near_ties, merge_near_ties
@@ -172,8 +172,7 @@ def _match_sparse(parts: list[Any], names: tuple[str, str]) -> tuple[list[Array]
             places, is_matched = slice(*matrix.indptr[column : column + 2]), True
             matrix.data[places] = values[matrix.indices[places]]
             notes[message].append(column)
-    halves = (SparseRows(matrix[rows]) for rows in (slice(split), slice(split, None)))
-    return cast(list[Array], list(halves)) if is_matched else parts, notes
+    return halves(SparseRows(matrix), split) if is_matched else parts, notes
 
 
 def match_precision(
