@@ -65,9 +65,7 @@ def test_backed_files(form, tmp_path):
     y = anndata.read_h5ad(tmp_path / "y.h5ad", backed="r")
     try:
         assert fm.nystrom_test(cells(X), y, **FEW).statistic == fm.nystrom_test(X, Y, **FEW).statistic
-        assert fm.mmd2(y[:30], y[30:], fm.Gaussian(5)) == pytest.approx(
-            fm.mmd2(Y[:30], Y[30:], fm.Gaussian(5))
-        )
+        assert differing(fm.compare(y, cells(X), **FEW)) == ["CD8A"]
     finally:
         y.file.close()
 

@@ -32,8 +32,9 @@ def test_a_kernel_points_to_the_option():
 )
 def test_compare_and_its_witness_ignore_lengths(form, options):
     assert not fm.compare(form(X), form(5 * Y), metric="cosine", **options, **FEW).reject
-    result = fm.compare(form(X), form(Y + [2, 0, 0, 0]), metric="cosine", **options, **FEW)
-    assert result.reject and "scaled to length 1" in result.notes[-1]
+    result = fm.compare(form(X), form(Y + 2 * np.eye(4)[0]), metric="cosine", **options, **FEW)
+    assert result.reject
+    assert "scaled to length 1" in result.notes[-1]
     np.testing.assert_allclose(result.witness(form(8 * X[:5])), result.witness(form(X[:5])), atol=1e-6)
 
 

@@ -93,7 +93,8 @@ def test_duplicates_and_explicit_zeros_are_read_and_left_alone(keeps_sparse):
     indices = np.tile(np.arange(150)[::-1], 2 * len(X))
     messy = sp.csr_array((data.copy(), indices.copy(), 300 * np.arange(len(X) + 1)), shape=X.shape)
     assert fm.mmd_test(messy, SY, **FEW).to_dict() == fm.mmd_test(SX, SY, **FEW).to_dict()
-    assert np.array_equal(messy.data, data) and np.array_equal(messy.indices, indices)
+    assert np.array_equal(messy.data, data)
+    assert np.array_equal(messy.indices, indices)
     np.testing.assert_array_equal(fingerprints(SparseRows(messy)), fingerprints(X))
 
 
@@ -169,7 +170,8 @@ def test_the_checks_do_what_they_do_to_arrays(case, keeps_sparse):
         fm.energy_test(form(x), form(y), engine="gram", **FEW) for form in (sp.csr_array, np.array)
     )
     assert (found.notes, found.permuted, found.pvalue) == (expected.notes, expected.permuted, expected.pvalue)
-    assert found.notes and found.statistic == pytest.approx(expected.statistic, rel=1e-5)
+    assert found.notes
+    assert found.statistic == pytest.approx(expected.statistic, rel=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -191,7 +193,8 @@ def test_compare_explains_as_it_does_for_arrays(options, keeps_sparse):
     restored = pickle.loads(pickle.dumps(found))
     for points in (None, x[:3] ** 1.1, sp.csr_array(y[:3] ** 1.1)):
         np.testing.assert_allclose(restored.witness(points), expected.witness(points), atol=1e-5)
-    assert str(restored) == str(expected) and "<svg" in restored.to_html()
+    assert str(restored) == str(expected)
+    assert "<svg" in restored.to_html()
 
 
 def test_other_routes_take_a_dense_copy(keeps_sparse):
@@ -207,7 +210,8 @@ def test_a_detector_keeps_its_reference_sparse(keeps_sparse):
     from flashmmd.integrations.sklearn import DriftDetector
 
     detector = DriftDetector(method=fm.energy_test, n_resamples=99).fit(SX)
-    assert sp.issparse(detector.reference_) and detector.test(3 * SY).reject
+    assert sp.issparse(detector.reference_)
+    assert detector.test(3 * SY).reject
 
 
 def scattered(rows, columns, values, seed):
@@ -241,5 +245,5 @@ def test_peak_memory_is_a_small_share_of_the_dense_matrix(call, rows, columns, s
 def test_what_needs_a_huge_dense_copy_is_refused():
     x, y = scattered(1500, 100_000, 3, 0), scattered(1500, 100_000, 3, 1)
     for call in (fm.mmd_split, fm.nystrom_test, lambda x, y: fm.mmd_fuse(x, y, engine="count")):
-        with pytest.raises(MemoryError, match="more than 268,435,456 values. Use mmd_fuse"):
+        with pytest.raises(MemoryError, match=r"more than 268,435,456 values\. Use mmd_fuse"):
             call(x, y)
