@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._base.extras import is_instance
+from .._base.gpu import host_items
 from .._base.types import Ints
 from .cells import Cells, UnusableCells, empty, from_codes, from_numpy, from_objects, from_ticks
 from .deferred import DeferredColumn
@@ -76,7 +77,8 @@ def is_table(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.dtype.names is not None
     is_frame = frame_container(value) is not None or is_instance(value, "polars", "LazyFrame")
-    return is_frame or isinstance(value, Mapping) or _is_series(value)
+    is_mapping = isinstance(value, Mapping) and not hasattr(value, "tocsr")  # SciPy's DOK matrix is one too.
+    return is_frame or is_mapping or _is_series(value)
 
 
 def name_as_text(name: Any) -> str:
@@ -160,8 +162,8 @@ def _read(column: Any) -> Cells:
     if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
         return read_arrow(column)
     if isinstance(column, Sequence):
-        return from_objects(column)
-    return from_numpy(np.asanyarray(column))
+        return from_objects(host_items(column))
+    return from_numpy(np.asanyarray(host_items(column)))
 
 
 def _read_pandas(series: Any) -> Cells:

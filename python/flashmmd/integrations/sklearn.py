@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from .._base.arrays import as_numbers, require_finite
 from .._base.checks import one_of, significance_level, whole_number
@@ -16,9 +15,10 @@ from .._base.limits import MOST_RESAMPLES
 from .._base.record import updated
 from .._base.remarks import collecting
 from .._base.seed import Seed, Stream
-from .._base.types import Array
+from .._base.sparse import SparseRows
 from .._compare.result import CompareResult
 from .._compare.run import compare
+from .._rows.annotated import is_annotated
 from .._rows.samples import as_sample
 from .._stats.multiplicity import CORRECTIONS, share_of_alpha, strictest_level
 from .._stats.result import TestResult
@@ -125,7 +125,7 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
             `reject` is ``adjusted_pvalues <= alpha``. The verdicts in `results` are not adjusted.
         """
         alpha = self._checked_alpha()
-        if _is_table(batches) or getattr(batches, "ndim", math.inf) <= getattr(self.reference_, "ndim", 1):
+        if is_table(batches) or getattr(batches, "ndim", math.inf) <= getattr(self.reference_, "ndim", 1):
             raise TypeError("test_many takes a list of batches, but this is one batch. Pass it to test.")
         batches = list(batches)
         if not batches:
@@ -161,7 +161,7 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
 
     def _describe(self, X: Any) -> dict[str, Any]:
         """Return the fitted attributes that depend on the reference."""
-        if _is_table(X):
+        if is_table(X):
             table = Source.of(X, "X")
             if table.rows() < 2:
                 raise ValueError("X has fewer than two rows, but at least two rows are needed.")
@@ -169,17 +169,22 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
             return {"reference_": copy.deepcopy(X), "n_features_in_": len(names), "feature_names_in_": names}
         if self.features is not None:  # The rows may be anything that it reads.
             return {"reference_": copy.deepcopy(X)}
-        rows = _copied_rows(X)
-        return {"reference_": rows, "n_features_in_": math.prod(rows.shape[1:])}
+        rows = _checked_rows(X)
+        reference = rows
+        if is_annotated(X):  # It keeps its var_names, by which the batches are matched.
+            reference = X.to_memory() if getattr(X, "isbacked", False) else X.copy()
+        elif isinstance(rows, SparseRows):
+            reference = rows.matrix.copy()
+        return {"reference_": reference, "n_features_in_": math.prod(rows.shape[1:])}
 
     def _require_same_form(self, batch: Any) -> None:
-        if _is_table(batch) != _is_table(self.reference_):
-            kinds = ("a table", "not") if _is_table(self.reference_) else ("not a table", "one")
+        if is_table(batch) != is_table(self.reference_):
+            kinds = ("a table", "not") if is_table(self.reference_) else ("not a table", "one")
             raise TypeError(
                 f"The reference is {kinds[0]}, but the batch is {kinds[1]}, so their columns cannot be "
                 "matched by name. Pass both in the same form."
             )
-        if self.features is None and not _is_table(batch) and (shape := getattr(batch, "shape", ())):
+        if self.features is None and not is_table(batch) and (shape := getattr(batch, "shape", ())):
             columns = math.prod(shape[1:])
             if columns != getattr(self, "n_features_in_", columns):
                 raise ValueError(
@@ -213,11 +218,8 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
             resamples = min(_GROWTH * resamples, enough)
 
 
-def _is_table(value: Any) -> bool:
-    return is_table(value) and not issparse(value)  # SciPy's DOK matrix is also a dictionary.
-
-
-def _copied_rows(X: Any) -> Array:
+def _checked_rows(X: Any) -> Any:
+    """Return a checked copy of the rows, or sparse rows as they are."""
     try:
         rows = as_sample(X, "X")
     except (TypeError, ValueError) as ours:
@@ -228,9 +230,10 @@ def _copied_rows(X: Any) -> Array:
             kind = TypeError if isinstance(theirs, TypeError) else ValueError
             raise kind(f"{ours} In scikit-learn's words: {str(theirs).splitlines()[0]}") from None
         raise
-    copied = rows.copy() if isinstance(rows, np.ndarray) else as_numbers(rows, "X")
-    require_finite(copied, "X")
-    return copied
+    if not isinstance(rows, SparseRows):
+        rows = rows.copy() if isinstance(rows, np.ndarray) else as_numbers(rows, "X")
+    require_finite(rows, "X")
+    return rows
 
 
 def _seed_source(random_state: Any) -> np.random.Generator | None:
