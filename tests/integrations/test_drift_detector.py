@@ -73,6 +73,8 @@ def test_clone_parameters_and_pipelines():
 
 
 INAPPLICABLE_CHECKS = {
+    "check_estimator_sparse_array": "Sparse rows work, but the check wants a prediction for each row.",
+    "check_estimator_sparse_matrix": "Likewise.",
     "check_fit1d": "A one-dimensional array is accepted, as one column.",
     "check_methods_sample_order_invariance": "predict gives one verdict for a batch, not one for each row.",
     "check_methods_subset_invariance": "A batch's verdict is not made of verdicts on its single rows.",

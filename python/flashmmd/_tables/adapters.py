@@ -10,6 +10,7 @@ import numpy as np
 
 from .._base.extras import is_instance
 from .._base.gpu import host_items
+from .._base.sparse import is_sparse
 from .._base.types import Ints
 from .cells import Cells, UnusableCells, empty, from_codes, from_numpy, from_objects, from_ticks
 from .deferred import DeferredColumn
@@ -77,7 +78,7 @@ def is_table(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.dtype.names is not None
     is_frame = frame_container(value) is not None or is_instance(value, "polars", "LazyFrame")
-    is_mapping = isinstance(value, Mapping) and not hasattr(value, "tocsr")  # SciPy's DOK matrix is one too.
+    is_mapping = isinstance(value, Mapping) and not is_sparse(value)  # SciPy's DOK matrix is one too.
     return is_frame or is_mapping or _is_series(value)
 
 

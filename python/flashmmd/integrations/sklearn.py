@@ -147,6 +147,11 @@ class DriftDetector(BaseEstimator):  # type: ignore[misc]
         self.n_batches_seen_ += 1
         return result
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _check_options(self) -> None:
         if self.method is not None and not callable(self.method):
             raise TypeError(f"method must be a test such as flashmmd.mmd_agg, or None, not {self.method!r}.")
