@@ -1,6 +1,7 @@
 // The table engine.
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "bindings/runner.hpp"
 #include "bindings/terms.hpp"
@@ -32,16 +33,23 @@ void with_packed(const Runner& runner, const PointsView& points, const TermList&
 }
 
 py::tuple table(const Runner& runner, const py::array& panels, int64_t rows, const TermTuples& tuples,
-                const Array<int64_t>& starts, int64_t first, int64_t stop, int64_t first_column) {
+                const Array<int64_t>& starts, int64_t first, int64_t stop, int64_t first_column,
+                const std::optional<Array<double>>& weights) {
   const TermList terms = to_terms(tuples);
   const PointsView points = points_of(panels, rows);
   const Units units = to_units(starts, rows);
   require(first >= 0 && first < stop && stop <= units.count && first_column >= 0,
           "the range lies outside the table");
+  const double* weight_data = weights ? weights->data() : nullptr;
+  const auto fits_float32 = [](double weight) { return std::fabs(weight) < 1e38; };
+  require(!weights || (shape_of(*weights) == Shape{rows} &&
+                       std::all_of(weight_data, weight_data + rows, fits_float32)),
+          "each row needs one finite weight");
   Array<double> sums({terms.outputs(), stop - first, units.count}), totals({stop - first, terms.features()});
   double *sum_data = sums.mutable_data(), *total_data = totals.mutable_data();
   with_packed(runner, points, terms, [&](const CountedPoints& packed) {
-    unit_table(runner.context, packed, units, terms, {first, stop, first_column}, sum_data, total_data);
+    unit_table(runner.context, packed, units, terms, {first, stop, first_column}, sum_data, total_data,
+               weight_data);
   });
   return py::make_tuple(sums, totals);
 }
@@ -133,7 +141,9 @@ Array<int64_t> codes_by_unit(const Runner& runner, const Array<uint16_t>& codes,
 }  // namespace
 
 void bind_table(RunnerClass& runner) {
-  runner.def("unit_table", table)
+  runner
+      .def("unit_table", table, py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+           py::arg("weights") = py::none())
       .def("sums_by_row", by_row)
       .def("sums_of_marked", of_marked)
       .def("near_table", within_blocks)

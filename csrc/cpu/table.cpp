@@ -99,7 +99,8 @@ struct Item {
 // Each wave takes the next few rows of every unit. No two items of a wave share an entry, so the order of
 // the sums does not depend on the threads.
 void unit_table(const Context& context, const CountedPoints& points, const Units& units,
-                const TermList& terms, const TableRange& range, double* table, double* totals) {
+                const TermList& terms, const TableRange& range, double* table, double* totals,
+                const double* weights) {
   const int64_t* starts = units.starts;
   const int64_t features = terms.features(), plane = (range.stop - range.first) * units.count;
   const int64_t step = patch_rows(points.points);
@@ -108,6 +109,13 @@ void unit_table(const Context& context, const CountedPoints& points, const Units
   std::fill_n(totals, (range.stop - range.first) * features, 0.0);
   int64_t largest = 0;
   for (int64_t a = range.first; a < range.stop; ++a) largest = std::max(largest, starts[a + 1] - starts[a]);
+
+  std::vector<double> padded_weights;
+  if (weights) {
+    padded_weights.assign(weights, weights + points.points.rows);
+    padded_weights.resize(round_up(points.points.rows, kPanelRows));
+    weights = padded_weights.data();
+  }
 
   Workspaces workspaces(context, terms);
   const int64_t waves = ceil_div(largest, step);
@@ -127,7 +135,8 @@ void unit_table(const Context& context, const CountedPoints& points, const Units
       PatchSums& sums = workspaces[worker];
       std::vector<double> own_totals(features);
       for (int64_t c = item.first_column; c < item.stop_column; ++c) {
-        sums.add(points, {item.row, item.row_end, std::max(starts[c], item.row), starts[c + 1], true});
+        sums.add(points,
+                 {item.row, item.row_end, std::max(starts[c], item.row), starts[c + 1], true, weights});
         const double* found = sums.take_all();
         terms.add_outputs(found, table + (item.unit - range.first) * units.count + c, plane);
         add_to(own_totals.data(), found, features);

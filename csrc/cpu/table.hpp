@@ -20,8 +20,10 @@ struct TableRange {
 
 // Writes table[output][a - first][c], the sums over the pairs i < j with i in unit a and j in unit c, and
 // totals[a - first][feature], their features' sums over all c. An entry is the same in any range.
+// With `weights`, one for each row, a pair is multiplied by those of its two rows.
 void unit_table(const Context& context, const CountedPoints& points, const Units& units,
-                const TermList& terms, const TableRange& range, double* table, double* totals);
+                const TermList& terms, const TableRange& range, double* table, double* totals,
+                const double* weights = nullptr);
 
 // Writes sums[output][unit][j - first] for first <= j < stop: over the unit's rows other than j, their pairs
 // with row j. Also writes totals[(j - first) / kColumnsPerTotal][feature]. `first` starts a panel.

@@ -16,6 +16,8 @@ constexpr int kPatchScratch = 8 * (kPatchRows + 16) * 16;  // doubles
 struct Patch {
   int64_t row, row_end, column, column_end;
   bool above_diagonal;  // keeps only the pairs with row < column
+  // If given, each row has one, up to the end of the last panel. A pair counts by the product of its two.
+  const double* weights = nullptr;
 };
 
 // Where a patch's features are added: by feature, and then by the column's place in its panel. The next

@@ -162,6 +162,7 @@ class Runner:
         stop: int,
         first_column: int,
         /,
+        weights: Floats | None = None,
     ) -> tuple[Floats, Floats]: ...
     def sums_by_row(
         self, panels: Array, rows: int, terms: Sequence[TermSpec], starts: Ints, first: int, stop: int, /

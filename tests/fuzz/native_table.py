@@ -64,8 +64,12 @@ def unit_table(case):
     units = len(drawn.starts) - 1
     first, column = case.number(0, units - 1), case.number(0, units)
     stop = case.number(first + 1, units)
-    table, totals = case.run("unit_table", *drawn.arguments, drawn.starts, first, stop, column)
-    rows, columns = drawn.members[:, first:stop].T, drawn.members * (np.arange(units) >= column)
+    weights = case.pick(
+        None, case.rng.normal(size=drawn.points.rows) * (case.rng.random(drawn.points.rows) < 0.9)
+    )
+    table, totals = case.run("unit_table", *drawn.arguments, drawn.starts, first, stop, column, weights)
+    members = drawn.members if weights is None else drawn.members * weights[:, None]
+    rows, columns = members[:, first:stop].T, members * (np.arange(units) >= column)
     drawn.assert_close(table, rows @ np.triu(drawn.outputs) @ columns, drawn.outputs)
     drawn.assert_close(totals.T, (rows @ np.triu(drawn.features) @ columns).sum(axis=2), drawn.features)
 

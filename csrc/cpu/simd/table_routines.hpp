@@ -18,6 +18,25 @@ struct PanelPairs {
   int row, row_end, lane, lane_end;
   int own_row;  // the row that is also the panel's first column
   bool above_diagonal;
+
+  template <class V>
+  FLASHMMD_INLINE V times_row_weight(int, V values) const {
+    return values;
+  }
+  FLASHMMD_INLINE Doubles times_column_weights(int, Doubles values) const { return values; }
+};
+
+// The routines below are compiled for each kind of pairs, so that those without weights pay nothing.
+struct WeightedPairs : PanelPairs {
+  const double *row_weights, *column_weights;
+
+  FLASHMMD_INLINE Floats times_row_weight(int at, Floats values) const {
+    return values * float(row_weights[at]);
+  }
+  FLASHMMD_INLINE Doubles times_row_weight(int at, Doubles values) const { return values * row_weights[at]; }
+  FLASHMMD_INLINE Doubles times_column_weights(int at, Doubles values) const {
+    return values * load<Doubles>(column_weights + at);
+  }
 };
 
 template <class T>
@@ -28,9 +47,10 @@ FLASHMMD_INLINE Vector<T> lane_numbers(int first) {
   return numbers + T(first);
 }
 
-// Calls add(measures, keep) for each row. keep(values) zeroes the lanes that hold no pair of the patch.
-template <class T, class Add>
-FLASHMMD_INLINE void for_each_row(const PanelPairs& pairs, const T* measures, int lane, Add add) {
+// Calls add(measures, keep) for each row. keep(values) applies the row's weight, and zeroes the lanes that
+// hold no pair of the patch.
+template <class Pairs, class T, class Add>
+FLASHMMD_INLINE void for_each_row(const Pairs& pairs, const T* measures, int lane, Add add) {
   using V = Vector<T>;
   const int begin = pairs.row, end = pairs.row_end, own = pairs.own_row;
   const V lanes = lane_numbers<T>(lane);
@@ -40,17 +60,19 @@ FLASHMMD_INLINE void for_each_row(const PanelPairs& pairs, const T* measures, in
                                                    : end;
          row < stop; ++row)
       add(load<V>(measures + row * kPanelRows + lane),
-          [](V values) FLASHMMD_INLINE_LAMBDA { return values; });
+          [&](V values) FLASHMMD_INLINE_LAMBDA { return pairs.times_row_weight(row, values); });
     for (; row < smaller(own + kPanelRows, end); ++row) {
       const T place = T(row - own), lowest = pairs.above_diagonal ? T(-1) : place;
       add(load<V>(measures + row * kPanelRows + lane), [&](V values) FLASHMMD_INLINE_LAMBDA {
-        return ((lanes > place) | (lanes < lowest)) ? values : V{};
+        return ((lanes > place) | (lanes < lowest)) ? pairs.times_row_weight(row, values) : V{};
       });
     }
   }
 }
 
-FLASHMMD_INLINE void add_lanes(const PanelPairs& pairs, int lane, Doubles values, double* sums) {
+template <class Pairs>
+FLASHMMD_INLINE void add_lanes(const Pairs& pairs, int lane, Doubles values, double* sums) {
+  values = pairs.times_column_weights(lane, values);
   if (pairs.lane_end - pairs.lane < kPanelRows) {
     const Doubles lanes = lane_numbers<double>(lane);
     values = ((lanes >= double(pairs.lane)) & (lanes < double(pairs.lane_end))) ? values : Doubles{};
@@ -58,18 +80,20 @@ FLASHMMD_INLINE void add_lanes(const PanelPairs& pairs, int lane, Doubles values
   store(sums + lane, load<Doubles>(sums + lane) + values);
 }
 
-FLASHMMD_INLINE void add_lanes(const PanelPairs& pairs, int lane, const Widened& values, double* sums) {
+template <class Pairs>
+FLASHMMD_INLINE void add_lanes(const Pairs& pairs, int lane, const Widened& values, double* sums) {
   add_lanes(pairs, lane, values.low, sums);
   add_lanes(pairs, lane + kLanes<double>, values.high, sums);
 }
 
-inline void add_exact(const Term& term, const PanelPairs pairs, const double* measures, double* sums) {
+template <class Pairs>
+void add_exact(const Term& term, const Pairs pairs, const double* measures, double* sums) {
   with_formula<Math>(term.kernel, [&](auto formula) {
     for (int lane = 0; lane < kPanelRows; lane += kLanes<double>) {
       Doubles total{}, squares{};
       for_each_row(pairs, measures, lane, [&](Doubles measure, auto keep) FLASHMMD_INLINE_LAMBDA {
-        const Doubles value = keep(formula(measure));
-        total += value, squares += value * value;
+        const Doubles value = formula(measure);
+        total += keep(value), squares += keep(value * value);
       });
       add_lanes(pairs, lane, total, sums);
       add_lanes(pairs, lane, squares, sums + kPanelRows);
@@ -78,7 +102,8 @@ inline void add_exact(const Term& term, const PanelPairs pairs, const double* me
 }
 
 // Each value is widened before it is added, so that a far row's values do not drown the others'.
-inline void add_exponential(const Term& term, const PanelPairs pairs, const float* measures, double* sums) {
+template <class Pairs>
+void add_exponential(const Term& term, const Pairs pairs, const float* measures, double* sums) {
   using Words = Vector<uint32_t>;
   constexpr float kRounder = 0x1.8p23f + 127;  // adding it leaves a float's exponent in the low bits
   constexpr float kLowestPower = -60;          // whose square is still a normal number
@@ -95,10 +120,10 @@ inline void add_exponential(const Term& term, const PanelPairs pairs, const floa
       // 2^f - 1, to within 6e-7 of itself.
       const Floats rest =
           f * (0.69314719f + f * (0.24022349f + f * (0.05550357f + f * (0.00966638f + f * 0.00133909f))));
-      const Floats value = keep(whole * rest + whole);
+      const Floats value = whole * rest + whole;
       const Widened wide = widen(keep(whole * rest + (whole - origin)));
       total.low += wide.low, total.high += wide.high;
-      squares += value * value;
+      squares += keep(value * value);
     });
     add_lanes(pairs, lane, total, sums);
     add_lanes(pairs, lane, widen(squares), sums + kPanelRows);
@@ -106,8 +131,8 @@ inline void add_exponential(const Term& term, const PanelPairs pairs, const floa
 }
 
 // Products of two short recurrences take fewer operations than one long recurrence.
-template <int kGroups>
-void add_moment_groups(const Term& term, const PanelPairs pairs, const float* measures, double* sums) {
+template <int kGroups, class Pairs>
+void add_moment_groups(const Term& term, const Pairs pairs, const float* measures, double* sums) {
   const float top = term.top, gain = term.gain, shift = term.shift;
   for (int lane = 0; lane < kPanelRows; lane += kLanes<float>) {
     Floats totals[kGroups][kMomentGroup] = {};
@@ -134,9 +159,10 @@ void add_moment_groups(const Term& term, const PanelPairs pairs, const float* me
   }
 }
 
-constexpr decltype(&add_moment_groups<1>) kAddMoments[kMostMoments / kMomentGroup] = {
-    add_moment_groups<1>, add_moment_groups<2>, add_moment_groups<3>,
-    add_moment_groups<4>, add_moment_groups<5>, add_moment_groups<6>};
+template <class Pairs>
+constexpr decltype(&add_moment_groups<1, Pairs>) kAddMoments[kMostMoments / kMomentGroup] = {
+    add_moment_groups<1, Pairs>, add_moment_groups<2, Pairs>, add_moment_groups<3, Pairs>,
+    add_moment_groups<4, Pairs>, add_moment_groups<5, Pairs>, add_moment_groups<6, Pairs>};
 
 // A panel's measures as a term reads them. Terms that read them alike share one conversion.
 template <class T>
@@ -172,6 +198,22 @@ class PanelMeasures {
   int held_ = 0;
 };
 
+template <class Pairs, class T>
+FLASHMMD_INLINE void add_terms(const Pairs& pairs, PanelMeasures<T>& measures, const Term* terms,
+                               int64_t term_count, double* to) {
+  for (const Term* term = terms; term < terms + term_count; to += term++->features * kPanelRows) {
+    const Measure own = term->kernel.measure;
+    if (term->kind == TermKind::exact) {
+      add_exact(*term, pairs, measures.template as<double>(own, true), to);
+    } else if (term->kind == TermKind::exponential) {
+      add_exponential(*term, pairs, measures.template as<float>(own, false), to);
+    } else {
+      const float* distances = measures.template as<float>(own, term->takes_root);
+      kAddMoments<Pairs>[term->features / kMomentGroup - 1](*term, pairs, distances, to);
+    }
+  }
+}
+
 // T is the type of the measures, and Lane that of the coordinates.
 template <class T, class Lane>
 void add_patch_as(const CountedPoints& counted, const Patch& patch, const Term* terms, int64_t term_count,
@@ -199,17 +241,11 @@ void add_patch_as(const CountedPoints& counted, const Patch& patch, const Term* 
     measure(counted.points, counted.points, {first_row, column, pairs.row_end, kPanelRows}, counted.unit,
             measured);
     PanelMeasures<T> measures(pairs, measured, scratch + 2 * PanelLayout::kSize);
-    double* to = panel_sums;
-    for (const Term* term = terms; term < terms + term_count; to += term++->features * kPanelRows) {
-      const Measure own = term->kernel.measure;
-      if (term->kind == TermKind::exact) {
-        add_exact(*term, pairs, measures.template as<double>(own, true), to);
-      } else if (term->kind == TermKind::exponential) {
-        add_exponential(*term, pairs, measures.template as<float>(own, false), to);
-      } else {
-        const float* distances = measures.template as<float>(own, term->takes_root);
-        kAddMoments[term->features / kMomentGroup - 1](*term, pairs, distances, to);
-      }
+    if (patch.weights) {
+      const WeightedPairs weighted{pairs, patch.weights + first_row, patch.weights + column};
+      add_terms(weighted, measures, terms, term_count, panel_sums);
+    } else {
+      add_terms(pairs, measures, terms, term_count, panel_sums);
     }
   }
 }
