@@ -56,6 +56,13 @@ def gram(z, kernel):
     raise AssertionError(kernel)
 
 
+def weighted_mmd2(k, x_weights, y_weights, unbiased=True):
+    x, y = np.append(x_weights, 0 * y_weights), np.append(0 * x_weights, y_weights)
+    pairs = 1 - unbiased * np.eye(len(k))
+    xx, yy, xy = (np.average(k, weights=np.outer(a, b) * pairs) for a, b in ((x, x), (y, y), (x, y)))
+    return xx + yy - 2 * xy
+
+
 def mmd2_of_gram(k, labels, unbiased=True):
     a = np.atleast_2d(labels).astype(np.float64)
     b = 1 - a

@@ -16,7 +16,9 @@ from .samples import NAMES
 
 _COLUMNS = (*NAMES[:3], "0", "1", "MASS ", "mass,kind")
 _VALUES = {
-    **dict.fromkeys(("--columns", "--drop", "--categorical", "--strata", "--groups", "--key"), _COLUMNS),
+    **dict.fromkeys(
+        ("--columns", "--drop", "--categorical", "--strata", "--groups", "--weights", "--key"), _COLUMNS
+    ),
     "--method": METHODS,
     "--alpha": ("0.1", "0", "1"),
     "--resamples": ("1", "39"),

@@ -16,7 +16,7 @@ from flashmmd._report.charts.rows import witness_charts
 from flashmmd._report.charts.scales import scale_charts
 from flashmmd._report.findings import Evidence, ViewFinding
 from flashmmd._report.palette import SAMPLES
-from flashmmd._tables.table import Column
+from flashmmd._tables.table import Column, Table
 
 BLUE, ORANGE = (list(bytes.fromhex(colour[1:])) for colour in SAMPLES)
 
@@ -82,7 +82,16 @@ def test_values_are_labelled_as_the_user_wrote_them(mixed):
 
 def test_rounded_values_make_no_comb():
     values = np.tile(np.arange(50) / 10, 200)
-    heights = histogram(Column("c", "number", values), values, 5000, ("x", "y")).marks[0].heights
+    heights = (
+        histogram(
+            Column("c", "number", values),
+            values,
+            Table((), (5000, len(values) - 5000), ("x", "y")),
+            ("x", "y"),
+        )
+        .marks[0]
+        .heights
+    )
     assert np.ptp(heights[:-1]) == 0
 
 

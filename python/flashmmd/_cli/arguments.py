@@ -94,6 +94,7 @@ def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--strata", metavar="COLUMN", help="permute rows only within each value of this column")
     add("--groups", metavar="COLUMN", help="permute whole clusters of rows, such as a patient's")
+    add("--weights", metavar="COLUMN", help="weight the rows by this column; a file without it is unweighted")
     add("--alpha", type=float, default=0.05, help="the significance level (default: 0.05)")
     add(
         "--resamples",
@@ -160,6 +161,7 @@ def request_of(options: argparse.Namespace) -> Request:
         categorical=options.categorical,
         strata=options.strata,
         groups=options.groups,
+        weights=options.weights,
         separator=options.separator,
         encoding=options.encoding,
         header=options.header,

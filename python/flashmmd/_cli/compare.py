@@ -60,6 +60,9 @@ def _settings(options: argparse.Namespace) -> dict[str, Any]:
         settings["n_resamples"] = options.resamples
     if (options.strata or options.groups) and not takes(method, "groups"):
         raise ValueError(f"{method} takes neither --strata nor --groups. Choose another --method.")
+    if options.weights is not None and not takes(method, "sample_weight"):
+        able = ", ".join(name for name in METHODS if takes(name, "sample_weight"))
+        raise ValueError(f"{method} permutes rows, so it takes no --weights. Use one of the methods {able}.")
     if takes(method, "device"):
         settings["device"] = options.device
     elif options.device not in ("auto", "cpu"):

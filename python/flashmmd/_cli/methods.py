@@ -26,6 +26,7 @@ from .._tables.encoding import Encoding
 from .._tables.matching import match_names, select
 from .._tables.pooling import pool_tables, pooled_labels, without_keys
 from .._tables.text.request import Loaded
+from .._tables.weight_columns import read_weight_columns
 
 NEAR_LINEAR_TESTS: tuple[Callable[..., TestResult], ...] = (ctt, actt, mmd_agg_inc, nystrom_test, rff_test)
 _FULL_TESTS: tuple[Callable[..., TestResult], ...] = (mmd_fuse, mmd_agg, mmd_test)
@@ -46,6 +47,7 @@ def run_comparison(loaded: Loaded, settings: dict[str, Any]) -> CompareResult:
         names=loaded.names,
         strata=loaded.strata,
         groups=loaded.groups,
+        sample_weight=loaded.weights,
         **settings,
     )
     return updated(result, notes=loaded.notes + result.notes)
@@ -56,8 +58,11 @@ def run_kernel_test(method: str, loaded: Loaded, settings: dict[str, Any]) -> Te
     x, y = loaded.x, loaded.y
     with collecting():
         note(*loaded.notes)
+        weights, drop = read_weight_columns(x, y, loaded.weights, loaded.drop, loaded.names)
+        if loaded.weights is not None:
+            settings = settings | {"sample_weight": weights}
         if is_table(x):
-            drop = [*(loaded.drop or ()), *design.values()]
+            drop = [*(drop or ()), *design.values()]
             design = {name: pooled_labels(x, y, column, loaded.names) for name, column in design.items()}
             is_auto = settings["permute"] == "auto"
             table = pool_tables(

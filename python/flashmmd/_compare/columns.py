@@ -12,6 +12,7 @@ from .._stats.scores import TIE, Standardised, log_lead, log_mean_exp, observed_
 from .._tables.summary import describe, describe_shares
 from .._tables.table import Column
 from .._units.design import log_binomial
+from .._units.flips import SignFlips
 from .contrasts import MOST_CELLS, Contrasts
 from .ranks import DEGREES, RankContrasts, midranks, transposed
 from .rare import RareScores, RareSet
@@ -87,7 +88,7 @@ class ColumnTests:
     def findings(self, pvalues: list[float], adjusted: list[float]) -> tuple[ColumnFinding, ...]:
         table, encodings, findings = self._rows.table, self._rows.encodings, []
         for at, column in enumerate(self._contrasts.runtime.progress.track(table.columns)):
-            distance, words = describe(column, table.sizes, table.names, aspect := self._aspects[at])
+            distance, words = describe(*table.evened(column), table.names, aspect := self._aspects[at])
             if rare := self._clearest_sets.get(at):
                 shares = np.bincount(rare.rows >= table.sizes[0], minlength=2) / table.sizes
                 aspect, words = rare.aspect, describe_shares(rare.label, shares.tolist(), table.names)
@@ -114,7 +115,7 @@ class ColumnTests:
         # The third statistic includes location and spread, so only the rest of it speaks for shape.
         shape = uniform[:, 2:, 0].sum(axis=1) - 1
         # A small sample that is shifted far fills one tail of the ranks, which also looks like spread.
-        m, n = rows.table.sizes
+        m, n = contrasts.sizes
         is_shifted = location[:, 0] > 12 * m * n / (m + n) * _LARGE_SHIFT**2
         others = np.where(is_shifted, 0, [normal[:, 1, 0], shape])
         aspects = np.take(_MEASURED_ASPECTS, np.argmax([location[:, 0], *others, missing[:, 0]], axis=0))
@@ -160,10 +161,13 @@ class ColumnTests:
         (m, n), design = permutations.sample_sizes, permutations.design
         in_x = permutations.order < m if len(leading) else None
         for at, lead in zip(leading, log_lead(scores[leading]), strict=True):
-            pooled = np.bincount(cells[at])
-            of_x = np.bincount(cells[at][in_x], minlength=len(pooled))
-            # This is the log of the chance that the samples share the cells exactly as they do.
-            least = sum(map(log_binomial, pooled.tolist(), of_x.tolist())) - log_binomial(m + n, m)
+            if isinstance(permutations, SignFlips):
+                least = -len(permutations.masses) * math.log(2)
+            else:
+                pooled = np.bincount(cells[at])
+                of_x = np.bincount(cells[at][in_x], minlength=len(pooled))
+                # This is the log of the chance that the samples share the cells exactly as they do.
+                least = sum(map(log_binomial, pooled.tolist(), of_x.tolist())) - log_binomial(m + n, m)
             least = max(least, -design.log_labellings if design else least, _LOG_SMALLEST)
             pvalues[at] = min(pvalues[at], max(pvalues[at] * math.exp(-lead), 2 * math.exp(least)))
         return pvalues

@@ -7,18 +7,21 @@ import numpy as np
 
 from .._base.remarks import note
 from .._base.seed import Seed, Stream
-from .._base.types import Ints
+from .._base.types import Floats, Ints
 from .._engine.near.budget import Budget
 from .._engine.runtime import Runtime
 from .._explain.effect import EffectSize, pooled_effect_size
 from .._explain.witness import typical_rows
 from .._methods.driver import settled_permute
-from .._methods.guarding import least_significant, permuted_units
+from .._methods.guarding import least_significant, permuted_units, weight_fields
 from .._rows.samples import Samples
+from .._tables.table import Table
 from .._units.arrangements import Arrangement
 from .._units.design import Blocks
+from .._units.flips import SignFlips
 from .._units.permutations import Permutations
 from .._units.row_labels import read_labels
+from .._units.weights import effective_sizes
 from .evidence import Viewer
 from .kernel_views import bank_of
 from .relations import changed_pairs
@@ -36,6 +39,24 @@ _BUDGET_NOTE = (
     "still exact, but the typical rows are approximate, and the effect size comes from at most {:,} random "
     "rows of each sample. For the full test, pass max_pairs=None (--max-pairs all)."
 )
+_WEIGHTS_NOTE = (
+    "With weights, the effect size and the search for rare rows are left out. The separation, the pairs of "
+    "columns and the scatter plots come from rows drawn in proportion to their weights."
+)
+_NEGATIVE_WEIGHTS_NOTE = (
+    "As some weights are negative, the separation, the effect size, the list of pairs of columns, the search "
+    "for rare rows and the scatter plots are left out."
+)
+
+
+def _typicality(with_x: Floats, with_y: Floats, table: Table) -> Floats:
+    """Return the witness over its noise, which grows as the root of the density and would drown rare rows."""
+    m, n = table.sizes if table.weights is None else effective_sizes(table.weights, table.sizes)
+    scores = (with_x - with_y) / np.sqrt(np.maximum(np.abs(with_x) / m + np.abs(with_y) / n, 1e-300))
+    if table.weights is None:
+        return np.asarray(scores)
+    # A row that adds nothing to its sample is not typical of it.
+    return np.where(table.weights > 0, scores, np.repeat([-np.inf, np.inf], table.sizes))
 
 
 def _unit_codes(groups: Any, sizes: tuple[int, ...]) -> Ints | None:
@@ -56,7 +77,8 @@ class Comparison:
 
     def result_fields(self, plain: Arrangement, guarded: Arrangement) -> dict[str, Any]:
         """Return the result's attributes. If the arrangements differ, the larger p-values count."""
-        rows, sizes, guarded_rows = self.rows, self.rows.table.sizes, self.rows.take(guarded.rows)
+        rows, sizes = self.rows, self.rows.table.sizes
+        guarded_rows = rows.take(guarded.rows, guarded.weights)
         runs = [] if guarded is plain else [self._viewer(guarded_rows, guarded).run()]
         viewer = self._viewer(guarded_rows if guarded is plain else rows.take(plain.rows), plain)
         runs.insert(0, viewer.run())
@@ -75,8 +97,6 @@ class Comparison:
             note(_STRATA_NOTE)
         if chosen.pvalue <= alpha and not witness.is_clear:
             note("No kind of row stands out clearly, so the typical rows may be mere chance.")
-        # The witness's noise grows as the root of the density, and would drown a rare kind of row.
-        typicality = (with_x - with_y) / np.sqrt(np.maximum(with_x / sizes[0] + with_y / sizes[1], 1e-300))
         units = _unit_codes(guarded.groups, guarded_rows.table.sizes)
         rng = self.seed.generator(Stream.EXPLANATIONS)
         separated = guarded_rows, units
@@ -84,23 +104,33 @@ class Comparison:
             separated = rows, plain.twins  # Rows in both samples make them more alike, so those count too.
         elif plain.strata is None and guarded.strata is not None:
             separated = guarded_rows, guarded.strata  # The classifier must not learn where a row stands.
+        if plain.weights is not None:
+            note(_WEIGHTS_NOTE if rows.table.can_draw else _NEGATIVE_WEIGHTS_NOTE)
+        explained: dict[str, Any] = {"pairs": (), "separation": None}
+        if rows.table.can_draw and plain.can_tell:
+            level = alpha * (chosen.pvalue <= alpha)
+            explained["pairs"] = changed_pairs(guarded_rows, units, level, rng, self.runtime)
+            explained["separation"] = separation(*separated, rng, self.runtime)
         return chosen.fields | {
+            **explained,
+            **weight_fields(plain, sizes),
             "permuted": permuted_units(runs[-1].fields["permuted"], guarded),
             "sample_sizes": sizes,
             "names": rows.table.names,
             "columns": columns,
             "column_adjustment": "Holm",
-            "pairs": changed_pairs(guarded_rows, units, alpha * (chosen.pvalue <= alpha), rng, self.runtime),
-            "separation": separation(*separated, rng, self.runtime),
-            "effect_size": self._effect_size(budget),
+            "effect_size": self._effect_size(budget) if plain.weights is None else None,
             "witness_kernel": str(witness),
-            "typical_rows": typical_rows(typicality, sizes, _TYPICAL_ROWS),
+            "typical_rows": typical_rows(_typicality(with_x, with_y, rows.table), sizes, _TYPICAL_ROWS),
             "max_pairs": None if budget is None else budget.max_pairs,
             "_witness": witness,
             "_row_witness": with_x - with_y,
         }
 
     def _viewer(self, rows: PooledRows, arrangement: Arrangement, is_used: bool = True) -> Viewer:
+        if arrangement.weights is not None:
+            draws = rows.table.sizes, self.n_resamples, self.alpha, self.seed
+            return Viewer(rows, SignFlips.of_weights(arrangement, *draws), None, self.runtime)
         pooled, bank = Samples({"z": rows.features}, is_streamed=True), bank_of(["laplace"])
         permute = settled_permute(arrangement.permute, pooled, bank, self.max_pairs, self.runtime)
         options = (

@@ -24,15 +24,18 @@ _STREAMED_BYTES = 1 << 27  # Streamed labels are drawn anew for each chunk, so t
 _STREAMED_CONTRASTS = 1 << 21  # These take about as much memory, with their temporaries.
 _LINEAR_CELLS = 16  # Rounding a number to this many steps loses about 2% of its variance.
 _LINEAR_REACH = 4.0  # Values beyond this many standard deviations are pulled in.
-_NO_VARIANCE = 1e-18  # A smaller variance is rounding error.
+NO_VARIANCE = 1e-18  # A smaller variance is rounding error.
 
 
 class Contrasts:
     """Computes contrasts under every labelling."""
 
+    weighs_tails = True  # Scores may then grow into the tails, as normal scores do.
+
     def __init__(self, permutations: Permutations, runtime: Runtime) -> None:
         self.permutations, self.runtime = permutations, runtime
         self.labellings, self.rows = permutations.labellings.count, len(permutations.order)
+        self.sizes: tuple[float, ...] = permutations.sample_sizes
         require_statistics(MOST_CELLS, self.labellings)
         self.scorer, design = Scorer.of(permutations, runtime), moved_units(permutations.labellings)
         self._labels: LabelStream | Words
@@ -71,14 +74,14 @@ class Contrasts:
         scores = scores - np.einsum("vsc,vc->vs", scores, shares)[..., None]
         variance = np.einsum("vsc,vc->vs", scores * scores, shares)[..., None]
         variance *= marked * (self.rows - marked) / (self.rows - 1)
-        scores *= np.where(variance > _NO_VARIANCE, 1 / np.sqrt(np.maximum(variance, _NO_VARIANCE)), 0)
+        scores *= np.where(variance > NO_VARIANCE, 1 / np.sqrt(np.maximum(variance, NO_VARIANCE)), 0)
         if isinstance(self._labels, LabelStream):
             sums = self._row_sums(cells, scores, self._labels)
         else:
             unit_scores = np.einsum("vsc,vcu->vsu", scores * self.rows, unit_shares).reshape(-1, self._units)
             sums = self.runtime.runner.marked_sums(unit_scores, self._labels).reshape(*scores.shape[:2], -1)
         if not self.permutations.is_plain:
-            sums = _restandardised(sums, self.scorer.reference)
+            sums = restandardised(sums, self.scorer.reference)
         return sums.astype(np.float32)
 
     def _row_sums(self, cells: Array, scores: Floats, labels: LabelStream) -> Floats:
@@ -115,7 +118,7 @@ def _linear_cells(values: Array) -> Array:
     return np.asarray(np.clip(centred, 0, _LINEAR_CELLS - 1, out=centred))
 
 
-def _restandardised(sums: Floats, reference: slice) -> Floats:
+def restandardised(sums: Floats, reference: slice) -> Floats:
     """Standardise over the labellings, since strata and groups change the null mean and deviation."""
     clipped = np.partition(sums[..., reference], (1, -2), axis=-1)
     if sums.shape[-1] > 4:

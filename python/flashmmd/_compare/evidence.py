@@ -14,6 +14,7 @@ from .._engine.runtime import Runtime
 from .._methods.far_tail import follow_tail
 from .._stats.pvalues import permutation_pvalue
 from .._stats.scores import TIE
+from .._units.flips import SignFlips
 from .._units.label_stream import chunk_rows
 from .._units.permutations import Permutations
 from .columns import ColumnTests
@@ -26,6 +27,7 @@ from .rare import RareScores, rare_sets
 from .row_views import isolation_distances, isolation_view, means_view
 from .rows import PooledRows
 from .views import View, fuse, fuse_far
+from .weighted_contrasts import WeightedContrasts
 from .whitening import WhitenedSpace
 from .witnesses import FOCUSED, Witness
 
@@ -77,7 +79,9 @@ class Viewer:
             self._remainder = whole.remainder(leading, features, runtime)
             distances = isolation_distances(whitened, leading, neighbours, runtime)
             self._isolation, from_centre = midranks(distances, runtime), np.sqrt(distances[0])
-        self._rare = rare_sets(rows, permutations.order, from_centre)
+        self._rare = (
+            [] if isinstance(permutations, SignFlips) else rare_sets(rows, permutations.order, from_centre)
+        )
 
     def run(self) -> Run:
         permutations = self._permutations
@@ -97,7 +101,11 @@ class Viewer:
 
     def _views(self, permutations: Permutations) -> tuple[list[View], ColumnTests, list[KernelView]]:
         """Return all the views, and the two parts of them that explanations need."""
-        contrasts, ranks = Contrasts(permutations, self._runtime), self._spaces["ranks"]
+        runtime, ranks = self._runtime, self._spaces["ranks"]
+        if isinstance(permutations, SignFlips):
+            contrasts: Contrasts = WeightedContrasts(permutations, runtime)
+        else:
+            contrasts = Contrasts(permutations, runtime)
         rare = RareScores.of(self._rare, contrasts)
         columns = ColumnTests(self._rows, ranks, rare, contrasts)
         views = [*columns.views(), rare.view(), pairs_view(self._rows, ranks, self._components, contrasts)]

@@ -14,7 +14,9 @@ from .._explain.witness import row_means
 from .._kernels.bandwidths import PooledDistances, wide_grid
 from .._kernels.built_in import Gaussian, Kernel
 from .._methods.resampling import Resampling, plan_test, resample
+from .._methods.weighting import WEIGHTED_ADVICE
 from .._rows.samples import Samples
+from .._units.flips import SignFlips
 from .._units.permutations import Permutations
 from .approximate import approximate_row_means
 from .kernel_views import KernelView, bank_of
@@ -41,7 +43,12 @@ class FullPasses:
         rows, columns = spaces["distances"].shape
         # The witness and the effect size each take one more pass.
         seconds = 2 * costs.table_seconds(rows**2, columns, [Gaussian(1)]) + sum(p.seconds for p in plans)
-        replace(plans[0], seconds=seconds).announce(self.runtime, "For less work, pass max_pairs='auto'.")
+        advice = (
+            WEIGHTED_ADVICE
+            if isinstance(permutations, SignFlips)
+            else "For less work, pass max_pairs='auto'."
+        )
+        replace(plans[0], seconds=seconds).announce(self.runtime, advice)
         views = []
         for plan, (name, (samples, bank)) in zip(plans, tasks.items(), strict=True):
             run = resample(samples, _without_shuffle(permutations), bank, self.runtime, plan)
@@ -59,8 +66,9 @@ class FullPasses:
 
     def row_means(self, space: Array, kernel: Kernel, is_nearby: bool) -> Floats:
         """Return each unshuffled row's mean kernel value with each sample."""
-        unshuffled = space[np.argsort(self.permutations.order)]
-        return row_means(unshuffled, self.permutations.sample_sizes, kernel, self.runtime)
+        drawn, places = self.permutations, np.argsort(self.permutations.order)
+        weights = drawn.weights[places] if isinstance(drawn, SignFlips) else None
+        return row_means(space[places], drawn.sample_sizes, kernel, self.runtime, weights=weights)
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,9 @@ class RankContrasts:
         scores = np.zeros((len(cells), cls.SCORES, _CELLS + 1))
         scores[:, :DEGREES, :_CELLS] = _orthonormal_powers(uniform, present)
         centres = np.broadcast_to(np.linspace(-_REACH, _REACH, _CELLS), present.shape)
-        scores[:, DEGREES:-1, :_CELLS] = _orthonormal_powers(centres, present)
+        scores[:, DEGREES:-1, :_CELLS] = _orthonormal_powers(
+            centres if contrasts.weighs_tails else uniform, present
+        )
         scores[:, -1, _CELLS] = 1
         z = contrasts.of_scores(cells, scores, shares)
         return cls(z[:, :DEGREES], z[:, DEGREES:-1], z[:, -1], cells)

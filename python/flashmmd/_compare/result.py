@@ -35,11 +35,11 @@ class CompareResult(TestResult):
         `differs` and `description`.
     separation
         How well held-out rows can be told apart: `auc`, from 0.5 for guessing to 1, and `low` and `high`, its
-        95% interval.
+        95% interval. If some weights are negative, it is None and `pairs` is empty.
     views : tuple
         For each view: `name`, `description`, `pvalue`, `share` and `evidence`.
     effect_size
-        As `flashmmd.effect_size` returns, with a table's columns standardised.
+        As `flashmmd.effect_size` returns, with a table's columns standardised. It is None with weights.
     witness_kernel : str
     typical_rows : two arrays
         Positions within each sample of the rows most typical of it, the most typical first.
@@ -51,11 +51,11 @@ class CompareResult(TestResult):
     columns: tuple[ColumnFinding, ...]
     column_adjustment: str
     views: tuple[ViewFinding, ...]
-    effect_size: EffectSize
+    effect_size: EffectSize | None
     witness_kernel: str
     typical_rows: tuple[Ints, Ints]
     pairs: tuple[PairFinding, ...] = ()
-    separation: Separation | None = None  # Only a result from version 1 of the pickles has None.
+    separation: Separation | None = None  # Version 1 of the pickles has None too.
     max_pairs: int | None = None
     _witness: Witness
     _row_witness: Floats

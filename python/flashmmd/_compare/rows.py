@@ -11,7 +11,7 @@ from .._base.arrays import as_numbers, column_extremes, require_finite
 from .._base.machine import require_copies
 from .._base.mapped import release
 from .._base.scratch import ColumnStore, scratch_array
-from .._base.types import Array, Bools, Ints
+from .._base.types import Array, Bools, Floats, Ints
 from .._tables.encoding import Encoding
 from .._tables.pooling import conform
 from .._tables.table import Table
@@ -35,8 +35,8 @@ class PooledRows:
         encoding = Encoding.fit(table)
         return cls(table, _encode(table, encoding, [column.values for column in table.columns]), encoding)
 
-    def take(self, rows: tuple[Ints, ...] | None) -> "PooledRows":
-        """Return some rows of each sample, or all, with the same encoding."""
+    def take(self, rows: tuple[Ints, ...] | None, weights: Floats | None = None) -> "PooledRows":
+        """Return all the rows, or some of each sample with these weights. The encoding stays the same."""
         if rows is None:
             return self
         chosen = np.concatenate([rows[0], self.table.sizes[0] + rows[1]])
@@ -45,7 +45,7 @@ class PooledRows:
             replace(old, values=features[:, j] if self.encoding is None else store.keep(old.values[chosen]))
             for j, old in enumerate(self.table.columns)
         )
-        table = replace(self.table, columns=columns, sizes=(len(rows[0]), len(rows[1])))
+        table = replace(self.table, columns=columns, sizes=(len(rows[0]), len(rows[1])), weights=weights)
         return replace(self, table=table, features=features)
 
     def records(self) -> tuple[list[Array], list[Array]]:

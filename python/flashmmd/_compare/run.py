@@ -13,6 +13,8 @@ from .._engine.devices import falling_back, open_runtime
 from .._engine.near.budget import check_max_pairs
 from .._engine.runtime import Runtime
 from .._features import Embedding
+from .._methods.weighting import checked_weights, refuse_other_routes
+from .._tables.weight_columns import read_weight_columns
 from .._units.arrangements import Arrangement, arrangements
 from .._units.permutations import PERMUTE, Permutations
 from .comparison import Comparison
@@ -35,6 +37,7 @@ def compare(
     names: tuple[str, str] = ("x", "y"),
     strata: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
     permute: str = "auto",
     max_pairs: float | str | None = "auto",
     n_resamples: int | None = None,
@@ -46,7 +49,7 @@ def compare(
     n_threads: int | None = None,
     executor: Any = None,
 ) -> CompareResult:
-    """Test whether two samples differ, and say where and by how much. The p-value is exact.
+    """Test whether two samples differ, and say where and by how much. Without weights, the p-value is exact.
 
     Parameters
     ----------
@@ -64,6 +67,10 @@ def compare(
         What messages and reports call the samples.
     strata, groups : optional
         As for `mmd_fuse`, or the name of a column, which is then not compared.
+    sample_weight : a column's name, or a pair, optional
+        As for `mmd_fuse`, and each entry of the pair may be a name too. A table that lacks the one named
+        column is unweighted. Every finding and chart then follows the weights, or is left out as `notes`
+        says. `max_pairs="auto"` is then always the full test.
     max_pairs : number, "auto" or None
         A budget of pairs of rows for each kernel view, as for `mmd_fuse`; None is the full test. "auto" is
         the full test up to 90,000 rows in all (32,768 without batches; more on a GPU), or if `executor`,
@@ -95,23 +102,28 @@ def compare(
         collecting() as remarks,
         open_runtime("Compare", device, engine, n_threads, progress, executor) as runtime,
     ):
+        sample_weight, drop = read_weight_columns(x, y, sample_weight, drop, names)
+        refuse_other_routes(sample_weight, strata, limit, engine)
         if features is None:
             rows, design = read_input(x, y, columns, drop, names, design, is_auto)
             note(*rows.table.notes)
+            weights = checked_weights(sample_weight, rows.table.sizes, design["groups"], names)
         else:
             raw, design = read_raw_input(x, y, columns, drop, names, design)
             # This checks the options before the features are made, which may take long.
             Permutations.of(
                 raw.sizes, n_resamples, alpha, seed.value, **design, permute=permute, is_used=False
             )
+            weights = checked_weights(sample_weight, raw.sizes, design["groups"], names)
             fields["_embedding"], values = Embedding.fit(features, raw, seed, runtime, names)
             rows, fields["_raw_images"] = read_features(values, names), raw_images(raw)
             del values  # `rows` has a copy.
             note(_FEATURES_NOTE)
-        tried = [Arrangement(permute, **design)]
+        rows = replace(rows, table=replace(rows.table, weights=weights))
+        tried = [Arrangement(permute, **design, weights=weights)]
         if is_auto:
             records, identities = rows.records()
-            tried = arrangements(records, **design, names=names, identities=identities)
+            tried = arrangements(records, **design, names=names, identities=identities, weights=weights)
             del records, identities
 
         def findings(where: Runtime) -> dict[str, Any]:

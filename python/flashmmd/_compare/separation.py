@@ -108,7 +108,7 @@ def separation(
 ) -> Separation:
     """Train and score the classifier. Rows with the same code in `units` may depend on each other."""
     (m, n), (x_rows, y_rows) = rows.table.sizes, rows.table.draw(2 * _HELD_OUT_ROWS, rng)
-    if units is None and m == n:
+    if units is None and m == n and rows.table.weights is None:
         # One table may be an edited copy of the other, and a row's twin would mislead the classifier.
         y_rows, units = m + x_rows, np.tile(np.arange(m), 2)
     drawn = np.concatenate([x_rows, y_rows])

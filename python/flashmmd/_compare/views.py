@@ -11,6 +11,7 @@ from .._engine.runtime import Runtime
 from .._engine.table.passes import unit_sums
 from .._report.findings import Evidence, ViewFinding
 from .._stats.scores import Standardised, log_mean_exp, observed_pvalues, rank_scores
+from .._units.flips import SignFlips
 from .._units.permutations import Permutations
 
 # Each view has a weight, and a description of what it sees.
@@ -82,7 +83,10 @@ class Scorer:
         batches, labellings = permutations.batches, permutations.labellings
         if batches is None or labellings.count < _FEWEST_MIXED / _MIXED_SHARE:
             return cls(permutations.yardsticks, None)
-        unmoved = unit_sums(batches.observed[None].astype(np.float64), labellings, runtime.runner)[0]
+        pulls = batches.observed.astype(np.float64)
+        if isinstance(permutations, SignFlips):  # A batch holds this share of a real difference.
+            pulls = permutations.masses * (1 - permutations.pooling)
+        unmoved = unit_sums(pulls[None], labellings, runtime.runner)[0]
         nearest = np.argsort(np.abs(unmoved[1:] - unmoved[1:].mean()), kind="stable")
         return cls(permutations.yardsticks, np.append(0, 1 + nearest[: int(_MIXED_SHARE * len(unmoved))]))
 

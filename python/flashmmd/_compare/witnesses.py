@@ -33,7 +33,8 @@ class Witness:
 
     def at(self, features: Array, runtime: Runtime) -> Floats:
         pooled, points = self._transform(self.rows.features, runtime), self._transform(features, runtime)
-        return point_witness(pooled, self.rows.table.sizes, points, self.kernel, runtime)
+        table = self.rows.table
+        return point_witness(pooled, table.sizes, points, self.kernel, runtime, weights=table.weights)
 
     def _transform(self, features: Array, runtime: Runtime) -> Array:
         if self.view in ("ranks", FOCUSED):

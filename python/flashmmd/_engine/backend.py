@@ -88,8 +88,13 @@ class Backend(Protocol):
     ) -> dict[Measure, Histogram]:
         """Return histograms of the distances within each run of this many rows."""
 
-    def unit_table(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Any, Floats]:
-        """Return the tables between the units that begin at `starts`, and rows of their features' totals."""
+    def unit_table(
+        self, points: Points, terms: list[TermSpec], starts: Ints, weights: Floats | None = None
+    ) -> tuple[Any, Floats]:
+        """Return the tables between the units that begin at `starts`, and rows of their features' totals.
+
+        With `weights`, each pair is multiplied by those of its two rows.
+        """
 
     def tables_on_host(self, tables: Any) -> Floats: ...
 

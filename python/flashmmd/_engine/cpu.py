@@ -114,8 +114,10 @@ class CpuBackend:
         pilots = {measure: self.pilot(points, measure, sample) for measure in bank.distances}
         return count_sums(self.counter(points, pilots), bank, labellings, sums)
 
-    def unit_table(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
-        return self.runtime.runner.unit_table(*points.native, terms, starts, 0, len(starts) - 1, 0)
+    def unit_table(
+        self, points: Points, terms: list[TermSpec], starts: Ints, weights: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        return self.runtime.runner.unit_table(*points.native, terms, starts, 0, len(starts) - 1, 0, weights)
 
     def sums_by_row(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
         return self.runtime.runner.sums_by_row(*points.native, terms, starts, 0, points.rows)

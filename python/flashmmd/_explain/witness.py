@@ -14,6 +14,7 @@ from .._engine.row_sums import kernel_rows
 from .._engine.runtime import Runtime
 from .._kernels.built_in import Kernel, Precomputed, ScaledKernel
 from .._rows.samples import Samples
+from .._units.weights import SampleWeight, read_weights, require_several_rows
 from .kernel_choice import choose_kernel
 
 _FARTHEST_POINT = 1e100  # Beyond this many bandwidths, every bounded kernel has long been flat.
@@ -25,6 +26,7 @@ def witness(
     points: ArrayLike | None = None,
     kernel: Kernel | str | None = None,
     *,
+    sample_weight: SampleWeight = None,
     progress: bool | None = None,
     n_threads: int | None = None,
 ) -> Floats:
@@ -41,6 +43,8 @@ def witness(
         row left out of its own sample's mean, as it would otherwise vote for its own side.
     kernel : kernel or str, optional
         A kernel, or a family name, whose bandwidth is then the median pooled distance. Default "gaussian".
+    sample_weight : a pair of array_like, optional
+        ``(weights for x, weights for y)`` for the two means. Either may be None.
     progress, n_threads
         As for `mmd_fuse`.
 
@@ -60,11 +64,16 @@ def witness(
     """
     samples = Samples.of_two(x, y)
     queries, pooled = None if points is None else _as_points(points, x, samples), samples.pooled()
+    weights = read_weights(sample_weight, samples.sizes)
+    if weights is not None and queries is None:
+        require_several_rows(weights, samples.sizes, "Pass points, or use more even weights.")
     with open_runtime("Witness", "cpu", "gram", n_threads, progress) as runtime:
         chosen = choose_kernel(kernel, pooled, runtime, samples.has_booleans)
         if queries is None:
-            return row_witness(pooled, samples.sizes, chosen, runtime, may_narrow=False)
-        return point_witness(pooled, samples.sizes, queries, chosen, runtime, may_narrow=False)
+            return row_witness(pooled, samples.sizes, chosen, runtime, may_narrow=False, weights=weights)
+        return point_witness(
+            pooled, samples.sizes, queries, chosen, runtime, may_narrow=False, weights=weights
+        )
 
 
 def _as_points(points: Any, x: Any, samples: Samples) -> Array:
@@ -89,20 +98,32 @@ def _as_points(points: Any, x: Any, samples: Samples) -> Array:
 
 
 def row_witness(
-    pooled: Array, sizes: tuple[int, ...], kernel: Kernel, runtime: Runtime, may_narrow: bool = True
+    pooled: Array,
+    sizes: tuple[int, ...],
+    kernel: Kernel,
+    runtime: Runtime,
+    may_narrow: bool = True,
+    weights: Floats | None = None,
 ) -> Floats:
     """Return the witness at the pooled rows, each left out of its own sample's mean."""
-    return np.asarray(np.subtract(*row_means(pooled, sizes, kernel, runtime, may_narrow)))
+    return np.asarray(np.subtract(*row_means(pooled, sizes, kernel, runtime, may_narrow, weights)))
 
 
 def row_means(
-    pooled: Array, sizes: tuple[int, ...], kernel: Kernel, runtime: Runtime, may_narrow: bool = True
+    pooled: Array,
+    sizes: tuple[int, ...],
+    kernel: Kernel,
+    runtime: Runtime,
+    may_narrow: bool = True,
+    weights: Floats | None = None,
 ) -> Floats:
     """Return the two means whose difference is `row_witness`, with shape (2, rows)."""
     rows = kernel_rows(pooled, kernel, runtime, may_narrow, data_rows=len(pooled))
     in_sample = np.repeat(np.eye(2), sizes, axis=1)
+    if weights is not None:
+        in_sample *= weights
     sums, _ = rows.sums(rows, in_sample, leave_out_own=True)
-    return np.asarray(sums / (np.array(sizes)[:, None] - in_sample))
+    return np.asarray(sums / (in_sample.sum(axis=1, keepdims=True) - in_sample))
 
 
 def point_witness(
@@ -112,8 +133,9 @@ def point_witness(
     kernel: Kernel,
     runtime: Runtime,
     may_narrow: bool = True,
+    weights: Floats | None = None,
 ) -> Floats:
-    """Return the witness at new points."""
+    """Return the witness at new points. Each sample's weights add up to 1."""
     if not len(points):
         return np.empty(0)
     m, n = sizes
@@ -126,8 +148,8 @@ def point_witness(
         data, queries = stacked[: m + n], stacked[m + n :]
         np.clip(queries, data.min(axis=0) - margin, data.max(axis=0) + margin, out=queries)
     rows = kernel_rows(stacked, kernel, runtime, may_narrow, data_rows=m + n)
-    weights = np.repeat([[1 / m, -1 / n]], sizes, axis=1)
-    sums, _ = rows.take(np.arange(m + n, len(rows))).sums(rows.take(np.arange(m + n)), weights)
+    signed = np.repeat([1 / m, -1 / n], sizes) if weights is None else np.repeat([1, -1], sizes) * weights
+    sums, _ = rows.take(np.arange(m + n, len(rows))).sums(rows.take(np.arange(m + n)), signed[None])
     return np.array(sums[0])
 
 

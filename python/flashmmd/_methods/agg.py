@@ -13,8 +13,10 @@ from .._stats.pvalues import Scores
 from .._stats.result import TestResult
 from .._stats.scores import TIE, Standardised
 from .._units.row_labels import DesignLabels
+from .._units.weights import SampleWeight
 from .driver import Options, run_bank_test
 from .resampling import Resampling
+from .weighting import refuse_with_weights
 
 
 def mmd_agg(
@@ -25,6 +27,7 @@ def mmd_agg(
     features: Any = None,
     strata: DesignLabels = None,
     groups: DesignLabels = None,
+    sample_weight: SampleWeight = None,
     permute: str = "auto",
     bandwidths: ArrayLike | None = None,
     n_bandwidths: int | None = None,
@@ -49,7 +52,9 @@ def mmd_agg(
         How each family's share is spread over its bandwidths, from small to large; or one weight per kernel.
     resampling : {"permutation", "wild"}
         The wild bootstrap needs equal sample sizes. It pairs the rows at random and swaps within pairs,
-        so it takes no strata, groups or batches.
+        so it takes no strata, groups, batches or `sample_weight`.
+    sample_weight : a pair of array_like, optional
+        As for `mmd_fuse`.
     features, strata, groups, permute, n_resamples, alpha, rng, progress, device, engine, n_threads, executor
         As for `mmd_fuse`, but with 4,000 resamples by default.
 
@@ -66,6 +71,8 @@ def mmd_agg(
     options = Options.among(locals())
     bank = make_bank(kernels, AGG_GRID, bandwidths, n_bandwidths)
     wild = one_of(resampling, "resampling", ("permutation", "wild")) == "wild"
+    reason = "it swaps rows between the samples, and weighted rows cannot be swapped"
+    refuse_with_weights(sample_weight, wild, "resampling='wild'", reason, "Leave out resampling.")
     weighting = read_weights(weights, len(bank.templates))
 
     def score(run: Resampling) -> Scores:

@@ -27,12 +27,15 @@ from .._stats.pvalues import Scores
 from .._stats.result import TestResult
 from .._units.arrangements import Arrangement
 from .._units.design import Blocks
+from .._units.flips import SignFlips
 from .._units.permutations import USUAL_RESAMPLES, Permutations
 from .._units.row_labels import DesignLabels
+from .._units.weights import SampleWeight
 from .far_tail import follow_tail
 from .guarding import guarded
 from .outliers import without_wild_cells
 from .resampling import Resampling, plan_test, resample
+from .weighting import WEIGHTED_ADVICE, checked_weights, refuse_other_routes
 
 Score: TypeAlias = Callable[[Resampling], Scores]
 
@@ -49,6 +52,7 @@ class Options:
     features: Any = None
     strata: DesignLabels = None
     groups: DesignLabels = None
+    sample_weight: SampleWeight = None
     max_pairs: float | str | None = None
     device: str = "cpu"
     engine: str = "auto"
@@ -111,7 +115,8 @@ def run_test(
         samples = Samples.of_two(x, y, is_streamed)
         if is_unbounded and options.permute == "auto":
             samples = without_wild_cells(samples, seed)
-        asked = Arrangement(options.permute, options.strata, options.groups)
+        weights = checked_weights(options.sample_weight, samples.sizes, options.groups)
+        asked = Arrangement(options.permute, options.strata, options.groups, weights=weights)
         return guarded(run, samples, asked, takes_blocks, how_to_undo(plain_permute), holds_data)
 
 
@@ -133,9 +138,13 @@ def run_bank_test(
     In a far tail, `score` (or `far_score`, if given) may compare a labelling only with the yardsticks.
     """
     limit = check_max_pairs(options.max_pairs)
+    refuse_other_routes(options.sample_weight, options.strata, limit, options.engine)
     is_unbounded = all(isinstance(kernel, Energy | Linear | Polynomial) for kernel in bank.templates)
 
-    def test(samples: Samples, units: Arrangement, runtime: Runtime) -> dict[str, Any]:
+    def null_of(samples: Samples, units: Arrangement, runtime: Runtime) -> tuple[Permutations, Budget | None]:
+        if units.weights is not None:
+            flips = samples.sizes, options.n_resamples, options.alpha, options.seed
+            return SignFlips.of_weights(units, *flips, usual_resamples), None
         can_pair = units.rows is None or samples.sizes[0] == samples.sizes[1]
         is_wild = wild and can_pair and not isinstance(units.groups, Blocks)
         permute = settled_permute(units.permute, samples, bank, limit, runtime)
@@ -143,11 +152,15 @@ def run_bank_test(
         permutations = Permutations.of(
             *draws, units.strata, units.groups, permute, is_wild, usual_resamples=usual_resamples
         )
-        budget = Budget.of(limit, samples.rows, runtime, permutations.batches is not None)
+        return permutations, Budget.of(limit, samples.rows, runtime, permutations.batches is not None)
+
+    def test(samples: Samples, units: Arrangement, runtime: Runtime) -> dict[str, Any]:
+        permutations, budget = null_of(samples, units, runtime)
         if budget and not takes_budget:
             raise ValueError("A continuous prior needs the full test. Leave out max_pairs, or prior.")
         run, under = _first_run(samples, permutations, bank, budget, runtime)
-        run.estimates.warn_if_blind(run.statistics.extent, is_unbounded)
+        if units.can_tell:
+            run.estimates.warn_if_blind(run.statistics.extent, is_unbounded)
 
         def far_statistic(drawn: Permutations) -> list[tuple[Floats, float]]:
             far = (far_score or score)(under(drawn))
@@ -179,7 +192,7 @@ def _first_run(
     if budget is None:
         samples = replace(samples, is_streamed=False) if samples.is_streamed else samples
         plan = plan_test(samples, permutations, bank, runtime)
-        plan.announce(runtime)
+        plan.announce(runtime, *[WEIGHTED_ADVICE] * isinstance(permutations, SignFlips))
         run = resample(samples, permutations, bank, runtime, plan)
         return run, run.under
     require_distance_kernels(bank, "A budget", "Leave out max_pairs, or use nystrom_test.")

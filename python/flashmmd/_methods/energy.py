@@ -8,16 +8,21 @@ from .._kernels.bank import given_bank
 from .._kernels.built_in import Energy
 from .._stats.pvalues import Scores
 from .._stats.result import TestResult
+from .._units.flips import SignFlips
 from .._units.row_labels import DesignLabels
+from .._units.weights import SampleWeight
 from .driver import Options, run_bank_test
 from .resampling import Resampling
 
 
 def _score(run: Resampling) -> Scores:
-    assert isinstance(run.statistics, KernelStatistics)
-    m, n = run.permutations.sample_sizes
-    # V has the sums of U over larger divisors, so it is rounded no more.
-    values = (run.statistics.biased() if run.permutations.is_plain else run.estimates.values)[0]
+    drawn, values = run.permutations, run.estimates.values[0]
+    m, n = drawn.effective_sizes if isinstance(drawn, SignFlips) else drawn.sample_sizes
+    if drawn.is_plain:
+        assert isinstance(run.statistics, KernelStatistics)
+        values = run.statistics.biased()[
+            0
+        ]  # V has the sums of U over larger divisors, so it is rounded no more.
     scale, least = m * n / (m + n), values[0] - run.estimates.tolerance[0]
     return Scores(scale * values, scale * least, {"kernel_statistics": values[:1].copy()})
 
@@ -29,6 +34,7 @@ def energy_test(
     features: Any = None,
     strata: DesignLabels = None,
     groups: DesignLabels = None,
+    sample_weight: SampleWeight = None,
     permute: str = "auto",
     power: float = 1.0,
     n_resamples: int | None = None,
@@ -49,6 +55,8 @@ def energy_test(
     power : float
         The exponent of the Euclidean distance, in (0, 2]. Small powers suit heavy tails, and 2 sees only
         a difference in means.
+    sample_weight : a pair of array_like, optional
+        As for `mmd_fuse`.
     features, strata, groups, permute, n_resamples, alpha, rng, progress, device, engine, n_threads, executor
         As for `mmd_fuse`.
 
@@ -57,7 +65,8 @@ def energy_test(
     TestResult
         `statistic` is m n / (m + n) times V = 2 mean|x - y| - mean|x - x'| - mean|y - y'|, where the means
         include each row paired with itself. `kernel_statistics` holds V. With `strata` or `groups`, V is the
-        unbiased estimate, centred as in `mmd_fuse`.
+        unbiased estimate, centred as in `mmd_fuse`. With weights it is the unbiased one too, and m and n are
+        the effective sizes.
 
     References
     ----------

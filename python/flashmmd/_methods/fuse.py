@@ -14,6 +14,7 @@ from .._stats.priors import make_prior
 from .._stats.pvalues import Scores
 from .._stats.result import TestResult
 from .._units.row_labels import DesignLabels
+from .._units.weights import SampleWeight
 from .driver import Options, run_bank_test
 from .resampling import Resampling
 
@@ -26,6 +27,7 @@ def mmd_fuse(
     features: Any = None,
     strata: DesignLabels = None,
     groups: DesignLabels = None,
+    sample_weight: SampleWeight = None,
     permute: str = "auto",
     bandwidths: ArrayLike | None = None,
     n_bandwidths: int | None = None,
@@ -60,6 +62,11 @@ def mmd_fuse(
     groups : array_like or a pair of them, optional
         Likewise, the cluster that each row belongs to, such as a patient. Clusters are permuted whole, so
         their rows may be dependent. Each must lie in one sample and in one stratum.
+    sample_weight : a pair of array_like, optional
+        ``(weights for x, weights for y)``, either of which may be None. The test then asks whether the
+        weighted distributions are equal. Weights may be negative, and their scale does not matter. The level
+        is only asymptotic, so each sample needs 50 effective rows, and weights without too heavy a tail.
+        The signs of batches are flipped whatever `permute` is, and `strata` and a budget are refused.
     permute : {"auto", "rows", "batches"}
         What changes sample. "rows" is the published test. "batches" permutes a few hundred random batches of
         rows, which gives the same statistic and an exact level in a fraction of the time. "auto" takes
@@ -71,7 +78,7 @@ def mmd_fuse(
         The size of each family's grid. Default 10; with 1, it is the median distance.
     normalize : bool
         Whether to divide each MMD² by its kernel's root sum of squares over the pooled pairs, scaled by Q.
-        With `strata` or `groups`, the divisor is √Q times its standard deviation over the labellings.
+        With `strata`, `groups` or weights, the divisor is √Q times its standard deviation under the null.
     lam : float, "published" or "paper", optional
         How hard the maximum is. With n the smaller sample size and Q = n(n - 1), "published" is Q, as behind
         the published power figures, and "paper" is √Q. Default "published" if `normalize`, else "paper".

@@ -1,7 +1,7 @@
 """What `permute="auto"` does around every test: it fits the test to the data, and says how."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from .._base.checks import one_of
 from .._base.record import updated
@@ -13,6 +13,7 @@ from .._tables.matching import listed
 from .._tables.precision import match_precision
 from .._units.arrangements import Arrangement, arrangements
 from .._units.permutations import PERMUTE
+from .._units.weights import effective_sizes
 
 
 class _HasPvalue(Protocol):
@@ -49,7 +50,9 @@ def arranged_runs(
     if one_of(asked.permute, "permute", PERMUTE) != "auto":
         return [run(samples, asked)], asked
     samples, rows = at_one_precision(samples, undo=undo)
-    ways = arrangements(rows, asked.strata, asked.groups, takes_blocks=takes_blocks, undo=undo)
+    ways = arrangements(
+        rows, asked.strata, asked.groups, takes_blocks=takes_blocks, undo=undo, weights=asked.weights
+    )
     runs = [run(samples if way.rows is None else samples.holding(way.take(rows)), way) for way in ways]
     return runs, ways[-1]
 
@@ -63,6 +66,12 @@ def permuted_units(last_run: str | None, arrangement: Arrangement) -> str | None
     """Return what the result says was permuted. Batches hold copies with their originals, so they stay."""
     keeps_name = last_run is None or (last_run, arrangement.permuted) == ("batches", "copies")
     return last_run if keeps_name else arrangement.permuted or last_run
+
+
+def weight_fields(arrangement: Arrangement, sizes: tuple[int, ...]) -> dict[str, Any]:
+    """Return the attributes that only a result with weights has."""
+    weights = arrangement.weights
+    return {} if weights is None else {"effective_sample_sizes": effective_sizes(weights, sizes)}
 
 
 def guarded(
@@ -80,4 +89,6 @@ def guarded(
         else:
             runs, last = [run(samples, asked)], asked
     changes = {"permuted": permuted_units(runs[-1].permuted, last), "sample_sizes": samples.sizes}
-    return updated(least_significant(runs), **changes | remarks.result_fields())
+    return updated(
+        least_significant(runs), **changes | weight_fields(asked, samples.sizes) | remarks.result_fields()
+    )

@@ -11,13 +11,17 @@ from .._base.seed import Seed, Stream
 from .._base.types import Floats, Rng
 from .._engine.devices import open_runtime
 from .._engine.plan import make_plan
+from .._engine.row_sums import fixed_order
 from .._engine.runtime import Runtime
 from .._engine.statistics import KernelStatistics
+from .._engine.table.weighted import WeightedStatistics, weighted_plan
 from .._kernels.bank import given_bank
 from .._kernels.built_in import Kernel
 from .._rows.samples import Samples
+from .._units.flips import batch_count, two_sided
 from .._units.label_plan import LabelPlan, as_labellings
 from .._units.labellings import GivenLabellings, Labellings
+from .._units.weights import SampleWeight, read_weights, require_several_rows
 
 
 def _estimate(
@@ -37,6 +41,21 @@ def _estimate(
     return statistics.unbiased().values if unbiased else statistics.biased()
 
 
+def _weighted_estimate(
+    samples: Samples, weights: Floats, kernels: Kernel | Iterable[Kernel], unbiased: bool, runtime: Runtime
+) -> Floats:
+    unbiased, bank, (m, n) = flag(unbiased, "unbiased"), given_bank(kernels), samples.sizes
+    if unbiased:
+        require_several_rows(weights, samples.sizes, "Pass unbiased=False, or use more even weights.")
+    counts = [batch_count(m), batch_count(n)]  # Here the batches only share out the work.
+    batches = two_sided(
+        np.append(np.arange(m) * counts[0] // m, counts[0] + np.arange(n) * counts[1] // n), counts
+    )
+    plan = weighted_plan(samples, bank, batches, 1, runtime, may_approximate=False)
+    statistics = WeightedStatistics(samples, fixed_order(m + n), bank, batches, weights, runtime, plan)
+    return statistics.unbiased() if unbiased else statistics.biased()
+
+
 @overload
 def mmd2(
     x: ArrayLike,
@@ -44,6 +63,7 @@ def mmd2(
     kernel: Kernel,
     unbiased: bool = ...,
     *,
+    sample_weight: SampleWeight = ...,
     progress: bool | None = ...,
     device: str = ...,
     engine: str = ...,
@@ -57,6 +77,7 @@ def mmd2(
     kernel: Iterable[Kernel],
     unbiased: bool = ...,
     *,
+    sample_weight: SampleWeight = ...,
     progress: bool | None = ...,
     device: str = ...,
     engine: str = ...,
@@ -69,6 +90,7 @@ def mmd2(
     kernel: Kernel | Iterable[Kernel],
     unbiased: bool = True,
     *,
+    sample_weight: SampleWeight = None,
     progress: bool | None = None,
     device: str = "auto",
     engine: str = "auto",
@@ -85,6 +107,9 @@ def mmd2(
     unbiased : bool
         The unbiased estimate leaves out each row's kernel with itself, and is often negative when the
         samples are alike. The biased one keeps those terms.
+    sample_weight : a pair of array_like, optional
+        ``(weights for x, weights for y)``, either of which may be None. Each pair then counts by the product
+        of its rows' weights. In the biased estimate, a weight of 2 is a row that occurs twice.
     progress, device, n_threads, executor
         As for `mmd_fuse`.
     engine : {"auto", "gram", "count"}
@@ -95,10 +120,14 @@ def mmd2(
     float, or an array with one value per kernel of a list
     """
     samples = Samples.of_two(x, y)
-    observed = GivenLabellings.of(np.arange(samples.rows)[None] < samples.sizes[0])
+    weights = read_weights(sample_weight, samples.sizes)
     engine = "gram" if engine == "count" else engine
     with open_runtime("MMD²", device, engine, n_threads, progress, executor) as runtime:
-        values = _estimate(samples, observed, kernel, unbiased, Seed(0), runtime)[:, 0]
+        if weights is None:
+            observed = GivenLabellings.of(np.arange(samples.rows)[None] < samples.sizes[0])
+            values = _estimate(samples, observed, kernel, unbiased, Seed(0), runtime)[:, 0]
+        else:
+            values = _weighted_estimate(samples, weights, kernel, unbiased, runtime)
     return float(values[0]) if isinstance(kernel, Kernel) else values
 
 

@@ -9,10 +9,12 @@ from .._engine.frame import Extent
 from .._engine.plan import Plan, make_plan
 from .._engine.runtime import Runtime
 from .._engine.statistics import KernelStatistics
+from .._engine.table.weighted import WeightedStatistics, weighted_plan
 from .._kernels.bank import Bank
 from .._kernels.built_in import Kernel
 from .._rows.samples import Samples
 from .._stats.pvalues import Scores
+from .._units.flips import SignFlips
 from .._units.permutations import Permutations
 
 
@@ -64,6 +66,10 @@ class Resampling:
 
 
 def plan_test(samples: Samples, permutations: Permutations, bank: Bank, runtime: Runtime) -> Plan:
+    if isinstance(permutations, SignFlips):
+        return weighted_plan(
+            samples, bank, permutations.batches, permutations.labellings.count, runtime, True
+        )
     return make_plan(samples, bank, permutations.labellings, runtime, True, permutations.may_use_table)
 
 
@@ -72,6 +78,9 @@ def resample(
 ) -> Resampling:
     """Return the bank's statistics. `samples` holds x and then y, unshuffled, in one part or two."""
     plan = plan or plan_test(samples, permutations, bank, runtime)
+    if isinstance(flips := permutations, SignFlips):
+        weighted = WeightedStatistics(samples, flips.order, bank, flips.batches, flips.weights, runtime, plan)
+        return Resampling(flips, weighted, weighted.flipped(flips))
     has_strata = permutations.design is not None and permutations.design.has_strata
     bank = replace(bank, has_narrow_null=has_strata and not bank.skips_error_bound)
     statistics = KernelStatistics(samples, permutations.order, bank, permutations.labellings, runtime, plan)

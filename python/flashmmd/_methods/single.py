@@ -10,9 +10,11 @@ from .._kernels.built_in import Kernel
 from .._stats.pvalues import Scores
 from .._stats.result import TestResult
 from .._units.row_labels import DesignLabels
+from .._units.weights import SampleWeight
 from .driver import Options, run_bank_test
 from .resampling import Resampling
 from .spectral import spectral_test
+from .weighting import refuse_with_weights
 
 
 def _score(run: Resampling) -> Scores:
@@ -28,6 +30,7 @@ def mmd_test(
     features: Any = None,
     strata: DesignLabels = None,
     groups: DesignLabels = None,
+    sample_weight: SampleWeight = None,
     permute: str = "auto",
     null: str = "permutation",
     n_resamples: int | None = None,
@@ -49,7 +52,9 @@ def mmd_test(
         A kernel, or a family name, whose bandwidth is then the median pooled distance. Default "gaussian".
     null : {"permutation", "spectral"}
         "spectral" draws `n_resamples` values from the statistic's limiting law, so its level is only
-        asymptotic. It takes no strata, groups or batches.
+        asymptotic. It takes no strata, groups, batches or weights.
+    sample_weight : a pair of array_like, optional
+        As for `mmd_fuse`.
     features, strata, groups, permute, n_resamples, alpha, rng, progress, device, engine, n_threads, executor
         As for `mmd_fuse`.
 
@@ -69,5 +74,7 @@ def mmd_test(
     if len(bank.templates) > 1:
         raise ValueError("mmd_test takes one kernel or family name. For a list, use mmd_fuse or mmd_agg.")
     if one_of(null, "null", ("permutation", "spectral")) == "spectral":
+        reason = "its limiting law is that of unweighted rows"
+        refuse_with_weights(sample_weight, True, "null='spectral'", reason, "Leave out null.")
         return spectral_test(x, y, bank, options)
     return run_bank_test("MMD test", x, y, bank, _score, options)

@@ -79,7 +79,7 @@ class Outcome:
     null_distribution: Floats
     extra_resamples: int
     enumerated: bool
-    permuted: str
+    permuted: str | None  # This is None with weights, where signs are flipped instead.
     seed: int
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
@@ -94,7 +94,7 @@ class Findings(Outcome):
     pairs: tuple[PairFinding, ...]
     views: tuple[ViewFinding, ...]
     separation: Separation | None
-    effect_size: EffectSize
+    effect_size: EffectSize | None
     typical_rows: tuple[Ints, Ints]
     table: Table
     row_witness: Floats

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from .._tables.matching import listed
+from .._units.weights import effective_sizes
 from . import scaffold, wording
 from .charts.columns import column_charts
 from .charts.images import image_grids, pixel_map
@@ -44,9 +45,16 @@ def notebook_html(findings: Findings) -> str:
 
 def _samples(findings: Findings) -> Html:
     unit = "rows" if findings.images is None else "images"
+    sizes = [f"{size:,} {unit}" for size in findings.table.sizes]
+    if findings.table.weights is not None:
+        effective = effective_sizes(findings.table.weights, findings.table.sizes)
+        sizes = [
+            f"{size}, worth {worth:,.0f} given the weights"
+            for size, worth in zip(sizes, effective, strict=True)
+        ]
     return join(
-        tag("span", swatch(colour), tag("b", name), f" ({size:,} {unit}) ", class_="sample")
-        for colour, name, size in zip(SAMPLES, findings.names, findings.table.sizes, strict=True)
+        tag("span", swatch(colour), tag("b", name), f" ({size}) ", class_="sample")
+        for colour, name, size in zip(SAMPLES, findings.names, sizes, strict=True)
     )
 
 
@@ -110,7 +118,11 @@ def _size(findings: Findings) -> Html:
         caveat = "A better model may do better, so a low value does not prove the samples alike."
         parts += [tag("p", separation), aside(caveat)]
     # The effect size's one kernel misses many differences, and would then seem to contradict the verdict.
-    if findings.verdict != "cannot tell" and (min(effect.low, effect.estimate) > 0) == findings.reject:
+    if (
+        effect
+        and findings.verdict != "cannot tell"
+        and (min(effect.low, effect.estimate) > 0) == findings.reject
+    ):
         interval = f"{effect.confidence:.0%} interval of {effect.low:.3g} to {effect.high:.3g}"
         parts.append(aside(f"For specialists: MMD² is {effect.estimate:.3g}, with an asymptotic {interval}."))
     return section("How far apart the samples are", parts) if parts else Html()

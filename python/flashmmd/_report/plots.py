@@ -45,6 +45,8 @@ def plot(findings: Findings, kind: str | None = None, ax: Any = None) -> Figure:
     make_panels = _overview if kind is None else _KINDS[one_of(kind, "kind", _KINDS)]
     if kind == "images" and findings.images is None:
         raise ValueError('kind="images" needs samples that are stacks of images. Try kind="witness".')
+    if kind == "pairs" and not findings.table.can_draw:
+        raise ValueError('kind="pairs" cannot show rows with negative weights. Try kind="columns".')
     if kind == "pairs" and not findings.pairs:
         raise ValueError('kind="pairs" needs two columns that vary, and not images. Try kind="columns".')
     if not (panels := make_panels(findings)):

@@ -103,6 +103,12 @@ def closing(outcome: Outcome) -> Html:
         f"The test sums up the differences in one number. It then shuffles {units} between the samples many "
         "times, to see how large that number gets by chance alone."
     )
+    if outcome.permuted is None:
+        method = (
+            "The test sums up the differences in one number. Weighted rows cannot be shuffled between the "
+            "samples, so it flips the signs of random batches of them many times, to see how large that "
+            "number gets by chance alone. The p-value is therefore approximate, and better with more rows."
+        )
     resamples = f"{len(outcome.null_distribution) + outcome.extra_resamples:,}"
     facts = {
         "Software": f"flashmmd {__version__}",

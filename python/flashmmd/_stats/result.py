@@ -39,6 +39,8 @@ class TestResult(Record):
     extra_resamples : int
         How many more were drawn to reach a very small `alpha`. They are not in `null_distribution`.
     sample_sizes : tuple of int
+    effective_sample_sizes : tuple of float
+        Only with `sample_weight`, where the level is asymptotic: (Σw)² / Σw² for each sample.
     device, engine : str
         What ran.
     seed : int
@@ -64,6 +66,7 @@ class TestResult(Record):
     _obstacle: str = ""  # This says why the test could not have found a difference.
 
     # Only some tests have the rest.
+    effective_sample_sizes: tuple[float, float]
     kernels: tuple[Kernel, ...]
     kernel_statistics: Floats
     kernel_weights: Floats
@@ -138,7 +141,12 @@ class TestResult(Record):
 
     def _details(self) -> dict[str, str]:
         """Return what a reader needs to judge the verdict. The rest stays in the attributes."""
-        if self.null_distribution is None:
+        if sizes := getattr(self, "effective_sample_sizes", None):
+            details = {
+                "effective rows": f"{versus(tuple(map(round, sizes)))}, given the weights",
+                "p-value": "approximate: with weights, the level is asymptotic in the effective rows",
+            }
+        elif self.null_distribution is None:
             details = {"p-value": "approximate, from a formula that holds for large samples"}
         else:
             times = len(self.null_distribution) + self.extra_resamples

@@ -1,17 +1,18 @@
 """The pooled rows of two tables, column by column."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .._base.types import Array, Ints
+from .._base.types import Array, Floats, Ints
 
 Kind: TypeAlias = Literal["number", "boolean", "date", "category"]
 # Time of any sort is held in seconds. A "zoned date" had a time zone, and is now in UTC.
 Clock: TypeAlias = Literal["date", "zoned date", "time of day", "duration"]
 PRESENT = "(any text)"  # This is the one level of a key whose missing cells alone are compared.
+_QUANTILES = 20_000  # This many quantiles of a weighted column give its shares to 0.005%.
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,39 @@ class Table:
     sizes: tuple[int, int]
     names: tuple[str, str]
     notes: tuple[str, ...] = ()  # These say what was done to the data unasked.
+    weights: Floats | None = None  # These add up to 1 in each sample.
+
+    @property
+    def can_draw(self) -> bool:
+        """Whether some of the rows can stand for all, which negative weights rule out."""
+        return self.weights is None or bool(self.weights.min() >= 0)
 
     def draw(self, most: int, rng: np.random.Generator) -> list[Ints]:
-        """Return the positions of at most this many random rows of each sample, among the pooled rows."""
+        """Return the positions of at most this many random rows of each sample, among the pooled rows.
+
+        With weights, a row's chance is in proportion to its weight, so the drawn rows need none.
+        """
         parts = zip((0, self.sizes[0]), self.sizes, strict=True)
-        return [start + rng.choice(size, min(size, most), replace=False) for start, size in parts]
+        if self.weights is None:
+            return [start + rng.choice(size, min(size, most), replace=False) for start, size in parts]
+        by_sample = ((start, self.weights[start : start + size]) for start, size in parts)
+        kept = (start + np.flatnonzero(rng.random(len(own)) * own.max() < own) for start, own in by_sample)
+        return [rng.permutation(rows)[:most] for rows in kept]
+
+    def evened(self, column: Column) -> tuple[Column, tuple[int, int]]:
+        """Return a column that needs no weights to be distributed as this one is, and its sizes."""
+        if self.weights is None:
+            return column, self.sizes
+        parts = map(
+            _quantiles, *(np.split(pooled, self.sizes[:1]) for pooled in (column.values, self.weights))
+        )
+        return replace(column, values=np.concatenate(list(parts))), (_QUANTILES, _QUANTILES)
+
+
+def _quantiles(values: Array, weights: Floats) -> Array:
+    """Return evenly spaced quantiles, with missing cells last."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    below = np.cumsum(np.bincount(codes, weights))
+    # Negative weights can make this fall, so take the middle between the rising curves on either side of it.
+    below = (np.maximum.accumulate(below) + np.minimum.accumulate(below[::-1])[::-1]) / 2
+    return np.repeat(distinct, np.diff(np.rint(np.clip(below, 0, 1) * _QUANTILES).astype(np.intp), prepend=0))

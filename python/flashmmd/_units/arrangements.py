@@ -16,12 +16,13 @@ from .._base.mapped import release
 from .._base.record import versus
 from .._base.remarks import cannot_tell, how_to_undo, note
 from .._base.scratch import scratch_array
-from .._base.types import Array, Bools, Ints
+from .._base.types import Array, Bools, Floats, Ints, Words
 from .blocks import BlockLayout
 from .dependence import Dependence, find_dependence, group_means
 from .design import Blocks, by_first_appearance, read_design
 from .repeats import Repeats, row_prints
 from .row_labels import RowLabels
+from .weights import FEWEST_UNITS, effective_size, independent_units, normalised
 
 _THINNING = 2  # Thinning keeps one row in this many times the reach of the dependence.
 _FEWEST_THINNED = 8  # With fewer rows left in a sample, the verdict is "cannot tell".
@@ -40,6 +41,8 @@ class Arrangement:
     rows: Rows | None = None  # None stands for all rows.
     permuted: str | None = None  # The result says this, if it is not what the test itself permutes.
     twins: Ints | None = None  # If the samples share rows, this has a code that is equal for equal rows.
+    weights: Floats | None = None  # These are of the chosen rows, and add up to 1 in each sample.
+    can_tell: bool = True  # This is false if weighted rows are too dependent for any p-value but 1.
 
     def take(self, samples: Sequence[Array]) -> list[Array]:
         if self.rows is None:
@@ -68,6 +71,7 @@ class _Checks:
     groups: RowLabels | None
     takes_blocks: bool
     undo: str
+    weights: Floats | None
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -76,13 +80,26 @@ class _Checks:
     def _codes(self, labels: RowLabels, rows: Rows) -> list[Ints]:
         return list(map(np.take, np.split(labels.codes, self.sizes[:1]), rows))
 
+    def _weights(self, rows: Rows) -> Floats | None:
+        return None if self.weights is None else self.weights[np.append(rows[0], self.sizes[0] + rows[1])]
+
+    def _merging(self, is_copy: Bools, prints: Words) -> "_Checks":
+        """Return these checks with the weight of each such copy added to its original's."""
+        if self.weights is None:
+            return self
+        weights = self.weights.copy()
+        for sample in (slice(self.sizes[0]), slice(self.sizes[0], None)):
+            first_rows, kinds = np.unique(prints[sample], return_index=True, return_inverse=True)[1:]
+            weights[sample][first_rows] += np.bincount(kinds, weights[sample] * is_copy[sample])
+        return replace(self, weights=weights)
+
     def _of(self, rows: Rows, permuted: str | None = None) -> Arrangement:
         """Return the arrangement of these rows under the caller's strata and groups."""
         strata, groups = (
             labels and replace(labels, codes=np.concatenate(self._codes(labels, rows)))
             for labels in (self.strata, self.groups)
         )
-        return Arrangement("auto", strata, groups, rows, permuted)
+        return Arrangement("auto", strata, groups, rows, permuted, weights=self._weights(rows))
 
     def _is_testable(self, rows: Rows) -> bool:
         if self.groups is not None and not all(np.ptp(codes) for codes in self._codes(self.groups, rows)):
@@ -95,17 +112,35 @@ class _Checks:
         return f"{noun} of {where} follow their neighbours, so"
 
     def arrangements(self) -> list[Arrangement]:
-        first, is_out = Arrangement("auto", self.strata, self.groups), np.zeros(sum(self.sizes), np.bool_)
+        first = Arrangement("auto", self.strata, self.groups, weights=self.weights)
+        is_out = np.zeros(sum(self.sizes), np.bool_)
         if repeats := Repeats.of(row_prints(self.identities), self.sizes):
             twins = repeats.prints.view(np.int64)
-            if (is_aside := self._shared(repeats)) is not None:
+            if self.weights is not None:
+                if repeats.are_all_shared or repeats.shared() is not None:
+                    first, repeats = replace(first, twins=twins), self._keeping_shared(repeats)
+            elif (is_aside := self._shared(repeats)) is not None:
                 is_out, rows = is_aside, _kept(is_aside, self.sizes)
                 first = replace(self._of(rows), twins=twins)
                 repeats = Repeats.of(repeats.prints[~is_out], tuple(map(len, rows)))
             elif repeats.are_all_shared:
                 first = replace(first, twins=twins)
         guarded = (repeats and self._without_copies(repeats, is_out)) or self._spaced(first.rows)
+        if guarded is not None and guarded.weights is not None:
+            return self._if_enough(first, guarded, guarded.weights)
         return [first] if guarded is None else [first, guarded]
+
+    def _if_enough(self, first: Arrangement, guarded: Arrangement, weights: Floats) -> list[Arrangement]:
+        """Return both weighted arrangements, unless the guarded one leaves too few units for the level."""
+        sizes, groups = tuple(map(len, guarded.rows or ())), guarded.groups and guarded.groups.codes
+        fewest = min(effective_size(by_unit) for _, by_unit in independent_units(weights, groups, sizes))
+        if fewest >= FEWEST_UNITS:
+            return [first, replace(guarded, weights=normalised(weights, sizes))]
+        cannot_tell(
+            f"One sample's rows are worth only {int(fewest)} independent ones, and a test with weights needs "
+            f"{FEWEST_UNITS}. Use a longer stretch of rows."
+        )
+        return [replace(first, can_tell=False)]
 
     def _shared(self, repeats: Repeats) -> Bools | None:
         """Return a mask of the rows to set aside for being in both samples, or None."""
@@ -122,6 +157,12 @@ class _Checks:
         left = versus(tuple(map(len, rows)))
         note(f"{count:,} rows are in both samples, and were set aside to leave {left}. {self.undo}")
         return is_aside
+
+    def _keeping_shared(self, repeats: Repeats) -> Repeats | None:
+        """Return the repeats within each sample. A shared row may have two weights, so it must stay."""
+        count = repeats.counts[0, repeats.counts[1] > 0].sum()
+        note(f"{count:,} rows are in both samples. With weights they stay, and may hide a difference.")
+        return Repeats.of(repeats.prints + (np.arange(sum(self.sizes)) >= self.sizes[0]), self.sizes)
 
     def _without_copies(self, repeats: Repeats, is_out: Bools) -> Arrangement | None:
         """Return the arrangement that counts copies once, or None. `repeats` are among the rows not out."""
@@ -142,10 +183,11 @@ class _Checks:
         is_far = is_copy & np.append(True, np.diff(repeats.prints) != 0)
         may_be_chain = np.count_nonzero(is_copy & ~is_far) > _CHAIN_SHARE * min(self.sizes)
         is_dependent = may_be_chain or self.groups is not None or self._dependence(originals)
-        spaced = self._spaced(without(is_far)) if is_dependent else None
+        spaced = self._merging(is_far, repeats.prints)._spaced(without(is_far)) if is_dependent else None
         if count := np.count_nonzero(is_far if spaced else is_copy):
-            note(f"{count:,} rows are copies of others in their sample, so each counted once. {self.undo}")
-        return spaced or self._of(originals, "copies")
+            counted = "counted once" + ", with the sum of its weights" * (self.weights is not None)
+            note(f"{count:,} rows are copies of others in their sample, so each {counted}. {self.undo}")
+        return spaced or self._merging(is_copy, repeats.prints)._of(originals, "copies")
 
     def _by_stratum(self, chosen: Rows | None) -> Rows:
         rows = chosen or tuple(np.arange(size) for size in self.sizes)
@@ -160,6 +202,17 @@ class _Checks:
         strata = np.split(self.strata.codes, self.sizes[:1])
         return find_dependence(self.samples, self._by_stratum(rows), strata)
 
+    def _blocks(
+        self, noun: str, dependence: Dependence, counts: list[int], strata: Ints | None
+    ) -> BlockLayout:
+        """Return the layout, and note it. Weighted blocks are not permuted, so they need no matching."""
+        is_permuted = self.weights is None
+        dependence = replace(dependence, run_alike=dependence.run_alike and is_permuted)
+        layout = BlockLayout.of(dependence, counts, strata)
+        fate = layout.description(noun.lower(), "permuted" if is_permuted else "kept together")
+        note(f"{self._opening(noun, dependence)} {fate} {self.undo}")
+        return layout
+
     def _spaced(self, chosen: Rows | None) -> Arrangement | None:
         """Return blocks of the chosen rows, or one row in so many. Return None unless they are dependent."""
         if self.groups is not None:
@@ -170,17 +223,18 @@ class _Checks:
         # Blocks of dependent rows would differ from those of independent ones, even if the rows are alike.
         if all(dependence.samples) and self.takes_blocks:
             strata = None if self.strata is None else np.concatenate(self._codes(self.strata, rows))
-            layout = BlockLayout.of(dependence, list(map(len, rows)), strata)
+            layout = self._blocks("Rows", dependence, list(map(len, rows)), strata)
             rows = tuple(map(np.compress, np.split(layout.is_kept, [len(rows[0])]), rows))
-            note(f"{opening} {layout.description('rows')} {self.undo}")
-            return Arrangement("auto", layout.strata, Blocks(layout.codes), rows, "blocks")
+            return Arrangement(
+                "auto", layout.strata, Blocks(layout.codes), rows, "blocks", weights=self._weights(rows)
+            )
         step = _THINNING * dependence.reach + 1  # An odd step meets all the phases of most cycles.
         pairs = zip(rows, dependence.samples, strict=True)
         rows = tuple(part[:: min(step, len(part) - 1)] if is_thinned else part for part, is_thinned in pairs)
         note(f"{opening} the test took one in {step:,} of them. {self.undo}")
         fewest = min(map(len, itertools.compress(rows, dependence.samples)))
         is_testable = self._is_testable(rows)
-        if fewest < _FEWEST_THINNED or not is_testable:
+        if self.weights is None and (fewest < _FEWEST_THINNED or not is_testable):
             cannot_tell(f"The rows are worth only {fewest} independent ones. Use a longer stretch of rows.")
         return self._of(rows, "blocks") if is_testable else None
 
@@ -192,14 +246,17 @@ class _Checks:
         strata = [codes[first] for codes, first in zip(row_strata, first_rows, strict=False)]
         if (dependence := find_dependence(means, (None, None), strata or (None, None))) is None:
             return None
-        layout = BlockLayout.of(dependence, list(map(len, means)), np.concatenate(strata) if strata else None)
-        note(f"{self._opening('Groups', dependence)} {layout.description('groups')} {self.undo}")
+        layout = self._blocks(
+            "Groups", dependence, list(map(len, means)), np.concatenate(strata) if strata else None
+        )
         group_of_row = np.concatenate([codes[0], codes[1] + len(means[0])])
         is_kept = layout.is_kept[group_of_row]
         places = (np.cumsum(layout.is_kept) - 1)[group_of_row[is_kept]]
         kept_strata = None if layout.strata is None else layout.strata[places]
         rows = tuple(map(np.compress, np.split(is_kept, [len(rows[0])]), rows))
-        return Arrangement("auto", kept_strata, Blocks(layout.codes[places]), rows, "blocks")
+        return Arrangement(
+            "auto", kept_strata, Blocks(layout.codes[places]), rows, "blocks", weights=self._weights(rows)
+        )
 
 
 def arrangements(
@@ -210,10 +267,12 @@ def arrangements(
     takes_blocks: bool = True,
     undo: str = how_to_undo(),
     identities: Sequence[Array] | None = None,
+    weights: Floats | None = None,
 ) -> list[Arrangement]:
     """Return the one or two ways in which to run a test, and note whatever they do to the rows.
 
     `identities` has the columns by which two rows are the same, if that is not all of them.
     """
     strata, groups = read_design(strata, groups, tuple(map(len, samples)))
-    return _Checks(samples, identities or samples, names, strata, groups, takes_blocks, undo).arrangements()
+    checks = _Checks(samples, identities or samples, names, strata, groups, takes_blocks, undo, weights)
+    return checks.arrangements()

@@ -52,6 +52,6 @@ class BlockLayout:
         kept_strata = None if strata is None else strata[is_kept]
         return cls(is_kept, codes[is_kept], kept_strata, length, dependence.run_alike)
 
-    def description(self, noun: str) -> str:
+    def description(self, noun: str, fate: str) -> str:
         within = ", within matching stretches of the samples" * self.is_matched
-        return f"blocks of {self.length:,} {noun} were permuted, with gaps between them{within}."
+        return f"blocks of {self.length:,} {noun} were {fate}, with gaps between them{within}."

@@ -19,7 +19,9 @@ def load(request: Request) -> Loaded:
     arrays = {file.path: _chosen_array(file, request) for file in files if file.holds_arrays}
     names = _sample_names(files[0].path, files[-1].path)
     # Naming a column to split or group by makes a table of a matrix.
-    names_column = any(name not in files[0].array_names() for name in request.label_columns)
+    names_column = any(
+        all(name not in file.array_names() for file in files) for name in request.label_columns
+    )
     as_table = request.categorical or (names_column and all(array.ndim <= 2 for array in arrays.values()))
     are_numbers = all(file.holds_arrays and arrays[file.path].dtype.kind in "biufc" for file in files)
     if are_numbers and not as_table and not _have_missing_cells(files, arrays, request):
@@ -103,8 +105,11 @@ def _load_arrays(
     def labels_of(name: str | None, option: str) -> Any:
         if name is None:
             return None
+        owner = next((file for file in pair if name in file.array_names()), pair[0])  # One may lack weights.
         return tuple(
-            _row_labels(file, name, len(arrays[file.path]), option)[chosen]
+            None
+            if option == "--weights" and file is not owner and name not in file.array_names()
+            else _row_labels(file, name, len(arrays[file.path]), option)[chosen]
             for file, chosen in zip(pair, rows, strict=True)
         )
 
@@ -117,5 +122,6 @@ def _load_arrays(
         drop=column_list(request.drop) or None,
         strata=labels_of(request.strata, "--strata"),
         groups=labels_of(request.groups, "--groups"),
+        weights=labels_of(request.weights, "--weights"),
         notes=tuple(notes),
     )

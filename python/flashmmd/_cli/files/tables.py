@@ -42,22 +42,28 @@ def load_tables(
     if len(strata) > 1 or len(groups) > 1:
         raise ValueError("--strata and --groups each take one column.")
 
+    weights = None if request.weights is None else _own_spelling(sheets, request.weights, "--weights")
+
     split, by = None, None
     if request.by is not None:
         by = _own_spelling(sheets, request.by, "--by")
-        if by in strata + groups:
-            raise ValueError(f"{quoted(by)} splits the file, so it cannot also be the strata or groups.")
+        if by in (*strata, *groups, weights):
+            raise ValueError(
+                f"{quoted(by)} splits the file, so it cannot also be the strata, groups or weights."
+            )
         split = _split(sheets[0], by, request.values)
         notes += split.notes
         sheets = [_without(sheets[0], by)]
 
     # Other columns stay as text, so that --drop gets past a bad cell.
-    compared = [name for name in columns or known if name not in (by, *drop, *strata, *groups)]
+    compared = [name for name in columns or known if name not in (by, weights, *drop, *strata, *groups)]
     if not compared:
         raise ValueError("No columns are left to compare. Name more in --columns, or fewer in --drop.")
     used = list(dict.fromkeys(compared + strata + groups))
     _require_in_both(sheets, used)
     notes += assign_types(sheets, used, categorical, request)
+    if weights is not None and weights not in used:  # One file may lack them.
+        notes += assign_types([sheet for sheet in sheets if weights in sheet.names], [weights], [], request)
 
     x, y = sheets[0].table(), sheets[-1].table()
     if split is not None:
@@ -70,6 +76,7 @@ def load_tables(
         drop=[name for name in drop if name != by] or None,
         strata=next(iter(strata), None),
         groups=next(iter(groups), None),
+        weights=weights,
         notes=tuple(dict.fromkeys(notes)),
     )
 

@@ -83,10 +83,12 @@ class ClusterBackend(CpuBackend):
     def counter(self, points: Points, pilots: dict[Measure, Pilot]) -> Counter:
         return _ClusterCounter(points, pilots, self.runtime, self.workers, self._chunks)
 
-    def unit_table(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
+    def unit_table(
+        self, points: Points, terms: list[TermSpec], starts: Ints, weights: Floats | None = None
+    ) -> tuple[Floats, Floats]:
         job = self._table_job("unit_table", points, terms, starts)
         pairs = np.diff(starts) * (points.rows - starts[:-1] - np.diff(starts) / 2)
-        return self._joined(job, points, terms, pairs, 1, axis=1)
+        return self._joined(job, points, terms, pairs, 1, axis=1, weights=weights)
 
     def sums_by_row(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
         job = self._table_job("sums_by_row", points, terms, starts)
@@ -94,12 +96,20 @@ class ClusterBackend(CpuBackend):
         return self._joined(job, points, terms, pairs, _ROWS_PER_TOTAL, axis=2)
 
     def _joined(
-        self, job: Job, points: Points, terms: list[TermSpec], pairs: Floats, step: int, axis: int
+        self,
+        job: Job,
+        points: Points,
+        terms: list[TermSpec],
+        pairs: Floats,
+        step: int,
+        axis: int,
+        weights: Floats | None = None,
     ) -> tuple[Floats, Floats]:
         """Join the jobs' sums, which equal local ones as none is split. `pairs` has each step's work."""
         seconds = costs.term_seconds(pairs.sum(), points.columns, terms) / self.table_speed
         parts = tiles.even_ranges(pairs, tiles.job_count(seconds, self.workers.slots()), step)
-        sums, totals = zip(*self.workers.each(job, parts, [points.panels]), strict=True)
+        arrays = [points.panels] if weights is None else [points.panels, weights]
+        sums, totals = zip(*self.workers.each(job, parts, arrays), strict=True)
         return np.concatenate(sums, axis=axis), np.concatenate(totals)
 
     @functools.cached_property

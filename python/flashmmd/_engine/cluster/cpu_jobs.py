@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ... import _cpu
-from ..._base.types import Array, Ints, KernelSpec, TermSpec, Words
+from ..._base.types import Array, Floats, Ints, KernelSpec, TermSpec, Words
 from ..._units.span_labels import JobLabels
 from ..points import PANEL_ROWS, aligned_empty
 from .setting import Setting
@@ -59,11 +59,18 @@ def gram(
 
 
 def unit_table(
-    setting: Setting, units: range, panels: Array, *, rows: int, terms: list[TermSpec], starts: Ints
+    setting: Setting,
+    units: range,
+    panels: Array,
+    weights: Floats | None = None,
+    *,
+    rows: int,
+    terms: list[TermSpec],
+    starts: Ints,
 ) -> Result:
     """Return these units' rows of the table."""
     aligned = np.require(panels, None, ["C", "A"])
-    return list(setting.cpu().unit_table(aligned, rows, terms, starts, units.start, units.stop, 0))
+    return list(setting.cpu().unit_table(aligned, rows, terms, starts, units.start, units.stop, 0, weights))
 
 
 def sums_by_row(

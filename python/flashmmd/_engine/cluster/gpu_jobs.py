@@ -13,7 +13,7 @@ import numpy as np
 
 from ... import _cpu
 from ..._base import gpu
-from ..._base.types import Array, Ints, KernelSpec, TermSpec
+from ..._base.types import Array, Floats, Ints, KernelSpec, TermSpec
 from ..._units.span_labels import JobLabels
 from ..cuda import table
 from ..cuda.planes import Rounding
@@ -102,6 +102,7 @@ def unit_table(
     setting: Setting,
     units: range,
     panels: Array,
+    weights: Floats | None = None,
     *,
     device: int | None,
     rows: int,
@@ -111,7 +112,7 @@ def unit_table(
 ) -> Result:
     with _gpu_runner(setting, device) as runner:
         points = DevicePoints.uploaded(Points(panels, rows, frame), runner)
-        sums, totals = table.unit_table(points, terms, starts.copy(), units)
+        sums, totals = table.unit_table(points, terms, starts.copy(), units, weights)
         return [runner.download(sums), totals]
 
 

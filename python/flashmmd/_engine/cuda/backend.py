@@ -160,8 +160,10 @@ class CudaBackend(TensorCores):
             histograms[measure] = Histogram.from_counts(slots, *counts)
         return histograms
 
-    def unit_table(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Any, Floats]:
-        return table.unit_table(self.held(points), terms, starts, range(len(starts) - 1))
+    def unit_table(
+        self, points: Points, terms: list[TermSpec], starts: Ints, weights: Floats | None = None
+    ) -> tuple[Any, Floats]:
+        return table.unit_table(self.held(points), terms, starts, range(len(starts) - 1), weights)
 
     def tables_on_host(self, tables: Any) -> Floats:
         return tables if isinstance(tables, np.ndarray) else self.runner.download(tables)

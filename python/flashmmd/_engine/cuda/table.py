@@ -53,11 +53,13 @@ def _sum(
 
 
 def unit_table(
-    points: DevicePoints, terms: list[TermSpec], starts: Ints, units: range
+    points: DevicePoints, terms: list[TermSpec], starts: Ints, units: range, weights: Floats | None = None
 ) -> tuple[_cuda.DeviceArray, Floats]:
     """Return these rows of the upper triangular table between the units that begin at `starts`."""
     first, stop = starts[units.start : units.stop], starts[units.start + 1 : units.stop + 1]
-    return _sum(points, points, terms, (first, stop, first, points.rows), starts, Pairs.ASCENDING)
+    return _sum(
+        points, points, terms, (first, stop, first, points.rows), starts, Pairs.ASCENDING, (weights, weights)
+    )
 
 
 def sums_by_column(

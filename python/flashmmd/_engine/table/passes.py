@@ -58,7 +58,7 @@ def ordered_sums(tables: Floats, weights: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class UnitTable:
-    """What one pass keeps of some kernels, where batches or groups are permuted."""
+    """What one pass keeps of some kernels. With weights, each pair counts by the product of its rows'."""
 
     terms: Terms
     tables: Any  # These are upper triangular, of shape (outputs, units, units), and on the backend's device.
@@ -66,31 +66,41 @@ class UnitTable:
     backend: Backend
 
     @classmethod
-    def of(cls, points: Points, terms: Terms, design: Design, backend: Backend) -> "UnitTable":
+    def of(
+        cls, points: Points, terms: Terms, design: Design, backend: Backend, weights: Floats | None = None
+    ) -> "UnitTable":
         order, starts = unit_layout(design)
         require_copies(terms.outputs * len(starts) ** 2, "Use fewer kernels.")
-        tables, features = backend.unit_table(points.subset(order), terms.specs, starts)
+        ordered = None if weights is None else weights[order]
+        tables, features = backend.unit_table(points.subset(order), terms.specs, starts, ordered)
         return cls(terms, tables, features.sum(axis=0), backend)
 
     @classmethod
     def of_blocks(
-        cls, source: MatrixSource | FunctionSource, position: int, design: Design, backend: Backend
+        cls,
+        source: MatrixSource | FunctionSource,
+        position: int,
+        design: Design,
+        backend: Backend,
+        weights: Floats | None = None,
     ) -> "UnitTable":
         """Return the table of a kernel whose values come from the caller."""
         order, starts = unit_layout(design)
         table, squares = np.zeros((len(starts) - 1,) * 2), 0.0
         tiles = [
-            (source.index[rows], *np.unique(design.unit_of_row[rows], return_index=True))
+            (rows, *np.unique(design.unit_of_row[rows], return_index=True))
             for rows in np.split(order, range(TILE_ROWS, len(order), TILE_ROWS))
         ]
         for j, (columns, column_units, column_starts) in enumerate(tiles):
             for i, (rows, row_units, row_starts) in enumerate(tiles[: j + 1]):
-                values = source.block(rows, columns)
+                values = source.block(source.index[rows], source.index[columns])
                 if i == j and isinstance(source, FunctionSource):
                     source.require_symmetric(values)
                 values = np.triu(values, 1) if i == j else values
                 with np.errstate(over="ignore", invalid="ignore"):  # The caller reports an overflow.
                     squares += np.einsum("ij,ij->", values, values)
+                    if weights is not None:
+                        values = values * weights[rows, None] * weights[columns]
                     by_column = np.add.reduceat(values, column_starts, axis=1)
                     table[np.ix_(row_units, column_units)] += np.add.reduceat(by_column, row_starts)
             backend.runtime.progress.report(((j + 1) / len(tiles)) ** 2)

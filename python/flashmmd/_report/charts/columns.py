@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..._base.types import Floats
-from ..._tables.table import Column
+from ..._tables.table import Column, Table
 from ..axes import name_axis, padded, share_axis
 from ..chart import Boxes, Chart, Mark, Steps
 from ..findings import Findings
 from ..palette import SAMPLES
 from ..text import SENTENCE_WIDTH, count, percent, shorten
-from .values import as_floats, bulk_range, cell_text, level_shares, value_axis
+from .values import as_floats, bulk_range, cell_text, level_shares, shares_of, value_axis
 
 _MOST_LEVELS = 10  # More pairs of bars would be too thin to label.
 
@@ -23,13 +23,16 @@ def column_charts(findings: Findings, most: int) -> list[Chart]:
 
 def column_chart(findings: Findings, at: int) -> Chart:
     column, finding = findings.table.columns[at], findings.columns[at]
-    values, split, names = as_floats(column.values), findings.table.sizes[0], findings.names
+    values, table, names = as_floats(column.values), findings.table, findings.names
     levels = np.unique(values)
     if column.has_levels or len(levels) <= _MOST_LEVELS:
-        chart = _bars(column, levels, level_shares(levels, values, split), names)
+        chart = _bars(column, levels, level_shares(levels, values, table), names)
     else:
-        chart = histogram(column, values, split, names)
+        chart = histogram(column, values, table, names)
     caption = chart.caption if finding.differs else f"No clear difference in this column. {chart.caption}"
+    if table.weights is not None:
+        negatives = ", and a negative total shows as 0" * (not table.can_draw)
+        caption = f"{caption.strip()} Rows count by their weights{negatives}."
     summary = f"{shorten(column.name)}: {shorten(finding.description, SENTENCE_WIDTH)}"
     return replace(chart, caption=caption.strip(), summary=summary)
 
@@ -68,14 +71,15 @@ def _edges(values: Floats, low: float, high: float, bars: int) -> Floats:
     return np.asarray(low - step / 2 + width * np.arange((high - low + step / 2) // width + 2))
 
 
-def histogram(column: Column, values: Floats, split: int, names: tuple[str, str]) -> Chart:
-    samples = np.split(values, [split])
+def histogram(column: Column, values: Floats, table: Table, names: tuple[str, str]) -> Chart:
+    samples = np.split(values, table.sizes[:1])
     bars = int(np.clip(2.5 * min(map(len, samples)) ** (1 / 3), 10, 36))
     edges = _edges(values, *bulk_range(column, samples), bars)
-    heights = [np.histogram(v[~np.isnan(v)].clip(edges[0], edges[-1]), edges)[0] / len(v) for v in samples]
+    bar_of_row = np.where(np.isnan(values), len(edges) - 1, edges[1:-1].searchsorted(values, "right"))
+    shares = shares_of(bar_of_row, len(edges), table)
+    heights, missing = shares[:, :-1], shares[:, -1]
     marks: list[Mark] = [Steps(edges, *mark) for mark in zip(heights, SAMPLES, names, strict=True)]
     x = value_axis(column, edges[0], edges[-1])
-    missing = np.array([np.isnan(sample).mean() for sample in samples])
     captions = []
     if beyond := int(np.sum((values < edges[0]) | (values > edges[-1]))):
         extent = f"{column.show(np.nanmin(values))} to {column.show(np.nanmax(values))}"

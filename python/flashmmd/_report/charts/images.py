@@ -9,6 +9,7 @@ from ..chart import Picture
 from ..findings import Findings
 from ..palette import SAMPLES, leaning
 from ..text import count
+from .values import sample_means
 
 _LARGEST_IMAGE = 128  # Thinning images to this many pixels a side keeps the page small.
 _LARGEST_MAP = 256  # The map of pixels is thinned likewise.
@@ -67,11 +68,11 @@ def _grid(thumbnails: Array, colour: str) -> Array:
 
 def pixel_map(findings: Findings) -> Picture:
     assert findings.images is not None
-    images, split = findings.images, findings.table.sizes[0]
+    images = findings.images
     shape = (*images.shape[1:3], -1)
     gaps = np.array([column.distance * column.differs for column in findings.columns])
     gaps = gaps[findings.pixels.reshape(shape)]
-    brighter = images[:split].mean(0, dtype=np.float64) >= images[split:].mean(0, dtype=np.float64)
+    brighter = np.greater_equal(*sample_means(images, findings.table))
     signed = np.where(brighter.reshape(shape), gaps, -gaps)
     # A spot stands for its channels, and in a large image for a square of pixels. The largest gap wins.
     step = math.ceil(max(gaps.shape[:2]) / _LARGEST_MAP)

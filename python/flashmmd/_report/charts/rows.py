@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from ..._base.types import Floats, Ints
-from ..._tables.table import Column
+from ..._tables.table import Column, Table
 from ..axes import name_axis, number_axis
 from ..chart import Axis, Chart, Dots
 from ..findings import Findings, PairFinding
 from ..palette import SAMPLES, leaning
 from ..text import SENTENCE_WIDTH, shorten
 from .columns import histogram
-from .values import as_floats, bulk_range, cell_text, level_shares, value_axis
+from .values import as_floats, bulk_range, cell_text, level_shares, sample_means, value_axis
 
 _MOST_LEVELS = 6  # More labels would overlap along an axis.
 _SHADES = 4  # The eye tells this many shades of each sample's colour apart.
@@ -26,8 +26,8 @@ def pair_charts(findings: Findings, most: int = 3) -> list[Chart]:
 def _pair_chart(findings: Findings, pair: PairFinding) -> Chart:
     rng, split = np.random.default_rng(0), findings.table.sizes[0]
     rows, by_name = np.concatenate(findings.table.draw(500, rng)), {c.name: c for c in findings.table.columns}
-    x, x_axis = _place(by_name[pair.names[0]], rows, split, rng, vertical=False)
-    y, y_axis = _place(by_name[pair.names[1]], rows, split, rng, vertical=True)
+    x, x_axis = _place(by_name[pair.names[0]], rows, findings.table, rng, vertical=False)
+    y, y_axis = _place(by_name[pair.names[1]], rows, findings.table, rng, vertical=True)
     shown = ~np.isnan(x + y)
     sides = zip((shown & (rows < split), shown & (rows >= split)), SAMPLES, findings.names, strict=True)
     marks = tuple(Dots(x[side], y[side], colour, name, size=3) for side, colour, name in sides)
@@ -39,10 +39,13 @@ def _pair_chart(findings: Findings, pair: PairFinding) -> Chart:
 
 def _tally(findings: Findings, shown: int) -> str:
     total = sum(findings.table.sizes)
-    return f" {shown:,} of {total:,} rows are shown." if shown < total else ""
+    how = ", drawn in proportion to their weights" * (findings.table.weights is not None)
+    return f" {shown:,} of {total:,} rows are shown{how}." if shown < total else ""
 
 
 def witness_charts(findings: Findings) -> list[Chart]:
+    if not findings.table.can_draw:
+        return [_distribution(findings)]
     if len(findings.columns) <= 2:
         return [_rows(findings, list(range(len(findings.columns))))]
     if findings.images is not None:
@@ -51,8 +54,10 @@ def witness_charts(findings: Findings) -> list[Chart]:
 
 
 def _distribution(findings: Findings) -> Chart:
-    names, split, witness = findings.names, findings.table.sizes[0], findings.row_witness
-    chart = histogram(Column("witness", "number", witness), witness, split, names)
+    names, column = findings.names, Column("witness", "number", findings.row_witness)
+    chart = histogram(column, findings.row_witness, findings.table, names)
+    evened, (split, _) = findings.table.evened(column)
+    witness = evened.values
     return replace(
         chart,
         title="How far the samples separate",
@@ -65,18 +70,18 @@ def _distribution(findings: Findings) -> Chart:
 
 
 def _rows(findings: Findings, positions: list[int]) -> Chart:
-    rng, sizes, names = np.random.default_rng(0), findings.table.sizes, findings.names
+    rng, names = np.random.default_rng(0), findings.names
     rows = np.concatenate(findings.table.draw(1000, rng))
     columns = [findings.table.columns[at] for at in positions]
     witness = findings.row_witness[rows]
-    x, x_axis = _place(columns[0], rows, sizes[0], rng, vertical=False)
+    x, x_axis = _place(columns[0], rows, findings.table, rng, vertical=False)
     if len(columns) == 2:
-        y, y_axis = _place(columns[1], rows, sizes[0], rng, vertical=True)
+        y, y_axis = _place(columns[1], rows, findings.table, rng, vertical=True)
     else:
         y, y_axis = witness, number_axis(min(witness.min(), 0), max(witness.max(), 0), "witness score")
     shown = ~np.isnan(x + y)
     # Where one sample is the more tightly packed, the witness has its sign at nearly every row of both.
-    lean = witness - np.mean([part.mean() for part in np.split(findings.row_witness, [sizes[0]])])
+    lean = witness - np.mean(sample_means(findings.row_witness, findings.table))
     strongest = np.quantile(np.abs(lean), 0.8) or 1
     shades = np.clip(lean / strongest * _SHADES, -_SHADES, _SHADES).round()
     labels = {_SHADES: f"typical of {names[0]}", -_SHADES: f"typical of {names[1]}", 0: "of neither"}
@@ -92,7 +97,7 @@ def _rows(findings: Findings, positions: list[int]) -> Chart:
 
 
 def _place(
-    column: Column, rows: Ints, split: int, rng: np.random.Generator, vertical: bool
+    column: Column, rows: Ints, table: Table, rng: np.random.Generator, vertical: bool
 ) -> tuple[Floats, Axis]:
     """Return the rows' jittered positions, which are NaN for outliers and missing numbers, and their axis."""
     values, label = as_floats(column.values), shorten(column.name, 26 if vertical else 40)
@@ -101,13 +106,13 @@ def _place(
     if column.has_levels or len(levels) <= _MOST_LEVELS:
         kept = np.arange(len(levels))
         if len(levels) > _MOST_LEVELS:
-            shares = level_shares(levels, values, split)
+            shares = level_shares(levels, values, table)
             kept = np.argsort(-np.abs(shares[0] - shares[1]), kind="stable")[: _MOST_LEVELS - 1]
         slots = np.full(len(levels), len(kept))
         slots[kept] = np.arange(len(kept))
         names = [cell_text(column, level) for level in levels[kept]] + ["other"] * (len(kept) < len(levels))
         return slots[levels.searchsorted(values[rows])] + jitter, name_axis(names, label, downward=vertical)
-    low, high = bulk_range(column, np.split(values, [split]))
+    low, high = bulk_range(column, np.split(values, table.sizes[:1]))
     placed = np.where((values[rows] >= low) & (values[rows] <= high), values[rows], np.nan)
     step = float(np.nanmin(np.diff(levels)))
     return placed + step * jitter, value_axis(column, low - 0.3 * step, high + 0.3 * step, label)

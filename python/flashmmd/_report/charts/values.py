@@ -1,11 +1,12 @@
 """Places a column's values along an axis."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ..._base.types import Array, Floats
-from ..._tables.table import Column, time_unit
+from ..._tables.table import Column, Table, time_unit
 from ..axes import number_axis, number_ticks
 from ..chart import Axis, Ticks
 from ..text import shorten
@@ -45,10 +46,25 @@ def bulk_range(column: Column, samples: list[Floats]) -> tuple[float, float]:
     return (lowest if low - lowest <= slack else low), (highest if highest - high <= slack else high)
 
 
-def level_shares(levels: Floats, values: Floats, split: int) -> Floats:
+def shares_of(codes: Array, size: int, table: Table) -> Floats:
+    """Return each sample's share of each code, by weight. A negative share is shown as 0."""
+    weights = np.ones(len(codes)) if table.weights is None else table.weights
+    parts = zip(np.split(codes, table.sizes[:1]), np.split(weights, table.sizes[:1]), strict=True)
+    return np.maximum([np.bincount(own, by_row, size) / by_row.sum() for own, by_row in parts], 0.0)
+
+
+def level_shares(levels: Floats, values: Floats, table: Table) -> Floats:
     """Return each sample's share of each of the sorted, distinct `levels`."""
-    codes = np.split(levels.searchsorted(values), [split])
-    return np.array([np.bincount(part, minlength=len(levels)) / len(part) for part in codes])
+    return shares_of(levels.searchsorted(values), len(levels), table)
+
+
+def sample_means(values: Array, table: Table) -> list[Any]:
+    """Return each sample's mean row, by weight."""
+    parts = np.split(values, table.sizes[:1])
+    if table.weights is None:
+        return [part.mean(0, dtype=np.float64) for part in parts]
+    weights = np.split(table.weights, table.sizes[:1])
+    return [np.einsum("r,r...->...", own, part) for own, part in zip(weights, parts, strict=True)]
 
 
 def value_axis(column: Column, low: float, high: float, label: str = "") -> Axis:

@@ -24,6 +24,7 @@ class Request:
     categorical: Sequence[str] = ()
     strata: str | None = None
     groups: str | None = None
+    weights: str | None = None
     separator: str | None = None
     encoding: str | None = None
     header: bool | None = None
@@ -32,7 +33,7 @@ class Request:
 
     @property
     def label_columns(self) -> list[str]:
-        return [name for name in (self.by, self.strata, self.groups) if name is not None]
+        return [name for name in (self.by, self.strata, self.groups, self.weights) if name is not None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,7 @@ class Loaded:
     strata: Any  # a column's name, a pair of arrays, or None
     groups: Any
     notes: tuple[str, ...]
+    weights: Any = None
 
 
 def name_key(name: str) -> str:
