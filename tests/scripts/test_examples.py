@@ -44,6 +44,15 @@ def test_text(data):
     assert intents < 0.01 < control
 
 
+@pytest.mark.slow
+def test_reweighting(data, tmp_path):
+    unweighted, weighted, subtracted, half, reweighted, _ = run_example(
+        "reweighting", [], data, "--report", tmp_path / "report.html"
+    )
+    assert max(unweighted, half, reweighted) < 0.01 < min(weighted, subtracted)
+    assert "given the weights" in (tmp_path / "report.html").read_text("utf-8")
+
+
 @pytest.fixture
 def cifar(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "bench")
