@@ -72,6 +72,13 @@ def test_the_charts_follow_the_weights(result):
     assert pickle.loads(pickle.dumps(result)).to_html() == page
 
 
+def test_the_overview_is_drawn(result):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    figure = result.plot()
+    assert "share of sign flips" in [axes.get_ylabel() for axes in figure.axes]
+    pyplot.close(figure)
+
+
 def test_the_pairs_and_the_separation_follow_the_weights():
     x, y = np.random.default_rng(0).normal(size=(2, 2000, 3))
     is_concordant = x[:, 0] * x[:, 1] > 0

@@ -15,7 +15,7 @@ from flashmmd._engine.cluster import tiles
 from flashmmd._units.arrangements import Arrangement
 from flashmmd._units.flips import SignFlips
 from flashmmd._units.labellings import unpack
-from flashmmd._units.weights import read_weights, tail_index
+from flashmmd._units.weights import effective_size, read_weights, tail_index
 from support import slow_but
 
 RNG = np.random.default_rng(0)
@@ -166,9 +166,10 @@ def test_the_level_holds_roughly(name):
     pvalues = []
     for seed in range(40):
         x, y, options = weighted_nulls.SYNTHETIC[name](np.random.default_rng(seed))
-        if tail_index(options["sample_weight"][0]) <= 0.6:
+        weights = options["sample_weight"][0]
+        if tail_index(weights) <= 0.6 and effective_size(weights) >= 50:  # Others are refused.
             pvalues.append(fm.mmd_test(x, y, fm.Gaussian(1.5), **options, n_resamples=99, rng=seed).pvalue)
-    assert len(pvalues) >= 20
+    assert len(pvalues) >= 15
     assert np.count_nonzero(np.array(pvalues) <= 0.05) <= 5
 
 
@@ -270,6 +271,7 @@ def test_the_halves_of_a_random_walk_cannot_be_told(test):
     with pytest.warns(fm.FlashmmdWarning, match="independent ones, and a test with weights needs 10"):
         result = test(*np.split(Z.cumsum(axis=0), [210]), sample_weight=PAIR, n_resamples=99, rng=0)
     assert (result.verdict, result.pvalue, len(result.warnings)) == ("cannot tell", 1, 1)
+    assert "cannot tell" in str(result)
 
 
 def test_an_alpha_beyond_the_flips_cannot_be_told():
