@@ -13,7 +13,7 @@ from .._base.machine import require_copies
 from .._base.mapped import release
 from .._base.scratch import ColumnStore, scratch_array
 from .._base.sparse import SparseRows, columns_at, columns_of, halves, rows_at
-from .._base.types import Array, Bools, Ints
+from .._base.types import Array, Bools, Floats, Ints
 from .._rows.samples import Samples, as_host_rows
 from .._tables.encoding import Encoding
 from .._tables.pooling import conform
@@ -56,13 +56,13 @@ class PooledRows:
         scaled = replace(self, table=table).holding(directions(features, table.sizes[0], table.names))
         return replace(scaled if self.encoding is None else self.of_table(scaled.table), has_unit_length=True)
 
-    def take(self, rows: tuple[Ints, ...] | None) -> "PooledRows":
-        """Return some rows of each sample, or all, with the same encoding."""
+    def take(self, rows: tuple[Ints, ...] | None, weights: Floats | None = None) -> "PooledRows":
+        """Return all the rows, or some of each sample with these weights. The encoding stays the same."""
         if rows is None:
             return self
         chosen = np.concatenate([rows[0], self.table.sizes[0] + rows[1]])
         features, store = take_rows(self.features, chosen), ColumnStore(len(chosen), len(self.table.columns))
-        table = replace(self.table, sizes=(len(rows[0]), len(rows[1])))
+        table = replace(self.table, sizes=(len(rows[0]), len(rows[1])), weights=weights)
         if self.encoding is None:
             return replace(self, table=table).holding(features)
         columns = tuple(replace(old, values=store.keep(old.values[chosen])) for old in table.columns)

@@ -13,8 +13,10 @@ from .._engine.devices import falling_back, open_runtime
 from .._engine.near.budget import check_max_pairs
 from .._engine.runtime import Runtime
 from .._features import Embedding
+from .._methods.weighting import checked_weights, refuse_other_routes
 from .._rows.annotated import annotated_labels, in_obsm
 from .._rows.samples import is_cosine
+from .._tables.weight_columns import read_weight_columns
 from .._units.arrangements import Arrangement, arrangements
 from .._units.permutations import PERMUTE, Permutations
 from .comparison import Comparison
@@ -43,6 +45,7 @@ def compare(
     names: tuple[str, str] = ("x", "y"),
     strata: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
     permute: str = "auto",
     max_pairs: float | str | None = "auto",
     n_resamples: int | None = None,
@@ -54,7 +57,7 @@ def compare(
     n_threads: int | None = None,
     executor: Any = None,
 ) -> CompareResult:
-    """Test whether two samples differ, and say where and by how much. The p-value is exact.
+    """Test whether two samples differ, and say where and by how much. Without weights, the p-value is exact.
 
     Parameters
     ----------
@@ -76,6 +79,10 @@ def compare(
         What messages and reports call the samples.
     strata, groups : optional
         As for `mmd_fuse`, or the name of a column, which is then not compared.
+    sample_weight : a column's name, or a pair, optional
+        As for `mmd_fuse`, and each entry of the pair may be a name too. A table that lacks the one named
+        column is unweighted. Every finding and chart then follows the weights, or is left out as `notes`
+        says. `max_pairs="auto"` is then always the full test.
     max_pairs : number, "auto" or None
         A budget of pairs of rows for each kernel view, as for `mmd_fuse`; None is the full test. "auto" is
         the full test up to 90,000 rows in all (32,768 without batches; more on a GPU), or if `executor`,
@@ -101,7 +108,9 @@ def compare(
     [('3', 'spread')]
     """
     limit, seed, names = check_max_pairs(max_pairs), Seed.from_rng(rng), checked_names(names)
-    strata, groups = (annotated_labels(x, y, labels, names) for labels in (strata, groups))
+    strata, groups, sample_weight = (
+        annotated_labels(x, y, own, names) for own in (strata, groups, sample_weight)
+    )
     (x, y), is_scaled = in_obsm(x, y, obsm, names), is_cosine(metric)
     is_auto, design = one_of(permute, "permute", PERMUTE) == "auto", {"strata": strata, "groups": groups}
     fields: dict[str, Any] = {}
@@ -109,15 +118,19 @@ def compare(
         collecting() as remarks,
         open_runtime("Compare", device, engine, n_threads, progress, executor) as runtime,
     ):
+        sample_weight, drop = read_weight_columns(x, y, sample_weight, drop, names)
+        refuse_other_routes(sample_weight, strata, limit, engine)
         if features is None:
             rows, design = read_input(x, y, columns, drop, names, design, is_auto)
             note(*rows.table.notes)
+            weights = checked_weights(sample_weight, rows.table.sizes, design["groups"], names)
         else:
             raw, design = read_raw_input(x, y, columns, drop, names, design)
             # This checks the options before the features are made, which may take long.
             Permutations.of(
                 raw.sizes, n_resamples, alpha, seed.value, **design, permute=permute, is_used=False
             )
+            weights = checked_weights(sample_weight, raw.sizes, design["groups"], names)
             fields["_embedding"], values = Embedding.fit(features, raw, seed, runtime, names)
             rows, fields["_raw_images"] = read_features(values, names), raw_images(raw)
             del values  # `rows` has a copy.
@@ -125,10 +138,11 @@ def compare(
         if is_scaled:
             rows = rows.unit_length()
             note(_COSINE_NOTE)
-        tried = [Arrangement(permute, **design)]
+        rows = replace(rows, table=replace(rows.table, weights=weights))
+        tried = [Arrangement(permute, **design, weights=weights)]
         if is_auto:
             records, identities = rows.records()
-            tried = arrangements(records, **design, names=names, identities=identities)
+            tried = arrangements(records, **design, names=names, identities=identities, weights=weights)
             del records, identities
 
         def findings(where: Runtime) -> dict[str, Any]:

@@ -134,12 +134,14 @@ class CpuBackend:
         pilots = {measure: self.pilot(points, measure, sample) for measure in bank.distances}
         return count_sums(self.counter(points, pilots), bank, labellings, sums)
 
-    def unit_table(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
+    def unit_table(
+        self, points: Points, terms: list[TermSpec], starts: Ints, weights: Floats | None = None
+    ) -> tuple[Floats, Floats]:
         if isinstance(points, SparsePoints) and all(term[0] == TermKind.EXACT for term in terms):
             tiles = points.tiles(points, [term[1] for term in terms], self.runtime.runner)
-            tables, squares = tiled_table(tiles, len(terms), starts, self.runtime)
+            tables, squares = tiled_table(tiles, len(terms), starts, self.runtime, weights)
             return tables, np.column_stack([tables.sum(axis=(1, 2)), squares]).reshape(1, -1)
-        return self.runtime.runner.unit_table(*points.native, terms, starts, 0, len(starts) - 1, 0)
+        return self.runtime.runner.unit_table(*points.native, terms, starts, 0, len(starts) - 1, 0, weights)
 
     def sums_by_row(self, points: Points, terms: list[TermSpec], starts: Ints) -> tuple[Floats, Floats]:
         return self.runtime.runner.sums_by_row(*points.native, terms, starts, 0, points.rows)

@@ -45,8 +45,13 @@ def tiled_gram(
     return split, both_marked, moments
 
 
-def tiled_table(tiles: Tiles, kernels: int, starts: Ints, runtime: Runtime) -> tuple[Floats, Floats]:
-    """Return each kernel's table between the units that begin at `starts`, and its sum of squares."""
+def tiled_table(
+    tiles: Tiles, kernels: int, starts: Ints, runtime: Runtime, weights: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """Return each kernel's table between the units that begin at `starts`, and its sum of squares.
+
+    The weights apply to the table alone.
+    """
     units = len(starts) - 1
     unit_of_row = np.repeat(np.arange(units), np.diff(starts))
     tables, squares = np.zeros((kernels, units, units)), np.zeros(kernels)
@@ -57,6 +62,8 @@ def tiled_table(tiles: Tiles, kernels: int, starts: Ints, runtime: Runtime) -> t
             values = np.triu(whole, 1) if down == across else whole
             with np.errstate(over="ignore", invalid="ignore"):  # The caller reports an overflow.
                 squares[k] += np.einsum("ij,ij->", values, values)
+                if weights is not None:
+                    values = values * weights[down, None] * weights[across]
                 by_column = np.add.reduceat(values, column_starts, axis=1)
                 tables[k][np.ix_(row_units, column_units)] += np.add.reduceat(by_column, row_starts)
     return tables, squares

@@ -59,7 +59,7 @@ def ordered_sums(tables: Floats, weights: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class UnitTable:
-    """What one pass keeps of some kernels, where batches or groups are permuted."""
+    """What one pass keeps of some kernels. With weights, each pair counts by the product of its rows'."""
 
     terms: Terms
     tables: Any  # These are upper triangular, of shape (outputs, units, units), and on the backend's device.
@@ -67,15 +67,23 @@ class UnitTable:
     backend: Backend
 
     @classmethod
-    def of(cls, points: Points, terms: Terms, design: Design, backend: Backend) -> "UnitTable":
+    def of(
+        cls, points: Points, terms: Terms, design: Design, backend: Backend, weights: Floats | None = None
+    ) -> "UnitTable":
         order, starts = unit_layout(design)
         require_copies(terms.outputs * len(starts) ** 2, "Use fewer kernels.")
-        tables, features = backend.unit_table(points.subset(order), terms.specs, starts)
+        ordered = None if weights is None else weights[order]
+        tables, features = backend.unit_table(points.subset(order), terms.specs, starts, ordered)
         return cls(terms, tables, features.sum(axis=0), backend)
 
     @classmethod
     def of_blocks(
-        cls, source: MatrixSource | FunctionSource, position: int, design: Design, backend: Backend
+        cls,
+        source: MatrixSource | FunctionSource,
+        position: int,
+        design: Design,
+        backend: Backend,
+        weights: Floats | None = None,
     ) -> "UnitTable":
         """Return the table of a kernel whose values come from the caller."""
         order, starts = unit_layout(design)
@@ -87,7 +95,9 @@ class UnitTable:
                 source.require_symmetric(values)
             return [values]
 
-        tables, squares = tiled_table(tile, 1, starts, backend.runtime)
+        tables, squares = tiled_table(
+            tile, 1, starts, backend.runtime, None if weights is None else weights[order]
+        )
         return cls(Terms([exact_term(IDENTITY_SPEC, position)]), tables, np.append(0, squares), backend)
 
     def totals(self) -> Floats:
