@@ -92,3 +92,11 @@ def test_recognising_an_input_imports_nothing(run_python):
         print({"anndata", "scipy.sparse"} & set(sys.modules))
     """)
     assert done.stdout.strip() == "set()"
+
+
+@pytest.mark.parametrize("test", [fm.compare, fm.mmd_test])
+def test_a_column_of_obs_weighs_the_rows(test):
+    x, y, weights = cells(X), cells(Y), np.linspace(1, 2, 60)
+    x.obs["weight"] = y.obs["weight"] = weights
+    expected = test(X, Y, sample_weight=(weights, weights), **FEW)
+    assert test(x, y, sample_weight="weight", **FEW).statistic == expected.statistic

@@ -247,3 +247,15 @@ def test_what_needs_a_huge_dense_copy_is_refused():
     for call in (fm.mmd_split, fm.nystrom_test, lambda x, y: fm.mmd_fuse(x, y, engine="count")):
         with pytest.raises(MemoryError, match=r"more than 268,435,456 values\. Use mmd_fuse"):
             call(x, y)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_weights_count_as_they_do_on_dense_rows(keeps_sparse, metric):
+    x, y = counts(450, 300), counts(150, 300, seed=1, rate=1.3)
+    rng = np.random.default_rng(0)
+    options = {"sample_weight": (rng.uniform(0.5, 2, 450), rng.uniform(0.5, 2, 150)), "metric": metric}
+    sparse, kernels = (sp.csr_array(x), sp.csr_array(y)), [fm.Gaussian(5), fm.Laplace(20)]
+    np.testing.assert_allclose(fm.mmd2(*sparse, kernels, **options), fm.mmd2(x, y, kernels, **options), 1e-8)
+    for test in (fm.mmd_test, fm.compare):
+        found, expected = (test(*pair, **options, **FEW).statistic for pair in (sparse, (x, y)))
+        assert found == pytest.approx(expected, rel=0.02)
