@@ -4,7 +4,7 @@
 sanitized_build() {
   local build=$scratch/sanitized
   pip install --quiet cmake ninja pybind11 numpy scipy tqdm pytest pytest-xdist hypothesis threadpoolctl \
-    pandas pyarrow beautifulsoup4
+    pandas pyarrow charset-normalizer puremagic python-calamine safetensors pillow anndata openpyxl
   cmake -S . -B "$build" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=g++ -DFLASHMMD_SANITIZE=ON \
     -DFLASHMMD_CUDA=OFF -DFLASHMMD_WERROR=ON -DPython_EXECUTABLE="$(command -v python)" \
     -Dpybind11_DIR="$(python -m pybind11 --cmakedir)"

@@ -55,7 +55,7 @@ def test_error_is_one_line(monkeypatch, capsys):
 @pytest.fixture
 def compare(tmp_path, monkeypatch, capsys):
     """Runs the subcommand among a.csv, its twin same.csv, and b.csv, whose `mass` is larger."""
-    for library in ("bs4", "pandas", "pyarrow"):
+    for library in ("charset_normalizer", "pandas", "pyarrow"):
         pytest.importorskip(library)
     monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
@@ -179,7 +179,7 @@ def test_warning_is_shown_once(compare, method):
         ("a.csv b.csv --method mmd_agg_inc --permute batches", "swaps rows within pairs"),
         ("a.csv b.csv --method mmd_fuse --report r.html", "needs --method compare"),
         ("a.csv nowhere.csv --report nowhere/r.html", "Cannot write the report"),
-        ("a.csv b.csv --report ./b.csv", "overwrite the input"),
+        ("a.csv b.csv --report ./b.csv", "which is not a report"),
         ("a.csv nowhere.csv --report r.html", "Cannot read"),
     ],
 )
@@ -223,7 +223,7 @@ def test_column_of_a_matrix_can_be_the_strata(compare):
 def test_arrays_need_no_extra_and_text_files_name_theirs(compare, run_python):
     done = run_python("""
         import sys
-        sys.modules.update(dict.fromkeys(["bs4", "matplotlib", "pandas", "pyarrow"]))
+        sys.modules.update(dict.fromkeys(["charset_normalizer", "matplotlib", "pandas", "pyarrow"]))
         from flashmmd._cli import main
         assert main(["config"]) == 0
         assert main(["compare", "a.npy", "b.npy", "--report", "r.html"]) == 0

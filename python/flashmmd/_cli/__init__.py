@@ -11,7 +11,8 @@ from .demo import run_demo
 from .terminal import complain, guarded_output, write_error
 
 _BAD_INPUT, _INTERNAL_ERROR, _INTERRUPTED = 2, 3, 130
-_CLI_EXTRA = {"bs4": "beautifulsoup4", "pandas": "pandas", "pyarrow": "pyarrow"}
+_CLI_MODULES = ("charset_normalizer", "pandas", "puremagic", "pyarrow", "python_calamine", "safetensors")
+_EXTRAS = dict.fromkeys(_CLI_MODULES, "cli") | {"PIL": "images", "anndata": "anndata", "h5py": "anndata"}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -36,11 +37,9 @@ def _run(options: argparse.Namespace) -> int:
     try:
         return options.run(options) or 0
     except ImportError as error:
-        if (package := _CLI_EXTRA.get((error.name or "").partition(".")[0])) is None:
+        if (extra := _EXTRAS.get(module := (error.name or "").partition(".")[0])) is None:
             raise
-        complain(
-            f'This needs {package}, from the cli extra. In a clone of flashmmd, run: pip install ".[cli]"'
-        )
+        complain(f'This needs {module}. In a clone of flashmmd, run: pip install ".[{extra}]"')
     except (ValueError, TypeError, RuntimeError, MemoryError, OSError) as error:
         complain(
             str(error).replace("leave it out with drop=", "leave it out with --drop ") or type(error).__name__

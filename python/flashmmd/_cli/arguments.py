@@ -20,8 +20,8 @@ class CommandParser(argparse.ArgumentParser):
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
         options, rest = super().parse_known_args(args, namespace)
         if "files" in options:  # argparse takes no more of them after an option
-            options.files += [word for word in rest if not word.startswith("-")]
-            rest = [word for word in rest if word.startswith("-")]
+            options.files += [word for word in rest if word == "-" or not word.startswith("-")]
+            rest = [word for word in rest if word != "-" and word.startswith("-")]
         if rest:
             self.error(f"unrecognized arguments: {' '.join(rest)}")
         return options, []
@@ -65,18 +65,21 @@ def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE FILE [options]\n       %(prog)s FILE --by COLUMN [--values A B] [options]"
     parser.description = (
         "Test whether two samples come from one distribution, and say where they differ. Files are delimited "
-        "text (CSV, TSV), Parquet, .npy or .npz. Columns without names are numbered from 0."
+        "text (CSV, TSV), JSON lines, spreadsheets, Parquet, Feather, .npy, .npz, safetensors, h5ad, or "
+        "folders of Parquet files or of images. Columns without names are numbered from 0."
     )
     parser.epilog = (
         "Exit status: 0 if the test ran, 2 for bad input, 3 for a bug. With --fail-on-difference, 1 if the "
         "samples differ and 4 if the test cannot tell."
     )
-    parser.add_argument("files", nargs="+", metavar="FILE", help="two files, or one with --by")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="two files, or one with --by; - is standard input"
+    )
 
     add = parser.add_argument_group("what to compare").add_argument
     add("--by", metavar="COLUMN", help="split one file by the two values of this column")
     add("--values", nargs=2, metavar=("A", "B"), help="which two, if it has more")
-    add("--key", metavar="NAME", help="the array to read from an .npz file that has several")
+    add("--key", metavar="NAME", help="the array, obsm entry or sheet to read from a file that has several")
     for flag, text in (
         ("--columns", "compare only these columns"),
         ("--drop", "leave these columns out"),

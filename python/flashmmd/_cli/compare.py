@@ -2,9 +2,7 @@
 
 import argparse
 import json
-import os
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 from .._base.checks import significance_level
@@ -13,6 +11,7 @@ from .._stats.result import TestResult
 from .arguments import request_of
 from .files.load import load
 from .methods import METHODS, run_comparison, run_kernel_test, takes
+from .reports import require_replaceable
 from .terminal import complain
 
 _EXIT_CODES = {"no difference found": 0, "differ": 1, "cannot tell": 4}
@@ -24,7 +23,7 @@ def run_compare(options: argparse.Namespace) -> int:
     if options.report is not None:
         if options.method != "compare":
             raise ValueError(f"--report needs --method compare, as {options.method} explains nothing.")
-        _require_writable(options.report, request.paths)
+        require_replaceable(options.report)
 
     loaded = load(request)
     result: TestResult
@@ -70,16 +69,3 @@ def _settings(options: argparse.Namespace) -> dict[str, Any]:
             raise ValueError(f"{method} takes no --max-pairs. Leave it out, or use --method {able}.")
         settings["max_pairs"] = options.max_pairs
     return settings
-
-
-def _require_writable(path: str, inputs: Sequence[str]) -> None:
-    exists = os.path.exists(path)
-    if exists and any(os.path.exists(other) and os.path.samefile(path, other) for other in inputs):
-        raise ValueError(f"--report would overwrite the input {path}. Choose another name.")
-    try:
-        # Appending nothing tries the real operation, and leaves an earlier report as it is.
-        open(path, "ab").close()
-    except OSError as error:
-        raise ValueError(f"Cannot write the report to {path}: {error.strerror}.") from error
-    if not exists:
-        os.remove(os.path.realpath(path))

@@ -2,9 +2,11 @@
 
 import base64
 import hashlib
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 
+from .._base.atomic import write_atomically
 from .._base.config import __version__
 from .chart import Panel
 from .charts.null import null_chart
@@ -41,6 +43,9 @@ def document(title: str, *content: Content) -> str:
     policy = f"default-src 'none'; img-src data:; style-src 'sha256-{digest}'; base-uri 'none'"
     head = [
         tag("meta", charset="utf-8"),
+        tag(
+            "meta", name="generator", content=f"flashmmd {__version__}"
+        ),  # The command knows a report by this.
         tag("meta", http_equiv="Content-Security-Policy", content=f"{policy}; form-action 'none'"),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("title", title),
@@ -48,6 +53,14 @@ def document(title: str, *content: Content) -> str:
     ]
     page = tag("html", tag("head", head), tag("body", tag("main", content)), lang="en")
     return f"<!DOCTYPE html>\n{page}\n"
+
+
+def deliver(page: str, path: str | os.PathLike[str] | None) -> str | None:
+    """Do what every `to_html` does: write the page atomically to `path`, or without one return it."""
+    if path is None:
+        return page
+    write_atomically(path, page.encode())
+    return None
 
 
 def section(title: str, *content: Content, class_: str = "") -> Html:

@@ -218,8 +218,12 @@ def read_arrow(array: Any) -> Cells:
     types, dtype = arrow.types, array.type
     if array.null_count == len(array):
         return empty(len(array))
+    if getattr(dtype, "extension_name", None) == "pandas.period":
+        return _read_pandas(array.to_pandas())
     if isinstance(array, arrow.ChunkedArray):
-        # Plain strings may outgrow their 32-bit offsets when they are joined.
+        # When they are joined, plain strings may outgrow their offsets, and categories their codes.
+        if types.is_dictionary(dtype):
+            array = array.cast(arrow.dictionary(arrow.int32(), dtype.value_type))
         array = (array.cast(arrow.large_string()) if types.is_string(dtype) else array).combine_chunks()
     if types.is_string(dtype) or types.is_large_string(dtype):
         array = array.dictionary_encode()

@@ -86,6 +86,8 @@ class Reconciler:
             self._match_precision(values, x, y, note)
         origin = _origin(values, family, remainders is not None)
         if remainders is not None:
+            if family in _CLOCKS:  # Rounding must not carry 23:59:59.999999 into the next day.
+                remainders = np.fmin(remainders, 1 - np.spacing(np.abs(values - origin) + 1))
             values = _keep_order(values, remainders, origin)
         elif origin:
             values -= origin
@@ -128,7 +130,8 @@ def conform_cells(column: Column, cells: Cells) -> Floats:
     family: Family = column.clock or column.kind
     known = Cells(family, np.asarray(column.values, np.float64), levels=column.levels)
     labels = "the samples", "the points"
-    if family != "category" and (typed := read_text(column.name, known, cells, labels)):
+    absolute = replace(known, values=known.values + float(column.origin))
+    if family != "category" and (typed := read_text(column.name, absolute, cells, labels)):
         cells = typed[1]
     if family == "category" and cells.family == "number" and any(map(_reads_as_number, column.levels)):
         cells = as_categories(cells)

@@ -5,11 +5,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from .text.spellings import MISSING
+from .text.spellings import MISSING, MISSING_VALUE
 
 # These marks carry no meaning. Others do: "<5" is not ">5", "A+" is not "A-", and "1.5" is not "15".
 _DECORATION = re.compile(r"""[\s_'"\u2018\u2019\u201c\u201d]|[.,;:!](?!\d)|(?<=[^\W\d])[-/](?=\w)""")
 _SPARE_ZEROS = re.compile(r"^([+-]?\d+)\.0*$")  # That of 3.10 stays, as it may be a version.
+_LEADING_ZEROS = re.compile(r"^0+(?=\d+$)")
 _SHORT_CODE = 2  # A code of this many characters has no room for a misspelling.
 _NAMES = ("Na", "Nan", "Nat")  # These only look like missing cells.
 
@@ -30,8 +31,15 @@ def respellings(counts: Sequence[dict[str | None, int]]) -> dict[str, str | None
     """
     x, y = counts
     families: dict[str, list[str | None]] = defaultdict(list)
-    for level in x | y:
-        families["" if level is None else plain_form(level)].append(level)
+    forms = {level: "" if level is None else plain_form(level) for level in x | y}
+    # A program that takes codes for numbers drops their leading zeros, and pandas takes "None" for missing.
+    keep_zeros = all(any(_LEADING_ZEROS.match(forms[level]) for level in table) for table in counts)
+    for level, form in forms.items():
+        lacking = y if level in x else x
+        is_lost = (
+            level not in lacking and None in lacking and str(level).strip().lower() in MISSING_VALUE - MISSING
+        )
+        families["" if is_lost else form if keep_zeros else _LEADING_ZEROS.sub("", form)].append(level)
     changes: dict[str, str | None] = {k: None for k in families[""] if k is not None and not k.strip()}
     for family in families.values():
         if len(family) < 2:

@@ -71,8 +71,10 @@ def time_unit(seconds: float) -> tuple[str, int]:
 def _show_moment(origin: int, seconds: float, clock: Clock) -> str:
     digits = max(0, min(9, -math.ceil(math.log10(2 * math.ulp(seconds)))))  # float64 holds no more.
     whole = math.floor(seconds)
-    carry, ticks = divmod(round((seconds - whole) * 10**digits), 10**digits)
-    day, time = str(np.datetime64(origin + whole + carry, "s")).split("T")
+    ticks = min(
+        round((seconds - whole) * 10**digits), 10**digits - 1
+    )  # It is never rounded into the next day.
+    day, time = str(np.datetime64(origin + whole, "s")).split("T")
     time += f".{ticks:0{digits}}".rstrip("0") if ticks else ""
     if clock == "time of day":
         return time

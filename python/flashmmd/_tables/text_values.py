@@ -9,9 +9,18 @@ from .._base.extras import require
 from .._units.serial import spread
 from .adapters import read_arrow
 from .cells import Cells, from_codes
-from .text.spellings import FALSE_WORDS, FEW_LEVELS, MISSING_VALUE, NUMBER, TRUE_WORDS, is_value
+from .text.spellings import (
+    DURATION,
+    FALSE_WORDS,
+    FEW_LEVELS,
+    MISSING_VALUE,
+    NUMBER,
+    SAMPLED_CELLS,
+    TRUE_WORDS,
+    are_measurements,
+    is_value,
+)
 
-_CELLS_LOOKED_AT = 200  # These are enough to tell a column of words from one of numbers.
 _CODE = re.compile(r"\d+[ /-]?[A-Za-z]|[A-Za-z]+-?\d+|\d+[/-]\d+")  # House numbers look like this.
 _NO_NUMBER = re.compile(r"0\d+|true|false")  # A column with such cells stays a category.
 _NEARLY_ALL = 0.95  # With more words among them, the numbers are codes, such as those of tickets.
@@ -25,9 +34,13 @@ def _is_worth_reading(sides: tuple[Cells, Cells]) -> bool:
     some = []
     for side in texts:
         codes = side.values[~np.isnan(side.values)]
-        drawn = codes[spread(len(codes), _CELLS_LOOKED_AT)]
+        drawn = codes[spread(len(codes), SAMPLED_CELLS)]
         some += [side.levels[int(code)].strip().lower() for code in drawn]
     some = [text for text in some if text not in MISSING_VALUE]
+    if are_measurements(some) or (
+        len(set(some)) > FEW_LEVELS and all(map(re.compile(DURATION).fullmatch, some))
+    ):
+        return True
     values = [text for text in some if is_value(text)]
     if any(side.family not in ("category", "empty") for side in sides):
         return 2 * len(values) > len(some) or set(some) <= TRUE_WORDS | FALSE_WORDS
@@ -42,10 +55,12 @@ def _is_worth_reading(sides: tuple[Cells, Cells]) -> bool:
 
 
 def _as_arrow(cells: Cells, arrow: Any) -> Any:
-    """Return text as an Arrow array. Anything else becomes an empty one, since only its type matters."""
+    """Return text or dates as an Arrow array. Of anything else only the type matters, so it is empty."""
+    if cells.family in ("date", "zoned date"):
+        seconds = cells.values[~np.isnan(cells.values)].astype(np.int64)
+        return arrow.array(seconds, arrow.timestamp("s", "UTC" if cells.family == "zoned date" else None))
     if cells.family != "category":
-        types = {"boolean": arrow.bool_(), "zoned date": arrow.timestamp("us", "UTC")}
-        return arrow.nulls(0, types.get(cells.family))
+        return arrow.nulls(0, arrow.bool_() if cells.family == "boolean" else None)
     codes = arrow.array(np.nan_to_num(cells.values).astype(np.int64), mask=np.isnan(cells.values))
     return arrow.array(cells.levels, arrow.large_string()).take(codes)
 

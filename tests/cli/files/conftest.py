@@ -7,7 +7,7 @@ from flashmmd._tables.text.request import Request
 @pytest.fixture
 def read(tmp_path, monkeypatch):
     """Saves the contents as a.csv and b.csv, and loads them. One content without `by` is used twice."""
-    for library in ("bs4", "pandas", "pyarrow"):
+    for library in ("charset_normalizer", "pandas", "pyarrow"):
         pytest.importorskip(library)
     monkeypatch.chdir(tmp_path)
 

@@ -24,9 +24,10 @@ def parquet(index=None, **columns):
     return pytest.importorskip("pandas").DataFrame(columns, index=index).to_parquet()
 
 
-def zipped(member):
+def zipped(*members):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        archive.writestr(member, "1,2")
+        for member in members:
+            archive.writestr(member, "1,2")
     return buffer.getvalue()
 
 
@@ -97,13 +98,13 @@ def test_never_unpickles(read, content):
         (saved(np.save, ROWS)[:-9], "not a readable NumPy file"),
         (saved(np.save, ROWS).replace(b"<i8", b",i8"), "not a readable NumPy file"),
         (saved(np.save, ROWS).replace(b"'shape'", b"1234567"), "not a readable NumPy file"),
-        (saved(np.savez, ROWS)[:-30], "damaged zip"),
+        (saved(np.savez, ROWS)[:-30], "not a readable zip"),
         (saved(np.save, 1.0), "single value"),
         (b"ARROW1\0\0", "Feather"),
         (b"PAR1\0\0\0", "not a readable Parquet file"),
-        (b"\x1f\x8b\x08", "damaged gzip"),
-        (zipped("[Content_Types].xml"), "Save the sheet as CSV"),
-        (zipped("a.csv"), "Unpack it"),
+        (b"\x1f\x8b\x08", "not a readable gzip"),
+        (zipped("[Content_Types].xml"), "not a readable workbook"),
+        (zipped("a.csv", "b.csv"), "holds 'a.csv', 'b.csv'. Unpack it"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -17,7 +17,7 @@ from flashmmd._tables.text.request import Request
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
-pytest.importorskip("bs4")
+pytest.importorskip("charset_normalizer")
 pytest.importorskip("pandas")
 ROWS = 90
 

@@ -24,6 +24,7 @@ SAVED = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "separate accents": unicodedata.normalize("NFD", CLEAN),
     "gzip": gzip.compress(CLEAN.encode()),
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -51,6 +52,9 @@ SAVED = {
     "padded footer": CLEAN + "Source: the town hall,,\n",
     "closing comment": CLEAN + "# end\n",
     "comment as wide as the table": "# one, two, three\n" + CLEAN,
+    "a margin": "".join(f",{line}\n" for line in LINES),
+    "space before a quote": CLEAN.replace(",2024-01-31", ', "2024-01-31"'),
+    "line break in a title": '"Samples\nby town"\n' + CLEAN,
     "preamble": "Exported,2024-01-01,\nBy,me,\n\n" + CLEAN,
 }
 
@@ -111,7 +115,7 @@ def test_bad_layout_names_its_cause(read, content, message):
         read(CLEAN, content)
 
 
-@pytest.mark.parametrize("encoding", ["cp1251", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1251", "koi8-r", "shift_jis", "utf-16-le", "utf-16-be"])
 def test_encoding_option_leaves_utf8_alone(read, encoding):
     text = "town,n\nМосква,1\nКиев,2\n"  # noqa: RUF001
     loaded = read(text, text.encode(encoding), encoding=encoding)
@@ -193,6 +197,38 @@ def test_summary_row_is_told_by_arithmetic(read):
         with pytest.raises(ValueError, match=f"line 12 holds the {summary}"):
             read(table + row)
     assert read(table + "Average,9").x["n"].to_pylist() == [*range(1, 11), 9]
+
+
+@pytest.mark.parametrize("label", ["Razem", "合計", ""])
+@pytest.mark.parametrize("marks", [",.", ".,", " ,"])
+def test_formatted_totals_are_found(read, label, marks):
+    prices = [1234.567 + 98.7654 * step for step in range(10)]
+    rows = [*(("pen", price, 3) for price in prices), (label, sum(prices), 30)]
+    style = str.maketrans(",.", marks)
+    table = "".join(f"{item};{f'{price:,.2f} €'.translate(style)};{count}\n" for item, price, count in rows)
+    with pytest.raises(ValueError, match="line 12 holds the totals"):
+        read("item;price;count\n" + table)
+
+
+def test_one_count_that_adds_up_by_chance_is_no_total(read):
+    assert len(read("a,b,c\n" + "1,5,7\n0,6,8\n" * 4 + "4,5,8\n").x) == 9
+
+
+@pytest.mark.parametrize("start", ["€", "°C", '"%"', "Ã", "µ", "±x", "§§", "名"])
+def test_utf8_is_never_taken_for_another_encoding(read, start):
+    names = read(f"{start},b\n1,2\n3,4\n").x.column_names
+    assert names == [start.strip('"'), "b"]
+
+
+def test_windows_1252_with_one_late_accent(read):
+    text = "town,n\n" + "Bern,1\n" * 9000 + "Zürich,2\n"
+    assert read(text.encode("cp1252")).x["town"][-1].as_py() == "Zürich"
+
+
+def test_clean_file_is_not_rewritten(read, monkeypatch):
+    monkeypatch.setattr("flashmmd._cli.files.rows._filled_rows", None)
+    for way in ("CRLF", "semicolons", "German", "American", "title", "pandas' index", "no header"):
+        assert read(CLEAN, SAVED[way]).y.to_pydict() == VALUES
 
 
 def test_row_numbers_stay_if_named_or_matched(read):

@@ -1,9 +1,11 @@
 """Numbers, dates, booleans and missing cells, and that both files are read alike."""
 
-from datetime import datetime, time
+from datetime import date, datetime, time, timedelta
 
 import numpy as np
 import pytest
+
+from flashmmd._tables.pooling import pool_tables
 
 
 def column(*cells, separator="\t"):
@@ -150,13 +152,178 @@ def test_leading_zeros_are_reported(read):
     assert any("despite leading zeros" in text for text in read(column("007", "12")).notes)
 
 
+def pooled(loaded):
+    """Return the halves of column v as the tests see them: numbers, or what each cell is shown as."""
+    table = pool_tables(loaded.x, loaded.y, columns="v")
+    (own,) = table.columns
+    cells = own.values.tolist() if own.kind == "number" else list(map(own.show, own.values))
+    return cells[: table.sizes[0]], cells[table.sizes[0] :]
+
+
 @pytest.mark.parametrize(
-    ("first", "second", "expected"),
+    ("first", "second", "levels"),
     [
-        (["1", "NA", "20"], ["1.0", "", "20.0"], ["1", None, "20"]),
-        (["TRUE", "FALSE"], ["True", "False"], ["true", "false"]),
-        (["1.0", "1.10", "1.1"], ["1.0", "1.10", "1.1"], ["1.0", "1.10", "1.1"]),
+        (["1", "NA", "20"], ["1.0", "", "20.0"], 3),
+        (["TRUE", "FALSE"], ["True", "False"], 2),
+        (["1.0", "1.10", "1.1"], ["1.0", "1.10", "1.1"], 3),
+        (["01234", "00501", "90210"], ["1234", "501", "90210"], 3),
+        (["01234", "NA", "90210"], ["1234.0", "", "90210.0"], 3),
+        (["010", "0010", "10"], ["010", "0010", "10"], 3),
+        (["None", "Mild", "Severe"], ["", "Mild", "Severe"], 3),
+        (["None", "Mild", ""], ["None", "Mild", ""], 3),
     ],
 )
-def test_codes_match_however_a_program_wrote_them(read, first, second, expected):
-    assert values(read(column(*first), column(*second), categorical=["v"])) == (expected, expected)
+def test_codes_match_however_a_program_wrote_them(read, first, second, levels):
+    x, y = pooled(read(column(*first), column(*second), categorical=["v"]))
+    assert x == y
+    assert len(set(x)) == levels
+
+
+def test_the_level_none_is_not_missing_where_nothing_else_is(read):
+    assert pooled(read(column("None", "Mild"), column("Mild", "Mild")))[0] == ["None", "Mild"]
+
+
+MASSES = [round(60 + 1.37 * step, 2) for step in range(12)]
+
+
+@pytest.mark.parametrize(
+    "form", ["{} kg", "{}kg", "{} °C", "{} m²", "{} km/h", "{} lbs.", "{} zł", "CHF {:.2f}", "R$ {:.2f}"]
+)
+def test_measurements_with_a_unit_are_numbers(read, form):
+    cells = list(map(form.format, MASSES))
+    loaded = read(column(*cells, "NA"), column(*(cell.replace(".", ",", 1) for cell in cells), ""))
+    assert values(loaded) == ([*MASSES, None],) * 2
+    assert any("without the unit" in note for note in loaded.notes)
+    assert pool_tables({"v": cells}, {"v": cells}).columns[0].values.tolist() == MASSES * 2
+
+
+def test_mixed_units_are_named(read):
+    in_kg, in_lb = ([f"{mass} {unit}" for mass in MASSES] for unit in ("kg", "lb"))
+    with pytest.raises(ValueError, match=r"b\.csv, line 2: '60.0 lb' .* is in lb, but others are in kg"):
+        read(column(*in_kg), column(*in_lb))
+    with pytest.raises(ValueError, match=r"line 14: '70' .* has no kg"):
+        read(column(*in_kg), column(*in_kg, 70))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{row}{seat}" for row in range(9) for seat in "ABCD"],
+        [f"{number} {street}" for number in (1, 2) for street in ("Elm", "Oak", "Ash", "Fir", "Yew", "Bay")],
+        ["1st", "2nd", "3rd", *(f"{rank}th" for rank in range(4, 20))],
+        [f"Lot {number}" for number in range(20)],
+        ["36 months", "60 months"] * 9,
+    ],
+    ids=lambda cells: cells[0],
+)
+def test_codes_with_letters_are_no_measurements(read, cells):
+    assert values(read(column(*cells)))[0] == cells
+
+
+SPANS = [timedelta(seconds=9001 * step - 9001) for step in range(14)]
+
+
+@pytest.mark.parametrize("way", ["pandas", "Python", "ISO", "hours", "minutes"])
+def test_durations_are_numbers(read, way):
+    spans, as_pandas = (
+        SPANS if way in ("pandas", "Python") else SPANS[1:],
+        pytest.importorskip("pandas").Timedelta,
+    )
+    write = {
+        "pandas": lambda span: str(as_pandas(span)),
+        "Python": str,
+        "ISO": lambda span: as_pandas(span).isoformat(),
+        "hours": lambda span: f"{24 * span.days + span.seconds // 3600}:{str(span)[-5:]}",
+        "minutes": lambda span: f"{span // timedelta(minutes=1)}:{str(span)[-2:]}",
+    }[way]
+    cells = list(map(write, spans))
+    assert values(read(column(*cells, "NaT")))[0] == [*spans, None]
+    in_memory = pool_tables({"v": cells}, {"v": spans}).columns[0]
+    assert in_memory.values.tolist() == [span.total_seconds() for span in spans] * 2
+
+
+BIRTHS = [datetime(1940, 1, 1) + timedelta(397 * step) for step in range(60)]
+RECENT = [datetime(2021, 1, 1) + timedelta(17 * step) for step in range(60)]
+
+
+@pytest.mark.parametrize("days", [BIRTHS, RECENT], ids=["births", "recent"])
+@pytest.mark.parametrize("form", ["%d-%b-%y", "%m/%d/%y", "%d.%m.%y", "%y-%m-%d", "%y/%m/%d", "%y-%b-%d"])
+def test_the_other_file_settles_short_years(read, days, form):
+    short = [day.strftime(form) for day in days]
+    assert values(read(column(*(day.date() for day in days)), column(*short))) == (days, days)
+    assert (
+        values(
+            read(pytest.importorskip("pandas").DataFrame({"v": days, "n": 0}).to_parquet(), column(*short))
+        )[1]
+        == days
+    )
+    of_stored, of_text = np.split(pool_tables({"v": days}, {"v": short}).columns[0].values, 2)
+    assert of_stored.tolist() == of_text.tolist()
+
+
+def test_a_later_period_is_not_bent_to_fit_the_other_file(read):
+    earlier = [date(2001, 1, 1) + timedelta(97 * step) for step in range(90)]
+    later = [datetime(2025, 1, 1) + timedelta(4 * step) for step in range(90)]
+    assert values(read(column(*earlier), column(*(f"{day:%d/%m/%y}" for day in later))))[1] == later
+
+
+def test_short_years_that_stay_unclear_are_named(read):
+    with pytest.raises(ValueError, match=r"'31-Jan-15' .* either of two centuries"):
+        read(column("1915-01-31", "2015-01-31"), column("31-Jan-15"))
+    with pytest.raises(ValueError, match="year at the other end"):
+        read(*(column(*(day.strftime(form) for day in RECENT)) for form in ("%d/%m/%y", "%y/%m/%d")))
+
+
+def test_dates_agree_with_the_standard_library(read):
+    rng = np.random.default_rng(0)
+    moments = [
+        datetime(1000, 1, 1) + timedelta(seconds=s) for s in rng.integers(8 * 10**10, size=2500).tolist()
+    ]
+    for form in ("%m/%d/%Y %I:%M:%S %p", "%d %B %Y, %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ"):
+        assert values(read(column(*(moment.strftime(form) for moment in moments))))[0] == moments
+
+
+@pytest.mark.parametrize("last", [datetime.max, datetime(9000, 12, 31, 23, 59, 59, 999_999)])
+def test_the_last_moment_stays_in_its_day(read, last):
+    moments = [datetime(2024, 1, 31, 1, 2, 3, 4), last]
+    loaded = read(column(*moments))
+    assert values(loaded)[0] == moments
+    assert pooled(loaded)[0][1].startswith(f"{last:%Y-%m-%d} 23:59:59")
+
+
+def test_true_and_false_in_other_languages(read):
+    assert values(read(column("TRUE", "FALSE"), column("VERO", "FALSO"))) == ([True, False],) * 2
+    with pytest.raises(ValueError, match=r"b\.csv, line 2: 'IGAZ' .* not true or false, unlike .* a\.csv"):
+        read(column("TRUE", "FALSE"), column("IGAZ", "HAMIS"))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "towns"),
+    [
+        ("cp1250", ["Łódź", "Kraków", "Gdańsk"]),
+        ("cp1251", ["Москва", "Киев"]),
+        ("mac-roman", ["Zürich", "Genf"]),
+    ],
+)
+def test_another_code_page_is_named_and_can_be_read(read, encoding, towns):
+    text = column(*towns)
+    with pytest.raises(ValueError, match=r"b\.csv, line 2: .* looks like .* --encoding"):
+        read(text, text.encode(encoding))
+    assert values(read(text, text.encode(encoding), encoding=encoding)) == (towns, towns)
+
+
+def test_other_names_in_windows_1252_are_not_taken_for_garbled(read):
+    assert (
+        values(read(column("Zürich", "Köln"), column("Zürich", "Genève").encode("cp1252")))[1][1] == "Genève"
+    )
+
+
+@pytest.mark.parametrize("late", ["1.5", "None", "1,234.5", "1e3"])
+def test_a_cell_beyond_the_first_rows_is_read_like_any_other(read, late):
+    expected = [*range(300), {"1.5": 1.5, "None": None, "1,234.5": 1234.5, "1e3": 1000}[late]]
+    assert values(read(column(*range(301)), column(*range(300), late)))[1] == expected
+
+
+def test_numbers_keep_their_spelling_where_the_other_file_makes_them_text(read):
+    first, second = ["1.10", "1.20"] * 9, ["1.10", "1.20", "1.20b"] * 6
+    assert values(read(column(*first), column(*second))) == (first, second)

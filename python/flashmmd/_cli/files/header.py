@@ -10,6 +10,7 @@ from .records import Record, Text, usual_width
 
 _YEAR = re.compile(r"(19|20)\d\d")
 _LONGEST_PREAMBLE = 30
+_JUDGED_COLUMNS = 300  # These show whether a wide file has a header.
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Top:
 
     @classmethod
     def of(cls, text: Text) -> "Top":
-        records = text.first_records()
+        records = list(text.first_records())
         if not records:
             raise ValueError(f"{text.path} is empty.")
         width = usual_width(records)
@@ -35,11 +36,11 @@ class Top:
         earliest = _header_after_preamble(records, width)
         records = [_without_comment_mark(record, width) for record in records]
         if narrowest == width and _lacks_name_for_row_numbers(records, width):
-            records[0] = Record(records[0].line, ["", *records[0].fields])
+            records[0] = records[0]._replace(fields=["", *records[0].fields])
         start = next(
             (
                 index
-                for index, (_, fields) in enumerate(records)
+                for index, (_, _, fields) in enumerate(records)
                 if index >= earliest
                 and len(fields) >= narrowest
                 and not "".join(fields[width:]).strip()
@@ -67,7 +68,7 @@ class Top:
         rows = [record.fields for record in self.below if len(record.fields) == self.width]
         if not rows:
             return not any(map(is_value, self.first.fields))
-        columns = list(zip(self.first.fields, zip(*rows, strict=True), strict=False))
+        columns = zip(self.first.fields[:_JUDGED_COLUMNS], zip(*rows, strict=True), strict=False)
         over_values = [
             cell.strip() for cell, below in columns if sum(map(is_value, below)) > sum(map(is_word, below))
         ]
@@ -112,7 +113,7 @@ def _has_column_of_values(records: list[Record], width: int) -> bool:
 
 def _lacks_name_for_row_numbers(records: list[Record], width: int) -> bool:
     """As R's write.table does."""
-    (_, names), *rows = records
+    (_, _, names), *rows = records
     return (
         len(names) == width - 1 > 0
         and all(map(is_word, names))
@@ -134,9 +135,9 @@ def _without_comment_mark(record: Record, width: int) -> Record:
     """NumPy writes a header as "# a,b" or "# a b"."""
     first, *rest = record.fields
     if first == "#" and len(rest) == width:
-        return Record(record.line, rest)
+        return record._replace(fields=rest)
     if first.startswith("# ") and len(rest) + 1 == width and record.line == 1:
-        return Record(record.line, [first[2:], *rest])
+        return record._replace(fields=[first[2:], *rest])
     return record
 
 

@@ -1,27 +1,47 @@
 """From a request to two samples. NumPy files need no optional library."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..._base.arrays import released_chunks
+from ..._base.machine import explained_shortage
 from ..._base.types import Array
 from ..._tables.text.request import Loaded, Request, column_list, listed, quoted
-from .formats import File, open_file
+from .file import MAIN, File, chosen_entry
+from .formats import open_file
 from .split import split_rows
 
+_KEYED = ("npz", "safetensors", "h5ad", "workbook")
 
+
+@explained_shortage()
 def load(request: Request) -> Loaded:
+    if list(request.paths).count("-") > 1:
+        raise ValueError("Standard input can be only one of the two files.")
     files = [open_file(path) for path in request.paths]
-    if request.key is not None and not any(file.format == "npz" for file in files):
-        raise ValueError("--key chooses an array in an .npz file, but there is no such file.")
+    if request.key is not None and not any(file.format in _KEYED for file in files):
+        raise ValueError(
+            "--key chooses an entry of an .npz, safetensors, h5ad or spreadsheet file, but there is no "
+            "such file."
+        )
+    for index, (file, other) in enumerate(zip(files, files[::-1], strict=True)):
+        if file.format in ("Parquet", "Feather", "JSON lines") and other.holds_arrays:
+            from .embeddings import with_embedding
+
+            files[index], request = with_embedding(file, request)
     arrays = {file.path: _chosen_array(file, request) for file in files if file.holds_arrays}
     names = _sample_names(files[0].path, files[-1].path)
     # Naming a column to split or group by makes a table of a matrix.
-    names_column = any(name not in files[0].array_names() for name in request.label_columns)
-    as_table = request.categorical or (names_column and all(array.ndim <= 2 for array in arrays.values()))
-    are_numbers = all(file.holds_arrays and arrays[file.path].dtype.kind in "biufc" for file in files)
+    known = files[0].array_names()
+    names_column = any(
+        name not in known and (name.isdecimal() or not known) for name in request.label_columns
+    )
+    as_table = request.categorical or (names_column and all(len(a.shape) <= 2 for a in arrays.values()))
+    are_numbers = all(file.holds_arrays and _holds_numbers(arrays[file.path]) for file in files)
     if are_numbers and not as_table and not _have_missing_cells(files, arrays, request):
         return _load_arrays(files, arrays, names, request)
     from .tables import load_tables
@@ -29,10 +49,14 @@ def load(request: Request) -> Loaded:
     return load_tables(files, arrays, names, request)
 
 
+def _holds_numbers(array: Any) -> bool:
+    return not isinstance(array, np.ndarray) or array.dtype.kind in "biufc"
+
+
 def _have_missing_cells(files: list[File], arrays: dict[str, Array], request: Request) -> bool:
     """Only a table can hold them, and a table's rows cannot be labelled by other arrays."""
     return (
-        all(array.ndim <= 2 for array in arrays.values())
+        all(isinstance(array, np.ndarray) and array.ndim <= 2 for array in arrays.values())
         and not any(name in files[0].array_names() for name in request.label_columns)
         and any(map(_has_nan, arrays.values()))
     )
@@ -46,7 +70,7 @@ def _sample_names(first: str, second: str) -> tuple[str, str]:
     """The shortest that differ."""
     one, other = (
         (
-            Path(path.name.removesuffix(".gz")).stem,
+            Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", path.name or os.path.basename(path.absolute()))).stem,
             path.name,
             f"{path.absolute().parent.name}/{path.name}",
             str(path),
@@ -57,23 +81,18 @@ def _sample_names(first: str, second: str) -> tuple[str, str]:
     return next(distinct, (f"{one[0]} (1)", f"{one[0]} (2)"))
 
 
-def _chosen_array(file: File, request: Request) -> Array:
-    if file.format == "npy":
-        return file.array(None)
-    every = file.array_names()
-    if request.key is not None:
-        if request.key not in every:
-            raise ValueError(f"--key: {file.path} has no array {quoted(request.key)}, only {listed(every)}.")
-        return file.array(request.key)
-    candidates = [name for name in every if name not in request.label_columns]
-    if len(candidates) != 1:
-        raise ValueError(f"{file.path} holds the arrays {listed(every)}. Choose one with --key NAME.")
-    return file.array(candidates[0])
+def _chosen_array(file: File, request: Request) -> Any:
+    key = request.key if file.format in _KEYED else None
+    if key is None and MAIN in file.arrays:
+        return file.array(MAIN)
+    names = [name for name in file.array_names() if key or name not in request.label_columns]
+    return file.array(chosen_entry(file.path, names or file.array_names(), key, "array"))
 
 
 def _row_labels(file: File, name: str, rows: int, option: str) -> Array:
     if name not in file.array_names():
-        raise ValueError(f"{option}: {file.path} has no array {quoted(name)} to label its rows.")
+        others = f", only {listed(file.array_names())}" * bool(file.array_names())
+        raise ValueError(f"{option}: {file.path} has no array {quoted(name)} to label its rows{others}.")
     labels = file.array(name)
     if labels.shape not in ((rows,), (rows, 1)):
         raise ValueError(
@@ -94,7 +113,7 @@ def _load_arrays(
     rows: tuple[Any, Any] = (slice(None), slice(None))
     notes: list[str] = []
     if request.by is not None:
-        labels = _row_labels(files[0], request.by, len(arrays[files[0].path]), "--by")
+        labels = _row_labels(files[0], request.by, arrays[files[0].path].shape[0], "--by")
         distinct, codes = np.unique(labels.astype(str), return_inverse=True)
         codes[labels != labels] = len(distinct)
         split = split_rows(codes, [*distinct.tolist(), None], request.by, request.values)
@@ -104,7 +123,7 @@ def _load_arrays(
         if name is None:
             return None
         return tuple(
-            _row_labels(file, name, len(arrays[file.path]), option)[chosen]
+            _row_labels(file, name, arrays[file.path].shape[0], option)[chosen]
             for file, chosen in zip(pair, rows, strict=True)
         )
 
@@ -117,5 +136,5 @@ def _load_arrays(
         drop=column_list(request.drop) or None,
         strata=labels_of(request.strata, "--strata"),
         groups=labels_of(request.groups, "--groups"),
-        notes=tuple(notes),
+        notes=(*(note for file in files for note in file.notes), *notes),
     )

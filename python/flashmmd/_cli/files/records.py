@@ -1,146 +1,188 @@
 """From a text file's bytes to records of fields, and finding the separator."""
 
-import codecs
 import contextlib
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-from bs4.dammit import UnicodeDammit
+import charset_normalizer
 
 from ..._tables.text.request import Request
-from ..._tables.text.spellings import is_value
-from .formats import File
+from ..._tables.text.spellings import are_measurements, is_value
+from .file import File, require_room
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "vertical bars", ",": "commas", " ": "spaces"}
 _SAMPLED_RECORDS = 200
-_SAMPLED_FIELDS = 50  # of a record
+_SAMPLED_FIELDS = 30_000  # A wide file shows its layout in fewer records.
+_SAMPLED_BYTES = 1 << 19  # The separator is judged on this much.
+_JUDGED_FIELDS = 50  # This many of a record show whether its fields are values.
 _LONGEST_FIELD = 2**31 - 1
+_TEXT_COPIES = 8  # Parsing takes about this many bytes of memory for each one of text.
+_KNOWN = "The command reads tables, arrays, and folders of images: see flashmmd compare --help."
 
 
 class Record(NamedTuple):
-    line: int  # where it starts, from 1
+    line: int  # It starts on this line, counted from 1.
+    end: int
     fields: list[str]
 
     @property
     def filled(self) -> list[str]:
-        return [field for field in self.fields if field.strip()]
+        return list(filter(str.strip, self.fields))
 
 
 @dataclass(frozen=True)
 class Text:
     path: str
-    lines: list[str]
-    separator: str
+    content: bytes  # This is UTF-8.
+    separator: str = ","
     notes: tuple[str, ...] = ()
+    decimal: str | None = None  # A spreadsheet's numbers have a known mark.
+    has_assumed_encoding: bool = False
+
+    def lines(self) -> Iterator[str]:
+        return io.TextIOWrapper(io.BytesIO(self.content), "utf-8")
+
+    def line(self, number: int) -> str:
+        return next(islice(self.lines(), number - 1, None)).strip()
 
     def records(self) -> Iterator[Record]:
         csv.field_size_limit(_LONGEST_FIELD)
-        lines = (line.replace("\t", " ").strip() + "\n" for line in self.lines)
-        # Strict, because otherwise a quote that is never closed swallows the rows after it.
-        reader = csv.reader(
-            lines if self.separator == " " else self.lines,
-            delimiter=self.separator,
-            skipinitialspace=True,
-            strict=True,
+        last = ""
+        lines = (
+            last := line.replace("\t", " ").strip() + "\n" if self.separator == " " else line
+            for line in self.lines()
         )
+        # It is strict, because otherwise a quote that is never closed swallows the rows after it.
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         while True:
-            start = reader.line_num
+            start = reader.line_num + 1
             try:
-                yield Record(start + 1, next(reader))
+                fields = next(reader)
             except StopIteration:
                 return
             except csv.Error as error:
                 # Text after a closing quote, such as a stray space, is harmless within one line.
-                if reader.line_num > start + 1 or self.lines[start].count('"') % 2:
+                if reader.line_num > start or last.count('"') % 2:
                     raise ValueError(
-                        f"{self.path}, line {start + 1}: a quote is not closed where its field ends. "
+                        f"{self.path}, line {start}: a quote is not closed where its field ends. "
                         'Close it, and write a quote inside a field as "".'
                     ) from error
-                lenient = csv.reader([self.lines[start]], delimiter=self.separator, skipinitialspace=True)
-                yield Record(start + 1, next(lenient))
+                fields = next(csv.reader([last], delimiter=self.separator, skipinitialspace=True))
+            yield Record(start, reader.line_num, fields)
 
-    def first_records(self) -> list[Record]:
-        return list(islice((record for record in self.records() if record.filled), _SAMPLED_RECORDS))
+    def first_records(self) -> Iterator[Record]:
+        cells = 0
+        for count, record in enumerate(record for record in self.records() if "".join(record.fields).strip()):
+            yield record
+            cells += len(record.fields)
+            if count + 1 == _SAMPLED_RECORDS or cells > max(_SAMPLED_FIELDS, 4 * len(record.fields)):
+                return
 
 
 def usual_width(records: list[Record]) -> int:
-    """In a tie, that of the later records, since titles come first."""
+    """In a tie, this is that of the later records, since titles come first."""
     return Counter(len(record.fields) for record in reversed(records)).most_common(1)[0][0]
 
 
-def read_text(file: File, request: Request) -> Text:
-    text, notes = _decode(file, request.encoding)
-    lines = io.StringIO(text, newline=None).readlines()
-    if not text.strip():
-        raise ValueError(f"{file.path} is empty.")
-    if re.match(r'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html)', text, re.IGNORECASE):
-        raise ValueError(f"{file.path} holds JSON, XML or HTML. Save the table as CSV or Parquet.")
-    separator = request.separator
-    if declared := re.fullmatch(r'"?sep=([^"\n])"?[,;\t ]*\n', lines[0], re.IGNORECASE):
-        separator, lines[0] = separator or declared[1], "\n"
-    separator = separator or _find_separator(file.path, lines, request.decimal)
-    if separator != "," and any(separator in line for line in lines[:_SAMPLED_RECORDS]):
-        notes.append(f"{file.path}: fields are separated by {_SEPARATORS.get(separator, repr(separator))}.")
-    return Text(file.path, lines, separator, tuple(notes))
+def decoded(file: File, encoding: str | None) -> Text:
+    """Return the file's text. It has a byte-order mark, or is UTF-8, or else is in `encoding` or cp1252."""
+    require_room(file.path, _TEXT_COPIES * len(file.content))
+    other = encoding or "cp1252"
+    # Judged by one byte, the first encoding that fits wins. It takes more to tell UTF-16 without a mark.
+    found = charset_normalizer.from_bytes(
+        file.content,
+        cp_isolation=["utf_8", "utf_16", "utf_32", other, f"{other}_le"],
+        steps=1,
+        chunk_size=512 if other.startswith(("utf-16", "utf-32")) else 1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if found is None or "\0" in (text := str(found)) or text.startswith("%PDF-"):
+        raise _no_text(file, other, "" if found is None else str(found))
+    if found.encoding == "utf_8":
+        return Text(file.path, text.encode() if found.bom else file.content)
+    note = f"{file.path}: the text was decoded as {found.encoding.replace('_', '-')}."
+    return Text(
+        file.path,
+        text.encode(errors="replace"),
+        notes=(note,),
+        has_assumed_encoding=not encoding and not found.bom,
+    )
 
 
-def _decode(file: File, encoding: str | None) -> tuple[str, list[str]]:
-    if file.content in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return "", []
-    wanted = ["utf-8", encoding or "cp1252"]
-    if encoding and codecs.lookup(encoding).name.startswith(("utf-16", "utf-32")) and b"\0" in file.content:
-        wanted.reverse()  # their ASCII is also valid UTF-8
-    # A byte-order mark overrules the list. Latin-1 takes any bytes, so reaching it means that nothing fits.
-    decoded = UnicodeDammit(file.content, user_encodings=[*wanted, "l1"])
-    text, used = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    if used == "l1" or "\0" in text[:4]:
-        raise ValueError(
-            f"{file.path} is not Parquet, .npy, .npz, or text in UTF-8 or {encoding or 'Windows-1252'}. "
-            "If it is text, name its encoding with --encoding."
-        )
-    if (position := text.find("\0")) >= 0:
-        line = text.count("\n", 0, position) + 1
-        raise ValueError(
+def _no_text(file: File, encoding: str, text: str) -> ValueError:
+    import puremagic
+
+    before, nul, _ = text.partition("\0")
+    if nul and "\n" in before and re.sub(r"\s", "", before).isprintable() and not text.startswith("%PDF-"):
+        line = before.count("\n") + 1
+        return ValueError(
             f"{file.path}, line {line}: there is a NUL byte, so this is not plain text. Remove it."
         )
-    return text, [] if used == "utf-8" else [f"{file.path}: the text was decoded as {used}."]
+    with contextlib.suppress(puremagic.PureError, IndexError):
+        kind = puremagic.magic_string(file.content)[0]
+        if not kind.mime_type.startswith("text"):
+            return ValueError(
+                f"{file.path} is in a format that is not read: {kind.name} ({kind.extension}). {_KNOWN}"
+            )
+    return ValueError(
+        f"{file.path} is neither in a known format nor text in UTF-8 or {encoding}. If it is text, name its "
+        f"encoding with --encoding. {_KNOWN}"
+    )
 
 
-def _find_separator(path: str, lines: list[str], decimal: str | None) -> str:
-    if _is_one_column_with_commas(lines, decimal):
+def read_text(file: File, request: Request) -> Text:
+    text = decoded(file, request.encoding)
+    if re.match(rb"\s*\[\s*[{[]|\s*<(\?xml|!doctype|html)", text.content, re.IGNORECASE):
+        raise ValueError(
+            f"{file.path} holds JSON, XML or HTML. Save the table as CSV, JSON lines or Parquet."
+        )
+    separator = request.separator
+    if declared := re.match(rb'"?sep=([^"\r\n\x80-\xff])"?[,;\t ]*(?=[\r\n])', text.content, re.IGNORECASE):
+        separator, text = (
+            separator or declared[1].decode(),
+            replace(text, content=text.content[declared.end() :]),
+        )
+    separator = separator or _find_separator(text, request.decimal)
+    note = f"{file.path}: fields are separated by {_SEPARATORS.get(separator, repr(separator))}."
+    is_noted = separator != "," and any(separator in line for line in islice(text.lines(), _SAMPLED_RECORDS))
+    return replace(text, separator=separator, notes=text.notes + (note,) * is_noted)
+
+
+def _find_separator(text: Text, decimal: str | None) -> str:
+    start = replace(text, content=b"".join(io.BytesIO(text.content).readlines(_SAMPLED_BYTES)))
+    lines = list(filter(None, map(str.strip, islice(start.lines(), _SAMPLED_RECORDS))))
+    # Lines like "1,5" are two columns unless a single name above them, or --decimal, says otherwise.
+    if (
+        any("," in line for line in lines[1:])
+        and ("," not in lines[0] or (decimal == "," and is_value(lines[0])))
+        and all(is_value(line) or not re.search(r"[,;|\t]", line) for line in lines[1:])
+    ):
         return ";"
-    scores = {separator: _fit(Text(path, lines, separator)) for separator in _SEPARATORS}
+    scores = {separator: _fit(replace(start, separator=separator)) for separator in _SEPARATORS}
     spaces = scores.pop(" ")
     best = max(scores, key=lambda separator: sum(scores[separator]))
     if any(scores[best]):
         return best
-    # Sentences hold spaces too, and so do "31 Jan 2024" and "1 200".
-    one_column = all(is_value(line) for line in lines[1:_SAMPLED_RECORDS] if line.strip())
+    # Sentences hold spaces too, and so do "31 Jan 2024", "1 200" and "70 kg".
+    one_column = all(map(is_value, lines[1:])) or are_measurements([line.lower() for line in lines[1:]])
     return " " if spaces[0] > 0.5 and spaces[1] > 0.4 and not one_column else ","
 
 
 def _fit(text: Text) -> tuple[float, float]:
-    """The share of records with the usual number of fields, and the share of fields that are values."""
+    """Return the share of records with the usual number of fields, and that of fields that are values."""
     records: list[Record] = []
-    with contextlib.suppress(ValueError):  # a bad quote is reported later; judge the records before it
-        records.extend(islice((record for record in text.records() if record.filled), _SAMPLED_RECORDS))
+    with contextlib.suppress(ValueError):  # A bad quote is reported later. The records before it are judged.
+        records.extend(text.first_records())
     if not records or (width := usual_width(records)) == 1:
         return 0.0, 0.0
     usual = [record for record in records if len(record.fields) == width]
-    fields = [field for record in usual for field in record.filled[:_SAMPLED_FIELDS]]
+    fields = [field for record in usual for field in record.filled[:_JUDGED_FIELDS]]
     return len(usual) / len(records), sum(map(is_value, fields)) / len(fields)
-
-
-def _is_one_column_with_commas(lines: list[str], decimal: str | None) -> bool:
-    """Lines like "1,5" are two columns unless a single name above them, or --decimal, says otherwise."""
-    filled = [line.strip() for line in lines[:_SAMPLED_RECORDS] if line.strip()]
-    if not any("," in line for line in filled[1:]):
-        return False
-    hinted = "," not in filled[0] or (decimal == "," and is_value(filled[0]))
-    return hinted and all(is_value(line) or not re.search(r"[,;|\t]", line) for line in filled[1:])

@@ -13,17 +13,18 @@ from ..._tables.text.column_types import assign_types
 from ..._tables.text.request import Loaded, Request, column_list, counted, listed, quoted
 from ..._tables.text.sheet import Sheet, array_sheet, position_names
 from .delimited import text_sheet
-from .formats import File
+from .file import File
+from .footers import refuse_summary
 from .header import Top, decide_headers
-from .parquet import parquet_sheet
 from .records import read_text
 from .split import Split, split_rows
+from .stored import stored_sheet
 
 
 def load_tables(
     files: Sequence[File], arrays: dict[str, Array], names: tuple[str, str], request: Request
 ) -> Loaded:
-    """`arrays` has the array chosen from each NumPy file. `names` gives way to the values of --by."""
+    """`arrays` has the array chosen from each file of arrays. `names` gives way to the values of --by."""
     sheets = _without_indexes(_sheets(files, arrays, request), request)
     notes = [note for sheet in sheets for note in sheet.notes]
     if len(sheets) == 2:
@@ -59,6 +60,8 @@ def load_tables(
     _require_in_both(sheets, used)
     notes += assign_types(sheets, used, categorical, request)
 
+    for sheet in sheets:
+        refuse_summary(sheet)
     x, y = sheets[0].table(), sheets[-1].table()
     if split is not None:
         (x, y), names = sheets[0].halves(len(split.rows[0])), split.names
@@ -79,10 +82,14 @@ def _sheets(files: Sequence[File], arrays: dict[str, Array], request: Request) -
     for index, file in enumerate(files):
         if file.format == "text":
             tops[index] = Top.of(read_text(file, request))
+        elif file.format == "workbook":
+            from .workbook import workbook_text
+
+            tops[index] = Top.of(workbook_text(file, request.key))
+        elif file.holds_arrays:
+            sheets[index] = array_sheet(file.path, arrays[file.path])
         else:
-            sheets[index] = (
-                array_sheet(file.path, arrays[file.path]) if file.holds_arrays else parquet_sheet(file)
-            )
+            sheets[index] = stored_sheet(file, request)
     stored_names = [name for sheet in sheets.values() for name in sheet.names]
     headers = decide_headers(list(tops.values()), stored_names, request)
     for (index, top), has_header in zip(tops.items(), headers, strict=True):

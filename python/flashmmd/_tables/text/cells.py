@@ -1,5 +1,6 @@
-"""One column of one file, as tidied text."""
+"""One column of one file, as tidied text. A text that many rows share is looked at once."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -10,10 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._base.types import Bools
+from ..._base.types import Bools, Ints
+from ..._units.serial import spread
 from .request import quoted
 from .sheet import Sheet
-from .spellings import MISSING, MISSING_VALUE
+from .spellings import MISSING, MISSING_VALUE, SAMPLED_CELLS
 
 # Full-width forms and typographic signs. Not NFKC, which would read 10² as 102.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
@@ -21,6 +23,7 @@ _SPACES = dict.fromkeys((0xA0, 0x2007, 0x2009, 0x202F, 0x3000), " ") | dict.from
 # Spreadsheets curl quotes as they are typed.
 _QUOTES = dict.fromkeys((0x2018, 0x2019), "'") | dict.fromkeys((0x201C, 0x201D), '"')
 _TIDY = _SPACES | _QUOTES
+_DISTINCT_CELLS = 2000  # If this many first cells all differ, a search for repeats would not pay.
 WAY_OUT = "Correct it, or name the column in --categorical or --drop."
 
 
@@ -32,27 +35,35 @@ def as_mask(booleans: Any) -> Bools:
     return np.asarray(booleans.to_numpy(zero_copy_only=False), dtype=bool)
 
 
-def _beyond_ascii(texts: Any, change: Callable[[str], str]) -> Any:
+def _changed(texts: Any, if_ascii: Callable[[Any], Any], otherwise: Callable[[str], str]) -> Any:
     if pc.all(pc.string_is_ascii(texts)).as_py():
-        return texts
-    distinct = texts.unique()
-    return pa.array(map(change, distinct.to_pylist()), texts.type).take(pc.index_in(texts, distinct))
+        return if_ascii(texts)
+    return pa.array(map(otherwise, texts.to_pylist()), texts.type)
 
 
-@dataclass(frozen=True)
+def _tidied(text: str) -> str:
+    return unicodedata.normalize("NFC", text).translate(_TIDY).strip()
+
+
+@dataclass(frozen=True, eq=False)
 class Cells:
+    """Each mask has an entry for each of `texts`, not for each row."""
+
     sheet: Sheet
     position: int
-    texts: Any  # an Arrow array of strings, without nulls
+    texts: Any  # This is an Arrow array of strings, without nulls.
+    codes: Ints  # These are the positions of the rows' texts.
 
     @classmethod
     def of(cls, sheet: Sheet, position: int) -> "Cells":
         texts = sheet.texts(position)
-        texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
-        texts = _beyond_ascii(
-            texts.fill_null(""), lambda text: unicodedata.normalize("NFC", text).translate(_TIDY)
-        )
-        return cls(sheet, position, pc.utf8_trim_whitespace(texts))
+        texts = (texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts).fill_null("")
+        if len(texts[:_DISTINCT_CELLS].unique()) == _DISTINCT_CELLS:
+            codes = np.arange(len(texts))
+        else:
+            encoded = texts.dictionary_encode()
+            texts, codes = encoded.dictionary, encoded.indices.to_numpy()
+        return cls(sheet, position, _changed(texts, pc.ascii_trim_whitespace, _tidied), codes)
 
     @property
     def name(self) -> str:
@@ -61,7 +72,7 @@ class Cells:
     @cached_property
     def plain(self) -> Any:
         """In lower case, with ASCII digits and signs: the form in which values are recognised."""
-        return pc.utf8_lower(_beyond_ascii(self.texts, lambda text: text.translate(_TO_ASCII)))
+        return _changed(self.texts, pc.ascii_lower, lambda text: text.translate(_TO_ASCII).lower())
 
     @cached_property
     def has_value(self) -> Bools:
@@ -70,22 +81,41 @@ class Cells:
     @cached_property
     def has_text(self) -> Bools:
         # Nan and Nat are also names, and Na is sodium.
-        return ~self.among(MISSING) | as_mask(pc.is_in(self.texts, pa.array(["Na", "Nan", "Nat"])))
+        is_name = pc.is_in(self.texts.filter(~self.has_value), pa.array(["Na", "Nan", "Nat"]))
+        present = self.has_value.copy()
+        present[~present] = as_mask(is_name) | ~_among(self.plain.filter(~present), MISSING)
+        return present
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The plain texts of rows from all over the file, which decide the column's kind."""
+        codes = self.codes[self.has_value[self.codes]]
+        return list(self.plain.take(codes[spread(len(codes), SAMPLED_CELLS)]).to_pylist())
+
+    def mostly(self, pattern: str) -> bool:
+        return 2 * sum(map(bool, map(re.compile(pattern, re.ASCII).fullmatch, self.sample))) > len(
+            self.sample
+        )
 
     def among(self, words: Collection[str]) -> Bools:
-        return as_mask(pc.is_in(self.plain, pa.array(list(words), pa.large_string())))
+        return _among(self.plain, words)
 
     def matching(self, pattern: str) -> Bools:
         return as_mask(pc.match_substring_regex(self.plain, f"^(?:{pattern})$"))
 
-    def as_text(self) -> Any:
-        return pc.if_else(self.has_text, self.texts, None)
+    def by_row(self, values: Any, present: Bools) -> Any:
+        """Return each row's entry of `values`, or null where its text is not `present`."""
+        return values.take(pa.array(self.codes, mask=~present[self.codes]))
 
-    def markers(self, present: Bools) -> list[str]:
-        """How the cells that are not `present` are written."""
-        return list(self.texts.filter(~present).unique().to_pylist())
+    def as_text(self) -> Any:
+        return self.by_row(self.texts, self.has_text)
 
     def first(self, where: Bools) -> str:
-        """The start of a message about the first of these cells."""
-        row = int(np.argmax(where))
-        return f"{self.sheet.place(row)}: {quoted(self.texts[row].as_py())} in column {quoted(self.name)}"
+        """Return the start of a message about the first of these cells."""
+        row = int(np.argmax(where[self.codes]))
+        text = self.texts[self.codes[row]].as_py()
+        return f"{self.sheet.place(row)}: {quoted(text)} in column {quoted(self.name)}"
+
+
+def _among(texts: Any, words: Collection[str]) -> Bools:
+    return as_mask(pc.is_in(texts, pa.array(list(words), pa.large_string())))

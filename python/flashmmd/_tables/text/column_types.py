@@ -1,8 +1,6 @@
-"""Giving types to the columns of text files.
+"""Gives types to the columns of text files."""
 
-Each column is judged in both files at once: a reading that differed between them would invent a difference.
-"""
-
+import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -10,25 +8,19 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._base.types import Bools
-from ..table import Kind
-from .cells import WAY_OUT, Cells, UnclearCell
-from .dates import Dates, is_day_first, require_zones_throughout, times_of_day
+from .cells import Cells, UnclearCell
+from .dates import Dates, durations, is_day_first, require_zones_throughout
+from .kinds import TRUE, kind_of, refuse_garbled_letters
 from .numbers import Numbers, decimal_mark, refuse_dashes_for_zero, require_one_unit
 from .request import Request, listed, name_key
 from .sheet import Sheet
-from .spellings import DATE, FALSE_WORDS, FEW_LEVELS, NUMBER, TIME_OF_DAY, TRUE_WORDS
-
-_TRUE = TRUE_WORDS | {"t", "y", "1", "1.0"}
-_FALSE = FALSE_WORDS | {"f", "n", "0", "0.0"}
-_PATTERNS: dict[Kind, str] = {"date": DATE, "number": NUMBER}
-_CELLS_PER_LEVEL = 5
+from .short_years import settle_years
 
 
 def assign_types(
     sheets: Sequence[Sheet], names: Sequence[str], categorical: Collection[str], request: Request
 ) -> list[str]:
-    """Replaces the named columns, which every sheet has, by typed ones, and returns notes."""
+    """Replace the named columns, which every sheet has, by typed ones. Return notes."""
     reading = _Reading(sheets, request)
     for name in names:
         reading.sort(name, name in categorical)
@@ -42,118 +34,60 @@ def _holds_text(dtype: Any) -> bool:
     return str(dtype) in ("string", "large_string", "string_view")
 
 
-def _as_codes(column: list[Cells]) -> list[Cells]:
-    """Without what programs add: the .0 of integers beside a missing cell, and the case of True."""
-
-    def plainly(cells: Cells) -> Cells:
-        if not (cells.matching(r"-?\d+\.0|true|false") == cells.has_text).all():
-            return cells
-        texts = pc.replace_substring_regex(cells.plain, r"\.0$", "")
-        return Cells(cells.sheet, cells.position, pc.if_else(cells.has_text, texts, cells.texts))
-
-    changed = list(map(plainly, column))
-    return changed if _shared_levels(changed) > _shared_levels(column) else column
-
-
-def _shared_levels(column: Sequence[Cells]) -> int:
-    return len(set.intersection(*(set(cells.texts.unique().to_pylist()) for cells in column)))
-
-
-def _kind(column: Sequence[Cells], stored_as_boolean: bool) -> Kind:
-    if all((cells.among(_TRUE | _FALSE) == cells.has_value).all() for cells in column) and (
-        stored_as_boolean or any(cells.among(TRUE_WORDS | FALSE_WORDS).any() for cells in column)
-    ):
-        # "None" beside "Yes" and "No" is a third answer.
-        return "category" if any((cells.has_text != cells.has_value).any() for cells in column) else "boolean"
-    for kind, pattern in _PATTERNS.items():
-        fitting = [cells.matching(pattern) for cells in column]
-        if any(2 * fits.sum() > cells.has_value.sum() for cells, fits in zip(column, fitting, strict=True)):
-            for cells, fits in zip(column, fitting, strict=True):
-                if (stray := cells.has_value & ~fits).any():
-                    if (
-                        kind == "number"
-                        and _has_few_levels(column)
-                        and 2 * stray.sum() < cells.has_value.sum()
-                    ):
-                        return "category"
-                    raise _stray(cells, stray, kind, column)
-            return kind
-    return "category"
-
-
-def _has_few_levels(column: Sequence[Cells]) -> bool:
-    levels = len(
-        {text for cells in column for text in cells.plain.unique().slice(0, FEW_LEVELS + 1).to_pylist()}
-    )
-    return levels <= min(FEW_LEVELS, sum(len(cells.texts) for cells in column) / _CELLS_PER_LEVEL)
-
-
-def _are_times_of_day(column: Sequence[Cells]) -> bool:
-    """Every cell must be one, since 12:30 beside 45:10 is a duration or a score."""
-    return any(cells.has_value.any() for cells in column) and all(
-        (cells.matching(TIME_OF_DAY) == cells.has_value).all() for cells in column
-    )
-
-
-def _stray(cells: Cells, stray: Bools, kind: Kind, column: Sequence[Cells]) -> UnclearCell:
-    rest = "most of the column"
-    if 2 * stray.sum() >= cells.has_value.sum():
-        rest = "that column in " + next(other.sheet.path for other in column if other is not cells)
-    return UnclearCell(f"{cells.first(stray)} is not a {kind}, unlike {rest}. {WAY_OUT}")
-
-
 class _Reading:
     def __init__(self, sheets: Sequence[Sheet], request: Request) -> None:
         self._sheets, self._request = sheets, request
         self._numbers: list[list[Numbers]] = []
-        self._dates: list[list[Dates]] = []
-        self._remarks: dict[str, list[str]] = defaultdict(list)  # the columns that each one is about
+        self._dates: list[tuple[list[Dates], Any]] = []  # Each has the other file's stored column, or None.
+        self._remarks: dict[str, list[str]] = defaultdict(list)  # These are the columns that each is about.
         self._markers: dict[str, set[str]] = defaultdict(set)
 
     def sort(self, name: str, categorical: bool) -> None:
-        """Stores a column of text or booleans, and sets aside one that needs evidence from the others."""
-        places = [(sheet, sheet.names.index(name)) for sheet in self._sheets]
-        stored = [sheet.columns[position].type for sheet, position in places if not sheet.is_text]
-        if categorical or (len(stored) < len(places) and any(map(_holds_text, stored))):
-            texts = [Cells.of(sheet, position) for sheet, position in places]
-            is_declared = categorical or any(map(pa.types.is_dictionary, stored))
-            return self._store_text(_as_codes(texts) if categorical else texts, is_declared)
-        column = [Cells.of(sheet, position) for sheet, position in places if sheet.is_text]
+        """Store the column, or set it aside if it needs evidence from the others."""
+        places = [(sheet, sheet.require(name, "--columns")) for sheet in self._sheets]
+        stored = next((sheet.columns[position] for sheet, position in places if not sheet.is_text), None)
+        written = [(sheet, position) for sheet, position in places if sheet.is_text]
+        if categorical or (written and stored is not None and _holds_text(stored.type)):
+            is_settled = categorical or pa.types.is_dictionary(getattr(stored, "type", None))
+            return self._store_text([Cells.of(*place) for place in places], is_settled)
+        if not written or self._is_parsed_alike(written):
+            return
+        column = [Cells.of(*place) for place in written]
         try:
-            kind = _kind(column, any(map(pa.types.is_boolean, stored)))
+            kind = kind_of(column, stored is not None and pa.types.is_boolean(stored.type))
         except UnclearCell:
             if name_key(name) not in map(name_key, self._request.label_columns):
                 raise
-            kind = "category"  # labels are only told apart, so "17" and "17b" may mix
+            kind = "category"  # Labels are only told apart, so "17" and "17b" may mix.
         if kind == "number":
             self._numbers.append([Numbers(cells) for cells in column])
         elif kind == "date":
-            self._dates.append([Dates(cells) for cells in column])
-        elif kind == "boolean":
-            for cells in column:
-                self._store(cells, pa.array(cells.among(_TRUE), mask=~cells.has_value))
-                self._remark("Read as true or false", cells)
-        elif _are_times_of_day(column):
-            for cells in column:
-                self._store(cells, times_of_day(cells))
-        else:
+            self._dates.append(([Dates(cells) for cells in column], stored))
+        elif kind == "category":
             self._store_text(column)
+        for cells in column:
+            if kind == "boolean":
+                self._store(cells, pa.array(cells.among(TRUE)), "Read as true or false")
+            elif kind == "duration":
+                self._store(cells, durations(cells), "Read as durations")
+            elif kind == "time of day":
+                self._store(cells, pa.array(Dates(cells).fields["time"]).cast(pa.time64("us")))
 
     def read_numbers(self) -> None:
-        shown: dict[str, set[str]] = defaultdict(set)
+        units = [require_one_unit(column) for column in self._numbers]
+        shown = {sheet.path: {sheet.decimal} - {None} for sheet in self._sheets}
         for part in (part for column in self._numbers for part in column):
-            shown[part.cells.sheet.path] |= {part.shown_mark} if part.shown_mark else set()
-        for column in self._numbers:
+            shown[part.cells.sheet.path] |= {part.shown_mark} - {None}
+        for column, unit in zip(self._numbers, units, strict=True):
             refuse_dashes_for_zero(column)
-            if unit := require_one_unit(column):
-                self._remark(f"Read as numbers without the {unit} sign", column[0].cells)
-            if any(part.exceeds_float64 for part in column) and self._store_long_integers(column):
+            if self._store_long_integers([part.cells for part in column]):
                 continue
             for part in column:
-                cells = part.cells
-                others = [other for other in column if other is not part]
+                cells, others = part.cells, [other for other in column if other is not part]
                 mark = decimal_mark(part, others, shown, self._request.decimal)
-                self._store(cells, part.as_floats(mark))
+                self._store(
+                    cells, part.as_floats(mark), unit and f"Read as numbers without the unit {unit!r}"
+                )
                 if mark == "," and part.uses(",").any():
                     self._remark(f"{cells.sheet.path}: read with decimal commas", cells)
                 if part.uses("," if mark == "." else "[.]").any():
@@ -162,19 +96,24 @@ class _Reading:
                     self._remark("Read as numbers despite leading zeros (--categorical keeps codes)", cells)
 
     def read_dates(self) -> None:
-        shown: dict[str, set[bool]] = defaultdict(set)
-        for part in (part for column in self._dates for part in column):
-            shown[part.cells.sheet.path] |= set() if part.shown_day_first is None else {part.shown_day_first}
-        for column in self._dates:
+        shown: dict[str, set[bool | None]] = defaultdict(set)
+        for column, stored in self._dates:
+            for cells, remark in settle_years(column, stored, self._request.day_first is None):
+                self._remark(f"{cells.sheet.path}: {remark}, to match the other file", cells)
+            for part in column:
+                shown[part.cells.sheet.path] |= {part.shown_day_first} - {None}
+        for column, stored in self._dates:
             require_zones_throughout(column)
             for part in column:
                 others = [other for other in column if other is not part]
                 day_first = is_day_first(part, others, shown, self._request.day_first)
                 times = part.as_timestamps(day_first)
-                if self._keeps_zone(part):
+                # Stored time stamps know whether they have a zone, and the text must agree with them.
+                is_zoned = stored is not None and (part.fields["is_zoned"] == part.cells.has_value).all()
+                if is_zoned and (getattr(stored.type, "tz", None) or part.fields["offset"].any()):
                     times = times.cast(pa.timestamp("us", "UTC"))
                 self._store(part.cells, times)
-                if part.depends_on_order:
+                if part.depends_on_order.any():
                     order = "day" if day_first else "month"
                     self._remark(f"{part.cells.sheet.path}: read as dates with the {order} first", part.cells)
 
@@ -185,40 +124,50 @@ class _Reading:
             *(f"{remark}: {listed(dict.fromkeys(names))}." for remark, names in self._remarks.items()),
         ]
 
-    def _keeps_zone(self, part: Dates) -> bool:
-        """Against stored time stamps, which know whether they have a zone."""
-        for sheet in self._sheets:
-            if not sheet.is_text and (part.zoned == part.cells.has_value).all():
-                stored = sheet.columns[sheet.names.index(part.cells.name)].type
-                return bool(getattr(stored, "tz", None) or (part.zoned & ~part.in_utc).any())
-        return False
-
-    def _store_long_integers(self, column: Sequence[Numbers]) -> bool:
-        """Rounding them to floats could merge identifiers."""
-        if not all((part.cells.matching(r"-?\d+") == part.cells.has_value).all() for part in column):
+    def _is_parsed_alike(self, places: Sequence[tuple[Sheet, int]]) -> bool:
+        """Return whether Arrow has read numbers in every file, or dates in every file. Store them if so."""
+        columns = [sheet.columns[position] for sheet, position in places]
+        if {getattr(column, "kind", None) for column in columns} not in ({"number"}, {"date"}):
             return False
-        try:
-            integers = [part.as_integers() for part in column]
-        except pa.ArrowInvalid:
-            self._store_text([part.cells for part in column])
-            self._remark("Read as text, having too many digits for an integer", column[0].cells)
+        for (sheet, position), column in zip(places, columns, strict=True):
+            sheet.columns[position] = column.values
+            if column.values.null_count:
+                self._markers[sheet.path].update(
+                    column.read().filter(column.values.is_null()).unique().to_pylist()
+                )
+        return True
+
+    def _store_long_integers(self, column: Sequence[Cells]) -> bool:
+        """Return whether these are integers that floats could merge, as they might be identifiers."""
+        is_long = any(cells.matching(r"-?\d{16,}").any() for cells in column)
+        if not is_long or any((cells.matching(r"-?\d+") != cells.has_value).any() for cells in column):
+            return False
+        with contextlib.suppress(pa.ArrowInvalid):
+            integers = [pc.if_else(cells.has_value, cells.plain, None).cast(pa.int64()) for cells in column]
+            for cells, values in zip(column, integers, strict=True):
+                self._store(cells, values)
             return True
-        for part, values in zip(column, integers, strict=True):
-            self._store(part.cells, values)
+        self._store_text(column)
+        self._remark("Read as text, having too many digits for an integer", column[0])
         return True
 
     def _store_text(self, column: Sequence[Cells], is_settled: bool = True) -> None:
         """A dictionary is a category for good, while plain text may yet be read as numbers or dates."""
+        refuse_garbled_letters(column)
         for cells in column:
-            texts = cells.as_text().dictionary_encode() if is_settled else cells.as_text()
-            cells.sheet.columns[cells.position] = (
-                texts if cells.has_text.any() else pa.nulls(len(cells.texts))
+            texts = pa.DictionaryArray.from_arrays(
+                pa.array(cells.codes, mask=~cells.has_text[cells.codes]), cells.texts
             )
-            self._markers[cells.sheet.path].update(cells.markers(cells.has_text))
+            texts = texts if is_settled else cells.as_text()
+            cells.sheet.columns[cells.position] = texts if cells.has_text.any() else pa.nulls(len(texts))
+            self._markers[cells.sheet.path].update(cells.texts.filter(~cells.has_text).unique().to_pylist())
 
-    def _store(self, cells: Cells, values: Any) -> None:
-        cells.sheet.columns[cells.position] = values
-        self._markers[cells.sheet.path].update(cells.markers(cells.has_value))
+    def _store(self, cells: Cells, values: Any, remark: str | None = None) -> None:
+        """`values` has an entry for each of the cells' texts."""
+        cells.sheet.columns[cells.position] = cells.by_row(values, cells.has_value)
+        self._markers[cells.sheet.path].update(cells.texts.filter(~cells.has_value).unique().to_pylist())
+        if remark:
+            self._remark(remark, cells)
 
     def _remark(self, remark: str, cells: Cells) -> None:
         self._remarks[remark].append(cells.name)

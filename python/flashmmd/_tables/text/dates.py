@@ -1,121 +1,165 @@
-"""Reading dates and times, with day and month in either order."""
+"""Reads dates, times and durations, with day and month in either order."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import pandas as pd
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._base.types import Bools
+from ..._base.types import Array, Bools
 from .cells import WAY_OUT, Cells, UnclearCell, as_mask
-from .spellings import CLOCK, YEAR_LAST, ZONE
 
-_PARTS = re.compile(r"^(?:[a-z]+,? )?(\d\d?)[/.-] ?(\d\d?)[/.-] ?(\d{4}|\d\d)")
-_SHORT_YEAR_AFTER_NAME = re.compile(r"^(\d\d?)[ /-]?([a-z]{3,})[ /-]?(\d\d)(?!\d)")
-_FIRST_YEAR_OF_1900S = 69  # as in POSIX
-_MONTHS = 12
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DIGITS_TO_ONES = bytes.maketrans(b"0123456789", b"1" * 10)
+# A text's shape has a 1 for each digit. A column has few shapes, so all texts of one shape are read at once.
+_SHAPE = re.compile(
+    r"(?P<date>.*?)(?:(?:^|t|,? +)(?P<hour>11?):(?P<minute>11)(?::(?P<second>11)(?:[.,](?P<part>1{1,6})1*)?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|(?P<sign>[+-])(?P<hours>11):?(?P<minutes>11)?)?)?"
+)
+# The time is in microseconds, and the zone's offset in minutes. A short year has two digits. In an open date
+# the day and month might be the other way round, and `mark` is what stands between them.
+_FIELDS = np.dtype(
+    [
+        *((name, np.int16) for name in ("year", "month", "day", "offset")),
+        *((name, bool) for name in ("is_short", "is_open", "is_zoned", "is_impossible")),
+        ("mark", np.int32),
+        ("time", np.int64),
+    ]
+)
 
 
-def _full_year(year: str) -> str:
-    return year if len(year) == 4 else ("19" if int(year) >= _FIRST_YEAR_OF_1900S else "20") + year
+def _read_shape(shape: str, digits: Array) -> Array:
+    """Return the fields of texts that have this shape. `digits` has a row for each of them."""
+    parts, fields = _SHAPE.fullmatch(shape), np.zeros(len(digits), _FIELDS)
+    assert parts is not None
+
+    def number(start: int, stop: int) -> Any:
+        return sum(
+            np.int32(10) ** place * digits[:, stop - 1 - place].astype(np.int32)
+            for place in range(stop - start)
+        )
+
+    spans = [found.span() for found in re.finditer("1+", parts["date"])]
+    if spans:
+        is_year_first = spans[0][1] - spans[0][0] == 4
+        year, day = (spans[0], spans[-1]) if is_year_first else (spans[-1], spans[0])
+        named = [month for month, name in enumerate(_MONTHS, 1) if name in shape]
+        fields["year"], fields["day"] = number(*year), number(*day)
+        fields["month"] = number(*spans[1]) if len(spans) == 3 else named[-1]
+        fields["is_short"], fields["is_open"] = year[1] - year[0] == 2, len(spans) == 3 and not is_year_first
+        fields["mark"] = ord(shape[spans[0][1]])
+    hour, minute, second, part, hours, minutes = (
+        number(*parts.span(name)) for name in ("hour", "minute", "second", "part", "hours", "minutes")
+    )
+    fields["is_impossible"] = (
+        (hour > (12 if parts["half"] == "am" else 23)) | (minute > 59) | (second > 59) | (hours > 23)
+    )
+    hour = hour % 12 + 12 * (parts["half"] == "pm") if parts["half"] else hour
+    fields["time"] = np.int64(3600 * hour + 60 * minute + second) * 10**6 + part * 10 ** (
+        6 - len(parts["part"] or "")
+    )
+    fields["is_zoned"], fields["offset"] = (
+        bool(parts["zone"]),
+        (60 * hours + minutes) * (-1 if parts["sign"] == "-" else 1),
+    )
+    return fields
 
 
 @dataclass(frozen=True)
 class Dates:
-    """Cells that are all dates or missing."""
+    """Cells that are all dates, or all times of day, unless they are missing."""
 
     cells: Cells
 
     @cached_property
-    def year_last(self) -> Bools:
-        return self.cells.matching(f"(?:[a-z]+,? )?(?:{YEAR_LAST})(?:{CLOCK}.*)?")
-
-    @cached_property
-    def zoned(self) -> Bools:
-        return self.cells.matching(f".*{CLOCK}{ZONE}")
-
-    @cached_property
-    def in_utc(self) -> Bools:
-        return self.cells.matching(f".*{CLOCK} ?(?:z|utc|gmt|[+-]00(?::?00)?)")
-
-    @cached_property
-    def _pairs(self) -> list[tuple[int, int]]:
-        texts = self.cells.plain.filter(self.year_last).unique().to_pylist()
-        return [(int(parts[1]), int(parts[2])) for parts in map(_PARTS.match, texts) if parts]
+    def fields(self) -> Array:
+        plain = self.cells.plain
+        _, offsets, letters = plain.buffers()
+        ones = pa.py_buffer(letters.to_pybytes().translate(_DIGITS_TO_ONES))
+        shapes = pa.Array.from_buffers(plain.type, len(plain), [None, offsets, ones]).dictionary_encode()
+        codes, starts = shapes.indices.to_numpy(), np.frombuffer(offsets, np.int64)
+        fields = np.zeros(len(plain), _FIELDS)
+        for code, shape in enumerate(shapes.dictionary.to_pylist()):
+            if "1" in shape:
+                where = np.flatnonzero(codes == code)
+                windows = np.lib.stride_tricks.sliding_window_view(
+                    np.frombuffer(letters, np.uint8), len(shape)
+                )
+                fields[where] = _read_shape(shape, windows[starts[where]] - ord("0"))
+        return fields
 
     @cached_property
     def shown_day_first(self) -> bool | None:
-        """If both orders are shown, the commoner, so that the other is reported as no date."""
-        day_first = sum(first > _MONTHS for first, _ in self._pairs)
-        month_first = sum(second > _MONTHS for _, second in self._pairs)
-        return day_first >= month_first if day_first or month_first else None
+        """If both orders are shown, this is the commoner, so that the other is reported as no date."""
+        day_first, month_first = (
+            np.count_nonzero(self.fields["is_open"] & (self.fields[name] > len(_MONTHS)))
+            for name in ("day", "month")
+        )
+        return bool(day_first >= month_first) if day_first or month_first else None
 
     @property
-    def depends_on_order(self) -> bool:
-        return any(first != second for first, second in self._pairs)
+    def depends_on_order(self) -> Bools:
+        return np.asarray(self.fields["is_open"] & (self.fields["day"] != self.fields["month"]))
 
     @property
-    def marks(self) -> set[str]:
-        """What stands between day and month."""
-        return {mark for mark in "/.-" if self.cells.matching(rf"\D*\d\d?[{mark}].*").any()}
+    def marks(self) -> set[int]:
+        return set(self.fields["mark"][self.fields["is_open"]].tolist())
 
     def as_timestamps(self, day_first: bool) -> Any:
-        def year_first(parts: re.Match[str]) -> str:
-            day, month = (parts[1], parts[2]) if day_first else (parts[2], parts[1])
-            return f"{_full_year(parts[3])}-{month:0>2}-{day:0>2}" if int(month) <= _MONTHS else "no date"
-
-        def spelled_out(text: str) -> str:
-            text = _SHORT_YEAR_AFTER_NAME.sub(
-                lambda parts: f"{parts[1]} {parts[2]} {_full_year(parts[3])}", text
-            )
-            return _PARTS.sub(year_first, text).upper()
-
-        distinct = self.cells.plain.filter(self.cells.has_value).unique()
-        parsed = pd.to_datetime(
-            list(map(spelled_out, distinct.to_pylist())), format="mixed", utc=True, errors="coerce"
+        fields = self.fields
+        is_swapped = fields["is_open"] & (not day_first)
+        day, month = (
+            np.where(is_swapped, fields[a], fields[b]) for a, b in (("month", "day"), ("day", "month"))
         )
-        times = pa.array(parsed.tz_localize(None)).cast(pa.timestamp("us"), safe=False)
-        times = times.take(pc.index_in(self.cells.plain, distinct))
-        if (invalid := self.cells.has_value & as_mask(times.is_null())).any():
-            order = f" with the {'day' if day_first else 'month'} first" if self._pairs else ""
+        months = 12 * fields["year"].astype(np.int32) + month
+        firsts = (np.datetime64("0000-01") + np.arange(-1, months.max() + 1)).astype("M8[D]").astype(np.int64)
+        is_valid = (month >= 1) & (month <= len(_MONTHS)) & (day >= 1) & (day <= np.diff(firsts)[months])
+        if (invalid := self.cells.has_value & (~is_valid | fields["is_impossible"])).any():
+            order = f" with the {'day' if day_first else 'month'} first" if fields["is_open"].any() else ""
             raise UnclearCell(f"{self.cells.first(invalid)} is not a valid date{order}. {WAY_OUT}")
-        return times
+        minutes = (firsts[months] + day - 1) * 1440 - fields["offset"]
+        return pa.array(minutes * (60 * 10**6) + fields["time"], pa.timestamp("us"))
 
 
-def times_of_day(cells: Cells) -> Any:
-    on_one_day = pc.replace_substring_regex(cells.plain, r"^(\d)", r"2000-01-01 \1")
-    times = Dates(Cells(cells.sheet, cells.position, on_one_day)).as_timestamps(day_first=False)
-    return times.cast(pa.time64("us"))
+def durations(cells: Cells) -> Any:
+    """Return the lengths of time. A clock of two parts is taken for minutes and seconds."""
+    import pandas as pd
+
+    texts = pc.replace_substring_regex(cells.plain, r"^(-?)(\d+:\d\d(?:\.\d+)?)$", r"\10:\2").to_pylist()
+    lengths = pa.array(
+        pd.to_timedelta([text.upper() if "p" in text else text for text in texts], errors="coerce")
+    )
+    if (invalid := cells.has_value & as_mask(lengths.is_null())).any():
+        raise UnclearCell(f"{cells.first(invalid)} is not a valid duration. {WAY_OUT}")
+    return lengths
 
 
 def require_zones_throughout(column: Sequence[Dates]) -> None:
     """A time without a zone can be taken for UTC, but not placed among times with other offsets."""
-    if any((part.zoned & ~part.in_utc).any() for part in column):
+    if any(part.fields["offset"].any() for part in column):
         for part in column:
-            if (without := part.cells.has_value & ~part.zoned).any():
+            if (without := part.cells.has_value & ~part.fields["is_zoned"]).any():
                 raise UnclearCell(f"{part.cells.first(without)} has no time zone, but others do. Add it.")
 
 
 def is_day_first(
-    part: Dates, others: Sequence[Dates], shown: dict[str, set[bool]], option: bool | None
+    part: Dates, others: Sequence[Dates], shown: Mapping[str, set[bool | None]], option: bool | None
 ) -> bool:
     """`others` is this column in the other file, and `shown` has the orders that each file's columns show."""
-    if part.shown_day_first is not None or not part.depends_on_order:
+    if part.shown_day_first is not None or not part.depends_on_order.any():
         return bool(part.shown_day_first)
-    orders = shown[part.cells.sheet.path]
-    if len(orders) == 1:
-        return next(iter(orders))
+    if len(orders := shown[part.cells.sheet.path]) == 1:
+        return True in orders
     if option is not None:
         return option
     for other in others:
         if other.shown_day_first is not None and other.marks == part.marks:
             return other.shown_day_first
-    symmetric = "|".join(rf"\D*0?{number}[/.-] ?0?{number}[/.-].*" for number in range(1, _MONTHS + 1))
     raise UnclearCell(
-        f"{part.cells.first(part.year_last & ~part.cells.matching(symmetric))} could have the day or the "
-        "month first. Pass --day-first or --month-first."
+        f"{part.cells.first(part.depends_on_order)} could have the day or the month first. "
+        "Pass --day-first or --month-first."
     )

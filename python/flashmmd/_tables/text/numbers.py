@@ -1,7 +1,8 @@
 """Reading numbers, with either decimal mark."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +11,9 @@ import pyarrow.compute as pc
 
 from ..._base.types import Bools
 from .cells import WAY_OUT, Cells, UnclearCell, as_mask
-from .spellings import GROUP_MARKS, INFINITY, NUMBER_WITH, UNIT
+from .spellings import CURRENCIES, GROUP_MARKS, INFINITY, NUMBER_WITH, NUMERAL, singular
 
 _OTHER_MARK = {".": ",", ",": "."}
-_BEYOND_FLOAT64 = r"-?\d{16,}"
 
 
 @dataclass(frozen=True)
@@ -24,18 +24,20 @@ class Numbers:
 
     @cached_property
     def units(self) -> dict[str, Bools]:
-        """The cells with each currency or per cent sign."""
-        if not self.cells.matching(f".*{UNIT}.*").any():
-            return {}
-        found = {unit: as_mask(pc.match_substring(self.cells.plain, unit)) for unit in UNIT[1:-1]}
-        return {unit: where for unit, where in found.items() if where.any()}
+        """The cells with each unit, currency or per cent sign. Bare numbers have the unit ""."""
+        if (self.cells.matching(f"(?:{NUMERAL})+") >= self.cells.has_value).all():
+            return {"": self.cells.has_value}
+        units = pc.replace_substring_regex(self.cells.plain, NUMERAL, "")
+        found = units.filter(self.cells.has_value).unique().to_pylist()
+        return {unit: self.cells.has_value & as_mask(pc.equal(units, unit)) for unit in found}
 
     @cached_property
     def bare(self) -> Cells:
-        if not self.units:
+        if not (units := "|".join(re.escape(unit) for unit in sorted(self.units, reverse=True) if unit)):
             return self.cells
-        texts = pc.replace_substring_regex(self.cells.plain, f" ?{UNIT} ?", "")
-        return Cells(self.cells.sheet, self.cells.position, texts)
+        return replace(
+            self.cells, texts=pc.replace_substring_regex(self.cells.plain, rf" ?(?:{units})(?:\.$| ?)", "")
+        )
 
     @cached_property
     def readable(self) -> dict[str, Bools]:
@@ -65,14 +67,6 @@ class Numbers:
     def uses(self, mark: str) -> Bools:
         return self.cells.has_value & self.bare.matching(f".*{mark}.*")
 
-    @property
-    def exceeds_float64(self) -> bool:
-        return bool(self.cells.matching(_BEYOND_FLOAT64).any())
-
-    def as_integers(self) -> Any:
-        """Raises ArrowInvalid unless all are whole numbers of 64 bits."""
-        return pc.if_else(self.cells.has_value, self.cells.plain, None).cast(pa.int64())
-
     def as_floats(self, decimal: str) -> Any:
         texts = pc.if_else(self.cells.has_value, self.bare.plain, None)
         texts = pc.replace_substring_regex(texts, f"[+{_OTHER_MARK[decimal]}{GROUP_MARKS}]", "")
@@ -80,20 +74,17 @@ class Numbers:
 
 
 def require_one_unit(column: Sequence[Numbers]) -> str | None:
-    """A bare number may be in any one currency, but 5 and 5% need not be the same."""
-    found = {unit: (part, where) for part in column for unit, where in part.units.items()}
-    if not found:
-        return None
-    unit, *others = found
-    if others:
-        part, where = found[others[0]]
-        raise UnclearCell(
-            f"{part.cells.first(where)} is in {others[0]}, but others are in {unit}. Use one unit."
-        )
-    for part in column if unit == "%" else ():
-        if (without := part.cells.has_value & ~part.cells.matching(".*%.*")).any():
-            raise UnclearCell(f"{part.cells.first(without)} has no % sign, but others do. Write them alike.")
-    return unit
+    """Return the unit, if any. A bare number may be in any one currency, but 5 need not be 5% or 5 kg."""
+    found = [
+        (unit, part.cells, where) for part in column for unit, where in part.units.items() if where.any()
+    ]
+    unit = next((unit for unit, _, _ in found if unit), "")
+    for other, cells, where in found:
+        if other and singular(other) != singular(unit):
+            raise UnclearCell(f"{cells.first(where)} is in {other}, but others are in {unit}. Use one unit.")
+        if not other and unit not in CURRENCIES:
+            raise UnclearCell(f"{cells.first(where)} has no {unit} sign, but others do. Write them alike.")
+    return unit or None
 
 
 def refuse_dashes_for_zero(column: Sequence[Numbers]) -> None:
@@ -113,7 +104,7 @@ def refuse_dashes_for_zero(column: Sequence[Numbers]) -> None:
 
 
 def decimal_mark(
-    part: Numbers, others: Sequence[Numbers], shown: dict[str, set[str]], option: str | None
+    part: Numbers, others: Sequence[Numbers], shown: Mapping[str, set[str | None]], option: str | None
 ) -> str:
     """`others` is this column in the other file, and `shown` has the marks that each file's columns show."""
     if part.shown_mark or not part.ambiguous.any():
@@ -121,7 +112,7 @@ def decimal_mark(
     sheet = part.cells.sheet
     # The option comes after the file's own evidence, since it applies to both files.
     if len(shown[sheet.path]) == 1:
-        return next(iter(shown[sheet.path]))
+        return str(*shown[sheet.path])
     if option:
         return option
     written = [mark for mark in ".," if part.uses(f"[{mark}]").any()]
@@ -129,7 +120,7 @@ def decimal_mark(
         for other in others:
             marks = {other.shown_mark} if other.shown_mark else shown[other.cells.sheet.path]
             if len(marks) == 1 and other.uses(f"[{written[0]}]").any():
-                return next(iter(marks))
+                return str(*marks)
         # 950 beside 1.200 suggests thousands: a program that drops ".000" would drop the "00" too.
         like_thousands = part.bare.matching(r"-?\d+").any() and part.bare.matching(r".*\.\d\d0").any()
         like_thousands |= any(other.bare.matching(r"-?\d{4}.*").any() for other in others)

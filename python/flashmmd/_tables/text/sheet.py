@@ -1,6 +1,7 @@
 """One file's columns, before those of text files have been given types."""
 
 import functools
+import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,11 +9,32 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..._base.extras import frame_columns
+from ..._base.machine import require_copies
 from ..._base.mapped import windows
 from ..._base.scratch import is_large, scratch_array
 from ..._base.types import Array, Ints
 from ..deferred import DeferredColumn
 from .request import listed, name_key, quoted
+
+
+@dataclass(frozen=True)
+class ParsedColumn(DeferredColumn):
+    """A column of text that Arrow has read as values. The text itself is read only if it is needed."""
+
+    values: Any
+    kind: str | None  # This is "number" or "date", or None if the text might mean something else.
+
+    def slice(self, start: int, length: int) -> "ParsedColumn":
+        return replace(
+            self,
+            length=length,
+            read=super().slice(start, length).read,
+            values=self.values.slice(start, length),
+        )
+
+    def take(self, rows: Ints) -> "ParsedColumn":
+        return replace(self, length=len(rows), read=super().take(rows).read, values=self.values.take(rows))
 
 
 @dataclass
@@ -26,6 +48,8 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     has_index: bool = False  # whether the first column is the row numbers that pandas and R write
     has_text_in_memory: bool = False  # whether it is a data frame's text, which has no lines
+    decimal: str | None = None  # the decimal mark, if the format or the first rows show it
+    has_assumed_encoding: bool = False
 
     def __post_init__(self) -> None:
         self._positions = {name: position for position, name in enumerate(self.names)}
@@ -60,7 +84,7 @@ class Sheet:
         try:
             texts = column.cast(pa.large_string())
             texts.validate(full=not self.is_text)  # Arrow takes stored text for UTF-8 unseen
-        except pa.ArrowException as error:
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             raise ValueError(
                 f"{self.path}: column {quoted(self.names[position])} holds {column.type}, which cannot be "
                 "read as text. Name another column."
@@ -82,20 +106,27 @@ class Sheet:
         self.lines = None if self.lines is None else self.lines[rows]
 
     def table(self) -> Any:
-        if any(isinstance(column, DeferredColumn) for column in self.columns):
-            return dict(zip(self.names, self.columns, strict=True))
-        return pa.table(self.columns, names=self.names)
+        columns = [column.values if isinstance(column, ParsedColumn) else column for column in self.columns]
+        if any(isinstance(column, DeferredColumn) for column in columns):
+            return dict(zip(self.names, columns, strict=True))
+        return pa.table(columns, names=self.names)
 
 
 def position_names(count: int) -> list[str]:
     return [str(position) for position in range(count)]
 
 
-def array_sheet(path: str, array: Array) -> Sheet:
-    names = list(array.dtype.names or ())
-    if array.ndim > (1 if names else 2):
+def array_sheet(path: str, array: Any) -> Sheet:
+    names = frame_columns(array) or list(array.dtype.names or ())
+    if not isinstance(array, np.ndarray):
+        require_copies(
+            math.prod(array.shape), f"As a table, {path} has to be dense. Compare it with an array."
+        )
+        array = getattr(array, "X", array)
+        array = array.toarray() if hasattr(array, "toarray") else array
+    if array.ndim > (1 if array.dtype.names else 2):
         raise ValueError(f"{path} has shape {array.shape}, so it cannot be read as a table of columns.")
-    parts = [array[name] for name in names] or list(np.atleast_2d(array.T))
+    parts = [array[name] for name in array.dtype.names or ()] or list(np.atleast_2d(array.T))
     try:
         if is_large(array.nbytes):
             columns = [
@@ -104,7 +135,7 @@ def array_sheet(path: str, array: Array) -> Sheet:
             ]
         else:
             columns = list(map(_as_arrow, parts))
-    except pa.ArrowException as error:
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
         raise ValueError(f"{path} holds values of type {array.dtype}, which cannot be compared.") from error
     return Sheet(path, names or position_names(len(parts)), columns, named=bool(names))
 

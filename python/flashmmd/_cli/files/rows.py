@@ -1,0 +1,178 @@
+"""Reads the rows below a text file's header, with Arrow. An untidy file is first rewritten as a clean one."""
+
+import contextlib
+import csv
+import functools
+import io
+import re
+from collections import deque
+from collections.abc import Iterator
+from itertools import pairwise, zip_longest
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ..._base.machine import usable_threads
+from ..._base.types import Ints
+from ..._tables.text.request import counted, quoted
+from ..._tables.text.sheet import ParsedColumn, position_names
+from ..._tables.text.spellings import is_word
+from .footers import LONGEST_FOOTER, footer_length
+from .header import Top
+from .records import Record
+
+_MARKERS = ["", "NA", "N/A", "NaN", "nan", "null", "NULL", "\\N", "?"]
+# Arrow reads these as we would. It would drop leading zeros, and round integers of many digits.
+_PLAIN = re.compile(r"(?!0\d|-?\d{19})-?[\d.]+(e[+-]?\d+)?|\d{4}-\d\d-\d\d([ T][\d:.]+)?", re.IGNORECASE)
+_ONLY_WITH_POINT = re.compile(r"-?(?:(?:0|\d{4,})?\.\d+|\d+\.(?:\d\d?|\d{4,})|\d+\.\d+[eE].*)")
+_CHUNK_BYTES = 1 << 20  # This is Arrow's own default.
+_CHUNK_BYTES_PER_COLUMN = 1 << 11  # A chunk of a wide file should still have many rows.
+_LARGEST_CHUNK = 1 << 30  # Arrow counts a chunk's bytes in 31 bits.
+
+
+def decimal_in_first_rows(top: Top) -> str | None:
+    cells = [cell for record in top.below for cell in record.fields]
+    shows_point = any(map(_ONLY_WITH_POINT.fullmatch, cells)) and not re.search(r",\d", " ".join(cells))
+    return top.text.decimal or ("." if shows_point else None)
+
+
+def read_rows(top: Top, skipped: int, has_header: bool, notes: list[str]) -> tuple[list[Any], Ints]:
+    """Return the columns below that many lines, and each row's line."""
+    content, separator = top.text.content, top.text.separator
+    header = (
+        top.first.fields if has_header and top.width > 1 and any(map(is_word, top.first.fields)) else None
+    )
+    has_odd_quotes = b'"' in content and (b' "' in content or content.count(b'"') % 2)
+    repeats_header = header and content.count(top.text.line(top.first.line).encode()) > 1
+    if separator != " " and separator.isascii() and not has_odd_quotes and not repeats_header:
+        tail = content[-LONGEST_FOOTER:]
+        last = 1 + content.count(b"\n") - tail[len(tail.rstrip(b"\r\n")) :].count(b"\n")
+        with contextlib.suppress(pa.ArrowInvalid):
+            columns = _parse(
+                top, content, separator, skipped, max(_CHUNK_BYTES, _CHUNK_BYTES_PER_COLUMN * top.width)
+            )
+            if len(columns[0]) == last - skipped and _are_all_observations(columns):
+                return columns, np.arange(skipped + 1, last + 1)
+    lines, clean = [], io.TextIOWrapper(buffer := io.BytesIO(), "utf-8", newline="")
+    writer = csv.writer(clean)
+    for record in _without_footer(_filled_rows(top, skipped, notes), top, notes):
+        writer.writerow(_fitted(record, top, header, has_header))
+        lines.append(record.line)
+    if not lines:
+        raise ValueError(f"{top.text.path} has a header, but no rows below it.")
+    clean.flush()
+    return _parse(top, buffer.getvalue(), ",", 0, min(buffer.tell(), _LARGEST_CHUNK)), np.array(lines)
+
+
+def _parse(top: Top, content: bytes, separator: str, skipped: int, chunk_bytes: int) -> list[Any]:
+    names = position_names(top.width)
+
+    def read(as_text: list[str]) -> list[Any]:
+        has_threads = usable_threads(pa.cpu_count() + 1) > pa.cpu_count()
+        types = dict.fromkeys(as_text, pa.large_string())
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                use_threads=has_threads, block_size=chunk_bytes, skip_rows=skipped, column_names=names
+            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in content),
+            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types, null_values=_MARKERS),
+        )
+        return list(table.columns)
+
+    first = zip_longest(
+        *(record.fields for record in [top.first] * (top.first.line > skipped) + top.below), fillvalue=""
+    )
+    columns = read(
+        [
+            name
+            for name, cells in zip(names, first, strict=False)
+            if not all(map(_PLAIN.fullmatch, set(cells).difference(_MARKERS)))
+        ]
+    )
+    texts, has_point = functools.cache(lambda: read(names)), decimal_in_first_rows(top) == "."
+
+    def parsed(position: int, values: Any) -> ParsedColumn:
+        kind = "number" if values.type == pa.int64() or (has_point and values.type == pa.float64()) else None
+        if values.type in (pa.date32(), pa.timestamp("s"), pa.timestamp("ns")):
+            values, kind = values.cast(pa.timestamp("us"), safe=False), "date"
+        return ParsedColumn(pa.large_string(), len(values), lambda: texts()[position], values, kind)
+
+    return [
+        c if c.type in (pa.string(), pa.large_string()) else parsed(at, c) for at, c in enumerate(columns)
+    ]
+
+
+def is_blank(column: Any) -> Any:
+    """Return the mask of cells that may be empty. Among parsed values, it includes all that are missing."""
+    return (
+        column.values.is_null()
+        if isinstance(column, ParsedColumn)
+        else pc.equal(pc.ascii_trim_whitespace(column), "")
+    )
+
+
+def _are_all_observations(columns: list[Any]) -> bool:
+    """Return whether no row is empty, and the last is no lone phrase."""
+    rows = np.arange(len(columns[0]))
+    for column in columns:
+        if not len(
+            rows := rows[np.asarray(is_blank(column if len(rows) == len(column) else column.take(rows)))]
+        ):
+            break
+    last = np.array([len(columns[0]) - 1])
+    others = (column for column in columns[1:] if not is_blank(column.take(last))[0].as_py())
+    return not len(rows) and (
+        len(columns) == 1 or isinstance(columns[0], ParsedColumn) or next(others, None) is not None
+    )
+
+
+def _fitted(record: Record, top: Top, header: list[str] | None, has_header: bool) -> list[str]:
+    """Return the fields, which may differ from the usual number only by trailing separators."""
+    text, width, fields = top.text, top.width, record.fields
+    if fields == header:
+        raise ValueError(f"{text.path}, line {record.line} repeats the header. Remove the line.")
+    if len(fields) == width:
+        return fields
+    if (
+        len(fields) < width - (has_header and not "".join(top.first.fields[width - 1 :]).strip())
+        or "".join(fields[width:]).strip()
+    ):
+        raise ValueError(
+            f"{text.path}, line {record.line}: {quoted(text.line(record.line))} has "
+            f"{counted(len(fields), 'field')}, but most lines have {width}. Correct or remove the "
+            f"line, or pass --separator if fields are not separated by {text.separator!r}."
+        )
+    return [*fields, ""][:width]
+
+
+def _filled_rows(top: Top, skipped: int, notes: list[str]) -> Iterator[Record]:
+    """In a single column an empty line between rows is a missing cell, unless all rows are set apart."""
+    keeps_gaps = top.width == 1 and any(later.line == record.end + 1 for record, later in pairwise(top.below))
+    end, empty = None, 0
+    for record in top.text.records():
+        if record.line > skipped and ("".join(record.fields).strip() or (top.width == 1 and record.fields)):
+            gaps = range((end or (record.line - 1 if keeps_gaps else skipped)) + 1, record.line)
+            yield from (Record(gap, gap, [""]) for gap in gaps if keeps_gaps)
+            end, empty = record.end, empty + len(gaps)
+            yield record
+    if empty and keeps_gaps:
+        notes.append(f"{top.text.path}: read {counted(empty, 'empty line')} as missing, in its only column.")
+    elif empty:
+        notes.append(f"{top.text.path}: skipped {counted(empty, 'empty row')}.")
+
+
+def _without_footer(rows: Iterator[Record], top: Top, notes: list[str]) -> Iterator[Record]:
+    held: deque[Record] = deque()
+    for record in rows:
+        held.append(record)
+        if len(held) > LONGEST_FOOTER:
+            yield held.popleft()
+    last = list(held)
+    if length := footer_length(last, top.width):
+        start = quoted(top.text.line(last[-length].line))
+        notes.append(f"{top.text.path}: skipped {counted(length, 'line')} below the table, starting {start}.")
+    yield from last[: len(last) - length]
