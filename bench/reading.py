@@ -1,7 +1,7 @@
 """How long the command takes to read a clean CSV, beside `pyarrow.csv` with its default threads.
 
-Ours is the time of `load` for two copies of the file, halved. Arrow is told the format of the AM/PM stamps, and
-nothing else. Each time is the best of three.
+Ours is the time of `load` for two copies of the file, halved. Arrow is told the format of the AM/PM stamps,
+and nothing else. Each time is the best of three.
 """
 
 import argparse

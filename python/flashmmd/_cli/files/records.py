@@ -95,12 +95,12 @@ def decoded(file: File, encoding: str | None) -> Text:
     """Return the file's text. It has a byte-order mark, or is UTF-8, or else is in `encoding` or cp1252."""
     require_room(file.path, _TEXT_COPIES * len(file.content))
     other = encoding or "cp1252"
-    # Judged by one byte, the first encoding that fits wins. It takes more to tell UTF-16 without a mark.
+    # With no sample to judge, the first encoding that fits wins. UTF-16 without a mark needs a sample.
     found = charset_normalizer.from_bytes(
         file.content,
         cp_isolation=["utf_8", "utf_16", "utf_32", other, f"{other}_le"],
         steps=1,
-        chunk_size=512 if other.startswith(("utf-16", "utf-32")) else 1,
+        chunk_size=512 if other.startswith(("utf-16", "utf-32")) else 0,
         threshold=math.inf,
         preemptive_behaviour=False,
     ).best()

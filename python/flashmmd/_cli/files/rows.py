@@ -7,7 +7,7 @@ import io
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import pairwise, zip_longest
+from itertools import islice, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from .footers import LONGEST_FOOTER, footer_length
 from .header import Top
 from .records import Record
 
-_MARKERS = ["", "NA", "N/A", "NaN", "nan", "null", "NULL", "\\N", "?"]
+_MARKERS = frozenset({"", "NA", "N/A", "NaN", "nan", "null", "NULL", "\\N", "?"})
 # Arrow reads these as we would. It would drop leading zeros, and round integers of many digits.
 _PLAIN = re.compile(r"(?!0\d|-?\d{19})-?[\d.]+(e[+-]?\d+)?|\d{4}-\d\d-\d\d([ T][\d:.]+)?", re.IGNORECASE)
 _ONLY_WITH_POINT = re.compile(r"-?(?:(?:0|\d{4,})?\.\d+|\d+\.(?:\d\d?|\d{4,})|\d+\.\d+[eE].*)")
@@ -41,21 +41,11 @@ def decimal_in_first_rows(top: Top) -> str | None:
 
 def read_rows(top: Top, skipped: int, has_header: bool, notes: list[str]) -> tuple[list[Any], Ints]:
     """Return the columns below that many lines, and each row's line."""
-    content, separator = top.text.content, top.text.separator
-    header = (
-        top.first.fields if has_header and top.width > 1 and any(map(is_word, top.first.fields)) else None
-    )
-    has_odd_quotes = b'"' in content and (b' "' in content or content.count(b'"') % 2)
-    repeats_header = header and content.count(top.text.line(top.first.line).encode()) > 1
-    if separator != " " and separator.isascii() and not has_odd_quotes and not repeats_header:
-        tail = content[-LONGEST_FOOTER:]
-        last = 1 + content.count(b"\n") - tail[len(tail.rstrip(b"\r\n")) :].count(b"\n")
-        with contextlib.suppress(pa.ArrowInvalid):
-            columns = _parse(
-                top, content, separator, skipped, max(_CHUNK_BYTES, _CHUNK_BYTES_PER_COLUMN * top.width)
-            )
-            if len(columns[0]) == last - skipped and _are_all_observations(columns):
-                return columns, np.arange(skipped + 1, last + 1)
+    is_named = has_header and top.width > 1 and any(map(is_word, top.first.fields))
+    header = top.first.fields if is_named else None
+    with contextlib.suppress(pa.ArrowInvalid):
+        if columns := _read_if_clean(top, skipped, is_named):
+            return columns, skipped + 1 + np.arange(len(columns[0]))
     lines, clean = [], io.TextIOWrapper(buffer := io.BytesIO(), "utf-8", newline="")
     writer = csv.writer(clean)
     for record in _without_footer(_filled_rows(top, skipped, notes), top, notes):
@@ -64,42 +54,63 @@ def read_rows(top: Top, skipped: int, has_header: bool, notes: list[str]) -> tup
     if not lines:
         raise ValueError(f"{top.text.path} has a header, but no rows below it.")
     clean.flush()
-    return _parse(top, buffer.getvalue(), ",", 0, min(buffer.tell(), _LARGEST_CHUNK)), np.array(lines)
+    options = pyarrow.csv.ParseOptions(newlines_in_values=True)
+    return _parse(top, skipped, buffer.getvalue(), options, min(buffer.tell(), _LARGEST_CHUNK)), np.array(
+        lines
+    )
 
 
-def _parse(top: Top, content: bytes, separator: str, skipped: int, chunk_bytes: int) -> list[Any]:
-    names = position_names(top.width)
+def _read_if_clean(top: Top, skipped: int, is_named: bool) -> list[Any] | None:
+    """Return the columns if each line is one observation, which Arrow splits as Python would."""
+    content, separator = top.text.content, top.text.separator
+    start = sum(map(len, islice(io.BytesIO(content), skipped)))
+    has_quotes = content.find(b'"', start) >= 0
+    if (
+        separator == " "
+        or not separator.isascii()
+        or (has_quotes and (content.find(b' "', start) >= 0 or content.count(b'"', start) % 2))
+        or (is_named and content.find(top.text.line(top.first.line).encode(), start) >= 0)
+    ):
+        return None
+    options = pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes)
+    chunk_bytes = max(_CHUNK_BYTES, _CHUNK_BYTES_PER_COLUMN * top.width)
+    columns = _parse(top, skipped, memoryview(content)[start:], options, chunk_bytes)
+    tail = content[-LONGEST_FOOTER:]
+    lines = 1 + content.count(b"\n", start, len(content) - len(tail) + len(tail.rstrip(b"\r\n")))
+    return columns if len(columns[0]) == lines and _are_all_observations(columns) else None
+
+
+def _parse(top: Top, skipped: int, content: Any, options: Any, chunk_bytes: int) -> list[Any]:
+    """Return columns of text, or parsed ones where the first rows hold plain numbers or dates."""
+    names, has_threads = position_names(top.width), usable_threads(pa.cpu_count() + 1) > pa.cpu_count()
+    first = [record.fields for record in (top.first, *top.below) if record.line > skipped]
+    cells = list(map(set, zip_longest(*first, fillvalue="")))
+    markers = _MARKERS.intersection(set().union(*cells))
 
     def read(as_text: list[str]) -> list[Any]:
-        has_threads = usable_threads(pa.cpu_count() + 1) > pa.cpu_count()
+        reading = pyarrow.csv.ReadOptions(use_threads=has_threads, block_size=chunk_bytes, column_names=names)
         types = dict.fromkeys(as_text, pa.large_string())
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(
-                use_threads=has_threads, block_size=chunk_bytes, skip_rows=skipped, column_names=names
-            ),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in content),
-            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types, null_values=_MARKERS),
+        converting = pyarrow.csv.ConvertOptions(
+            check_utf8=False, column_types=types, null_values=["", "NA", *markers]
         )
-        return list(table.columns)
+        return list(pyarrow.csv.read_csv(pa.BufferReader(content), reading, options, converting).columns)
 
-    first = zip_longest(
-        *(record.fields for record in [top.first] * (top.first.line > skipped) + top.below), fillvalue=""
-    )
     columns = read(
         [
             name
-            for name, cells in zip(names, first, strict=False)
-            if not all(map(_PLAIN.fullmatch, set(cells).difference(_MARKERS)))
+            for name, own in zip(names, cells, strict=False)
+            if not all(map(_PLAIN.fullmatch, own - markers))
         ]
     )
+    if any(column.null_count for column in columns) and re.search(rb"NA\b(?<!\wNA)", content):
+        markers |= {"NA"}
     texts, has_point = functools.cache(lambda: read(names)), decimal_in_first_rows(top) == "."
 
     def parsed(position: int, values: Any) -> ParsedColumn:
         kind = "number" if values.type == pa.int64() or (has_point and values.type == pa.float64()) else None
         if values.type in (pa.date32(), pa.timestamp("s"), pa.timestamp("ns")):
             values, kind = values.cast(pa.timestamp("us"), safe=False), "date"
-        return ParsedColumn(pa.large_string(), len(values), lambda: texts()[position], values, kind)
+        return ParsedColumn(pa.large_string(), len(values), lambda: texts()[position], values, kind, markers)
 
     return [
         c if c.type in (pa.string(), pa.large_string()) else parsed(at, c) for at, c in enumerate(columns)

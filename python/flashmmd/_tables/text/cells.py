@@ -15,7 +15,7 @@ from ..._base.types import Bools, Ints
 from ..._units.serial import spread
 from .request import quoted
 from .sheet import Sheet
-from .spellings import MISSING, MISSING_VALUE, SAMPLED_CELLS
+from .spellings import DATE, MISSING, MISSING_VALUE, SAMPLED_CELLS
 
 # Full-width forms and typographic signs. Not NFKC, which would read 10² as 102.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
@@ -23,6 +23,7 @@ _SPACES = dict.fromkeys((0xA0, 0x2007, 0x2009, 0x202F, 0x3000), " ") | dict.from
 # Spreadsheets curl quotes as they are typed.
 _QUOTES = dict.fromkeys((0x2018, 0x2019), "'") | dict.fromkeys((0x201C, 0x201D), '"')
 _TIDY = _SPACES | _QUOTES
+_DIGITS_TO_ONES = bytes.maketrans(b"0123456789", b"1" * 10)
 _DISTINCT_CELLS = 2000  # If this many first cells all differ, a search for repeats would not pay.
 WAY_OUT = "Correct it, or name the column in --categorical or --drop."
 
@@ -92,6 +93,16 @@ class Cells:
         codes = self.codes[self.has_value[self.codes]]
         return list(self.plain.take(codes[spread(len(codes), SAMPLED_CELLS)]).to_pylist())
 
+    @cached_property
+    def shapes(self) -> tuple[Any, Ints]:
+        """The distinct forms of the plain texts with a 1 for each digit, and which of them each text has."""
+        _, offsets, letters = self.plain.buffers()
+        ones = pa.py_buffer(letters.to_pybytes().translate(_DIGITS_TO_ONES))
+        shapes = pa.Array.from_buffers(
+            self.plain.type, len(self.plain), [None, offsets, ones]
+        ).dictionary_encode()
+        return shapes.dictionary, shapes.indices.to_numpy()
+
     def mostly(self, pattern: str) -> bool:
         return 2 * sum(map(bool, map(re.compile(pattern, re.ASCII).fullmatch, self.sample))) > len(
             self.sample
@@ -101,7 +112,9 @@ class Cells:
         return _among(self.plain, words)
 
     def matching(self, pattern: str) -> Bools:
-        return as_mask(pc.match_substring_regex(self.plain, f"^(?:{pattern})$"))
+        # Dates have few shapes, and their pattern takes one digit for another.
+        texts, codes = self.shapes if pattern == DATE else (self.plain, slice(None))
+        return as_mask(pc.match_substring_regex(texts, f"^(?:{pattern})$"))[codes]
 
     def by_row(self, values: Any, present: Bools) -> Any:
         """Return each row's entry of `values`, or null where its text is not `present`."""

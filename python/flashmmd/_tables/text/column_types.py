@@ -131,10 +131,7 @@ class _Reading:
             return False
         for (sheet, position), column in zip(places, columns, strict=True):
             sheet.columns[position] = column.values
-            if column.values.null_count:
-                self._markers[sheet.path].update(
-                    column.read().filter(column.values.is_null()).unique().to_pylist()
-                )
+            self._markers[sheet.path].update(column.markers if column.values.null_count else ())
         return True
 
     def _store_long_integers(self, column: Sequence[Cells]) -> bool:

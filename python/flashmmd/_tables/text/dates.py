@@ -14,7 +14,6 @@ from ..._base.types import Array, Bools
 from .cells import WAY_OUT, Cells, UnclearCell, as_mask
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_DIGITS_TO_ONES = bytes.maketrans(b"0123456789", b"1" * 10)
 # A text's shape has a 1 for each digit. A column has few shapes, so all texts of one shape are read at once.
 _SHAPE = re.compile(
     r"(?P<date>.*?)(?:(?:^|t|,? +)(?P<hour>11?):(?P<minute>11)(?::(?P<second>11)(?:[.,](?P<part>1{1,6})1*)?)?"
@@ -77,20 +76,16 @@ class Dates:
 
     @cached_property
     def fields(self) -> Array:
-        plain = self.cells.plain
-        _, offsets, letters = plain.buffers()
-        ones = pa.py_buffer(letters.to_pybytes().translate(_DIGITS_TO_ONES))
-        shapes = pa.Array.from_buffers(plain.type, len(plain), [None, offsets, ones]).dictionary_encode()
-        codes, starts = shapes.indices.to_numpy(), np.frombuffer(offsets, np.int64)
-        fields = np.zeros(len(plain), _FIELDS)
-        for code, shape in enumerate(shapes.dictionary.to_pylist()):
+        (shapes, codes), (_, offsets, letters) = self.cells.shapes, self.cells.plain.buffers()
+        starts, letters = np.frombuffer(offsets, np.int64), np.frombuffer(letters, np.uint8)
+        records = np.zeros(len(codes), f"V{_FIELDS.itemsize}")  # NumPy moves these faster than named fields.
+        for code, shape in enumerate(shapes.to_pylist()):
             if "1" in shape:
                 where = np.flatnonzero(codes == code)
-                windows = np.lib.stride_tricks.sliding_window_view(
-                    np.frombuffer(letters, np.uint8), len(shape)
-                )
-                fields[where] = _read_shape(shape, windows[starts[where]] - ord("0"))
-        return fields
+                texts = np.ndarray(len(letters) - len(shape) + 1, f"V{len(shape)}", letters, strides=1)
+                digits = texts[starts[where]].view(np.uint8).reshape(-1, len(shape)) - ord("0")
+                records[where] = _read_shape(shape, digits).view(records.dtype)
+        return records.view(_FIELDS)
 
     @cached_property
     def shown_day_first(self) -> bool | None:

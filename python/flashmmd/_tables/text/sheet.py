@@ -24,6 +24,7 @@ class ParsedColumn(DeferredColumn):
 
     values: Any
     kind: str | None  # This is "number" or "date", or None if the text might mean something else.
+    markers: frozenset[str]  # The file writes its missing cells in these ways.
 
     def slice(self, start: int, length: int) -> "ParsedColumn":
         return replace(
