@@ -9,6 +9,7 @@ from flashmmd._base import scratch
 from flashmmd._cli import _parser
 from flashmmd._cli.methods import METHODS
 
+from . import formats
 from .case import in_empty_folder, refusals_allowed
 from .damage import token
 from .files import PATHS, write_files
@@ -83,7 +84,13 @@ def command_options(case):
 def command_files(case):
     words = [*PATHS, "--method", case.pick("compare", case.pick(*METHODS)), case.pick("--json", "--header")]
     with in_empty_folder(), mock.patch.object(scratch, "_LARGE_BYTES", case.pick(0, 1 << 25, 1 << 25)):
-        write_files(case, case.pick(["text"], ["numpy"], ["parquet"], ["text", "numpy", "parquet"]), 0.3)
+        write_files(
+            case,
+            case.pick(
+                ["text"], ["numpy"], ["parquet"], ["text", "numpy", "parquet"], formats.TABLES, formats.ARRAYS
+            ),
+            0.3,
+        )
         _run([*words, "--decimal=point", "--day-first"])
 
 

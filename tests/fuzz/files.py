@@ -8,9 +8,10 @@ from flashmmd._base import scratch
 from flashmmd._cli.files.load import load
 from flashmmd._tables.text.request import Request
 
+from . import formats
 from .case import in_empty_folder, refusals_allowed
 from .damage import damaged_bytes, damaged_header, damaged_text
-from .samples import NAMES, Dialect, draw_kinds, draw_table, numpy_bytes, parquet_bytes, perhaps_gzipped
+from .samples import NAMES, Dialect, draw_kinds, draw_table, numpy_bytes, parquet_bytes, perhaps_packed
 
 PATHS = ("a", "b")
 
@@ -21,14 +22,28 @@ def write_files(case, formats_, damage_rate):
         format_, table, is_damaged = case.pick(*formats_), draw_table(case, kinds), case.chance(damage_rate)
         if format_ == "text":
             content = dialect.text(case, kinds, table).encode(case.pick("utf-8", "utf-8", dialect.encoding))
-            content = perhaps_gzipped(case, damaged_text(case, content) if is_damaged else content)
+            content = perhaps_packed(case, damaged_text(case, content) if is_damaged else content)
+        elif callable(format_):
+            content = format_(case, table)
+            if isinstance(content, dict):
+                _write_folder(case, Path(path), content, is_damaged)
+                continue
+            damage = damaged_text if format_ is formats.json_lines else damaged_bytes
+            content = perhaps_packed(case, damage(case, content) if is_damaged else content)
         else:
             content = parquet_bytes(case, table) if format_ == "parquet" else numpy_bytes(case, len(kinds))
             if is_damaged and content.startswith(b"\x93NUMPY") and case.chance():
                 content, is_damaged = damaged_header(case, content), False
-            content = perhaps_gzipped(case, content)
+            content = perhaps_packed(case, content)
             content = damaged_bytes(case, content) if is_damaged else content
         Path(path).write_bytes(content)
+
+
+def _write_folder(case, folder, files, is_damaged):
+    damaged = case.pick(*files) if is_damaged else None
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(damaged_bytes(case, content) if name == damaged else content)
 
 
 def _read_anything(case, formats_):
@@ -39,6 +54,7 @@ def _read_anything(case, formats_):
     request = Request(
         paths=PATHS[:1] if by else PATHS,
         by=by,
+        key=rarely(NAMES[0], "X"),
         categorical=list(filter(None, [rarely(NAMES[0], "0")])),
         strata=rarely(NAMES[1], "1"),
         separator=rarely(*",; \t"),
@@ -62,7 +78,7 @@ def sound_text(case):
     with in_empty_folder(), refusals_allowed(*[ValueError] * (given != options)):
         for path, table in zip(PATHS, written, strict=True):
             content = dialect.text(case, kinds, table).encode(dialect.encoding)
-            Path(path).write_bytes(perhaps_gzipped(case, content))
+            Path(path).write_bytes(perhaps_packed(case, content))
         loaded = load(Request(paths=PATHS, **given))
         found = [loaded.x.to_pydict(), loaded.y.to_pydict()]
         assert found == written, f"{found}\nis not\n{written}\nwith {given}"
@@ -80,4 +96,31 @@ def damaged_parquet_files(case):
     _read_anything(case, ["parquet", "parquet", "parquet", "text"])
 
 
-DRIVERS = [sound_text, damaged_text_files, damaged_numpy_files, damaged_parquet_files]
+def sound_workbooks(case):
+    kinds = draw_kinds(case)
+    written = [draw_table(case, kinds) for _ in PATHS]
+    with in_empty_folder():
+        for path, table in zip(PATHS, written, strict=True):
+            Path(path).write_bytes(perhaps_packed(case, formats.workbook(case, table)))
+        loaded = load(Request(paths=PATHS, header=True))
+        found = [loaded.x.to_pydict(), loaded.y.to_pydict()]
+        assert found == written, f"{found}\nis not\n{written}"
+
+
+def damaged_other_tables(case):
+    _read_anything(case, [*formats.TABLES, "text"])
+
+
+def damaged_other_arrays(case):
+    _read_anything(case, [*formats.ARRAYS, "numpy", formats.feather])
+
+
+DRIVERS = [
+    sound_text,
+    sound_workbooks,
+    damaged_text_files,
+    damaged_numpy_files,
+    damaged_parquet_files,
+    damaged_other_tables,
+    damaged_other_arrays,
+]

@@ -1,10 +1,13 @@
-"""Random small files, of every format that the command reads."""
+"""Random small files, as delimited text, Parquet and NumPy's formats."""
 
+import bz2
 import csv
 import datetime
 import decimal
 import gzip
 import io
+import lzma
+import zipfile
 from dataclasses import dataclass
 
 import numpy as np
@@ -124,5 +127,12 @@ def numpy_bytes(case, columns):
     return stream.getvalue()
 
 
-def perhaps_gzipped(case, content):
-    return gzip.compress(content, mtime=0) if case.chance(0.1) else content
+def _zipped(content):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        archive.writestr(zipfile.ZipInfo("data"), content, zipfile.ZIP_DEFLATED)
+    return stream.getvalue()
+
+
+def perhaps_packed(case, content):
+    pack = case.pick(lambda content: gzip.compress(content, mtime=0), bz2.compress, lzma.compress, _zipped)
+    return pack(content) if case.chance(0.15) else content

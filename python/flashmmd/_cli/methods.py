@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import released_chunks
+from .._base.extras import frame_columns
 from .._base.record import updated
 from .._base.remarks import collecting, note
 from .._base.scratch import scratch_array
+from .._base.sparse import is_sparse
 from .._base.types import Array
 from .._compare.result import CompareResult
 from .._compare.run import compare
@@ -19,6 +21,7 @@ from .._methods.ctt import actt, ctt
 from .._methods.feature_tests import nystrom_test, rff_test
 from .._methods.fuse import mmd_fuse
 from .._methods.single import mmd_test
+from .._rows.annotated import matched_matrices
 from .._rows.samples import Samples
 from .._stats.result import TestResult
 from .._tables.adapters import is_table
@@ -74,9 +77,13 @@ def run_kernel_test(method: str, loaded: Loaded, settings: dict[str, Any]) -> Te
 
 def _chosen_columns(loaded: Loaded) -> list[Array]:
     names = list(map(str, range(Samples.of_two(loaded.x, loaded.y, is_streamed=True).columns)))
-    kept = [int(match.name) for match in select(match_names(names, names), loaded.columns, loaded.drop)]
-    copies = []
-    for part in (loaded.x, loaded.y):
+    names = frame_columns(loaded.x) or frame_columns(loaded.y) or names  # These are an AnnData's variables.
+    chosen = select(match_names(names, names), loaded.columns, loaded.drop)
+    kept, copies = sorted(at for match in chosen for at in match.positions[0]), []
+    for part in matched_matrices({"x": loaded.x, "y": loaded.y}):
+        if is_sparse(part):
+            copies.append(part[:, kept])
+            continue
         copies.append(scratch_array((len(part), len(kept)), part.dtype))
         for chunk in released_chunks(part):
             copies[-1][chunk] = part[chunk].reshape(-1, len(names))[:, kept]
