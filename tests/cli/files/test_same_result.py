@@ -143,13 +143,34 @@ def test_key_chooses_a_sheet_and_errors_name_its_rows(run):
     book = pytest.importorskip("openpyxl").load_workbook("a.xlsx")
     book.create_sheet("empty")
     book.create_sheet("about")["A1"] = "Made by hand"
+    book.save("one.xlsx")
+    book.copy_worksheet(book["data"]).title = "later"
     book.save("two.xlsx")
-    assert "holds the sheets 'data', 'about'. Choose one with --key" in run("two.xlsx b.csv")
-    assert run("two.xlsx b.csv --key data") == run("a.csv b.csv")
-    book["data"]["B9"] = "many"
+    assert "holds the sheets 'data', 'later'. Choose one with --key" in run("two.xlsx b.csv")
+    assert "no sheet 'dat'" in run("one.xlsx b.csv --key dat")
+    assert run("one.xlsx b.csv") == run("two.xlsx b.csv --key data") == run("a.csv b.csv")
     book["data"]["A9"] = "heavy"
     book.save("two.xlsx")
     assert "two.xlsx, line 9: 'heavy' in column 'mass'" in run("two.xlsx b.csv --key data")
+
+
+def test_stored_numbers_do_not_settle_the_mark_of_a_sheets_text(run):
+    as_workbook(pd.DataFrame({"stored": [1.234, 2.345], "typed": ["950", "1.200"]}), "a")
+    assert "the text '1.200' could have a decimal mark" in run("a a")
+    for mark, number in ((".", 1.2), (",", 1200)):
+        found = load(Request(paths=["a", "a"], decimal=mark)).x.to_pydict()
+        assert found == {"stored": [1.234, 2.345], "typed": [950, number]}
+
+
+def test_json_lines_as_python_writes_them(run):
+    rows = [{"say": 'a "NaN", NaN', "at": {"x": 1.5}}, {"say": None, "at": {"x": float("nan")}}]
+    Path("a").write_text("\r\n\r\n".join(map(json.dumps, rows)), "utf-16")
+    assert load(Request(paths=["a", "a"])).x.to_pydict() == {
+        "say": [rows[0]["say"], None],
+        "at.x": [1.5, None],
+    }
+    Path("a").write_text("// made today\n" + "\n".join(map(json.dumps, rows)))
+    assert "not a readable JSON lines file" in run("a a")
 
 
 def as_tensors(rows, path, dtype="float32"):

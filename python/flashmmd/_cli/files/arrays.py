@@ -32,8 +32,8 @@ def array_readers(file: File) -> Arrays:
 
 def _npy(file: File) -> Array:
     require_room(file.path, len(file.content))
-    source, mode = (file.open(), None) if file.content else (file.path, "r")
-    return np.asarray(np.load(source, mode, **_NUMPY_OPTIONS))
+    source = file.open() if file.content else file.path
+    return np.asarray(np.load(source, None if file.content else "r", **_NUMPY_OPTIONS))
 
 
 def _npz_member(file: File, name: str) -> Array:

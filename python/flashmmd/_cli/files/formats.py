@@ -28,7 +28,7 @@ _MARKS = {
     "bz2": rb"BZh\d1AY",
     "xz": rb"\xfd7zXZ",
     "pickle": rb"\x80[\x02-\x05]",
-    "JSON lines": rb"[\xef\xbb\xbf\xfe\xff\0\s]*{[\0\s]*\"",
+    "JSON lines": rb"[\xef\xbb\xbf\xfe\xff\0\s]*(?:(?:#|//|```)[^\n]*\n\s*)*{[\0\s]*\"",
 }
 _DECOMPRESSORS = {"gzip": "gzip", "bz2": "bz2", "xz": "lzma"}
 _LEFT_ON_DISK = ("npy", "Parquet", "zip", "h5ad")

@@ -15,6 +15,7 @@ from .parquet import parquet_columns, with_wide_codes
 from .records import decoded
 
 _LARGEST_CHUNK = 1 << 30  # Arrow counts a chunk's bytes in 31 bits.
+_STRING_OR_NAN = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")|NaN')
 _FEATHER_COPIES = 4  # Its columns are usually compressed.
 
 
@@ -48,11 +49,12 @@ def _feather(file: File) -> Any:
 def _json_lines(file: File, request: Request, notes: list[str]) -> Any:
     text = decoded(file, request.encoding)
     notes += text.notes
+    content = text.content
+    if b"NaN" in content:  # Python writes this for a missing number, although it is not JSON.
+        content = _STRING_OR_NAN.sub(lambda found: found[1] or b"null", content)
     with damage_reported(file.path, file.format):
-        options = pyarrow.json.ReadOptions(
-            use_threads=False, block_size=min(len(text.content), _LARGEST_CHUNK)
-        )
-        table = pyarrow.json.read_json(pa.BufferReader(text.content), options)
+        options = pyarrow.json.ReadOptions(use_threads=False, block_size=min(len(content), _LARGEST_CHUNK))
+        table = pyarrow.json.read_json(pa.BufferReader(content), options)
         while any(map(pa.types.is_struct, table.schema.types)):
             table = table.flatten()
         return table

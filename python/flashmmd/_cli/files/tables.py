@@ -85,7 +85,7 @@ def _sheets(files: Sequence[File], arrays: dict[str, Array], request: Request) -
         elif file.format == "workbook":
             from .workbook import workbook_text
 
-            tops[index] = Top.of(workbook_text(file, request.key))
+            tops[index] = Top.of(workbook_text(file, request))
         elif file.holds_arrays:
             sheets[index] = array_sheet(file.path, arrays[file.path])
         else:

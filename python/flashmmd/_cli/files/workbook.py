@@ -2,37 +2,56 @@
 
 import csv
 import io
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
+from ..._tables.text.request import Request, quoted
 from .file import File, chosen_entry, damage_reported, require_room
 from .records import Text
 
 _CELL_BYTES = 100  # A cell takes about this much, as a Python object and as text.
+_SMALL_SHEET = 5  # A sheet with this many times fewer cells than the largest holds remarks or a summary.
+_EITHER_MARK = re.compile(r"\s*-?[1-9]\d{0,2}\.\d{3}\s*")
 
 
-def workbook_text(file: File, key: str | None) -> Text:
+def workbook_text(file: File, request: Request) -> Text:
+    key = request.key
     with damage_reported(file.path, file.format), file.open() as stream:
         book = CalamineWorkbook.from_filelike(stream)
         shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
         sheets = {
             name: book.get_sheet_by_name(name) for name in ([key] if key in book.sheet_names else shown)
         }
-    filled = [name for name, sheet in sheets.items() if sheet.start is not None]
-    if not filled:
+    sizes = {name: sheet.height * sheet.width for name, sheet in sheets.items() if sheet.start is not None}
+    if not sizes:
         raise ValueError(f"{file.path} is empty.")
-    # --key may be meant for the other file.
-    sheet = sheets[chosen_entry(file.path, filled, key if len(filled) > 1 else None, "sheet")]
-    require_room(file.path, _CELL_BYTES * sheet.height * sheet.width)
+    names = [name for name, size in sizes.items() if key or _SMALL_SHEET * size > max(sizes.values())]
+    # With one sheet, --key may be meant for the other file.
+    sheet = sheets[chosen_entry(file.path, names, key if len(names) > 1 else None, "sheet")]
+    require_room(file.path, _CELL_BYTES * sizes[sheet.name])
     with damage_reported(file.path, file.format):
         rows = sheet.to_python()
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(map(_as_shown, row) for row in rows)
+    columns = [_as_written(file.path, column, request.decimal) for column in zip(*rows, strict=True)]
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(zip(*columns, strict=True))
     above = b"\n" * (sheet.start or (0, 0))[0]  # A line's number is then that of its row.
     notes = (f"{file.path}: read the sheet {sheet.name!r}.",) * (len(book.sheet_names) > 1)
     return Text(file.path, above + text.getvalue().encode(), ",", notes, decimal=".")
 
 
-def _as_shown(cell: Any) -> Any:
-    """A spreadsheet stores the code 7 as the float 7.0."""
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else cell
+def _as_written(path: str, column: Sequence[Any], decimal: str | None) -> list[Any]:
+    """Return the cells, with 7 for the float 7.0. Stored numbers say nothing of a text like 1.234."""
+    pointed = [cell for cell in column if isinstance(cell, str) and re.search(r"\d[.,]\d", cell)]
+    if pointed and decimal != "." and all(map(_EITHER_MARK.fullmatch, pointed)):
+        if decimal is None:
+            raise ValueError(
+                f"{path}: the text {quoted(pointed[0])} could have a decimal mark or a thousands separator. "
+                "Pass --decimal point or --decimal comma."
+            )
+        column = [
+            cell.replace(".", "") if isinstance(cell, str) and _EITHER_MARK.fullmatch(cell) else cell
+            for cell in column
+        ]
+    return [repr(cell).removesuffix(".0") if isinstance(cell, float) else cell for cell in column]
