@@ -25,8 +25,9 @@ from .header import Top
 from .records import Record
 
 _MARKERS = frozenset({"", "NA", "N/A", "NaN", "nan", "null", "NULL", "\\N", "?"})
-# Arrow reads these as we would. It would drop leading zeros, and round integers of many digits.
-_PLAIN = re.compile(r"(?!0\d|-?\d{19})-?[\d.]+(e[+-]?\d+)?|\d{4}-\d\d-\d\d([ T][\d:.]+)?", re.IGNORECASE)
+# Arrow reads these as we would. It would drop leading zeros, round integers of many digits, and let
+# far dates overflow if they have parts of a second.
+_PLAIN = re.compile(r"(?!0\d|-?\d{19})-?[\d.]+(e[+-]?\d+)?|\d{4}-\d\d-\d\d([ T][\d:]+)?", re.IGNORECASE)
 _ONLY_WITH_POINT = re.compile(r"-?(?:(?:0|\d{4,})?\.\d+|\d+\.(?:\d\d?|\d{4,})|\d+\.\d+[eE].*)")
 _CHUNK_BYTES = 1 << 20  # This is Arrow's own default.
 _CHUNK_BYTES_PER_COLUMN = 1 << 11  # A chunk of a wide file should still have many rows.
@@ -108,8 +109,8 @@ def _parse(top: Top, skipped: int, content: Any, options: Any, chunk_bytes: int)
 
     def parsed(position: int, values: Any) -> ParsedColumn:
         kind = "number" if values.type == pa.int64() or (has_point and values.type == pa.float64()) else None
-        if values.type in (pa.date32(), pa.timestamp("s"), pa.timestamp("ns")):
-            values, kind = values.cast(pa.timestamp("us"), safe=False), "date"
+        if values.type in (pa.date32(), pa.timestamp("s")):
+            values, kind = values.cast(pa.timestamp("us")), "date"
         return ParsedColumn(pa.large_string(), len(values), lambda: texts()[position], values, kind, markers)
 
     return [
