@@ -183,6 +183,11 @@ def available_memory() -> float:
     return min([physical_memory(), *_room_under_limits()])
 
 
+def allocatable_memory() -> float:
+    """Return the bytes after which `ulimit` makes an allocation fail, even one that is never touched."""
+    return min(_room_under_limits(), default=math.inf)
+
+
 def _unescaped(mount: str) -> str:
     return re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), mount)
 

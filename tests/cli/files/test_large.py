@@ -14,6 +14,7 @@ from flashmmd._cli import main
 from flashmmd._cli.files.load import load
 from flashmmd._tables import pooling
 from flashmmd._tables.text.request import Request
+from support import linux_only
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -139,3 +140,18 @@ def test_what_cannot_be_streamed_is_refused(name, remedy, run, monkeypatch):
     assert status == 2
     assert f"{name} has to be read whole" in error
     assert remedy in error
+
+
+@linux_only
+@pytest.mark.process
+@pytest.mark.slow
+def test_a_tight_limit_gives_a_message_where_arrow_would_abort(run, run_python):
+    Path("long.csv").write_text("a,b\n" + "0.123456,0.654321\n" * 400_000)
+    done = run_python("""
+        import re, resource, pandas, flashmmd._cli.files.tables
+        from flashmmd._cli import main
+        used = 1024 * int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1])
+        resource.setrlimit(resource.RLIMIT_DATA, (used + (40 << 20),) * 2)
+        assert main(["compare", "long.csv", "long.csv"]) == 2
+    """)
+    assert "This needs more memory than the process may use" in done.stderr

@@ -8,13 +8,14 @@ import numpy as np
 
 from ..._tables.deferred import DeferredColumn
 from ..._tables.text.request import Request, column_list, listed, quoted
-from .file import MAIN, File
+from .file import MAIN, File, require_room_to_parse
 from .parquet import as_matrix, holds_vectors
 from .stored import stored_sheet
 
 
 def with_embedding(file: File, request: Request) -> tuple[File, Request]:
     """Return the table as a file of arrays, if it has vectors, and what is left of the request."""
+    require_room_to_parse([file])
     sheet = stored_sheet(file, request)
     asked, dropped = (
         {sheet.find(name) for name in column_list(typed, sheet.names)}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import IO, Any, Literal, TypeAlias
 
-from ..._base.machine import require_memory
+from ..._base.machine import allocatable_memory, require_memory
 from ..._tables.text.request import listed, quoted
 
 Format: TypeAlias = Literal[
@@ -24,6 +24,9 @@ Format: TypeAlias = Literal[
 ]
 Arrays: TypeAlias = Mapping[str, Callable[[], Any]]
 MAIN = ""  # This names the array that is compared unless --key chooses another.
+NO_THREAD = "Failed to launch worker thread"  # Arrow says this when there is no room for a stack.
+_PARSER_RESERVE = 128 << 20  # Arrow's threads and allocator reserve up to this much.
+_PARSER_COPIES = 6  # Its buffers and columns take this many bytes for each one of text.
 _STREAMED = "Only .npy and Parquet files, not compressed, can be larger than memory. Save it as one of those."
 
 
@@ -63,6 +66,8 @@ def damage_reported(path: str, kind: str) -> Iterator[None]:
     except (MemoryError, ImportError, KeyboardInterrupt):
         raise
     except BaseException as error:
+        if NO_THREAD in str(error):
+            raise MemoryError from error
         if "allow_pickle" in str(error) or "Python objects" in str(error):
             raise pickle_error(path) from error
         cause = (
@@ -81,6 +86,13 @@ def pickle_error(path: str) -> ValueError:
 
 def require_room(path: str, size: int) -> None:
     require_memory(size, f"{path} has to be read whole. {_STREAMED}")
+
+
+def require_room_to_parse(files: Sequence[File]) -> None:
+    """Refuse before Arrow reserves anything. Its readers of text end the process if an allocation fails."""
+    size = sum(len(file.content) for file in files if file.format in ("text", "JSON lines", "workbook"))
+    if size and allocatable_memory() < _PARSER_RESERVE + _PARSER_COPIES * size:
+        raise MemoryError  # `load` adds the advice.
 
 
 def chosen_entry(path: str, names: Sequence[str], key: str | None, noun: str) -> str:

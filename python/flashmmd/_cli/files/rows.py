@@ -20,6 +20,7 @@ from ..._base.types import Ints
 from ..._tables.text.request import counted, quoted
 from ..._tables.text.sheet import ParsedColumn, position_names
 from ..._tables.text.spellings import is_word
+from .file import NO_THREAD
 from .footers import LONGEST_FOOTER, footer_length
 from .header import Top
 from .records import Record
@@ -94,7 +95,12 @@ def _parse(top: Top, skipped: int, content: Any, options: Any, chunk_bytes: int)
         converting = pyarrow.csv.ConvertOptions(
             check_utf8=False, column_types=types, null_values=["", "NA", *markers]
         )
-        return list(pyarrow.csv.read_csv(pa.BufferReader(content), reading, options, converting).columns)
+        try:
+            return list(pyarrow.csv.read_csv(pa.BufferReader(content), reading, options, converting).columns)
+        except pa.ArrowException as error:
+            if NO_THREAD in str(error):
+                raise MemoryError from error
+            raise
 
     columns = read(
         [

@@ -13,7 +13,7 @@ from ..._tables.text.column_types import assign_types
 from ..._tables.text.request import Loaded, Request, column_list, counted, listed, quoted
 from ..._tables.text.sheet import Sheet, array_sheet, position_names
 from .delimited import text_sheet
-from .file import File
+from .file import File, require_room_to_parse
 from .footers import refuse_summary
 from .header import Top, decide_headers
 from .records import read_text
@@ -78,6 +78,7 @@ def load_tables(
 
 
 def _sheets(files: Sequence[File], arrays: dict[str, Array], request: Request) -> list[Sheet]:
+    require_room_to_parse(files)
     sheets, tops = {}, {}
     for index, file in enumerate(files):
         if file.format == "text":

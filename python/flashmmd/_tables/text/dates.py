@@ -32,15 +32,15 @@ _FIELDS = np.dtype(
 
 
 def _read_shape(shape: str, digits: Array) -> Array:
-    """Return the fields of texts that have this shape. `digits` has a row for each of them."""
-    parts, fields = _SHAPE.fullmatch(shape), np.zeros(len(digits), _FIELDS)
+    """Return the fields of texts that have this shape. `digits` has a column for each of them."""
+    parts, fields = _SHAPE.fullmatch(shape), np.zeros(digits.shape[1], _FIELDS)
     assert parts is not None
 
     def number(start: int, stop: int) -> Any:
-        return sum(
-            np.int32(10) ** place * digits[:, stop - 1 - place].astype(np.int32)
-            for place in range(stop - start)
-        )
+        total: Any = 0
+        for place in digits[start:stop]:
+            total = 10 * total + place.astype(np.int32)
+        return total
 
     spans = [found.span() for found in re.finditer("1+", parts["date"])]
     if spans:
@@ -83,7 +83,7 @@ class Dates:
             if "1" in shape:
                 where = np.flatnonzero(codes == code)
                 texts = np.ndarray(len(letters) - len(shape) + 1, f"V{len(shape)}", letters, strides=1)
-                digits = texts[starts[where]].view(np.uint8).reshape(-1, len(shape)) - ord("0")
+                digits = texts[starts[where]].view(np.uint8).reshape(-1, len(shape)).T.copy() - ord("0")
                 records[where] = _read_shape(shape, digits).view(records.dtype)
         return records.view(_FIELDS)
 
