@@ -10,6 +10,7 @@ from ..axes import number_axis, number_ticks
 from ..chart import Axis, Ticks
 from ..text import shorten
 
+_LAST_SECOND = 253_402_300_799  # This ends the year 9999, after which an axis shows no date.
 # Dates get their ticks at the first of these steps that fits.
 _CALENDAR_STEPS = [
     *(("s", step) for step in (1, 5, 15, 30)),
@@ -73,6 +74,7 @@ def value_axis(column: Column, low: float, high: float, label: str = "") -> Axis
 
 
 def _date_ticks(start: float, end: float) -> Ticks:
+    end = min(end, _LAST_SECOND)
     if max(abs(start), abs(end)) > 1e12:
         return ()
     for unit, step in _CALENDAR_STEPS:
