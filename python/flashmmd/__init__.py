@@ -7,6 +7,8 @@ from ._compare.run import compare
 from ._explain.critic import mmd_critic
 from ._explain.effect import effect_size
 from ._explain.witness import witness
+from ._generative.copying import copying_test
+from ._generative.relative import relative_test
 from ._kernels.built_in import (
     IMQ,
     Energy,
@@ -37,7 +39,7 @@ from ._methods.mmd2 import mmd2, permuted_mmd2
 from ._methods.power import power
 from ._methods.single import mmd_test
 from ._scores.cmmd import cmmd
-from ._scores.fid import fid
+from ._scores.fid import fid, fid_moments
 from ._scores.kid import kid
 from ._stats.result import TestResult
 from ._units.label_plan import LabelPlan
@@ -63,12 +65,14 @@ __all__ = [
     "c2st",
     "cmmd",
     "compare",
+    "copying_test",
     "ctt",
     "datasets",
     "distance_test",
     "effect_size",
     "energy_test",
     "fid",
+    "fid_moments",
     "heller_test",
     "kid",
     "me_test",
@@ -85,6 +89,7 @@ __all__ = [
     "nystrom_test",
     "permuted_mmd2",
     "power",
+    "relative_test",
     "rff_test",
     "scf_test",
     "show_config",

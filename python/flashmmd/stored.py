@@ -16,6 +16,7 @@ from ._compare.witnesses import Witness
 from ._explain.critic import CriticResult
 from ._explain.effect import EffectSize, ToleranceResult
 from ._explain.law import SamplingLaw
+from ._generative.results import CopyingResult, RelativeResult
 from ._learned.ard import FittedArd
 from ._learned.automl import FittedRegressor
 from ._learned.bandwidth import FittedBandwidth
@@ -36,6 +37,7 @@ from .integrations._batch_results import BatchResults
 
 _CLASSES = (
     *(BatchResults, CriticResult, PowerEstimate, Score, Seed),
+    *(CopyingResult, RelativeResult),
     *(EffectSize, SamplingLaw, ToleranceResult),
     *(CompareResult, ColumnFinding, Evidence, PairFinding, Separation, ViewFinding),
     *(PooledRows, WhitenedSpace, Witness, Column, Table, Encoding, _Category, _Value),

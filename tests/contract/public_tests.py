@@ -94,6 +94,18 @@ ROUTES = {
 }
 
 
+class RowOfThree(Row):
+    def __call__(self, *samples, **options):
+        return self.function(*samples, **{"rng": 0} | self.options | options)
+
+
+# These take three samples, and test_three_samples.py checks them.
+THREE_SAMPLES = {
+    "relative_test": RowOfThree(fm.relative_test, _FEW_KERNELS),
+    "copying_test": RowOfThree(fm.copying_test, {"n_resamples": 99}),
+}
+
+
 def each(rows, taking=None):
     """Return a decorator that passes these rows as `test`, or only those that take an option."""
     chosen = {name: row for name, row in rows.items() if taking is None or row.takes(taking)}

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import flashmmd as fm
-from contract.public_tests import TESTS, each, each_route, each_test, samples
+from contract.public_tests import TESTS, THREE_SAMPLES, each, each_route, each_test, samples
 from flashmmd import _cpu
 
 X, Y = samples()
@@ -23,7 +23,7 @@ def test_every_public_test_has_a_row():
     functions = {name: value for name in fm.__all__ if inspect.isfunction(value := getattr(fm, name))}
     returned = {name: typing.get_type_hints(function)["return"] for name, function in functions.items()}
     assert {name for name, kind in returned.items() if fm.TestResult in getattr(kind, "__mro__", ())} == set(
-        TESTS
+        TESTS | THREE_SAMPLES
     )
 
 

@@ -53,6 +53,26 @@ def test_standard_error_matches_simulation(score, shift, most):
     assert 0.85 < typical / np.std([each.value for each in found]) < most
 
 
+def test_the_interval_of_kid_covers_the_value_for_the_whole_population():
+    rng = np.random.default_rng(1)
+    x, y = _embeddings(rng, 1000, 1000, shift=1.5)
+    truth = _dense_kid(x, y)
+    drawn = ((rng.choice(x, 90, replace=False), rng.choice(y, 60, replace=False)) for _ in range(100))
+    found = [fm.kid(*samples, confidence=0.8) for samples in drawn]
+    assert 0.7 < np.mean([each.low <= truth <= each.high for each in found]) < 0.95
+    assert f"80% confidence, the true KID lies between {found[0].low:.3g} and" in str(found[0])
+    assert fm.kid(x[:50], y[:50], standard_error=False).low is None
+    with pytest.raises(ValueError, match="confidence must lie strictly between 0 and 1"):
+        fm.kid(x, y, confidence=95)
+
+
+def test_a_negative_kid_and_the_bias_of_cmmd_are_explained():
+    x, y = _embeddings(np.random.default_rng(0), shift=1.5)
+    assert fm.kid(x, x).value < 0 == fm.kid(x, x).low
+    assert ["below 0" in str(fm.kid(x, other)) for other in (x, y)] == [True, False]
+    assert "biased upward, by up to 0.18 at these sizes" in str(fm.cmmd(x, y))
+
+
 def test_kid_on_subsets_repeats_and_nears_kid_on_all_rows():
     x, y = _embeddings(np.random.default_rng(2))
     found = fm.kid(x, y, subset_size=40)

@@ -21,7 +21,7 @@ def run_example(name, packages, *arguments):
     command = [sys.executable, ROOT / "examples" / f"{name}.py", *arguments]
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr
-    return [float(text) for text in re.findall(r"p = ([0-9.]+)", done.stdout)]
+    return [float(text) for text in re.findall(r"p = ([0-9.]+(?:e-[0-9]+)?)", done.stdout)]
 
 
 @pytest.mark.slow
@@ -42,6 +42,14 @@ def test_images(data):
 def test_text(data):
     intents, _, control = run_example("text", ["sentence_transformers"], data, "--rows", 40)
     assert intents < 0.01 < control
+
+
+@pytest.mark.slow
+def test_two_generators(data, tmp_path):
+    report = tmp_path / "copies.html"
+    relative, gan, retoucher = run_example("two_generators", [], data, "--rows", 500, "--report", report)
+    assert max(relative, retoucher) < 0.001 < 0.05 < gan
+    assert "Suspects beside their originals" in report.read_text("utf-8")
 
 
 @pytest.fixture

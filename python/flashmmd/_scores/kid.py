@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.checks import flag, whole_number
+from .._base.checks import flag, real_number, whole_number
 from .._base.limits import MOST_ROWS, MOST_SUBSETS
 from .._base.seed import Seed, Stream
 from .._base.types import Ints, Rng
@@ -30,6 +30,7 @@ def kid(
     n_subsets: int | None = None,
     subset_size: int | None = None,
     standard_error: bool = True,
+    confidence: float = 0.95,
     rng: Rng = None,
     progress: bool | None = None,
     device: str = "auto",
@@ -48,7 +49,9 @@ def kid(
         By default all rows are used at once. Pass either for the customary mean over random subsets, which
         has the same expectation and more variance. The other is then 100 subsets, or 1000 rows.
     standard_error : bool
-        Whether to estimate it. A mean over subsets has none.
+        Whether to estimate it, and the interval. A mean over subsets has neither.
+    confidence : float
+        The confidence level of the interval, which is asymptotic.
     rng : None, int or numpy.random.Generator
         Draws the subsets.
     progress, device, n_threads, executor
@@ -57,18 +60,21 @@ def kid(
     Returns
     -------
     Score
-        With `value`, which `float()` also gives, and `standard_error`. With subsets it also has
-        `n_subsets`, `subset_size`, `seed` and `subset_deviation`. The last is the standard deviation between
-        subsets, which is customarily quoted after ± but is not a standard error.
+        With `value`, which `float()` also gives, `standard_error`, and the interval `low` to `high` for
+        the true KID, which is never negative. With subsets it also has `n_subsets`, `subset_size`, `seed`
+        and `subset_deviation`. The last is the standard deviation between subsets, which is customarily
+        quoted after ± but is not a standard error.
 
     References
     ----------
     Bińkowski, Sutherland, Arbel and Gretton, Demystifying MMD GANs, ICLR 2018.
     """
     seed, standard_error = Seed.from_rng(rng), flag(standard_error, "standard_error")
+    if not 0 < (level := real_number(confidence, "confidence")) < 1:
+        raise ValueError(f"confidence must lie strictly between 0 and 1 (0.95 means 95%), not {confidence}.")
     if n_subsets is None and subset_size is None:
         placement = {"progress": progress, "device": device, "n_threads": n_threads, "executor": executor}
-        return kernel_score("KID", x, y, _KERNEL, standard_error, placement)
+        return kernel_score("KID", x, y, _KERNEL, standard_error, placement, confidence=level)
     if executor is not None:
         raise ValueError(
             "Subsets are too small to share out. Leave out executor, or n_subsets and subset_size."

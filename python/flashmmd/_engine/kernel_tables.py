@@ -1,0 +1,65 @@
+"""Gives the table engine's sums between units, for statistics that permute nothing."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._base.machine import require_copies
+from .._base.types import Floats, Ints
+from .._kernels.bank import Bank
+from .._kernels.built_in import Kernel
+from .._rows.samples import Samples
+from .._units.design import Design
+from .._units.design_labellings import RandomDesignLabellings
+from .bank_rows import BankRows
+from .devices import open_backend
+from .plan import make_plan
+from .runtime import Runtime
+from .sums import require_none_overflows
+from .table.engine import TableEngine
+from .table.passes import UnitTable
+
+_MOST_EXACT_ROWS = 1024  # Up to this, evaluating every kernel in float64 costs little more than planning.
+_EXACT_ROUNDING = 1e-13  # A mean over pairs in float64 is off by at most about this share.
+_FAST_ROUNDING = 2e-7  # This is the same for sums in float32.
+
+
+@dataclass(frozen=True)
+class KernelTables:
+    kernels: tuple[Kernel, ...]
+    # Entry (k, a, c) sums kernel k, less a constant, over the ordered pairs of rows from units a and c.
+    sums: Floats
+    rounding: float
+    device: str
+
+
+class _Engine(TableEngine):
+    def by_kernel(self, units: int) -> Floats:
+        """Return each kernel's upper triangular table."""
+        sums = np.empty((len(self._work.kernels), units, units))
+        for kept in self._passes:
+            assert isinstance(kept, UnitTable)
+            sums[kept.terms.positions] = kept.terms.by_kernel(kept.backend.tables_on_host(kept.tables))
+        return sums
+
+
+def kernel_tables(
+    samples: Samples, order: Ints, unit_of_row: Ints, bank: Bank, runtime: Runtime
+) -> KernelTables:
+    """Return the sums between fewer units than rows. `unit_of_row` lists the rows in the random `order`."""
+    units = int(unit_of_row.max()) + 1
+    require_copies(len(bank.templates) * units**2, "Use fewer kernels.")
+    # The engine takes its units from labellings, of which it draws none here.
+    design = Design(unit_of_row, np.array([0, units]), np.array([1]), np.arange(units) == 0, False, False)
+    labellings = RandomDesignLabellings(design, 1, key=0)
+    plan = make_plan(samples, bank, labellings, runtime, True, may_use_table=True, may_sweep=False)
+    plan = replace(plan, is_exact=samples.rows <= _MOST_EXACT_ROWS)
+    plan.announce(runtime, "For less work use fewer rows, or for more machines executor=.")
+    work = BankRows(samples, order, bank, open_backend(plan.device, runtime), plan)
+    engine = _Engine(work, labellings)
+    with np.errstate(over="ignore", invalid="ignore"):
+        upper = engine.by_kernel(units)
+        sums = upper + upper.transpose(0, 2, 1)
+        require_none_overflows(work.kernels, sums.sum(axis=(1, 2)))
+    rounding = _FAST_ROUNDING if engine.rounded else _EXACT_ROUNDING
+    return KernelTables(work.kernels, sums, rounding, work.backend.name)

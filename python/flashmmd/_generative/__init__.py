@@ -1,0 +1,1 @@
+"""Tests of a generator that take three samples: which one is closer, and does it copy?"""
