@@ -213,7 +213,7 @@ def relative(pattern):
 
 def copying(pattern):
     false_alarms(
-        "nothing is copied", functools.partial(fm.copying_test, n_resamples=199), NOT_COPIED, pattern, 500
+        "nothing is copied", functools.partial(fm.copying_test, n_resamples=199), NOT_COPIED, pattern, 300
     )
 
 

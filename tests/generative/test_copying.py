@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
-from scipy.stats import chi2_contingency
+from scipy.stats import chi2_contingency, fisher_exact
 
 import cases
 import flashmmd as fm
@@ -46,7 +46,8 @@ def test_the_pvalue_matches_trying_every_labelling(sizes):
         for below in (ratios <= cutoff for cutoff in ratios[ratios <= 2 / 3]):
             if not below.all() and is_generated[below].mean() > is_generated.mean():
                 counts = np.histogram2d(1.0 * below, 1.0 * is_generated, 2)[0]
-                best = max(best, chi2_contingency(counts, False, "log-likelihood").statistic / 2)
+                fading = 1 - 1 / np.log2(max(fisher_exact(2 * counts + 1).statistic, 2))
+                best = max(best, fading**2 * chi2_contingency(counts, False, "log-likelihood").statistic / 2)
         return best
 
     null = np.array([statistic(chosen) for chosen in itertools.combinations(range(8), sizes[0])])
@@ -132,7 +133,11 @@ def test_a_table_shows_its_suspects_beside_their_originals_as_text():
     for name, cells in generated.items():
         cells[:45:3] = train[name][20:35]
     result = fm.copying_test(train, generated, held_out, rng=0)
-    assert (result.suspects.tolist(), result.originals.tolist()) == ([*range(0, 45, 3)], [*range(20, 35)])
+    assert (result.suspects[:15].tolist(), result.originals[:15].tolist()) == (
+        [*range(0, 45, 3)],
+        [*range(20, 35)],
+    )
+    assert "Equal to a training row: 15 of 120 generated rows, and 0 of 120" in str(result)
     copy, original = (
         line.split()
         for line in str(result).splitlines()

@@ -18,6 +18,7 @@ from .._units.permutations import Permutations
 # A row with a higher ratio resembles several training rows about equally, so it is no copy of one. Counting
 # such rows would accuse generators that only blur, or that keep to the commonest kinds of row.
 _HIGHEST_CUTOFF = 2 / 3
+_INNOCENT_ODDS = 2  # Such generators also raise the odds of a low ratio, though seldom by this factor.
 _CUTOFF_STEP = 1.25  # Each cutoff takes in about this many times the rows of the one before.
 _CUTOFF_COST = 5  # Raising the suspects' cutoff by 1 must gain this much evidence. A row adds about 0.7.
 _ROUNDING = 1e-9  # Statistics this close are ties.
@@ -26,7 +27,7 @@ _ROUNDING = 1e-9  # Statistics this close are ties.
 def _evidence(hits: Floats, below: Floats, size: Floats | int, rows: int) -> Floats:
     """Return the log likelihood ratio for `hits` of a sample's rows among those `below` a cutoff.
 
-    The sample has `size` of all the `rows`. The ratio is 0 unless it has more than its share.
+    The sample has `size` of all the `rows`. The result fades to 0 as its odds ratio falls to an innocent one.
     """
     cells = (
         (hits, below * size),
@@ -35,7 +36,10 @@ def _evidence(hits: Floats, below: Floats, size: Floats | int, rows: int) -> Flo
         (rows - size - below + hits, (rows - below) * (rows - size)),
     )
     terms = (seen * np.log(np.maximum(seen, 1) * rows / np.maximum(due, 1)) for seen, due in cells)
-    return np.where(hits * rows > below * size, sum(terms), 0.0)
+    a, b, c, d = (seen + 0.5 for seen, _ in cells)
+    log_odds = np.log(np.maximum(a * d / (b * c), _INNOCENT_ODDS))
+    evidence = sum(terms) * (1 - np.log(_INNOCENT_ODDS) / log_odds) ** 2
+    return np.where(hits * rows > below * size, evidence, 0.0)
 
 
 def best_cutoff(first: Floats, second: Floats) -> float:
