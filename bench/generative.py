@@ -131,16 +131,19 @@ ALIKE = {
 EQUALLY_FAR = {
     "MNIST and its mirror image": symmetric(split("MNIST"), lambda rows: rows[:, :, ::-1]),
     "HIGGS with two columns swapped": symmetric(split("HIGGS"), lambda rows: rows[:, [1, 0, *range(2, 28)]]),
+    "shifts of 0.5, d = 3, 600 rows each": mirrored(normal(3, (600, 600, 600)), 0.5),
+    "shifts of 1 in counts": mirrored(alike(lambda rng, size: rng.binomial(4, 0.5, (size, 2))), 1),
+    "shifts of 1 in AR(0.5), 600 rows each": mirrored(series(), 1),
+}
+# The normal approximation is at its worst on small samples, so these get more trials.
+EQUALLY_FAR_AND_SMALL = {
     "shifts of 1, d = 1, 20 rows each": mirrored(normal(1, (20, 20, 20)), 1),
     "shifts of 0.5, d = 1, 300, 300 and 20 rows": mirrored(normal(1, (300, 300, 20)), 0.5),
     "shifts of 2, d = 10, 20, 100 and 300 rows": mirrored(normal(10, (20, 100, 300)), 2),
     "shifts of 2, d = 10, 300, 20 and 100 rows": mirrored(normal(10, (300, 20, 100)), 2),
-    "shifts of 0.5, d = 3, 600 rows each": mirrored(normal(3, (600, 600, 600)), 0.5),
     "lognormal columns swapped, 300, 30 and 100 rows": symmetric(
         alike(skewed, (300, 30, 100)), lambda rows: rows[:, ::-1]
     ),
-    "shifts of 1 in counts": mirrored(alike(lambda rng, size: rng.binomial(4, 0.5, (size, 2))), 1),
-    "shifts of 1 in AR(0.5), 600 rows each": mirrored(series(), 1),
 }
 # b is standard normal times `scale`, and a is moved by `shift`. The reference is standard normal.
 SHIFT_AND_SCALE = {
@@ -199,9 +202,10 @@ def true_gap(kernels, columns, shift, scale):
 
 def relative(pattern):
     false_alarms("all three alike", fm.relative_test, ALIKE, pattern, 200)
-    false_alarms("different, but equally far", fm.relative_test, EQUALLY_FAR, pattern, 400)
-    common.print_header("a shift against a scale", "covers, % of 400")
-    for name, (columns, sizes, shift, scale), generators in trials_of(SHIFT_AND_SCALE, pattern, 400):
+    false_alarms("different, but equally far", fm.relative_test, EQUALLY_FAR, pattern, 200)
+    false_alarms("the same, with a small sample", fm.relative_test, EQUALLY_FAR_AND_SMALL, pattern, 400)
+    common.print_header("a shift against a scale", "covers, % of 200")
+    for name, (columns, sizes, shift, scale), generators in trials_of(SHIFT_AND_SCALE, pattern, 200):
         covers = []
         for rng in generators:
             r, a, b = normal(columns, sizes)(rng)
@@ -229,8 +233,8 @@ def found(pattern):
         "fresh digits, blurred": (0, 0, lambda rng, rows: gaussian_filter(rows, (0, 1, 1))),
         "a GAN that never saw them": (0, 0, lambda rng, rows: rng.choice(digits("gan"), 1000, replace=False)),
     }
-    common.print_header("generated", "rejects, of 20", "copies named, %", "others named, mean")
-    for name, (copies, noise, make), generators in trials_of(table, pattern, 20):
+    common.print_header("generated", "rejects, of 15", "copies named, %", "others named, mean")
+    for name, (copies, noise, make), generators in trials_of(table, pattern, 15):
         results = []
         for rng in generators:
             train, generated, held_out = split("MNIST", (3000, 1000, 1000))(rng)
@@ -257,8 +261,8 @@ def kid(pattern):
         "rectified normal, scale 1.5": (first, 1.5 * second),
     }
     designs = (30, 30), (200, 200), (300, 40)
-    common.print_header("covers, % of 400", *(f"{m} v {n}" for m, n in designs))
-    for name, (x, y), generators in trials_of(table, pattern, 400):
+    common.print_header("covers, % of 200", *(f"{m} v {n}" for m, n in designs))
+    for name, (x, y), generators in trials_of(table, pattern, 200):
         truth, cells = 0 if x is y else fm.kid(x, y, standard_error=False).value, []
         for m, n in designs:
             chosen = (np.split(rng.choice(len(x), m + n, replace=False), [m]) for rng in generators)

@@ -141,7 +141,7 @@ class CopyingResult(TestResult):
     def _sentences(self) -> list[str]:
         lines = self._opening(
             self._finding(),
-            "If the generated rows were as new as the held-out ones, an excess",
+            "If nothing were copied, an excess of close rows",
             "That does not rule out a few copies, or copies that were shifted or cropped.",
         )
         if self.cutoff is not None:
