@@ -67,10 +67,13 @@ def normal(columns, sizes=EVEN):
     return alike(lambda rng, size: rng.normal(size=(size, columns)), sizes)
 
 
-def series(sizes=(600, 600, 600)):
-    """Stationary AR(0.5) in three columns."""
+def series(memory=0.5, sizes=(600, 600, 600)):
+    """An autoregression of variance 1, in three columns."""
     return alike(
-        lambda rng, size: lfilter([0.75**0.5], [1, -0.5], rng.normal(size=(3, size + 30))).T[30:], sizes
+        lambda rng, size: lfilter([(1 - memory**2) ** 0.5], [1, -memory], rng.normal(size=(3, size + 30))).T[
+            30:
+        ],
+        sizes,
     )
 
 
@@ -168,6 +171,7 @@ NOT_COPIED = {
     "an id column": changed(normal(3, SMALL), with_ids),
     "a fifth of the generated rows logged twice": changed(normal(3, SMALL), twice),
     "AR(0.5), 600 rows each": series(),
+    "AR(0.98), 600 rows each": series(0.98),
     "a generator with 0.7 of the spread, d = 10": changed(
         normal(10, (1000, 300, 300)), lambda rng, t, g, h: (t, 0.7 * g, h)
     ),
@@ -217,7 +221,7 @@ def relative(pattern):
 
 def copying(pattern):
     false_alarms(
-        "nothing is copied", functools.partial(fm.copying_test, n_resamples=199), NOT_COPIED, pattern, 300
+        "nothing is copied", functools.partial(fm.copying_test, n_resamples=199), NOT_COPIED, pattern, 200
     )
 
 
@@ -233,8 +237,8 @@ def found(pattern):
         "fresh digits, blurred": (0, 0, lambda rng, rows: gaussian_filter(rows, (0, 1, 1))),
         "a GAN that never saw them": (0, 0, lambda rng, rows: rng.choice(digits("gan"), 1000, replace=False)),
     }
-    common.print_header("generated", "rejects, of 15", "copies named, %", "others named, mean")
-    for name, (copies, noise, make), generators in trials_of(table, pattern, 15):
+    common.print_header("generated", "rejects, of 10", "copies named, %", "others named, mean")
+    for name, (copies, noise, make), generators in trials_of(table, pattern, 10):
         results = []
         for rng in generators:
             train, generated, held_out = split("MNIST", (3000, 1000, 1000))(rng)

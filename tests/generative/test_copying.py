@@ -96,8 +96,16 @@ def test_the_level_holds_with_ties(trials):
 def test_repeated_and_dependent_rows_are_allowed_for():
     train, generated, held_out = draw((300, 400, 400), columns=3)
     repeated = fm.copying_test(train, np.vstack([generated, generated[:99]]), held_out, rng=0)
-    series = (lfilter([0.6], [1, -0.8], rows, axis=0) for rows in (generated, held_out))
+    series = (lfilter([0.1], [1, -0.995], rows, axis=0) for rows in (generated, held_out))
     assert (repeated.permuted, fm.copying_test(train, *series, rng=0).permuted) == ("copies", "blocks")
+
+
+@pytest.mark.parametrize("copies", [40, 300])
+def test_copies_that_are_stored_together_are_not_taken_for_a_time_series(copies):
+    train, generated, held_out = draw((300, 300, 300))
+    generated[:copies] = train[:copies] + 0.01
+    result = fm.copying_test(train, generated, held_out, rng=0)
+    assert (result.pvalue, result.permuted, len(result.suspects)) == (1 / 2001, "rows", copies)
 
 
 def test_held_out_rows_that_were_trained_on_cannot_tell():

@@ -9,12 +9,13 @@ import numpy as np
 from .._base.checks import one_of
 from .._base.record import updated
 from .._base.remarks import cannot_tell, collecting
-from .._base.seed import Seed
-from .._base.types import Array, Ints, Rng
+from .._base.seed import Seed, Stream
+from .._base.types import Array, Floats, Ints, Rng
 from .._engine.devices import falling_back, open_runtime
 from .._engine.nearest import nearest_rows
 from .._methods.guarding import least_significant, permuted_units
 from .._units.arrangements import Arrangement, take_rows
+from .._units.dependence import find_dependence
 from .._units.permutations import Permutations
 from .._units.repeats import Repeats, row_prints
 from .excess import best_cutoff, excess_test
@@ -102,11 +103,11 @@ def copying_test(
         count = three.sizes[1]
         ratios = np.split(least[:, 0] / np.where(least[:, -1] > 0, least[:, -1], 1), [count])
 
-        ways = [Arrangement("rows")]
+        ways, tested = [Arrangement("rows")], ratios
         if is_auto:
             _check_held_out(three)
-            ways = three.arrangements((1, 2), takes_blocks=True)
-        runs = [excess_test(way.take(ratios), way, n_resamples, alpha, seed, runtime) for way in ways]
+            tested, ways = _arranged(three, ratios, nearest[:count], seed)
+        runs = [excess_test(way.take(tested), way, n_resamples, alpha, seed, runtime) for way in ways]
 
     chosen = updated(least_significant(runs), permuted=permuted_units(runs[-1].permuted, ways[-1]))
     cutoff = best_cutoff(*ratios) if chosen.reject else None
@@ -138,6 +139,29 @@ def _check_held_out(three: ThreeSamples) -> None:
             f"{np.count_nonzero(is_shared[len(train) :]):,} rows of held_out are also in train, so copies "
             "would look normal. Remove them from held_out."
         )
+
+
+def _arranged(
+    three: ThreeSamples, ratios: list[Floats], nearest: Ints, seed: Seed
+) -> tuple[list[Floats], list[Arrangement]]:
+    """Return the ratios in the order to test, and their arrangements. Only their own dependence matters.
+
+    Copies of different training rows are often stored together, but are still separate pieces of evidence.
+    So if nothing else follows its neighbours, the generated rows are shuffled.
+    """
+    identities, whole = three.identities, (None, None)
+    if find_dependence([own[:, None] for own in ratios], whole, whole) is not None:
+        is_new = np.diff(nearest, prepend=-1, append=-1) != 0
+        is_apart = (ratios[0] <= best_cutoff(*ratios)) & is_new[:-1] & is_new[1:]
+        others = [own[:, None] for own in (ratios[0][~is_apart], ratios[1])]
+        if len(others[0]) < 2 or find_dependence(others, whole, whole) is None:
+            order = seed.generator(Stream.SPLIT).permutation(len(nearest))
+            ratios = [ratios[0][order], ratios[1]]
+            identities = [identities[0], take_rows(identities[1], order), identities[2]]
+    checked = replace(
+        three, records=[three.records[0], *(own[:, None] for own in ratios)], identities=identities
+    )
+    return ratios, checked.arrangements((1, 2), takes_blocks=True)
 
 
 def _examples(three: ThreeSamples, closest: Ints, nearest: Ints) -> dict[str, Any]:

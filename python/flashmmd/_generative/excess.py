@@ -44,7 +44,7 @@ def _evidence(hits: Floats, below: Floats, size: Floats | int, rows: int) -> Flo
 
 def best_cutoff(first: Floats, second: Floats) -> float:
     """Return the cutoff below which the first sample's excess is plainest, short of stray rows far above."""
-    cutoffs = np.unique(first[first <= _HIGHEST_CUTOFF])
+    cutoffs = np.union1d(0, first[first <= _HIGHEST_CUTOFF])
     hits, others = (np.sort(part).searchsorted(cutoffs, "right").astype(float) for part in (first, second))
     evidence = _evidence(hits, hits + others, len(first), len(first) + len(second))
     merit = np.where(evidence >= evidence.max() / 2, evidence - _CUTOFF_COST * cutoffs, -np.inf)
