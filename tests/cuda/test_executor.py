@@ -64,9 +64,9 @@ def test_float64(pool):
 @pytest.mark.harness
 def test_jobs_at_the_same_time_take_different_gpus():
     setting = Setting("", "", 1)
-    with gpu_jobs._gpu_runner(setting, None) as first:
+    with gpu_jobs.gpu_runner(setting, None) as first:
         for _ in range(2):
-            with gpu_jobs._gpu_runner(setting, None) as second:
+            with gpu_jobs.gpu_runner(setting, None) as second:
                 assert {first.device, second.device} == {0, 1}
 
 

@@ -315,7 +315,9 @@ class Samples:
         allocate = scratch_array if self.is_streamed else np.empty
         pooled: Array = allocate((self.rows, self.columns), common_type(list(parts.values())))
         if order is None:
-            for part, target in zip(parts.values(), np.split(pooled, self.sizes[:-1]), strict=True):
+            for part, target in zip(
+                parts.values(), np.split(pooled, np.cumsum(self.sizes)[:-1]), strict=True
+            ):
                 for window in windows(part):
                     target[window].reshape(part[window].shape)[...] = part[window]
                     release(target[window])

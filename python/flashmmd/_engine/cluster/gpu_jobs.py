@@ -34,7 +34,7 @@ _lock = threading.Lock()
 
 
 @contextlib.contextmanager
-def _gpu_runner(setting: Setting, device: int | None) -> Iterator[_cuda.Runner]:
+def gpu_runner(setting: Setting, device: int | None) -> Iterator[_cuda.Runner]:
     """Open that device, or else this process's least busy one. The process id breaks ties."""
     with _lock:
         if device is None:
@@ -61,7 +61,7 @@ def slot_histogram(
     measure: int,
     slot_map: _cpu.SlotMap,
 ) -> Result:
-    with _gpu_runner(setting, device) as runner:
+    with gpu_runner(setting, device) as runner:
         return list(
             runner.slot_histogram(
                 runner.upload(panels), rows, measure, slot_map.factor, *slot_map.fine_keys, share
@@ -81,7 +81,7 @@ def gram(
     roundings: list[Rounding] | None = None,
 ) -> Result:
     """Return the sums in float64 or, with `roundings`, on the tensor cores."""
-    with _gpu_runner(setting, device) as runner:
+    with gpu_runner(setting, device) as runner:
         points, words = runner.upload(panels), labels.on_gpu(runner)
         if roundings is not None and not gpu.facts(runner.device).has_tensor_cores:
             raise RuntimeError("A worker's GPU is too old to permute rows. Pass permute='batches'.")
@@ -93,7 +93,7 @@ def gram(
 def gram_of_matrix(
     setting: Setting, share: Share, labels: JobLabels, matrix: Array, index: Ints, *, device: int | None
 ) -> Result:
-    with _gpu_runner(setting, device) as runner:
+    with gpu_runner(setting, device) as runner:
         on_device = runner.upload(np.ascontiguousarray(matrix))
         return list(runner.gram_of_matrix(on_device, index.copy(), labels.on_gpu(runner), share))
 
@@ -110,7 +110,7 @@ def unit_table(
     terms: list[TermSpec],
     starts: Ints,
 ) -> Result:
-    with _gpu_runner(setting, device) as runner:
+    with gpu_runner(setting, device) as runner:
         points = DevicePoints.uploaded(Points(panels, rows, frame), runner)
         sums, totals = table.unit_table(points, terms, starts.copy(), units, weights)
         return [runner.download(sums), totals]
@@ -127,6 +127,6 @@ def sums_by_row(
     terms: list[TermSpec],
     starts: Ints,
 ) -> Result:
-    with _gpu_runner(setting, device) as runner:
+    with gpu_runner(setting, device) as runner:
         points = DevicePoints.uploaded(Points(panels, rows, frame), runner)
         return list(table.sums_by_column(points, points, terms, starts, table.Pairs.DISTINCT, span=span))

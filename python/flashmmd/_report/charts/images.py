@@ -22,13 +22,13 @@ def image_grids(findings: Findings) -> list[Picture]:
     starts = (0, findings.table.sizes[0])
     stacks = [thinned[start + rows] for start, rows in zip(starts, findings.typical_rows, strict=True)]
     # The samples share one scale of brightness, so that a darker one looks darker.
-    thumbnails = np.split(_as_bytes(np.concatenate(stacks).astype(np.float64)), [len(stacks[0])])
+    thumbnails = np.split(as_bytes(np.concatenate(stacks).astype(np.float64)), [len(stacks[0])])
     reduced = f" Reduced {step} times." if step > 1 else ""
     pictures = []
     for side, (name, rows) in enumerate(zip(findings.names, findings.typical_rows, strict=True)):
         caption = f"Images {', '.join(map(str, rows))}, counted from 0.{reduced}"
         summary = f"A grid of the {count(len(rows), 'image')} most typical of {name}."
-        grid = _grid(thumbnails[side], SAMPLES[side])
+        grid = thumbnail_grid(thumbnails[side], SAMPLES[side])
         pictures.append(Picture(f"Most typical of {name}", caption if len(rows) else "None.", summary, grid))
     return pictures
 
@@ -42,7 +42,7 @@ def _stretched(values: Floats) -> Floats:
     return (values - low) / (high - low) if high > low else np.full_like(values, 0.5)
 
 
-def _as_bytes(images: Floats) -> Array:
+def as_bytes(images: Floats) -> Array:
     images = np.nan_to_num(images[..., None] if images.ndim == 3 else images)
     colours = _stretched(images[..., :3]) * np.ones(3)
     if images.shape[-1] == 4 and np.ptp(images[..., 3:]) > 0:
@@ -50,7 +50,7 @@ def _as_bytes(images: Floats) -> Array:
     return np.asarray((255 * colours).round(), np.uint8)
 
 
-def _grid(thumbnails: Array, colour: str) -> Array:
+def thumbnail_grid(thumbnails: Array, colour: str) -> Array:
     number, height, width, _ = thumbnails.shape
     # Tiny images are enlarged, so that the lines between them stay thin.
     zoom = math.ceil(48 / max(height, width))
