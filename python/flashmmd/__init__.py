@@ -7,6 +7,7 @@ from ._compare.run import compare
 from ._explain.critic import mmd_critic
 from ._explain.effect import effect_size
 from ._explain.witness import witness
+from ._groups.run import compare_groups
 from ._kernels.built_in import (
     IMQ,
     Energy,
@@ -63,6 +64,7 @@ __all__ = [
     "c2st",
     "cmmd",
     "compare",
+    "compare_groups",
     "ctt",
     "datasets",
     "distance_test",

@@ -16,6 +16,7 @@ from ._compare.witnesses import Witness
 from ._explain.critic import CriticResult
 from ._explain.effect import EffectSize, ToleranceResult
 from ._explain.law import SamplingLaw
+from ._groups.result import GroupsResult
 from ._learned.ard import FittedArd
 from ._learned.automl import FittedRegressor
 from ._learned.bandwidth import FittedBandwidth
@@ -29,6 +30,7 @@ from ._learned.split import TrainingRows
 from ._learned.standardise import Scaling, Standardiser
 from ._methods.power import PowerEstimate
 from ._report.findings import ColumnFinding, Evidence, PairFinding, Separation, ViewFinding
+from ._report.groups.findings import GroupFinding
 from ._scores.score import Score
 from ._tables.encoding import Encoding, _Category, _Value
 from ._tables.table import Column, Table
@@ -38,6 +40,7 @@ _CLASSES = (
     *(BatchResults, CriticResult, PowerEstimate, Score, Seed),
     *(EffectSize, SamplingLaw, ToleranceResult),
     *(CompareResult, ColumnFinding, Evidence, PairFinding, Separation, ViewFinding),
+    *(GroupsResult, GroupFinding),
     *(PooledRows, WhitenedSpace, Witness, Column, Table, Encoding, _Category, _Value),
     *(LearnedResult, FittedArd, FittedBandwidth, FittedClassifier, FittedDeep, FittedPoints, FittedRegressor),
     *(Encoder, MeanEmbedding, Scaling, SmoothCharacteristic, Standardiser, TrainingRows),

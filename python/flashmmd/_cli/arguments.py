@@ -5,6 +5,7 @@ import codecs
 import contextlib
 from typing import Any, NoReturn
 
+from .._groups.study import GROUP_CORRECTIONS
 from .._tables.text.request import Request, listed
 from .._units.permutations import PERMUTE
 from .methods import METHODS
@@ -62,7 +63,7 @@ def _pairs(text: str) -> int | None:
 
 
 def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s FILE FILE [options]\n       %(prog)s FILE --by COLUMN [--values A B] [options]"
+    parser.usage = "%(prog)s FILE FILE [options]\n       %(prog)s FILE --by COLUMN [--values A B | --control A] [options]"
     parser.description = (
         "Test whether two samples come from one distribution, and say where they differ. Files are delimited "
         "text (CSV, TSV), Parquet, .npy or .npz. Columns without names are numbered from 0."
@@ -74,8 +75,10 @@ def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="two files, or one with --by")
 
     add = parser.add_argument_group("what to compare").add_argument
-    add("--by", metavar="COLUMN", help="split one file by the two values of this column")
-    add("--values", nargs=2, metavar=("A", "B"), help="which two, if it has more")
+    add("--by", metavar="COLUMN", help="split one file by the values of this column")
+    add("--values", nargs=2, metavar=("A", "B"), help="compare only these two, if it has more")
+    add("--control", metavar="VALUE", help="test each other value of --by against this one")
+    add("--correction", choices=GROUP_CORRECTIONS, help="how to allow for many groups (default: bh)")
     add("--key", metavar="NAME", help="the array to read from an .npz file that has several")
     for flag, text in (
         ("--columns", "compare only these columns"),
@@ -150,10 +153,13 @@ def request_of(options: argparse.Namespace) -> Request:
         raise ValueError(f"--by splits one file in two, but two were given: {listed(options.files)}.")
     if options.values is not None and options.by is None:
         raise ValueError("--values chooses among the values of --by COLUMN, which was not given.")
+    if options.control is not None and (options.by is None or options.values is not None):
+        raise ValueError("--control names one of all the values of --by COLUMN. Give --by, and no --values.")
     return Request(
         paths=options.files,
         by=options.by,
         values=options.values,
+        control=options.control,
         key=options.key,
         columns=options.columns,
         drop=options.drop,

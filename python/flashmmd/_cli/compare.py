@@ -9,9 +9,11 @@ from typing import Any
 
 from .._base.checks import significance_level
 from .._compare.result import CompareResult
+from .._groups.result import GroupsResult
 from .._stats.result import TestResult
 from .arguments import request_of
 from .files.load import load
+from .groups import run_groups
 from .methods import METHODS, run_comparison, run_kernel_test, takes
 from .terminal import complain
 
@@ -30,7 +32,11 @@ def run_compare(options: argparse.Namespace) -> int:
     result: TestResult
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        if options.method == "compare":
+        if loaded.grouping is not None:
+            result = run_groups(loaded, options, settings)
+        elif options.correction is not None:
+            raise ValueError("--correction is for many groups, or for --control. Leave it out.")
+        elif options.method == "compare":
             result = run_comparison(loaded, settings)
         else:
             result = run_kernel_test(options.method, loaded, settings)
@@ -41,13 +47,13 @@ def run_compare(options: argparse.Namespace) -> int:
     else:
         print(
             result
-            if isinstance(result, CompareResult)
+            if isinstance(result, CompareResult | GroupsResult)
             else f"{loaded.names[0]} v {loaded.names[1]}\n{result}"
         )
     for caution in cautions:
         if options.json or caution not in result.warnings:
             complain(f"warning: {caution}")
-    if options.report is not None and isinstance(result, CompareResult):
+    if options.report is not None and isinstance(result, CompareResult | GroupsResult):
         result.to_html(options.report)
         complain(f"wrote the report to {options.report}")
     return _EXIT_CODES[result.verdict] if options.fail_on_difference else 0

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -84,6 +85,7 @@ class Outcome:
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     meaning: str  # This gives the p-value in words, or says why the test cannot tell.
+    compared: ClassVar[str] = "samples"
 
 
 @dataclass(frozen=True)

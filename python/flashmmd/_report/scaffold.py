@@ -100,8 +100,8 @@ def closing(outcome: Outcome) -> Html:
     """Return how chance was ruled out, and what it takes to repeat the test."""
     units = "rows" if outcome.permuted == "copies" else outcome.permuted
     method = (
-        f"The test sums up the differences in one number. It then shuffles {units} between the samples many "
-        "times, to see how large that number gets by chance alone."
+        f"The test sums up the differences in one number. It then shuffles {units} between the "
+        f"{outcome.compared} many times, to see how large that number gets by chance alone."
     )
     resamples = f"{len(outcome.null_distribution) + outcome.extra_resamples:,}"
     facts = {

@@ -12,7 +12,7 @@ _WIDTH = 110  # The verdict above is wrapped to this width too.
 
 
 def verdict(outcome: Outcome) -> str:
-    return "The samples differ" if outcome.reject else outcome.verdict.capitalize()
+    return f"The {outcome.compared} differ" if outcome.reject else outcome.verdict.capitalize()
 
 
 def headline(findings: Findings) -> str:

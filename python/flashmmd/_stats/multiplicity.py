@@ -1,4 +1,4 @@
-"""Controls the errors of several tests together. All of it holds under any dependence between them."""
+"""Controls the errors of several tests together. Holm's and BY hold under any dependence between them."""
 
 import math
 
@@ -14,13 +14,17 @@ def holm(pvalues: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def benjamini_yekutieli(pvalues: Floats) -> Floats:
-    """Return p-values adjusted to bound the expected share of false alarms."""
+def benjamini_hochberg(pvalues: Floats) -> Floats:
+    """Return p-values adjusted to bound the expected share of false alarms, if no two tests oppose."""
     order, adjusted = np.argsort(pvalues), np.empty(len(pvalues))
-    ranks = np.arange(1, len(pvalues) + 1)
-    scaled = pvalues[order] * (len(pvalues) * (1 / ranks).sum() / ranks)
+    scaled = pvalues[order] * (len(pvalues) / np.arange(1, len(pvalues) + 1))
     adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
     return np.minimum(adjusted, 1)
+
+
+def benjamini_yekutieli(pvalues: Floats) -> Floats:
+    """Return p-values adjusted to bound the expected share of false alarms."""
+    return benjamini_hochberg(pvalues * (1 / np.arange(1, len(pvalues) + 1)).sum())
 
 
 CORRECTIONS = {"holm": holm, "by": benjamini_yekutieli}

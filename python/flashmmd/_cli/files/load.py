@@ -93,11 +93,12 @@ def _load_arrays(
     pair = (files[0], files[-1])
     rows: tuple[Any, Any] = (slice(None), slice(None))
     notes: list[str] = []
+    split = None
     if request.by is not None:
         labels = _row_labels(files[0], request.by, len(arrays[files[0].path]), "--by")
         distinct, codes = np.unique(labels.astype(str), return_inverse=True)
         codes[labels != labels] = len(distinct)
-        split = split_rows(codes, [*distinct.tolist(), None], request.by, request.values)
+        split = split_rows(codes, [*distinct.tolist(), None], request.by, request)
         rows, names, notes = split.rows, split.names, split.notes
 
     def labels_of(name: str | None, option: str) -> Any:
@@ -118,4 +119,5 @@ def _load_arrays(
         strata=labels_of(request.strata, "--strata"),
         groups=labels_of(request.groups, "--groups"),
         notes=tuple(notes),
+        grouping=split.grouping if split else None,
     )

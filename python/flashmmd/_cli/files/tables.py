@@ -47,7 +47,7 @@ def load_tables(
         by = _own_spelling(sheets, request.by, "--by")
         if by in strata + groups:
             raise ValueError(f"{quoted(by)} splits the file, so it cannot also be the strata or groups.")
-        split = _split(sheets[0], by, request.values)
+        split = _split(sheets[0], by, request)
         notes += split.notes
         sheets = [_without(sheets[0], by)]
 
@@ -71,6 +71,7 @@ def load_tables(
         strata=next(iter(strata), None),
         groups=next(iter(groups), None),
         notes=tuple(dict.fromkeys(notes)),
+        grouping=split.grouping if split else None,
     )
 
 
@@ -156,7 +157,7 @@ def _require_in_both(sheets: list[Sheet], names: list[str]) -> None:
         )
 
 
-def _split(sheet: Sheet, by: str, values: Sequence[str] | None) -> Split:
+def _split(sheet: Sheet, by: str, request: Request) -> Split:
     """Leaves the sheet with the first sample's rows, then the second's."""
     position = sheet.names.index(by)
     if sheet.is_text:
@@ -167,7 +168,7 @@ def _split(sheet: Sheet, by: str, values: Sequence[str] | None) -> Split:
             labels = pc.if_else(pc.equal(labels, "nan"), None, labels)
     distinct = labels.drop_null().unique()
     codes = pc.index_in(labels, distinct).fill_null(len(distinct)).to_numpy()
-    split = split_rows(codes, [*distinct.to_pylist(), None], by, values)
+    split = split_rows(codes, [*distinct.to_pylist(), None], by, request)
     sheet.keep_rows(np.concatenate(split.rows))
     return split
 

@@ -18,6 +18,7 @@ class Request:
     paths: Sequence[str]
     by: str | None = None
     values: Sequence[str] | None = None
+    control: str | None = None
     key: str | None = None
     columns: Sequence[str] = ()
     drop: Sequence[str] = ()
@@ -47,6 +48,8 @@ class Loaded:
     strata: Any  # a column's name, a pair of arrays, or None
     groups: Any
     notes: tuple[str, ...]
+    # For many groups, this has `by` and `control` as `compare_groups` takes them, and x has all the rows.
+    grouping: dict[str, Any] | None = None
 
 
 def name_key(name: str) -> str:
