@@ -58,7 +58,12 @@ def run_ours(groups):
     fm.compare_groups(rows[:6400], by[:6400], 0, rng=0)
     result, seconds = timed(lambda: fm.compare_groups(rows, by, 0, rng=0))
     differs = np.array([group.differs for group in result.groups])
-    report("`compare_groups`", differs, seconds, f"{peak_bytes() / 1e6:.0f}, with {rows.nbytes / 1e6:.0f} of rows")
+    report(
+        "`compare_groups`",
+        differs,
+        seconds,
+        f"{peak_bytes() / 1e6:.0f}, with {rows.nbytes / 1e6:.0f} of rows",
+    )
 
 
 def run_loop():

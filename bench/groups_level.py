@@ -1,7 +1,7 @@
 """The false alarms of `compare_groups` on real and awkward nulls, for docs/calibration.md.
 
-Each trial draws alike groups, and makes three calls with the default options: without a control, with the first
-group as the control, and without a control once the last group has been shifted. It needs the data folder.
+Each trial draws alike groups, and makes three calls with the default options: without a control, with the
+first group as the control, and without a control once the last group is shifted. It needs the data folder.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from common import print_header, print_row
 from level.nulls import NULLS
 
 ALPHA = 0.05
-SIZES = (150, 20, 25, 30, 40, 30)
+SIZES = (70, 12, 16, 20, 24, 20)
 SHIFT = 2  # The planted group moves by this many standard deviations in every column.
 
 
@@ -50,7 +50,7 @@ def copies(rng):
     return rng.normal(size=(len(by), 3))[rows], by[rows], {}
 
 
-def series(correlation, dependent=slice(None), sizes=(400, 200, 200, 200, 200, 200)):
+def series(correlation, dependent=slice(None), sizes=(300, 150, 150, 150)):
     """Return a null whose groups are stretches of one autoregressive series, or some of them are."""
 
     def draw(rng):
@@ -73,7 +73,7 @@ def clusters(is_named):
     """Return a null with clusters of 1 to 9 rows, stored together, which share half their variance."""
 
     def draw(rng):
-        group = labels((40, 20, 20, 20, 20, 20))
+        group = labels((60, 40, 40, 40))
         cluster = np.repeat(np.arange(len(group)), rng.integers(1, 10, len(group)))
         z = rng.normal(size=(len(group), 3))[cluster] + rng.normal(size=(len(cluster), 3))
         return z, group[cluster], {"groups": cluster} if is_named else {}
@@ -90,11 +90,11 @@ CASES = {
     "90% duplicates": drawn("90% duplicates"),
     "Cauchy": drawn("Cauchy, 600 rows"),
     "HIGGS, groups of 3 to 1,000 rows": drawn("HIGGS", (1000, 600, 100, 20, 3, 30)),
-    "MAGIC, 24 groups": drawn("MAGIC", (200, *[16] * 23)),
+    "MAGIC, 16 groups": drawn("MAGIC", (60, *[8] * 15)),
     "ids, row numbers and time stamps": with_ids,
     "30% of rows logged again": copies,
     "stretches of AR(0.5)": series(0.5),
-    "AR(0.8) in two groups only": series(0.8, slice(1, 3)),
+    "AR(0.8) in one group only": series(0.8, slice(1, 2)),
     "clusters, not named": clusters(False),
     "clusters, in `groups=`": clusters(True),
     "confounded, with `strata=`": strata,
@@ -123,16 +123,19 @@ def trial(draw, rng):
     return overall.reject, alone, screen.reject, (len(named) - is_found) / max(len(named), 1), is_found
 
 
-def far_tail(rng, groups=2000):
+def far_tail(rng, groups=400):
     """Return the p-values of a screen in which no group differs."""
-    data, by, _ = drawn("d = 1", (4000, *rng.integers(10, 60, groups)))(rng)
-    return [group.pvalue for group in fm.compare_groups(np.c_[data, rng.exponential(size=len(by))], by, 0, rng=rng).groups]
+    data, by, _ = drawn("d = 1", (4000, *rng.integers(10, 100, groups)))(rng)
+    return [
+        group.pvalue
+        for group in fm.compare_groups(np.c_[data, rng.exponential(size=len(by))], by, 0, rng=rng).groups
+    ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=100)
-    parser.add_argument("--screens", type=int, default=5, help="of 2,000 alike groups each")
+    parser.add_argument("--trials", type=int, default=50)
+    parser.add_argument("--screens", type=int, default=20, help="of 400 alike groups each")
     parser.add_argument("--nulls", default="", help="a regular expression")
     options = parser.parse_args()
     warnings.simplefilter("ignore", fm.FlashmmdWarning)

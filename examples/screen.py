@@ -1,8 +1,8 @@
 """Screen many groups against a control: which batches of clothes images hold something that does not belong?
 
-The 10,000 images of Fashion-MNIST's test set are dealt at random into a control of 2,000 and 100 batches of 80.
-In eight batches, a fifth of the images are then swapped for handwritten digits. Each image becomes its first 30
-principal components, as the cells of a single-cell screen do.
+The 10,000 images of Fashion-MNIST's test set are dealt at random into a control of 2,000 and 100 batches of
+80. In eight batches, three images in ten are then swapped for handwritten digits. Each image becomes its
+first 30 principal components, as the cells of a single-cell screen do.
 
     python examples/screen.py DATA_FOLDER --report screen.html
 
@@ -23,7 +23,9 @@ SPOILED_BATCHES = 8
 COMPONENTS = 30
 
 
-def make_screen(folder: Path, share: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, list[str]]:
+def make_screen(
+    folder: Path, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Return the images' components, each one's batch, and the batches that were spoiled."""
     clothes, digits = (np.load(folder / f"{name}_test.npz")["images"] for name in ("fashion_mnist", "mnist"))
     images = rng.permutation(clothes)
@@ -41,7 +43,9 @@ def make_screen(folder: Path, share: float, rng: np.random.Generator) -> tuple[n
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, help="holds fashion_mnist_test.npz and mnist_test.npz")
-    parser.add_argument("--share", type=float, default=0.2, help="of a spoiled batch's images that are digits")
+    parser.add_argument(
+        "--share", type=float, default=0.3, help="of a spoiled batch's images that are digits"
+    )
     parser.add_argument("--report", help="write a heat map and the ranked list to this HTML file")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
@@ -50,7 +54,8 @@ def main() -> None:
     result = fm.compare_groups(rows, batch, control="control", rng=options.seed)
     print(result)
     named = {group.name for group in result.groups if group.differs}
-    print(f"\nFound {len(named & {*spoiled})} of {len(spoiled)} spoiled batches, and accused {len(named - {*spoiled})} others.")
+    found = len(named.intersection(spoiled))
+    print(f"\nFound {found} of {len(spoiled)} spoiled batches, and accused {len(named) - found} others.")
     if options.report:
         result.to_html(options.report)
 

@@ -194,6 +194,7 @@ CANDIDATES = {
 def missing_tests(candidates):
     """The public functions that return a TestResult, and that no candidate holds to its level."""
     covered = {inspect.unwrap(c.test) for c in candidates if not (c.is_control or c.is_asymptotic)}
+    covered.add(fm.compare_groups)  # It takes no two samples, and bench/groups_level.py is its study.
     missing = []
     for name in fm.__all__:
         if inspect.isfunction(function := getattr(fm, name)) and inspect.unwrap(function) not in covered:

@@ -21,6 +21,7 @@ X, Y = samples()
 
 def test_every_public_test_has_a_row():
     functions = {name: value for name in fm.__all__ if inspect.isfunction(value := getattr(fm, name))}
+    del functions["compare_groups"]  # It takes no two samples, so tests/groups holds it to the same contract.
     returned = {name: typing.get_type_hints(function)["return"] for name, function in functions.items()}
     assert {name for name, kind in returned.items() if fm.TestResult in getattr(kind, "__mro__", ())} == set(
         TESTS

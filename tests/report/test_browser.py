@@ -4,7 +4,10 @@ import importlib
 import os
 import shutil
 
+import numpy as np
 import pytest
+
+import flashmmd as fm
 
 RESULTS = ["mixed", "alike", "images", "awkward"]
 
@@ -94,3 +97,16 @@ def test_the_notebook_view_takes_the_theme_and_keeps_its_styles_to_itself(show, 
         "all => all.map(e => getComputedStyle(e).color)"
     )
     assert set(colours) == {"rgb(230, 231, 232)"}
+
+
+@pytest.mark.parametrize("view", ["to_html", "_repr_html_"])
+def test_the_names_of_groups_stay_text_and_fit_a_phone(show, markup, view):
+    by = np.repeat([*markup, "W" * 3000, "control"], 20)
+    z = np.random.default_rng(0).normal(size=len(by)) + 3 * (by != "control")
+    result = fm.compare_groups(z, by, "control", kernels=fm.Energy(), rng=0)
+    page, events = show('<meta charset="utf-8">' * (view == "_repr_html_") + getattr(result, view)(), 320)
+    assert set(markup) <= set(page.get_by_role("rowheader").all_inner_texts())
+    assert (page.locator("script, img, [onerror]").count(), events) == (0, [])
+    if view == "to_html":
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320
+        assert page.get_by_role("img", name="Heat map").locator("rect").count() == 81

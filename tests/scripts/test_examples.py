@@ -44,6 +44,13 @@ def test_text(data):
     assert intents < 0.01 < control
 
 
+@pytest.mark.slow
+def test_screen(data, tmp_path):
+    assert run_example("screen", [], data, "--report", tmp_path / "screen.html")[0] < 0.05
+    assert "8 of 100 groups differ" in (tmp_path / "screen.html").read_text("utf-8")
+    assert run_example("screen", [], data, "--share", 0)[0] > 0.05
+
+
 @pytest.fixture
 def cifar(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "bench")

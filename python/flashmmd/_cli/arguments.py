@@ -63,7 +63,7 @@ def _pairs(text: str) -> int | None:
 
 
 def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s FILE FILE [options]\n       %(prog)s FILE --by COLUMN [--values A B | --control A] [options]"
+    parser.usage = "%(prog)s FILE FILE [options]\n       %(prog)s FILE --by COLUMN [--values A B] [options]"
     parser.description = (
         "Test whether two samples come from one distribution, and say where they differ. Files are delimited "
         "text (CSV, TSV), Parquet, .npy or .npz. Columns without names are numbered from 0."

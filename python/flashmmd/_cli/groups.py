@@ -11,7 +11,10 @@ from .._tables.text.request import Loaded, listed, quoted
 
 def run_groups(loaded: Loaded, options: argparse.Namespace, settings: dict[str, Any]) -> GroupsResult:
     assert loaded.grouping is not None
-    for is_given, option in ((options.method != "compare", "--method"), ("max_pairs" in options, "--max-pairs")):
+    for is_given, option in (
+        (options.method != "compare", "--method"),
+        ("max_pairs" in options, "--max-pairs"),
+    ):
         if is_given:
             names = loaded.grouping["by"].names
             raise ValueError(

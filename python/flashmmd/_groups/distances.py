@@ -39,7 +39,9 @@ class Distances:
         """Return MMD² between the groups at two indices, which broadcast."""
         within = self._within + self._own * (not is_unbiased)
         sizes = np.where(self._sizes > is_unbiased, self._sizes, np.nan)
-        mmd2 = mmd2_from_sums(within[first], within[second], between, sizes[first], sizes[second], is_unbiased)
+        mmd2 = mmd2_from_sums(
+            within[first], within[second], between, sizes[first], sizes[second], is_unbiased
+        )
         return np.where(first == second, 0, mmd2 if is_unbiased else np.maximum(mmd2, 0))
 
     def _matrix(self, is_unbiased: bool) -> Floats:
@@ -65,7 +67,10 @@ class Distances:
 
     def result_fields(self) -> dict[str, Any]:
         """Return the distances, the biased and then the unbiased, as the result stores them."""
-        fields = {"_measured": self._measured, "_between": np.stack([self._matrix(False), self._matrix(True)])}
+        fields = {
+            "_measured": self._measured,
+            "_between": np.stack([self._matrix(False), self._matrix(True)]),
+        }
         if self._control is None:
             return fields
         return fields | {"_to_control": np.stack([self._to_control(False), self._to_control(True)])}

@@ -3,28 +3,36 @@
 These checks read the labels. So the tests also run on the rows as they come, and the larger p-value counts.
 """
 
+import math
+
 import numpy as np
 
 from .._base.remarks import how_to_undo, note
 from .._base.types import Array, Bools, Ints
 from .._tables.matching import quoted
+from .._units.courses import lie_apart
 from .._units.dependence import find_dependence, group_means
 from .._units.design import by_first_appearance
 from .._units.repeats import Repeats, row_prints
+from .._units.serial import spread
 from .layout import Layout
 from .reading import GroupedRows
 
 _BUCKETS = 8  # Dependence is sought in this many sets of groups, and in the control on its own.
 _PERIOD = 4  # A block and its gap together are this many times the reach of the dependence.
-_SHORT_PERIOD = 3  # They shrink to this many reaches where the groups would hold few blocks.
-_FEW_BLOCKS = 8  # That is fewer than this many.
+_SHORTEST_PERIOD = 2.5  # The period may shrink to this many reaches, to give enough blocks.
+_ENOUGH_BLOCKS = 8  # A typical group should have this many.
 _GAP = 4 / 3  # A gap is this many reaches long.
 _THINNING = 2  # Thinning keeps one row in this many times the reach.
-_FEWEST_SPACED = 5  # A group needs this many blocks, or thinned rows, as the reach is only an estimate.
+_FEWEST_SPACED = 5  # A reference needs this many blocks, or thinned rows, as the reach is an estimate.
+_APART_ROWS = 4096  # This many rows of each side show whether two sides lie apart.
+_APART_COLUMNS = 32  # So do this many columns.
 _UNDO = how_to_undo("batches")
 
 
-def layouts(data: GroupedRows, control: int | None, is_guarded: bool, rng: np.random.Generator) -> list[Layout]:
+def layouts(
+    data: GroupedRows, control: int | None, is_guarded: bool, rng: np.random.Generator
+) -> list[Layout]:
     """Return the layout of the rows as they come, and a second one if they are not independent."""
     every = np.arange(len(data.by.codes))
     cells = data.by.codes, 0 * every if data.strata is None else data.strata.codes
@@ -38,6 +46,17 @@ def layouts(data: GroupedRows, control: int | None, is_guarded: bool, rng: np.ra
     if (spaced := _spaced(data, rows, atoms, cells, control)) is not None:
         return [plain, Layout.of(*spaced, cells, "blocks", rng, _FEWEST_SPACED)]
     return [plain, Layout.of(rows, atoms, cells, "copies", rng)] if copies else [plain]
+
+
+def lies_apart(data: GroupedRows, group: int, reference: list[int]) -> bool:
+    """Return whether a group lies further from some others than the rows of either wander."""
+    if data.strata is not None or data.clusters is not None:
+        return False
+    sides, shape = [], data.records.shape[1:]
+    columns = np.unravel_index(spread(math.prod(shape), _APART_COLUMNS), shape) if shape else ()
+    for rows in (data.members[group], np.flatnonzero(np.isin(data.by.codes, reference))):
+        sides.append(data.records[(rows[spread(len(rows), _APART_ROWS), None], *columns)].T)
+    return lie_apart(*sides)
 
 
 def _copies(data: GroupedRows, atoms: Ints) -> Bools:
@@ -77,17 +96,17 @@ def _spaced(
     starts, counts = np.unique(cell[items], return_index=True, return_counts=True)[1:]
     place, size = np.arange(len(items)) - np.repeat(starts, counts), np.repeat(counts, counts)
     is_dependent = reaches > 0
+    reach = int(np.quantile(reaches[is_dependent], 0.5, method="higher"))  # The largest is often a fluke.
     # Blocks of dependent rows would differ from those of independent ones, even if the rows are alike.
     if is_dependent.mean() > 0.5 and (control is None or is_dependent[control]):
-        reach = int(reaches.max())
-        is_short = np.median(np.bincount(group[items])) < _FEW_BLOCKS * _PERIOD * reach
-        period = reach * (_SHORT_PERIOD if is_short else _PERIOD)
+        wanted = np.median(np.bincount(group[items])) // _ENOUGH_BLOCKS
+        period = max(3, int(np.clip(wanted, _SHORTEST_PERIOD * reach, _PERIOD * reach)))
         length, offset = period - int(_GAP * reach), place % period
         is_kept = (offset < length) & (place - offset + length <= size)
         remedy = f"blocks of {length:,} {noun} were permuted, with gaps between them"
         note(f"The {noun} of the groups follow their neighbours, so {remedy}. {_UNDO}")
     else:
-        step = _THINNING * int(reaches.max()) + 1
+        step = _THINNING * reach + 1
         offset, is_kept = 0 * place, (place % step == 0) | ~is_dependent[group[items]]
         names = quoted(data.by.names[at] for at in np.flatnonzero(is_dependent))
         note(f"The {noun} of {names} follow their neighbours, so the tests took one in {step:,}. {_UNDO}")

@@ -29,7 +29,7 @@ class Layout:
     stratum: Ints  # This is each atom's stratum.
     by_group: list[Ints]  # This lists each group's atoms in ascending order.
     permuted: str  # This is "rows", "copies", "groups" or "blocks", as a result says it.
-    fewest: int  # A group with fewer atoms cannot be tested.
+    fewest: int  # A reference needs this many atoms.
 
     @classmethod
     def of(
@@ -72,7 +72,7 @@ class Layout:
         return np.append(0, np.cumsum(np.bincount(self.stratum)))
 
     def cut(self, atoms: Ints, batches: Ints, size: int) -> tuple[Ints, Ints, Ints]:
-        """Return the rows of so many batches in each stratum, each batch's count of them, and the other rows."""
+        """Return the rows of so many batches in each stratum, how many each holds, and the other rows."""
         is_taken = np.arange(len(atoms)) < np.repeat(
             np.searchsorted(atoms, self._stratum_starts[:-1]) + size * batches, self.counts(atoms)
         )
@@ -130,7 +130,9 @@ class Batching:
         mixed = self._mixed
         alike = Counter(row.tobytes() for row in mixed if row.any()).values()
         above, below = [*mixed.ravel().tolist(), *alike], mixed.sum(axis=0).tolist()
-        return math.exp(min(0, sum(math.lgamma(n + 1) for n in above) - sum(math.lgamma(n + 1) for n in below)))
+        return math.exp(
+            min(0, sum(math.lgamma(n + 1) for n in above) - sum(math.lgamma(n + 1) for n in below))
+        )
 
 
 @functools.lru_cache(_REMEMBERED)

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from .._base.extras import frame_columns
 from .._base.remarks import note
+from .._base.sparse import columns_at
 from .._base.types import Array, Ints
 from .._compare.rows import PooledRows
 from .._kernels.bank import Bank
-from .._rows.samples import Samples, as_sample
+from .._rows.annotated import annotated_column, annotated_matrix, is_annotated
+from .._rows.samples import Samples, as_sample, is_cosine
 from .._tables import matching
 from .._tables.adapters import Source, is_table
 from .._tables.cells import empty
@@ -46,8 +49,15 @@ class GroupedRows:
         return names.index(text)
 
 
-def read_groups(data: Any, labels: dict[str, Any], columns: Any, drop: Any, bank: Bank) -> GroupedRows:
-    """Return the rows and their labels. `labels` has `by`, `strata` and `groups`, as the caller gave them."""
+def read_groups(
+    data: Any, labels: dict[str, Any], columns: Any, drop: Any, obsm: str | None, metric: str, bank: Bank
+) -> GroupedRows:
+    """Return the rows and their labels. `labels` has `by`, `strata` and `groups` as they were given."""
+    variables = None
+    if is_annotated(data):
+        labels = {k: annotated_column(data, v) if isinstance(v, str) else v for k, v in labels.items()}
+        variables = frame_columns(data) if obsm is None else None
+    data, is_scaled = annotated_matrix(data, "data", obsm), is_cosine(metric)
     named = [value for value in labels.values() if isinstance(value, str | int)]
     if is_table(data):
         dropped = [*([] if drop is None else [drop] if isinstance(drop, str | int) else drop), *named]
@@ -56,7 +66,9 @@ def read_groups(data: Any, labels: dict[str, Any], columns: Any, drop: Any, bank
     else:
         samples = Samples({"data": as_sample(data, "data")})
         rows = samples.rows
-    read = {name: None if value is None else _labels(data, name, value, rows) for name, value in labels.items()}
+    read = {
+        name: None if value is None else _labels(data, name, value, rows) for name, value in labels.items()
+    }
     if read["by"] is None:
         raise TypeError("by must be a column's name, or a label for each row, not None.")
     by, strata, clusters = _in_natural_order(read["by"]), read["strata"], read["groups"]
@@ -65,13 +77,22 @@ def read_groups(data: Any, labels: dict[str, Any], columns: Any, drop: Any, bank
     if is_table(data):
         pooled = PooledRows.of_table(_without_keys(table, by, members, columns is not None))
         (records, _), (identities, _) = pooled.records()
-        if bank.wanted_distances or pooled.is_standardised:
+        if is_scaled and pooled.is_standardised:
+            raise ValueError(
+                "metric='cosine' needs a table of numbers with no missing cell. Choose its columns."
+            )
+        is_standardised = pooled.is_standardised or (bool(bank.wanted_distances) and not is_scaled)
+        if is_standardised:
             note("Columns were encoded as numbers and standardised over all the groups together.")
-        samples = Samples({"data": pooled.standardised() if bank.wanted_distances else pooled.features})
+        samples = Samples({"data": pooled.standardised() if is_standardised else pooled.features})
     else:
-        samples = _chosen_columns(samples, by, members, columns, drop) if bank.reads_data else samples
+        samples = (
+            samples
+            if not bank.reads_data
+            else _chosen_columns(samples, variables, by, members, columns, drop)
+        )
         records = identities = samples.for_checks()[0][0]
-    return GroupedRows(samples, records, identities, by, members, strata, clusters)
+    return GroupedRows(samples.under(metric), records, identities, by, members, strata, clusters)
 
 
 def _labels(data: Any, option: str, value: Any, rows: int) -> RowLabels:
@@ -79,13 +100,19 @@ def _labels(data: Any, option: str, value: Any, rows: int) -> RowLabels:
         return value
     if isinstance(value, str | int):
         if not is_table(data):
-            raise TypeError(f"{option}={value!r} names a column, which needs a table. Pass a label for each row.")
+            raise TypeError(
+                f"{option}={value!r} names a column, which needs a table. Pass a label for each row."
+            )
         twice = pooled_labels(data, data, value, _DATA)
         return replace(twice, codes=twice.codes[:rows])
     if not hasattr(value, "__len__") or isinstance(value, dict | set | bytes):
-        raise TypeError(f"{option} must be a column's name, or a label for each row, not {type(value).__name__}.")
+        raise TypeError(
+            f"{option} must be a column's name, or a label for each row, not {type(value).__name__}."
+        )
     if len(value) != rows:
-        raise ValueError(f"{option} has {len(value):,} labels, but data has {rows:,} rows. Give one for each row.")
+        raise ValueError(
+            f"{option} has {len(value):,} labels, but data has {rows:,} rows. Give one for each row."
+        )
     return read_labels(value, option, (rows, 0))
 
 
@@ -106,8 +133,8 @@ def _check_labels(
         raise ValueError(f"by has only the value {by.name_at(0)}, but at least two groups are needed.")
     if sum(len(rows) > 1 for rows in members) < 2:
         raise ValueError(
-            f"by has {len(members):,} values in {len(by.codes):,} rows, but at least two groups need two rows "
-            "each. Group by a column whose values repeat."
+            f"by has {len(members):,} values in {len(by.codes):,} rows, but at least two groups need two "
+            "rows each. Group by a column whose values repeat."
         )
     if clusters is None:
         return
@@ -116,9 +143,10 @@ def _check_labels(
         if labels is not None and len(astray := np.flatnonzero(labels.codes != labels.codes[leaders])):
             row = int(astray[0])
             raise ValueError(
-                f"groups= moves clusters whole, but cluster {clusters.name_at(row)} has rows where {option} is "
-                f"{labels.name_at(int(leaders[row]))} and {labels.name_at(row)}. If each subject was measured "
-                "in several groups, pass the subjects as strata=. If the ids merely restart, make them distinct."
+                f"groups= moves clusters whole, but cluster {clusters.name_at(row)} has rows where {option} "
+                f"is {labels.name_at(int(leaders[row]))} and {labels.name_at(row)}. If each subject was "
+                "measured in several groups, pass the subjects as strata=. If the ids merely restart, make "
+                "them distinct."
             )
 
 
@@ -144,7 +172,9 @@ def _contrasts(by: RowLabels, members: list[Ints]) -> list[tuple[Ints, tuple[int
     pairs = [((members[first][:_KEY_ROWS], members[second][:_KEY_ROWS]), (by.names[first], by.names[second]))]
     if len(members) > 2:
         is_early = np.argsort(np.argsort([rows[0] for rows in members]))[by.codes] < len(members) // 2
-        early, late = (rows[spread(len(rows), _KEY_ROWS)] for rows in map(np.flatnonzero, (is_early, ~is_early)))
+        early, late = (
+            rows[spread(len(rows), _KEY_ROWS)] for rows in map(np.flatnonzero, (is_early, ~is_early))
+        )
         pairs.insert(0, ((early, late), ("the first groups", "the others")))
     return [(np.concatenate([x, y]), (len(x), len(y)), names) for (x, y), names in pairs]
 
@@ -156,7 +186,9 @@ def _without_keys(table: Table, by: RowLabels, members: list[Ints], is_asked: bo
         note(*left.notes)
         levels = {column.name: column.levels for column in left.columns}
         kept = (
-            replace(column, values=0 * column.values, levels=(PRESENT,)) if levels[column.name] == (PRESENT,) else column
+            replace(column, values=0 * column.values, levels=(PRESENT,))
+            if levels[column.name] == (PRESENT,)
+            else column
             for column in table.columns
             if column.name in levels
         )
@@ -164,16 +196,25 @@ def _without_keys(table: Table, by: RowLabels, members: list[Ints], is_asked: bo
     return table
 
 
-def _chosen_columns(samples: Samples, by: RowLabels, members: list[Ints], columns: Any, drop: Any) -> Samples:
-    """Return the columns of an array that were asked for, less its keys. Each is named by its position."""
-    kept = list(range(samples.columns))
+def _chosen_columns(
+    samples: Samples, variables: list[Any] | None, by: RowLabels, members: list[Ints], columns: Any, drop: Any
+) -> Samples:
+    """Return the columns of an array that were asked for, less its keys. They may be named by `variables`."""
+    kept, cells = list(range(samples.columns)), samples.for_checks()[0][0]
     if columns is not None or drop is not None:
-        numbered = list(map(str, kept))
-        kept = [int(m.name) for m in matching.select(matching.match_names(numbered, numbered), columns, drop)]
-    cells = samples.for_checks()[0][0]
-    for rows, sizes, names in _contrasts(by, members) if len(kept) <= _MOST_FIELDS and cells.ndim < 3 else ():
+        known = list(map(str, variables or kept))
+        matches = matching.select(matching.match_names(known, known), columns, drop)
+        kept = sorted(position for match in matches for position in match.positions[0])
+    may_have_keys = (
+        samples.columns <= _MOST_FIELDS and cells.ndim < 3 and not (variables or samples.is_sparse)
+    )
+    for rows, sizes, names in _contrasts(by, members) if may_have_keys else ():
         table = table_of_array(cells[rows].reshape(len(rows), -1), sizes, names)
-        left = without_keys(replace(table, columns=tuple(table.columns[at] for at in kept)), columns is not None)
+        left = without_keys(
+            replace(table, columns=tuple(table.columns[at] for at in kept)), columns is not None
+        )
         note(*left.notes)
         kept = [int(column.name) for column in left.columns]
-    return samples if len(kept) == samples.columns else samples.holding([samples.pooled()[:, kept]])
+    if len(kept) == samples.columns:
+        return samples
+    return samples.holding([columns_at(samples.pooled_as_stored(), np.array(kept))])

@@ -27,7 +27,7 @@ class BatchTable:
 
 class Relabeller:
     def __init__(self, table: BatchTable, counts: Ints, runner: _cpu.Runner) -> None:
-        """`counts` says how many batches each group has in each stratum. The table lists them in that order."""
+        """`counts` has each group's number of batches in each stratum. The table lists them so."""
         self._table, self._runner = table, runner
         sizes, totals = counts.sum(axis=1), counts.sum(axis=0)
         group, stratum = (np.repeat(codes.ravel(), counts.ravel()) for codes in np.indices(counts.shape))

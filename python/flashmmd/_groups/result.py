@@ -29,8 +29,8 @@ class GroupsResult(TestResult):
     reference : tuple of str
         What each group was tested against: the control, or else the more typical half of the groups.
     groups : tuple
-        For each group but the control: `name`, `rows`, `pvalue`, `adjusted_pvalue`, `differs`, and `mmd2`, its
-        unbiased MMD² to the reference. If it was not tested, those numbers are None and `untested` says why.
+        For each group but the control: `name`, `rows`, `pvalue`, `adjusted_pvalue`, `differs`, and `mmd2`,
+        its unbiased MMD² to the reference. If `untested` gives a reason, those numbers are None.
     correction : str
     """
 
@@ -53,7 +53,7 @@ class GroupsResult(TestResult):
 
     @property
     def mmd2(self) -> Floats:
-        """As `distances`, but unbiased. Small groups do not look more distant in it, and it may be negative."""
+        """As `distances`, but unbiased. It does not make small groups look distant, and may be negative."""
         return self._matrix(np.arange(len(self.names)), 1)
 
     @property
@@ -66,7 +66,9 @@ class GroupsResult(TestResult):
         plain = super().to_dict() | {"distances": None, "mmd2": None}
         for name in ("distances", "mmd2") if self.control is None or len(self.names) <= MOST_MAPPED else ():
             matrix = getattr(self, name)
-            plain[name] = np.where(np.isnan(matrix), None, matrix).tolist()  # type: ignore[call-overload]
+            cells = matrix.astype(object)
+            cells[np.isnan(matrix)] = None
+            plain[name] = cells.tolist()
         return plain
 
     def plot(self, kind: str | None = None, *, ax: Any = None) -> "Figure":
@@ -76,7 +78,9 @@ class GroupsResult(TestResult):
         from .._report.groups.charts import heat_chart, ranking_chart
 
         charts, findings = {"groups": ranking_chart, "distances": heat_chart}, self._findings()
-        panels = [charts[name](findings) for name in (charts if kind is None else [one_of(kind, "kind", charts)])]
+        panels = [
+            charts[name](findings) for name in (charts if kind is None else [one_of(kind, "kind", charts)])
+        ]
         return new_figure(panels, "") if ax is None else fill_axes(ax, panels)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:

@@ -27,6 +27,8 @@ def compare_groups(
     *,
     columns: str | int | Iterable[str | int] | None = None,
     drop: str | int | Iterable[str | int] | None = None,
+    obsm: str | None = None,
+    metric: str = "euclidean",
     kernels: KernelsLike = None,
     correction: str = "bh",
     strata: Any = None,
@@ -44,15 +46,15 @@ def compare_groups(
 
     Parameters
     ----------
-    data : table or array
+    data : table, array or AnnData
         The rows of all the groups, in any form that `compare` takes. A table's columns are standardised,
         unless they are all numbers and `kernels` gives every bandwidth.
     by : a column's name, or a label for each row
-        The group that each row belongs to.
+        The group that each row belongs to. The columns of AnnData are those of its `obs`.
     control : a value of `by`, optional
         Each other group is tested against this one. Without it, one test asks whether any groups differ, and
         each group is then tested against the more typical half of the groups.
-    columns, drop
+    columns, drop, obsm, metric
         As for `compare`.
     kernels : str, kernel or a list of them, optional
         As for `mmd_fuse`. Bandwidths come from all the rows, and the distances are those of the mean kernel.
@@ -84,7 +86,11 @@ def compare_groups(
     >>> [group.name for group in flashmmd.compare_groups(rows, by, "a", rng=0).groups if group.differs]
     ['c']
     """
-    seed, alpha, bank = Seed.from_rng(rng), significance_level(alpha), make_prior(None, kernels, None, None).bank
+    seed, alpha, bank = (
+        Seed.from_rng(rng),
+        significance_level(alpha),
+        make_prior(None, kernels, None, None).bank,
+    )
     is_guarded = one_of(permute, "permute", PERMUTE) == "auto" and bank.reads_data
     draws = None if n_resamples is None else whole_number(n_resamples, "n_resamples", 1, MOST_RESAMPLES)
     settings = one_of(correction, "correction", GROUP_CORRECTIONS), draws, alpha
@@ -92,7 +98,9 @@ def compare_groups(
         collecting() as remarks,
         open_runtime("Compare groups", device, "auto", n_threads, progress, executor) as runtime,
     ):
-        rows = read_groups(data, {"by": by, "strata": strata, "groups": groups}, columns, drop, bank)
+        rows = read_groups(
+            data, {"by": by, "strata": strata, "groups": groups}, columns, drop, obsm, metric, bank
+        )
         place = None if control is None else rows.group_named(control)
         ways = layouts(rows, place, is_guarded, seed.generator(Stream.BATCHES))
         study = falling_back(runtime, lambda where: Study(rows, ways, bank, place, settings, seed, where))

@@ -39,9 +39,16 @@ class Trial:
 
     def __post_init__(self) -> None:
         batching = self.batching()
-        self.smallest_pvalue, self.kept, self.batch_size = batching.smallest_pvalue, batching.kept, batching.size
-        self.fewest_units = batching.fewest_units
+        self.smallest_pvalue, self.kept, self.batch_size = (
+            batching.smallest_pvalue,
+            batching.kept,
+            batching.size,
+        )
+        self._fewest_units = batching.fewest_units
         self.table_key = id(self.reference), batching.size, hash(batching.counts[0].tobytes())
+
+    def can_reach(self, level: float) -> bool:
+        return self.smallest_pvalue <= level and self._fewest_units > 1
 
     def batching(self) -> Batching:
         sides = [self.reference, *(self.layout.by_group[group] for group in self.groups)]
@@ -95,7 +102,9 @@ class Tester:
 
         return follow(tallies, adjust, self._alpha, advance), tallies
 
-    def _draw(self, trial: Trial, tally: Tally, limit: int, yardsticks: int, rng: np.random.Generator) -> None:
+    def _draw(
+        self, trial: Trial, tally: Tally, limit: int, yardsticks: int, rng: np.random.Generator
+    ) -> None:
         relabeller, loadings = self._relabeller(trial), self._sums.loadings
         while not tally.is_final and tally.drawn < limit:
             draws = max(_FIRST_DRAWS, 2 * tally.drawn, 2 * tally.schedule.enough_hits)
@@ -121,7 +130,9 @@ class Tester:
         is_used = batching.counts.any(axis=0)
         counts, reference = batching.counts[:, is_used], self._shared(trial, batching)
         cuts = zip(trial.groups, batching.counts[1:], strict=True)
-        rows, sizes, rests = zip(*(layout.cut(layout.by_group[g], own, batching.size) for g, own in cuts), strict=True)
+        rows, sizes, rests = zip(
+            *(layout.cut(layout.by_group[g], own, batching.size) for g, own in cuts), strict=True
+        )
         own, old, new = np.concatenate(sizes), int(counts[0].sum()), int(counts[1:].sum())
         wants_sums = trial.wants_sums and trial.sums is None
         rests = tuple(rest for rest in rests if wants_sums and len(rest))
@@ -135,7 +146,11 @@ class Tester:
 
         shared, stop = reference.table, old + new
         pairs = shared.pairs
-        np.divide(strip[:, :new, front : front + old].transpose(1, 2, 0), np.outer(own, reference.sizes[:old])[..., None], out=pairs[old:stop, :old])
+        np.divide(
+            strip[:, :new, front : front + old].transpose(1, 2, 0),
+            np.outer(own, reference.sizes[:old])[..., None],
+            out=pairs[old:stop, :old],
+        )
         pairs[:old, old:stop] = pairs[old:stop, :old].transpose(1, 0, 2)
         diagonal = _fill_square(pairs[old:stop, old:stop], strip[:, :new, :new], own)
         by_stratum = _by_stratum(pairs[old:stop, :stop], counts[1:])
@@ -147,7 +162,11 @@ class Tester:
         return Relabeller(table, counts, sums.backend.runtime.runner)
 
     def _shared(self, trial: Trial, batching: Batching) -> _Reference:
-        is_used, old, new = batching.counts.any(axis=0), int(batching.counts[0].sum()), int(batching.counts[1:].sum())
+        is_used, old, new = (
+            batching.counts.any(axis=0),
+            int(batching.counts[0].sum()),
+            int(batching.counts[1:].sum()),
+        )
         key, last = (batching.size, batching.counts[0].tobytes(), is_used.tobytes()), self._reference
         if last and last.atoms is trial.reference and last.key == key and len(last.table.pairs) >= old + new:
             return last

@@ -69,7 +69,7 @@ def follow(
 ) -> Floats:
     """Return each test's p-value, which is the largest of its tallies'.
 
-    advance(places, limit) must bring each of tests[i][j], for (i, j) in places, to its end or to `limit` draws.
+    advance(places, limit) must bring tests[i][j] to its end or to `limit` draws, for (i, j) in places.
     """
     schedule = tests[0][0].schedule
     places = [(i, j) for i, tallies in enumerate(tests) for j in range(len(tallies))]

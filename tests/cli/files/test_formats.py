@@ -147,7 +147,7 @@ def test_split_keeps_the_numbers_of_columns(read):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": "pet"}, "3 values: 'cat', 'dog', 'eel'.*--values"),
+        ({"by": "pet", "control": "owl"}, "--control: no row has 'owl'"),
         ({"by": "pet", "values": ["cat", "owl"]}, "no row has 'owl'"),
         ({"by": "pet", "values": ["cat", "CAT"]}, "two different values"),
         ({"by": "pet", "values": ["eel", "cat"], "drop": ["mass"]}, "No columns are left"),

@@ -1,15 +1,17 @@
 """Some rows of the table between units, for tests that choose new units among the same rows many times."""
 
+import functools
 import itertools
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._base.arrays import row_chunks, slices
+from ..._base.arrays import slices
 from ..._base.machine import require_copies
 from ..._base.types import Floats, Ints, TermSpec
 from ..._kernels.bank import Bank
-from ..._kernels.built_in import DISTANCES, IDENTITY_SPEC
+from ..._kernels.built_in import DISTANCES, IDENTITY_SPEC, Measure
 from ..._rows.samples import Samples
 from .. import costs
 from ..backend import Backend
@@ -17,17 +19,21 @@ from ..bank_rows import BankRows
 from ..cpu import CpuBackend
 from ..devices import open_backend
 from ..function_source import FunctionSource
-from ..gram import MatrixSource, PointSource
-from ..plan import Plan, choose_device
+from ..gram import PointSource, Source
+from ..plan import Plan, choose_device, reads_sparse_rows
 from ..points import PANEL_ROWS, Points, aligned_empty
 from ..runtime import Runtime
 from ..sums import require_none_overflows
 from ..terms import Terms, exact_term
+from ..tiled import TILE_ROWS
 from .pilot import TablePilot
 
 _FEWEST_SENT_PAIRS = 1 << 22  # Fewer pairs are summed here sooner than an executor could be sent them.
 _PIECE_ROWS = 1024  # A long run is summed in pieces of this many rows, so that threads can share it.
 _STRIP_ENTRIES = 1 << 21  # A strip of the table between runs holds about this many numbers.
+
+# This yields each kernel's values between two lists of the shuffled rows.
+_Blocks = Callable[[Ints, Ints], Iterable[Floats]]
 
 
 @dataclass(frozen=True)
@@ -50,17 +56,19 @@ class StripSums:
         """`order` shuffles the rows, and about this many `pairs` will be summed in all."""
         bank.require_no_masks(samples.has_booleans)
         seconds = costs.table_seconds(pairs, samples.columns, bank.templates)
-        device = choose_device(runtime, samples.device, seconds * bank.reads_data, bank.function_kernels)
-        is_exact = not bank.wanted_distances
-        plan = Plan(samples.rows, samples.rows, 0, "table", (), device, is_exact, True, True, 0, seconds)
+        is_sparse = samples.stays_sparse and reads_sparse_rows(runtime)
+        gains = bank.reads_data and not is_sparse
+        device = choose_device(runtime, samples.device, seconds * gains, bank.function_kernels)
+        is_exact, rows = is_sparse or not bank.wanted_distances, samples.rows
+        plan = Plan(rows, rows, 0, "table", (), device, is_exact, True, True, 0, seconds, is_sparse)
         plan.announce(runtime, "For less work name a control, or for more machines pass executor=.")
         # The rows stay on the host, where units are chosen. Each pass sends its own to the device.
         self._work = work = BankRows(samples, order, bank, CpuBackend(runtime), plan)
         self.backend, self._places = open_backend(device, runtime), np.argsort(order)
         self._passes: list[tuple[Points, Terms]] = []
-        self._blocks: list[tuple[MatrixSource | FunctionSource, Terms]] = []
+        self._blocks: list[tuple[_Blocks, Terms]] = []
         if is_exact:
-            work.kernels = bank.kernels({})
+            work.kernels = work.exact_kernels()
         else:
             pilot = TablePilot.of(work.distance_points, bank.distances, work.backend)
             work.kernels = pilot.kernels(bank)
@@ -69,18 +77,19 @@ class StripSums:
                 self._passes.append((work.distance_points, Terms(fitted)))
         done = [k for _, terms in self._passes for k in terms.positions]
         for source, positions in work.sources(work.all_but(done)):
-            if isinstance(source, PointSource):
+            if isinstance(source, PointSource) and not is_sparse:
                 self._passes.append((source.points, Terms(list(map(exact_term, source.specs, positions)))))
             else:
                 work.warn_if_kept_here(positions[0], "a table of its own")
-                self._blocks.append((source, Terms([exact_term(IDENTITY_SPEC, positions[0])])))
+                terms = Terms([exact_term(IDENTITY_SPEC, position) for position in positions])
+                self._blocks.append((functools.partial(_block_values, source, runtime), terms))
         every = Terms([term for _, terms in (*self._passes, *self._blocks) for term in terms.terms])
         self.kernels, self._mean_origin = work.kernels, every.origins.mean()
         self.loadings = every.by_kernel(np.eye(every.outputs))[np.argsort(every.positions)]
 
     @property
     def rows_vary(self) -> bool:
-        return np.count_nonzero(self._work.extent.gaps) > 2
+        return bool(np.count_nonzero(self._work.extent.gaps) > 2)
 
     def gather(self, rows: Ints, behind: GatheredRows | None = None) -> GatheredRows:
         """Return these of the caller's rows, followed by any that were gathered before."""
@@ -92,7 +101,9 @@ class StripSums:
         joined = []
         for front, back in zip(gathered, behind.points, strict=True):
             shape = len(front.panels) + len(back.panels), front.columns, PANEL_ROWS
-            panels = np.concatenate([front.panels, back.panels], out=aligned_empty(shape, back.panels.dtype.type))
+            panels = np.concatenate(
+                [front.panels, back.panels], out=aligned_empty(shape, back.panels.dtype.type)
+            )
             joined.append(replace(front, panels=panels, rows=front.rows + back.rows))
         return GatheredRows(np.concatenate([index, behind.index]), joined, padding)
 
@@ -109,7 +120,9 @@ class StripSums:
             _strip(self.backend, points.span(0, int(starts[-1])), terms.specs, starts, units)
             for points, (_, terms) in zip(rows.points, self._passes, strict=True)
         ]
-        parts += [_strip_of_blocks(source, rows.index, starts, units) for source, _ in self._blocks]
+        parts += [
+            _tiled_strip(blocks, terms.outputs, rows.index, starts, units) for blocks, terms in self._blocks
+        ]
         sums = (parts[0] if len(parts) == 1 else np.concatenate(parts))[..., skipped:]
         if not np.isfinite(sums).all():
             is_lost = ~np.isfinite(sums).all(axis=(1, 2))
@@ -163,15 +176,33 @@ def _strip(backend: Backend, points: Points, terms: list[TermSpec], starts: Ints
     return np.concatenate([result[0] for result in results], axis=1)
 
 
-def _strip_of_blocks(source: MatrixSource | FunctionSource, index: Ints, starts: Ints, units: range) -> Floats:
-    """Return the strip of a kernel whose values come from the caller."""
-    index, sums = source.index[index[: starts[-1]]], np.zeros((1, len(units), len(starts) - 1))
-    rows = np.arange(starts[units.start], starts[units.stop])
-    unit_of_row = np.searchsorted(starts, rows, "right") - 1 - units.start
-    for chunk in row_chunks(len(rows), len(index)):
-        values = source.block(index[rows[chunk]], index)
-        if isinstance(source, FunctionSource):
-            source.require_symmetric(values[:, rows[chunk]])
-        above = np.triu(values, rows[chunk.start] + 1)
-        np.add.at(sums[0], unit_of_row[chunk], np.add.reduceat(above, starts[:-1], axis=1))
+def _block_values(source: Source, runtime: Runtime, first: Ints, second: Ints) -> Iterable[Floats]:
+    if isinstance(source, PointSource):
+        a, b = source.points.subset(first), source.points.subset(second)
+        measures = a.measures(b, Measure(source.specs[0][1]), runtime.runner)
+        return (
+            runtime.runner.evaluate([spec], measures.ravel()).reshape(a.rows, -1) for spec in source.specs
+        )
+    values = source.block(source.index[first], source.index[second])
+    if isinstance(source, FunctionSource) and first[0] == second[0]:
+        source.require_symmetric(values[:, : len(first)])
+    return [values]
+
+
+def _tiled_strip(blocks: _Blocks, kernels: int, index: Ints, starts: Ints, units: range) -> Floats:
+    """Return the strip of kernels that the native pass cannot sum: the caller's own, or on sparse rows."""
+    unit_of_row = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    sums, stop = np.zeros((kernels, len(units), len(starts) - 1)), int(starts[units.stop])
+    for row in range(starts[units.start], stop, TILE_ROWS):
+        down = slice(row, min(row + TILE_ROWS, stop))
+        row_units, row_starts = np.unique(unit_of_row[down] - units.start, return_index=True)
+        for column in range(row, starts[-1], TILE_ROWS):
+            across = slice(column, min(column + TILE_ROWS, starts[-1]))
+            column_units, column_starts = np.unique(unit_of_row[across], return_index=True)
+            for own, values in zip(sums, blocks(index[down], index[across]), strict=True):
+                with np.errstate(over="ignore", invalid="ignore"):  # The caller reports an overflow.
+                    by_column = np.add.reduceat(
+                        np.triu(values, 1) if row == column else values, column_starts, 1
+                    )
+                    own[np.ix_(row_units, column_units)] += np.add.reduceat(by_column, row_starts)
     return sums

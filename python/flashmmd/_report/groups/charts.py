@@ -37,7 +37,9 @@ class HeatMap:
         shades = np.minimum(depths * len(SHADES), len(SHADES) - 1).astype(np.int64)
         caption = f"Darker groups lie further apart, up to {largest:.3g}. Alike groups are neighbours."
         if (total := len(findings.sample_sizes)) > len(order):
-            caption += f" It shows {len(order)} of {total:,}: {named([findings.mapped[0]])} and the leading ones."
+            caption += (
+                f" It shows {len(order)} of {total:,}: {named([findings.mapped[0]])} and the leading ones."
+            )
         if not findings.reject:
             caption += " The test does not show that any of this is more than chance."
         return cls([findings.mapped[at] for at in order], values, shades, largest, caption)
@@ -70,5 +72,7 @@ def ranking_chart(findings: GroupFindings) -> Chart:
         at = np.flatnonzero(is_in).astype(np.float64)
         marks += [Boxes(0 * at, values[is_in], at - 0.35, at + 0.35, colour, label)] * bool(len(at))
     x = number_axis(min(0, values.min()), max(0, values.max()), "distance")
-    caption = f"The distance from {reference_text(findings)}, for {len(shown)} of {len(findings.tested):,} groups."
+    caption = (
+        f"The distance from {reference_text(findings)}, for {len(shown)} of {len(findings.tested):,} groups."
+    )
     return Chart("Leading groups", caption, caption, x, name_axis([g.name for g in shown]), tuple(marks), "x")

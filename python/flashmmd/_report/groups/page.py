@@ -31,16 +31,25 @@ def report_html(findings: GroupFindings) -> str:
             "which is near 0, and often negative, where nothing differs. The adjusted p-value allows for "
             "testing many groups. A small p-value may be only an upper bound, so the list goes by distance."
         )
-        typical = aside(f"Those are {named(list(findings.reference))}. Each of them was tested against others of them.")
+        typical = aside(
+            f"Those are {named(list(findings.reference))}. Each of them was tested against others of them."
+        )
         listing = _ranking(findings, min(_PAGE_GROUPS, differing + _OTHER_GROUPS))
-        parts.append(section("The groups, ranked", tag("p", lead), typical if findings.control is None else "", listing))
+        parts.append(
+            section(
+                "The groups, ranked", tag("p", lead), typical if findings.control is None else "", listing
+            )
+        )
     if untested := findings.untested:
         rows = ([shorten(group.name), f"{group.rows:,}", group.untested] for group in untested[:_PAGE_GROUPS])
         notice = cut_notice(_PAGE_GROUPS, len(untested), "groups", "groups")
         title = f"{count(len(untested), 'group')} not tested"
         parts.append(section(title, table(("group", "rows", "why"), rows), notice))
     if len(findings.null_distribution):
-        parts += [closing(findings), aside("The chart and the resamples are those of the most significant test.")]
+        parts += [
+            closing(findings),
+            aside("The chart and the resamples are those of the most significant test."),
+        ]
     return document(f"{verdict(findings)}: {subject(findings)}", parts)
 
 
@@ -57,7 +66,9 @@ def _ranking(findings: GroupFindings, most: int) -> Html:
         size, distance, *pvalues = cells(group, findings.alpha)
         bar = tag("span", meter((group.mmd2 or 0) / largest if largest > 0 else 0), distance, class_="whole")
         rows.append([shorten(group.name), size, bar, *pvalues, tag("b", "yes") if group.differs else "no"])
-    return join(table((*HEADINGS, "differs"), rows), cut_notice(most, len(findings.tested), "groups", "groups"))
+    return join(
+        table((*HEADINGS, "differs"), rows), cut_notice(most, len(findings.tested), "groups", "groups")
+    )
 
 
 def _heat_map(heat: HeatMap) -> Html:
@@ -74,7 +85,9 @@ def _heat_map(heat: HeatMap) -> Html:
         parts.append(tag("rect", tip, x=x, y=y, width=side - 1, height=side - 1, fill=SHADES[shade]))
         if side == _LARGEST_CELL and row != column:
             ink = "#fff" if 2 * shade > len(SHADES) else "#1c2430"
-            parts.append(tag("text", value, x=x + side / 2, y=y + side / 2 + 3.5, text_anchor="middle", fill=ink))
+            parts.append(
+                tag("text", value, x=x + side / 2, y=y + side / 2 + 3.5, text_anchor="middle", fill=ink)
+            )
     size = margin + side * len(labels)
     box = {"viewBox": f"0 0 {size:.0f} {size:.0f}", "width": f"{1.2 * size:.0f}", "class_": "heat"}
     drawing = tag("svg", parts, role="img", aria_label=heat.summary, **box)

@@ -18,11 +18,15 @@ HEADINGS = ("group", "rows", "distance", "p-value", "adjusted")
 
 def named(names: list[str]) -> str:
     rest = len(names) - _MOST_NAMED
-    return ", ".join(f"'{shorten(name, 30)}'" for name in names[:_MOST_NAMED]) + f" and {rest:,} more" * (rest > 0)
+    return ", ".join(f"'{shorten(name, 30)}'" for name in names[:_MOST_NAMED]) + f" and {rest:,} more" * (
+        rest > 0
+    )
 
 
 def reference_text(findings: GroupFindings) -> str:
-    return "the more typical groups" if findings.control is None else f"the control, {named([findings.control])}"
+    return (
+        "the more typical groups" if findings.control is None else f"the control, {named([findings.control])}"
+    )
 
 
 def subject(findings: GroupFindings) -> str:
@@ -37,7 +41,10 @@ def summary(findings: GroupFindings) -> list[str]:
     if not findings.reject:
         return [findings.meaning]
     if not differing:
-        return [findings.meaning, "No single group stands out. The difference may be spread thinly over many."]
+        return [
+            findings.meaning,
+            "No single group stands out. The difference may be spread thinly over many.",
+        ]
     tally = f"{differing:,} of {count(tested, 'group')} differ{'s' * (differing == 1)}"
     promise = _PROMISES[findings.correction].format(f"{100 * findings.alpha:g}%")
     return [findings.meaning, f"{tally} from {reference_text(findings)}. {promise}"]
@@ -45,7 +52,7 @@ def summary(findings: GroupFindings) -> list[str]:
 
 def cells(group: GroupFinding, alpha: float) -> list[str]:
     """Return a tested group's numbers, under `HEADINGS` after the first."""
-    assert group.pvalue is not None and group.adjusted_pvalue is not None
+    assert group.adjusted_pvalue is not None
     pvalues = f"{group.pvalue:.2g}", probability(group.adjusted_pvalue, alpha)
     return [f"{group.rows:,}", f"{group.mmd2:.3g}", *pvalues]
 
@@ -59,7 +66,9 @@ def printed(findings: GroupFindings) -> list[str]:
         lines.append("")
         for name, *rest in rows:
             lines.append("  ".join(["", name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
-        lines += [f"  and {len(findings.differing) - len(shown):,} more"] * (len(findings.differing) > len(shown))
+        lines += [f"  and {len(findings.differing) - len(shown):,} more"] * (
+            len(findings.differing) > len(shown)
+        )
     reasons: dict[str, list[str]] = {}
     for group in findings.untested:
         reasons.setdefault(group.untested, []).append(group.name)
