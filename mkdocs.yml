@@ -44,6 +44,7 @@ nav:
       - drift.md
       - generative.md
       - simulation.md
+      - groups.md
       - large.md
       - integrations.md
   - Reference:

@@ -45,7 +45,8 @@ def layouts(
         note(f"{copies:,} rows are copies of others in their group, so each counted once. {_UNDO}")
     if (spaced := _spaced(data, rows, atoms, cells, control)) is not None:
         return [plain, Layout.of(*spaced, cells, "blocks", rng, _FEWEST_SPACED)]
-    return [plain, Layout.of(rows, atoms, cells, "copies", rng)] if copies else [plain]
+    permuted = "copies" if data.clusters is None else permuted
+    return [plain, Layout.of(rows, atoms, cells, permuted, rng)] if copies else [plain]
 
 
 def lies_apart(data: GroupedRows, group: int, reference: list[int]) -> bool:

@@ -39,12 +39,8 @@ class Trial:
 
     def __post_init__(self) -> None:
         batching = self.batching()
-        self.smallest_pvalue, self.kept, self.batch_size = (
-            batching.smallest_pvalue,
-            batching.kept,
-            batching.size,
-        )
-        self._fewest_units = batching.fewest_units
+        self.smallest_pvalue, self._fewest_units = batching.smallest_pvalue, batching.fewest_units
+        self.kept, self.batch_size = batching.kept, batching.size
         self.table_key = id(self.reference), batching.size, hash(batching.counts[0].tobytes())
 
     def can_reach(self, level: float) -> bool:
@@ -76,6 +72,8 @@ def _by_stratum(values: Floats, counts: Ints) -> Floats:
 
 
 class Tester:
+    """Runs families of trials. Each trial has a random stream of its own, so their order does not matter."""
+
     def __init__(self, sums: StripSums, key: int, n_resamples: int | None, alpha: float) -> None:
         self._sums, self._key, self._n_resamples, self._alpha = sums, key, n_resamples, alpha
         self._reference: _Reference | None = None
@@ -94,8 +92,8 @@ class Tester:
         yardsticks = max(_FEWEST_YARDSTICKS, _SHARED_YARDSTICKS // len(tests))
 
         def advance(places: list[tuple[int, int]], limit: int) -> None:
-            firsts = {trial.table_key: (i, j) for i, j in reversed(places) for trial in [tests[i][j]]}
-            ordered = sorted(places, key=lambda at: firsts[tests[at[0]][at[1]].table_key])
+            # Trials that share a reference's table run one after another.
+            ordered = sorted(places, key=lambda at: tests[at[0]][at[1]].table_key)
             for i, j in self._sums.backend.runtime.progress.track(ordered):
                 rng = np.random.default_rng([self._key, self._families, i, j, tallies[i][j].drawn])
                 self._draw(tests[i][j], tallies[i][j], limit, yardsticks, rng)
@@ -105,6 +103,7 @@ class Tester:
     def _draw(
         self, trial: Trial, tally: Tally, limit: int, yardsticks: int, rng: np.random.Generator
     ) -> None:
+        """Draw labellings until the tally is final or has `limit`. The first call also sets the yardstick."""
         relabeller, loadings = self._relabeller(trial), self._sums.loadings
         while not tally.is_final and tally.drawn < limit:
             draws = max(_FIRST_DRAWS, 2 * tally.drawn, 2 * tally.schedule.enough_hits)
@@ -135,6 +134,7 @@ class Tester:
         )
         own, old, new = np.concatenate(sizes), int(counts[0].sum()), int(counts[1:].sum())
         wants_sums = trial.wants_sums and trial.sums is None
+        # The strip's columns are the groups' batches, their other rows, and the same of the reference.
         rests = tuple(rest for rest in rests if wants_sums and len(rest))
         front = new + len(rests)
         every = np.concatenate([own, [len(rest) for rest in rests], reference.sizes[: old + wants_sums]])
@@ -144,13 +144,9 @@ class Tester:
             by_column = sums.of_mean_kernel(strip.sum(axis=1))
             trial.sums = 2 * float(by_column[:front].sum()), float(by_column[front:].sum())
 
-        shared, stop = reference.table, old + new
-        pairs = shared.pairs
-        np.divide(
-            strip[:, :new, front : front + old].transpose(1, 2, 0),
-            np.outer(own, reference.sizes[:old])[..., None],
-            out=pairs[old:stop, :old],
-        )
+        shared, pairs, stop = reference.table, reference.table.pairs, old + new
+        with_reference = strip[:, :new, front : front + old].transpose(1, 2, 0)
+        np.divide(with_reference, np.outer(own, reference.sizes[:old])[..., None], out=pairs[old:stop, :old])
         pairs[:old, old:stop] = pairs[old:stop, :old].transpose(1, 0, 2)
         diagonal = _fill_square(pairs[old:stop, old:stop], strip[:, :new, :new], own)
         by_stratum = _by_stratum(pairs[old:stop, :stop], counts[1:])
@@ -162,11 +158,9 @@ class Tester:
         return Relabeller(table, counts, sums.backend.runtime.runner)
 
     def _shared(self, trial: Trial, batching: Batching) -> _Reference:
-        is_used, old, new = (
-            batching.counts.any(axis=0),
-            int(batching.counts[0].sum()),
-            int(batching.counts[1:].sum()),
-        )
+        """Return the reference's batches and their table, which are the last trial's if those will do."""
+        is_used = batching.counts.any(axis=0)
+        old, new = int(batching.counts[0].sum()), int(batching.counts[1:].sum())
         key, last = (batching.size, batching.counts[0].tobytes(), is_used.tobytes()), self._reference
         if last and last.atoms is trial.reference and last.key == key and len(last.table.pairs) >= old + new:
             return last
