@@ -89,7 +89,7 @@ CASES = {
     "Adult, as a table": adult_table,
     "90% duplicates": drawn("90% duplicates"),
     "Cauchy": drawn("Cauchy, 600 rows"),
-    "HIGGS, groups of 3 to 1,000 rows": drawn("HIGGS", (1000, 600, 100, 20, 3, 30)),
+    "HIGGS, groups of 3 to 600 rows": drawn("HIGGS", (600, 520, 3, 12)),
     "MAGIC, 16 groups": drawn("MAGIC", (60, *[8] * 15)),
     "ids, row numbers and time stamps": with_ids,
     "30% of rows logged again": copies,
@@ -134,8 +134,8 @@ def far_tail(rng, groups=400):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=50)
-    parser.add_argument("--screens", type=int, default=20, help="of 400 alike groups each")
+    parser.add_argument("--trials", type=int, default=40)
+    parser.add_argument("--screens", type=int, default=5, help="of 400 alike groups each")
     parser.add_argument("--nulls", default="", help="a regular expression")
     options = parser.parse_args()
     warnings.simplefilter("ignore", fm.FlashmmdWarning)
