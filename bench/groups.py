@@ -86,7 +86,7 @@ def run_pertpy(python):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pertpy", metavar="PYTHON", help="an interpreter that has pertpy")
+    parser.add_argument("--pertpy", metavar="PYTHON", help="one with pertpy, filelock and statsmodels<0.15")
     parser.add_argument("--only", type=int, metavar="GROUPS", help="time only compare_groups, on so many")
     options = parser.parse_args()
     if options.only:
