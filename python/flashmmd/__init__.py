@@ -9,6 +9,7 @@ from ._explain.effect import effect_size
 from ._explain.witness import witness
 from ._generative.copying import copying_test
 from ._generative.relative import relative_test
+from ._groups.run import compare_groups
 from ._kernels.built_in import (
     IMQ,
     Energy,
@@ -65,6 +66,7 @@ __all__ = [
     "c2st",
     "cmmd",
     "compare",
+    "compare_groups",
     "copying_test",
     "ctt",
     "datasets",

@@ -18,6 +18,7 @@ from ._explain.critic import CriticResult
 from ._explain.effect import EffectSize, ToleranceResult
 from ._explain.law import SamplingLaw
 from ._generative.results import CopyingResult, RelativeResult
+from ._groups.result import GroupsResult
 from ._learned.ard import FittedArd
 from ._learned.automl import FittedRegressor
 from ._learned.bandwidth import FittedBandwidth
@@ -31,6 +32,7 @@ from ._learned.split import TrainingRows
 from ._learned.standardise import Scaling, Standardiser
 from ._methods.power import PowerEstimate
 from ._report.findings import ColumnFinding, Evidence, PairFinding, Separation, ViewFinding
+from ._report.groups.findings import GroupFinding
 from ._scores.score import Score
 from ._tables.encoding import Encoding, _Category, _Value
 from ._tables.table import Column, Table
@@ -42,6 +44,7 @@ _CLASSES = (
     *(CopyingResult, RelativeResult),
     *(EffectSize, SamplingLaw, ToleranceResult),
     *(CompareResult, ColumnFinding, Evidence, PairFinding, Separation, ViewFinding),
+    *(GroupsResult, GroupFinding),
     *(PooledRows, WhitenedSpace, Witness, Column, Table, Encoding, _Category, _Value),
     *(LearnedResult, FittedArd, FittedBandwidth, FittedClassifier, FittedDeep, FittedPoints, FittedRegressor),
     *(Encoder, MeanEmbedding, Scaling, SmoothCharacteristic, Standardiser, TrainingRows),

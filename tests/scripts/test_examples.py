@@ -61,6 +61,13 @@ def test_two_generators(data, tmp_path):
     assert "Suspects beside their originals" in report.read_text("utf-8")
 
 
+@pytest.mark.slow
+def test_screen(data, tmp_path):
+    assert run_example("screen", [], data, "--report", tmp_path / "screen.html")[0] < 0.05
+    assert "8 of 100 groups differ" in (tmp_path / "screen.html").read_text("utf-8")
+    assert run_example("screen", [], data, "--share", 0)[0] > 0.05
+
+
 @pytest.fixture
 def cifar(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "bench")

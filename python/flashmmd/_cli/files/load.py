@@ -112,11 +112,12 @@ def _load_arrays(
     pair = (files[0], files[-1])
     rows: tuple[Any, Any] = (slice(None), slice(None))
     notes: list[str] = []
+    split = None
     if request.by is not None:
         labels = _row_labels(files[0], request.by, arrays[files[0].path].shape[0], "--by")
         distinct, codes = np.unique(labels.astype(str), return_inverse=True)
         codes[labels != labels] = len(distinct)
-        split = split_rows(codes, [*distinct.tolist(), None], request.by, request.values)
+        split = split_rows(codes, [*distinct.tolist(), None], request.by, request)
         rows, names, notes = split.rows, split.names, split.notes
 
     def labels_of(name: str | None, option: str) -> Any:
@@ -141,4 +142,5 @@ def _load_arrays(
         groups=labels_of(request.groups, "--groups"),
         weights=labels_of(request.weights, "--weights"),
         notes=(*(note for file in files for note in file.notes), *notes),
+        grouping=split.grouping if split else None,
     )
