@@ -14,6 +14,7 @@ def run_groups(loaded: Loaded, options: argparse.Namespace, settings: dict[str, 
     for is_given, option in (
         (options.method != "compare", "--method"),
         ("max_pairs" in options, "--max-pairs"),
+        (options.weights is not None, "--weights"),
     ):
         if is_given:
             names = loaded.grouping["by"].names
