@@ -36,6 +36,7 @@ from ._methods.heller import heller_test
 from ._methods.mmd2 import mmd2, permuted_mmd2
 from ._methods.power import power
 from ._methods.single import mmd_test
+from ._monitor.monitor import Monitor
 from ._scores.cmmd import cmmd
 from ._scores.fid import fid
 from ._scores.kid import kid
@@ -53,6 +54,7 @@ __all__ = [
     "Laplace",
     "Linear",
     "Matern",
+    "Monitor",
     "Polynomial",
     "Precomputed",
     "RationalQuadratic",

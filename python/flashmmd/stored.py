@@ -28,6 +28,7 @@ from ._learned.networks import Encoder
 from ._learned.split import TrainingRows
 from ._learned.standardise import Scaling, Standardiser
 from ._methods.power import PowerEstimate
+from ._monitor.result import MonitorResult
 from ._report.findings import ColumnFinding, Evidence, PairFinding, Separation, ViewFinding
 from ._scores.score import Score
 from ._tables.encoding import Encoding, _Category, _Value
@@ -36,6 +37,7 @@ from .integrations._batch_results import BatchResults
 
 _CLASSES = (
     *(BatchResults, CriticResult, PowerEstimate, Score, Seed),
+    MonitorResult,
     *(EffectSize, SamplingLaw, ToleranceResult),
     *(CompareResult, ColumnFinding, Evidence, PairFinding, Separation, ViewFinding),
     *(PooledRows, WhitenedSpace, Witness, Column, Table, Encoding, _Category, _Value),

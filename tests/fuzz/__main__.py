@@ -10,11 +10,11 @@ import time
 import traceback
 import warnings
 
-from . import capsules, command, files, machine, native, native_table  # noqa: F401
+from . import capsules, command, files, machine, monitor_file, native, native_table  # noqa: F401
 from .case import run_case
 
 # Each group has an equal share of the time for each unit of its weight.
-_GROUPS = ((native, 8), (files, 6), (command, 3), (machine, 0.5), (capsules, 0.5))
+_GROUPS = ((native, 8), (files, 6), (command, 3), (monitor_file, 2), (machine, 0.5), (capsules, 0.5))
 _HANG_SECONDS = 60
 _MOST_FAILURES = 5  # of one driver
 

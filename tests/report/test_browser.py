@@ -4,7 +4,10 @@ import importlib
 import os
 import shutil
 
+import numpy as np
 import pytest
+
+import flashmmd as fm
 
 RESULTS = ["mixed", "alike", "images", "awkward"]
 
@@ -94,3 +97,43 @@ def test_the_notebook_view_takes_the_theme_and_keeps_its_styles_to_itself(show, 
         "all => all.map(e => getComputedStyle(e).color)"
     )
     assert set(colours) == {"rgb(230, 231, 232)"}
+
+
+@pytest.fixture(scope="module")
+def monitor(markup):
+    """Of its four checks, the second and the fourth are alarms. Markup is in its columns, cells and names."""
+    rng = np.random.default_rng(0)
+
+    def window(shift=0, levels=("a", "b")):
+        numbers = {name: rng.normal(shift, size=60) for name in [*markup[1:], "W" * 3000]}
+        return {markup[0]: rng.choice(levels, 60), **numbers}
+
+    monitor = fm.Monitor.fit([window() for _ in range(19)])
+    for name, cells in zip(markup[3:], (window(), window(3), window(), window(0, markup[1:2])), strict=True):
+        monitor.check(cells, name=name)
+    return monitor
+
+
+@pytest.mark.parametrize("width", [320, 1200])
+def test_a_monitors_timeline_puts_its_alarms_above_the_threshold(show, monitor, width):
+    page, events = show(monitor.to_html(), width)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.get_by_role("heading", level=1).inner_text() == "2 alarms in 4 checks"
+    centres = (
+        "all => all.map(e => e.getBoundingClientRect()).map(r => [r.x + r.width / 2, r.y + r.height / 2])"
+    )
+    dots, line = (np.array(page.locator(each).evaluate_all(centres)) for each in ("circle", ".threshold"))
+    assert (len(dots), (np.diff(dots[:, 0]) > 0).all()) == (23, True)
+    assert np.flatnonzero(dots[:, 1] < line[0, 1] - 1).tolist() == [20, 22]
+    strip = page.get_by_role("img", name="Map of the scores").locator("g").first
+    marked = strip.locator("rect[fill='#882255']").evaluate_all(centres)
+    assert marked[-1][0] == pytest.approx(dots[22, 0], abs=1)
+    assert events == []
+
+
+def test_markup_stays_text_in_a_monitors_report(show, monitor, markup):
+    page, events = show(monitor.to_html())
+    assert page.get_by_role("rowheader").all_inner_texts() == [markup[6], markup[4]]
+    assert set(markup) <= set(page.locator("svg text").all_text_contents())
+    assert f"{markup[0]} (new values): '{markup[1]}' in 100%" in page.locator("tbody").inner_text()
+    assert (page.locator("script, img, [onerror]").count(), events) == (0, [])

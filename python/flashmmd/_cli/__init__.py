@@ -8,6 +8,7 @@ from .._base.config import __version__, show_config
 from .arguments import CommandParser, add_compare_arguments
 from .compare import run_compare
 from .demo import run_demo
+from .monitor import add_monitor_arguments
 from .terminal import complain, guarded_output, write_error
 
 _BAD_INPUT, _INTERNAL_ERROR, _INTERRUPTED = 2, 3, 130
@@ -25,6 +26,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add_compare_arguments(compare)
     compare.set_defaults(run=run_compare)
+    add_monitor_arguments(commands.add_parser("monitor", help="watch a stream for unusual windows"))
     commands.add_parser("demo", help="compare two built-in samples").set_defaults(run=lambda _: run_demo())
     commands.add_parser("config", help="show the instruction set, threads and CUDA state").set_defaults(
         run=lambda _: show_config()

@@ -3,6 +3,7 @@
 import argparse
 import codecs
 import contextlib
+import dataclasses
 from typing import Any, NoReturn
 
 from .._tables.text.request import Request, listed
@@ -126,6 +127,10 @@ def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
         help="exit with status 1 if they differ, or 4 if it cannot tell",
     )
 
+    add_text_arguments(parser)
+
+
+def add_text_arguments(parser: argparse.ArgumentParser) -> None:
     text_files = parser.add_argument_group("for text files that are ambiguous")
     add = text_files.add_argument
     add("--separator", type=_separator, metavar="CHAR", help="between fields: a character, tab or space")
@@ -135,6 +140,13 @@ def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
     add = text_files.add_mutually_exclusive_group().add_argument
     add("--day-first", dest="day_first", action="store_const", const=True, help="01/02/2024 is in February")
     add("--month-first", dest="day_first", action="store_const", const=False, help="01/02/2024 is in January")
+
+
+def file_request(options: argparse.Namespace, path: str) -> Request:
+    """Return the request to read one file whole, with whichever of its options the command has."""
+    given = {f.name: getattr(options, f.name) for f in dataclasses.fields(Request) if f.name in options}
+    given |= {"paths": [path], "decimal": _DECIMAL_MARKS.get(options.decimal)}
+    return Request(**given)
 
 
 def request_of(options: argparse.Namespace) -> Request:

@@ -15,7 +15,7 @@ from .files.load import load
 from .methods import METHODS, run_comparison, run_kernel_test, takes
 from .terminal import complain
 
-_EXIT_CODES = {"no difference found": 0, "differ": 1, "cannot tell": 4}
+EXIT_CODES = {"no difference found": 0, "differ": 1, "cannot tell": 4}
 
 
 def run_compare(options: argparse.Namespace) -> int:
@@ -50,7 +50,7 @@ def run_compare(options: argparse.Namespace) -> int:
     if options.report is not None and isinstance(result, CompareResult):
         result.to_html(options.report)
         complain(f"wrote the report to {options.report}")
-    return _EXIT_CODES[result.verdict] if options.fail_on_difference else 0
+    return EXIT_CODES[result.verdict] if options.fail_on_difference else 0
 
 
 def _settings(options: argparse.Namespace) -> dict[str, Any]:
