@@ -60,7 +60,7 @@ def _wandering(rng: np.random.Generator, rows: int) -> np.ndarray:
     return rng.normal(size=(rows, 5)) + 0.3 * rng.normal(size=5)
 
 
-def simulated(streams: int = 100, history: int = 59, checks: int = 15) -> None:
+def simulated(streams: int = 50, history: int = 59, checks: int = 12) -> None:
     """Print the share of alarms, with its standard error over the streams."""
     draws: dict[str, Draw] = {
         "five normal columns": _normal,
@@ -92,9 +92,8 @@ def speed() -> None:
         for rows in (100, 10_000):
             start, path = time.perf_counter(), Path(folder, f"{rows}.monitor")
             fm.Monitor.fit(history[: 100 * rows], window=rows).save(path)
-            print(
-                f"100 windows of {rows:,} rows: fit {time.perf_counter() - start:.2f} s, {path.stat().st_size:,} bytes"
-            )
+            seconds = time.perf_counter() - start
+            print(f"100 windows of {rows:,} rows: fit {seconds:.2f} s, {path.stat().st_size:,} bytes")
         windows = iter(rng.normal(size=(5, *window.shape)))  # Each is new to the log.
         check = min(timeit.repeat(lambda: fm.Monitor.load(path).check(next(windows)), number=1, repeat=5))
     whole = timeit.timeit(lambda: fm.compare(history, window, rng=0, device="cpu"), number=1)

@@ -161,7 +161,7 @@ assert [os.wait()[1] for _ in range(4)] == [0] * 4
 @linux_only
 @pytest.mark.process
 def test_a_full_disk_or_a_kill_in_the_middle_of_a_write_loses_nothing(monitor, path):
-    """A limit on the size of files refuses a write as a full disk does or, by its signal, kills the writer."""
+    """A limit on files' size refuses a write as a full disk does or, by its signal, kills the writer."""
     monitor.check(orders(100), name="earlier")
     done = run(
         path,
@@ -208,7 +208,7 @@ def test_a_database_that_is_full_names_the_cause(monitor, path, monkeypatch):
         return connection
 
     monkeypatch.setattr(sqlite3, "connect", full)
-    with pytest.raises(OSError, match="disk is full. Nothing in it was changed"):
+    with pytest.raises(OSError, match=r"disk is full\. Nothing in it was changed"):
         monitor.accept(orders(100), name="n" * 9000)
     assert (path.read_bytes(), len(monitor.windows)) == (before, 39)
 

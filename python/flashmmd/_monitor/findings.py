@@ -14,6 +14,7 @@ from .history import History, Scored, Window, rank_pvalue
 from .summaries import Layout, Summary
 
 _NAMES = "this window", "similar windows"
+_LARGE_GAP = 0.25  # With such a gap the whole column has moved, and its new values are only the tip.
 _MOST_PAIRS = 10  # `compare` lists as many.
 _CLEAR_MOVE = 0.15  # A quantile that moves by this share of the middle 90% is worth a sentence.
 # A column that is unusual in one of these is so in its other aspects too, but these are the cause.
@@ -46,7 +47,7 @@ def column_findings(
         elif field.is_category:
             aspect, words = _levels(field, column, shares, is_new[slots] * (aspect == "new values"))
         else:
-            if aspect == "new values" and scores["values"] > threshold and shares[0] @ is_new[slots] > 0.25:
+            if aspect == "new values" and scores["values"] > threshold and distance > _LARGE_GAP:
                 aspect = "values"
             ends = _quantiles(now, past, at)
             aspect, words = _numbers(field, column, aspect, shares, ends, is_new[slots])
