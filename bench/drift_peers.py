@@ -22,7 +22,10 @@ Verdicts = list[tuple[bool, set[str]]]
 def evidently(stream: Stream, columns: list[str]) -> None:
     """Its preset tests each column on its own, and alarms if half of them have drifted."""
     from evidently import DataDefinition, Dataset, Report
+    from evidently.metrics.column_statistics import ValueDriftCalculation
     from evidently.presets import DataDriftPreset
+
+    ValueDriftCalculation._render = lambda *_: []  # Its charts take most of its time, and follow the verdict.
 
     @functools.cache
     def reference(names: tuple[str, ...]) -> Dataset:
