@@ -6,7 +6,6 @@ Their pins clash, so each needs an environment of its own: `pip install evidentl
 `pip install nannyml`. The reference is the whole history, without the columns that only order the rows.
 """
 
-import functools
 import os
 import sys
 import warnings
@@ -20,29 +19,32 @@ Verdicts = list[tuple[bool, set[str]]]
 
 
 def evidently(stream: Stream, columns: list[str]) -> None:
-    """Its preset tests each column on its own, and alarms if half of them have drifted."""
+    """Its preset tests each column on its own, and alarms if half of them have drifted.
+
+    A report spends nearly all its time on charts. So only the first week gets one, which must agree with the
+    preset's default tests, called directly.
+    """
     from evidently import DataDefinition, Dataset, Report
-    from evidently.metrics.column_statistics import ValueDriftCalculation
+    from evidently.legacy.calculations.stattests import get_stattest
+    from evidently.legacy.core import ColumnType
     from evidently.presets import DataDriftPreset
 
-    ValueDriftCalculation._render = lambda *_: []  # Its charts take most of its time, and follow the verdict.
-
-    @functools.cache
-    def reference(names: tuple[str, ...]) -> Dataset:
-        categories = [name for name in names if name in stream.categories]
-        numbers = [name for name in names if name not in categories]
-        definition = DataDefinition(numerical_columns=numbers, categorical_columns=categories)
-        return Dataset.from_pandas(stream.history[list(names)], definition)
+    def has_drifted(week: pd.DataFrame, name: str) -> bool:
+        kind = ColumnType.Categorical if name in stream.categories else ColumnType.Numerical
+        sides = stream.history[name].dropna(), week[name].dropna()
+        return get_stattest(*sides, kind, None)(*sides, kind, None).drifted
 
     def drifted(week: pd.DataFrame, *names: str) -> set[str]:
-        current = Dataset.from_pandas(week[list(names)], reference(names).data_definition)
-        tests = Report([DataDriftPreset()], include_tests=True).run(current, reference(names)).dict()["tests"]
-        failed = [test["metric_config"]["params"] for test in tests if test["status"].value == "FAIL"]
-        named = {params["column"] for params in failed if "column" in params}
-        assert (len(failed) > len(named)) == (2 * len(named) >= len(names))  # This is its overall test.
-        return named
+        return {name for name in names if has_drifted(week, name)}
 
     ordinary = [drifted(week, *columns) for week in stream.weeks]
+    numbers = [name for name in columns if name not in stream.categories]
+    definition = DataDefinition(numerical_columns=numbers, categorical_columns=stream.categories)
+    tables = (Dataset.from_pandas(table[columns], definition) for table in (stream.weeks[0], stream.history))
+    tests = Report([DataDriftPreset()], include_tests=True).run(*tables).dict()["tests"]
+    failed = {t["metric_config"]["params"].get("column") for t in tests if t["status"].value == "FAIL"}
+    assert failed - {None} == ordinary[0]
+    assert (None in failed) == (2 * len(ordinary[0]) >= len(columns))  # This is its overall test.
 
     def judge(fault: Fault | None) -> Verdicts:
         named = ordinary
