@@ -31,6 +31,7 @@ from ._learned.networks import Encoder
 from ._learned.split import TrainingRows
 from ._learned.standardise import Scaling, Standardiser
 from ._methods.power import PowerEstimate
+from ._monitor.result import MonitorResult
 from ._report.findings import ColumnFinding, Evidence, PairFinding, Separation, ViewFinding
 from ._report.groups.findings import GroupFinding
 from ._scores.score import Score
@@ -41,7 +42,7 @@ from .integrations._batch_results import BatchResults
 _CLASSES = (
     *(BatchResults, CriticResult, PowerEstimate, Score, Seed),
     *(SparseColumn, SparseRows),
-    *(CopyingResult, RelativeResult),
+    *(CopyingResult, MonitorResult, RelativeResult),
     *(EffectSize, SamplingLaw, ToleranceResult),
     *(CompareResult, ColumnFinding, Evidence, PairFinding, Separation, ViewFinding),
     *(GroupsResult, GroupFinding),

@@ -16,7 +16,7 @@ from .methods import METHODS, run_comparison, run_kernel_test, takes
 from .reports import require_replaceable
 from .terminal import complain
 
-_EXIT_CODES = {"no difference found": 0, "differ": 1, "cannot tell": 4}
+EXIT_CODES = {"no difference found": 0, "differ": 1, "cannot tell": 4}
 
 
 def run_compare(options: argparse.Namespace) -> int:
@@ -55,7 +55,7 @@ def run_compare(options: argparse.Namespace) -> int:
     if options.report is not None and isinstance(result, CompareResult | GroupsResult):
         result.to_html(options.report)
         complain(f"wrote the report to {options.report}")
-    return _EXIT_CODES[result.verdict] if options.fail_on_difference else 0
+    return EXIT_CODES[result.verdict] if options.fail_on_difference else 0
 
 
 def _settings(options: argparse.Namespace) -> dict[str, Any]:
