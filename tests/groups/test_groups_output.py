@@ -52,7 +52,7 @@ def test_the_command_prints_and_writes_a_report(screen, capsys, tmp_path):
         (["--control", "placebo"], "--control: no row has 'placebo'"),
         (["--control", "control", "--values", "control", "lone"], "and no --values"),
         (["--method", "mmd_fuse"], "has 4 values: 'control', 'drug 10'"),
-        (["--weights", "WCOL"], "--weights is for two samples"),
+        (["--weights", "plate"], "--weights is for two samples"),
         (["--max-pairs", "1e6"], "--max-pairs is for two samples"),
         (["--values", "control", "drug 2", "--correction", "by"], "--correction is for many groups"),
     ],

@@ -10,10 +10,11 @@ import numpy as np
 
 from .._base.extras import is_instance, require
 from .._base.remarks import note
+from .._base.sparse import is_sparse
 from .._base.types import Array
 from .._engine.devices import open_runtime
 from .._features import Embedding, maps
-from .._features.raw_rows import RawRows, is_sparse, table_keys, with_columns
+from .._features.raw_rows import RawRows, table_keys, with_columns
 from .._tables.adapters import Source
 from .._units.serial import spread
 from .reading import positions
