@@ -63,10 +63,11 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(typename Source::Real) =
     moments_kernel(Bands bands, Source source, PlacedTerm of_l1, PlacedTerm of_l2) {
   using Real = typename Source::Real;
   const BandColumn own(bands);
-  for (uint32_t start = own.first_panel(); start < uint32_t(own.row_end); start += kRowsInFloat32) {
+  // Both loops share one counter, as there is no register to spare.
+  for (uint32_t first = own.first_panel(); first < uint32_t(own.row_end);) {
     float l1_totals[kMostMoments] = {}, l2_totals[kMostMoments] = {};
-    for (uint32_t first = start; first < smaller(start + kRowsInFloat32, uint32_t(own.row_end));
-         first += kPanelRows) {
+    const uint32_t stop = smaller(first + kRowsInFloat32, uint32_t(own.row_end));
+    for (; first < stop; first += kPanelRows) {
       Real l1[kPanelRows], l2[kPanelRows];
       if (of_l1.features == 0) {
         source.template measure<false, true, false>(bands, own, first, l1, l2);
