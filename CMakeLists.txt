@@ -85,6 +85,8 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 file(GLOB cpu_bindings CONFIGURE_DEPENDS csrc/bindings/cpu_*.cpp)
 pybind11_add_module(_cpu ${cpu_bindings})
+# pybind11's templates are slow to compile, so the bindings are one unit. Their private names must all differ.
+set_target_properties(_cpu PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(_cpu PRIVATE csrc)
 target_link_libraries(_cpu PRIVATE flashmmd_cpu)
 install(TARGETS _cpu DESTINATION flashmmd)

@@ -16,9 +16,9 @@ using namespace cpu;
 constexpr size_t kMostTerms = 1024;
 
 // (rate, weight)
-using TermTuples = std::vector<std::pair<Complex, Complex>>;
+using ExponentialTuples = std::vector<std::pair<Complex, Complex>>;
 
-std::vector<Exponential> to_terms(const TermTuples& tuples) {
+std::vector<Exponential> to_exponentials(const ExponentialTuples& tuples) {
   require(!tuples.empty() && tuples.size() <= kMostTerms, "term count out of range");
   std::vector<Exponential> terms;
   for (const auto& [rate, weight] : tuples) {
@@ -76,10 +76,10 @@ py::tuple nodes_of(const Runner&, const Array<double>& values, const Array<int64
 }
 
 py::tuple swept(const Runner& runner, const Array<double>& values, const Array<int64_t>& starts,
-                double panel_width, const TermTuples& tuples, const Array<double>& scores,
+                double panel_width, const ExponentialTuples& tuples, const Array<double>& scores,
                 const Array<uint64_t>& marks, const Array<int64_t>& marked) {
   const SortedColumn column = to_column(values, starts);
-  const auto terms = to_terms(tuples);
+  const auto terms = to_exponentials(tuples);
   const int64_t rows = column.starts[column.size], count = marked.size();
   require(count > 0 && all_below(marked, rows + 1) &&
               shape_of(marks) == Shape{ceil_div(count, kWalkLabellings), rows},
@@ -96,11 +96,11 @@ py::tuple swept(const Runner& runner, const Array<double>& values, const Array<i
 }
 
 Array<double> left_sums(const Runner& runner, const Array<double>& gaps, const Array<double>& masses,
-                        const TermTuples& tuples, bool from_origin) {
+                        const ExponentialTuples& tuples, bool from_origin) {
   const int64_t nodes = masses.size();
   require(gaps.ndim() == 1 && masses.ndim() == 1 && gaps.size() + 1 == nodes,
           "the gaps do not match the masses");
-  const auto terms = to_terms(tuples);
+  const auto terms = to_exponentials(tuples);
   Array<double> sums(nodes);
   double* out = sums.mutable_data();
   without_gil(

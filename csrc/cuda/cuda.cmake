@@ -64,8 +64,13 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 enable_language(CUDA)
 
 file(GLOB device_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cu)
-pybind11_add_module(_cuda csrc/bindings/cuda_module.cpp csrc/bindings/cuda_table.cpp ${device_sources})
-target_include_directories(_cuda PRIVATE csrc)
-target_compile_options(_cuda PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:-Wno-deprecated-gpu-targets;-Xcompiler=-Wall,-Wextra;-Xptxas=--warn-on-spills;-Xfatbin=-compress-all>")
+# The device code sees nothing of Python, so a compiler cache can share it between versions.
+add_library(flashmmd_cuda OBJECT ${device_sources})
+target_include_directories(flashmmd_cuda PUBLIC csrc)
+target_compile_options(flashmmd_cuda PRIVATE
+  -Wno-deprecated-gpu-targets -Xcompiler=-Wall,-Wextra -Xptxas=--warn-on-spills -Xfatbin=-compress-all)
+
+pybind11_add_module(_cuda csrc/bindings/cuda_module.cpp csrc/bindings/cuda_table.cpp)
+set_target_properties(_cuda PROPERTIES UNITY_BUILD ON)
+target_link_libraries(_cuda PRIVATE flashmmd_cuda)
 install(TARGETS _cuda DESTINATION flashmmd)
