@@ -10,6 +10,9 @@ fi
 
 step() { printf '\n== %s (%d s in)\n' "$1" "$SECONDS"; }
 
+# quietly COMMAND ...: shows its output only if it fails.
+quietly() { "$@" >"$scratch/output" 2>&1 || { cat "$scratch/output" && return 1; }; }
+
 fresh_environment() {
   python3 -m venv "$scratch/venv"
   source "$scratch/venv/bin/activate"
@@ -38,18 +41,37 @@ cuda_tools() {
   PATH="$PATH:$(python -c 'import nvidia.cu13 as cuda; print(cuda.__path__[0])')/bin"
 }
 
-# check_device_code CAPABILITY ...: the installed module has tensor-core code for each, uses no local memory
-# in its gram kernels, and does not need the driver to load.
+# check_device_code CAPABILITY ...: the installed module has code for just these, and the PTX of 9.0 for later
+# GPUs. It loads without the driver. Its hot kernels use no local memory, which is where registers spill, and the
+# two that multiply matrices use the tensor cores, except on Volta.
 check_device_code() {
-  local module
+  local module capability
   module=$(python -c 'import flashmmd._cuda as module; print(module.__file__)')
   if ldd "$module" | grep libcuda; then return 1; fi
+  diff <(printf 'sm_%s.cubin\n' "$@" | sort) <(cuobjdump --list-elf "$module" | grep -o 'sm_.*' | sort -u)
+  diff <(echo sm_90.ptx) <(cuobjdump --list-ptx "$module" | grep -o 'sm_.*' | sort -u)
   for capability in "$@"; do
-    cuobjdump -sass -arch "sm_$capability" "$module" | awk -v name="sm_$capability" '
-      /Function/ { hot = /planes_kernel|gram_kernel/ }
-      hot && /HMMA/ { products++ }
-      hot && /[ \t](LDL|STL)/ { spills++ }
-      END { printf "%s: %d HMMA, %d local accesses\n", name, products, spills; exit !products || spills }'
+    cuobjdump -sass -arch "sm_$capability" "$module" | awk -v capability="$capability" '
+      BEGIN { count = split("gram moments single_terms planes products", hot) }
+      /Function/ {
+        kernel = ""
+        # A mangled name has its length before it.
+        for (i in hot) if ($0 ~ "[0-9]" hot[i] "_kernel") { kernel = hot[i]; copies[kernel]++ }
+      }
+      /HMMA/ { products[kernel]++ }
+      /[ \t](LDL|STL)/ { spills[kernel]++ }
+      END {
+        for (i = 1; i <= count; i++) {
+          kernel = hot[i]
+          multiplies = capability >= 75 && kernel ~ /planes|products/
+          if (copies[kernel] && !spills[kernel] && (products[kernel] > 0) == multiplies) continue
+          printf "sm_%d: %s_kernel has %d copies, %d HMMA and %d local accesses\n", capability, kernel,
+            copies[kernel], products[kernel], spills[kernel]
+          failed = 1
+        }
+        if (!failed) printf "sm_%d: %d HMMA, no local access\n", capability, products["planes"] + products["products"]
+        exit failed
+      }'
   done
 }
 

@@ -25,7 +25,7 @@ def differences(names: set[str], patterns: set[str], allowed: tuple[str, ...] = 
 def sdist_faults(path: Path) -> list[str]:
     with tarfile.open(path) as archive:
         names = {member.name.partition("/")[2] for member in archive if member.isfile()}
-    return differences(names, tracked(*BUILD_INPUTS) | {"PKG-INFO"})
+    return differences(names, tracked(*BUILD_INPUTS, "CHANGELOG.md") | {"PKG-INFO"})
 
 
 def wheel_faults(path: Path) -> list[str]:
@@ -35,7 +35,9 @@ def wheel_faults(path: Path) -> list[str]:
     patterns |= {"flashmmd/py.typed", "flashmmd/_cpu.cp*"}
     patterns |= {f"flashmmd-*.dist-info/licenses/{name}" for name in tracked(*LICENCES)}
     if "linux" in path.name:
-        patterns |= {"flashmmd/_cuda.cp*", "flashmmd.libs/libgomp-*", "flashmmd-*.dist-info/sboms/*"}
+        patterns |= {"flashmmd.libs/libgomp-*"}
+        if "x86_64" in path.name:
+            patterns |= {"flashmmd/_cuda.cp*"}
     # On Windows, delvewheel adds the C++ runtime.
     return differences(names, patterns, allowed=("flashmmd-*.dist-info/*", "flashmmd.libs/msvcp*"))
 
