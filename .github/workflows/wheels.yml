@@ -1,4 +1,5 @@
 # Builds and tests the sdist and every wheel. Only a pushed tag publishes them.
+# It has never run. .ci/wheels makes the Linux wheels without it, so keep the two in step.
 name: wheels
 
 on:
@@ -42,8 +43,10 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - if: runner.os == 'Linux'
-        run: $CONDA/bin/conda create -y -p build/cuda --override-channels -c conda-forge cuda-nvcc-impl=12.9 cuda-cudart-static=12.9
+      - if: runner.os == 'Linux' && runner.arch == 'X64'
+        run: >-
+          $CONDA/bin/conda create -y -p build/cuda --override-channels -c conda-forge
+          cuda-version=12.9 cuda-nvcc-impl cuda-nvcc-tools cuda-cudart-static
       - run: pip install "cibuildwheel==4.4.*"
       - run: cibuildwheel --output-dir dist
       - run: python .github/check_dist.py dist
