@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._base.extras import require
@@ -80,7 +79,7 @@ class CompareResult(TestResult):
                     "A pickled or copied result does not keep its features map. Run compare again, or call "
                     "witness() without points for the samples' own rows."
                 )
-            return self._witness.at(self._embedding.at(points, runtime), runtime)
+            return self._witness.at(self._witness.rows.scaled(self._embedding.at(points, runtime)), runtime)
 
     def plot(self, kind: str | None = None, *, ax: Any = None) -> "Figure":
         """Draw an overview, or the kind "null", "scales", "columns", "pairs", "witness" or "images"."""
@@ -95,12 +94,9 @@ class CompareResult(TestResult):
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """Write a self-contained report to `path`, or without one return it."""
         from .._report.page import report_html
+        from .._report.scaffold import deliver
 
-        page = report_html(self._findings())
-        if path is None:
-            return page
-        Path(path).write_text(page, encoding="utf-8")
-        return None
+        return deliver(report_html(self._findings()), path)
 
     def __str__(self) -> str:
         body = "\n\n".join([self._summary(), *printed_paragraphs(self._findings())])

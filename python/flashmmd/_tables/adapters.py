@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._base.extras import is_instance
+from .._base.gpu import host_items
 from .._base.types import Ints
 from .cells import Cells, UnusableCells, empty, from_codes, from_numpy, from_objects, from_ticks
 from .deferred import DeferredColumn
@@ -160,8 +161,8 @@ def _read(column: Any) -> Cells:
     if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
         return read_arrow(column)
     if isinstance(column, Sequence):
-        return from_objects(column)
-    return from_numpy(np.asanyarray(column))
+        return from_objects(host_items(column))
+    return from_numpy(np.asanyarray(host_items(column)))
 
 
 def _read_pandas(series: Any) -> Cells:
@@ -218,8 +219,12 @@ def read_arrow(array: Any) -> Cells:
     types, dtype = arrow.types, array.type
     if array.null_count == len(array):
         return empty(len(array))
+    if getattr(dtype, "extension_name", None) == "pandas.period":
+        return _read_pandas(array.to_pandas())
     if isinstance(array, arrow.ChunkedArray):
-        # Plain strings may outgrow their 32-bit offsets when they are joined.
+        # When they are joined, plain strings may outgrow their offsets, and categories their codes.
+        if types.is_dictionary(dtype):
+            array = array.cast(arrow.dictionary(arrow.int32(), dtype.value_type))
         array = (array.cast(arrow.large_string()) if types.is_string(dtype) else array).combine_chunks()
     if types.is_string(dtype) or types.is_large_string(dtype):
         array = array.dictionary_encode()
