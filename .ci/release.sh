@@ -27,6 +27,15 @@ release_tools() {
 # python_for PROCESSOR VERSION: fetches that CPython into $cache/PROCESSOR-VERSION.
 python_for() { conda_forge "$cache/$1-$2" --platform "linux-${1#x86_}" "python=$2" libstdcxx; }
 
+# use_compiler PROCESSOR: later builds use that GCC, through the cache.
+use_compiler() {
+  export PATH=$tools/bin:$PATH CXX=$tools/bin/$1-conda-linux-gnu-g++ SKBUILD_BUILD_DIR=build
+  export CMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$scratch
+  # The oldest systems' libstdc++ is too old for this GCC, so each module holds a private copy.
+  export LDFLAGS="-static-libstdc++ -Wl,--exclude-libs,ALL"
+  export CMAKE_ARGS="-DFLASHMMD_WERROR=ON -DCMAKE_REQUIRE_FIND_PACKAGE_OpenMP=ON"
+}
+
 # use_cuda VERSION: later builds use that toolkit.
 use_cuda() {
   export CUDA_HOME=$cache/cuda-$1
@@ -34,10 +43,11 @@ use_cuda() {
   export CUDACXX=$CUDA_HOME/bin/nvcc PATH=$CUDA_HOME/bin:$PATH
 }
 
-# build_sdist FOLDER: writes the sdist there, and unpacks it for build_wheel.
+# build_sdist FOLDER: writes the sdist there, and unpacks it into $scratch/source.
 build_sdist() {
   uv build --sdist --no-create-gitignore --out-dir "$1"
-  mkdir -p "$scratch/source"
+  rm -rf "$scratch/source"
+  mkdir "$scratch/source"
   tar -xf "$1"/flashmmd-*.tar.gz --strip-components 1 -C "$scratch/source"
 }
 
@@ -49,11 +59,7 @@ build_wheel() (
   # An isolated build would find pybind11 at a new path each time, and miss the cache.
   uv pip install --python "$python" scikit-build-core pybind11 auditwheel
 
-  export PATH=$tools/bin:$PATH CXX=$tools/bin/$processor-conda-linux-gnu-g++
-  export CMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$scratch
-  # The oldest systems' libstdc++ is too old for this GCC, so each module holds a private copy.
-  export LDFLAGS="-static-libstdc++ -Wl,--exclude-libs,ALL"
-  export CMAKE_ARGS="-DFLASHMMD_WERROR=ON -DCMAKE_REQUIRE_FIND_PACKAGE_OpenMP=ON"
+  use_compiler "$processor"
   if [ "$processor" = x86_64 ]; then
     CMAKE_ARGS+=" -DFLASHMMD_CUDA=ON"
   else
@@ -64,7 +70,7 @@ build_wheel() (
 
   cd "$scratch/source"
   rm -rf build
-  quietly "$tools/bin/uv" build --wheel --no-build-isolation --python "$python" -C build-dir=build --out-dir build/wheel
+  quietly "$tools/bin/uv" build --wheel --no-build-isolation --python "$python" --out-dir build/wheel
   LD_LIBRARY_PATH= AUDITWHEEL_LD_LIBRARY_PATH=$(dirname "$(realpath "$("$CXX" -print-file-name=libgomp.so)")") \
     quietly "$python" -m auditwheel repair --plat "manylinux_2_28_$processor" --only-plat --wheel-dir "$folder" build/wheel/*.whl
 )

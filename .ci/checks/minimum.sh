@@ -20,7 +20,10 @@ PYTHON
   python_for x86_64 "$oldest"
   "$cache/x86_64-$oldest/bin/python" -m venv --without-pip "$work/venv"
   source "$work/venv/bin/activate"
-  CMAKE_ARGS=-DFLASHMMD_CUDA=OFF uv pip install --requirements "$work/pins" --build-constraints "$work/pins" ".[test]"
+  build_sdist "$work"
+  use_compiler x86_64
+  CMAKE_ARGS+=" -DFLASHMMD_CUDA=OFF"
+  uv pip install --requirements "$work/pins" --build-constraints "$work/pins" "$scratch/source[test]"
   flashmmd config
   pytest -q
 )
