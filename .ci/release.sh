@@ -57,7 +57,7 @@ build_wheel() (
   python_for x86_64 "$version"
   python_for "$processor" "$version"
   # An isolated build would find pybind11 at a new path each time, and miss the cache.
-  uv pip install --python "$python" scikit-build-core pybind11 auditwheel
+  uv pip install --python "$python" scikit-build-core pybind11 auditwheel wheel
 
   use_compiler "$processor"
   if [ "$processor" = x86_64 ]; then
@@ -65,12 +65,17 @@ build_wheel() (
   else
     # The native Python runs the build, with the headers and file names of the other.
     CMAKE_ARGS+=" -DFLASHMMD_CUDA=OFF -DPython_INCLUDE_DIR=$cache/$processor-$version/include/python$version"
-    export _PYTHON_HOST_PLATFORM=linux-$processor SETUPTOOLS_EXT_SUFFIX=.cpython-${version/./}-$processor-linux-gnu.so
+    CMAKE_ARGS+=" -DPYTHON_MODULE_EXTENSION=.cpython-${version/./}-$processor-linux-gnu.so"
+    export _PYTHON_HOST_PLATFORM=linux-$processor
   fi
 
   cd "$scratch/source"
   rm -rf build
   quietly "$tools/bin/uv" build --wheel --no-build-isolation --python "$python" --out-dir build/wheel
-  LD_LIBRARY_PATH= AUDITWHEEL_LD_LIBRARY_PATH=$(dirname "$(realpath "$("$CXX" -print-file-name=libgomp.so)")") \
-    quietly "$python" -m auditwheel repair --plat "manylinux_2_28_$processor" --only-plat --wheel-dir "$folder" build/wheel/*.whl
+  quietly "$python" -m auditwheel repair --wheel-dir "$folder" build/wheel/*.whl \
+    --ldpaths "$(dirname "$(realpath "$("$CXX" -print-file-name=libgomp.so)")")"
+  # auditwheel cannot be asked for another processor's tag. It names the oldest glibc that would do.
+  local wheel=("$folder"/*.whl)
+  [[ $wheel =~ manylinux_2_(1[0-9]|2[0-8])_ ]] || { echo "$wheel needs more than manylinux_2_28." >&2 && return 1; }
+  quietly "$python" -m wheel tags --remove --platform-tag "manylinux_2_28_$processor" "$wheel"
 )
