@@ -25,5 +25,6 @@ PYTHON
   CMAKE_ARGS+=" -DFLASHMMD_CUDA=OFF"
   uv pip install --requirements "$work/pins" --build-constraints "$work/pins" "$scratch/source[test]"
   flashmmd config
-  pytest -q
+  # The old libraries call what their newer dependencies have since deprecated.
+  pytest -q -W ignore::DeprecationWarning
 )

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
 
 
 def opened(name):
+    pytest.importorskip("numpy", minversion="2")  # NumPy 1 cannot open the arrays that NumPy 2 pickled.
     if name.startswith("torch"):
         pytest.importorskip("torch")
     return pickle.loads(VERSION_1[name][0])
@@ -52,6 +53,7 @@ def test_version_1_learns_what_was_permuted():
 
 
 def test_version_1_opens_before_anything_is_imported(tmp_path):
+    pytest.importorskip("numpy", minversion="2")
     (tmp_path / "ctt").write_bytes(VERSION_1["ctt"][0])
     code = "import pickle; print(pickle.load(open('ctt', 'rb')).pvalue)"
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)
