@@ -10,7 +10,7 @@ import pytest
 
 import flashmmd as fm
 from flashmmd._cli import main
-from flashmmd._cli.reports import require_replaceable
+from flashmmd._report.replacing import require_replaceable
 from support import linux_only
 
 # These are the two ends of a report of version 0.1.

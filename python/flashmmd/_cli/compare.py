@@ -8,12 +8,12 @@ from typing import Any
 from .._base.checks import significance_level
 from .._compare.result import CompareResult
 from .._groups.result import GroupsResult
+from .._report.replacing import require_replaceable
 from .._stats.result import TestResult
 from .arguments import request_of
 from .files.load import load
 from .groups import run_groups
 from .methods import METHODS, run_comparison, run_kernel_test, takes
-from .reports import require_replaceable
 from .terminal import complain
 
 EXIT_CODES = {"no difference found": 0, "differ": 1, "cannot tell": 4}

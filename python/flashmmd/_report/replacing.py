@@ -1,4 +1,4 @@
-"""Checks, before any work, that a report may be written where `--report` says."""
+"""Checks that a report may be written to a path, so that it replaces nothing else."""
 
 import os
 import re
@@ -13,14 +13,14 @@ _REPORT = re.compile(
 _MOST_BYTES = 1 << 24  # No report of version 0.1 is longer.
 
 
-def require_replaceable(path: str) -> None:
+def require_replaceable(path: str | os.PathLike[str]) -> None:
     """Raise ValueError unless `path` can be written, and is new, empty, a device or one of our reports."""
     try:
         if os.path.isfile(path) or os.path.isdir(path):
             with open(path, "r+b") as file:
                 if (start := file.read(_MOST_BYTES)) and not _REPORT.match(start):
                     raise ValueError(
-                        f"--report would overwrite {path}, which is not a report. Choose another name, or "
+                        f"The report would overwrite {path}, which is not a report. Choose another name, or "
                         "remove the file first."
                     )
         elif os.path.exists(path):
