@@ -111,6 +111,59 @@ def test_the_historys_decimal_comma_settles_a_window_that_shows_none(command):
     )
 
 
+def test_the_option_for_the_decimal_mark_is_remembered(command):
+    grams = np.random.default_rng(0).integers(100, 999, 600)
+    Path("history.csv").write_text("grams\n" + "".join(map("1.{}\n".format, grams)))
+    Path("new.csv").write_text("grams\n" + "".join(map("1.{}\n".format, grams[:30])))
+    command("fit history.csv --window 20 --out m")
+    command("fit history.csv --window 30 --decimal comma --out m --replace")
+    assert "holds these very cells" in command("check m new.csv")
+
+
+def test_units_in_the_cells(command):
+    weights = np.random.default_rng(0).normal(70, 9, 600)
+    for name, unit, values in (
+        ("history", "kg", weights),
+        ("stuck", "kg", [70] * 30),
+        ("lb", "lb", weights[:30]),
+    ):
+        Path(name).write_text("weight,box\n" + "".join(f"{value:.1f} {unit},1\n" for value in values))
+    command("fit history --window 30 --out m")
+    assert "weight (stuck): 70 in 100%" in command("check m stuck")
+    for words in ("check m lb", "accept m lb", "fit history lb --out n"):
+        assert "'weight' is in kg in the history, but in lb in lb" in command(words, 2)
+
+
+@pytest.mark.slow
+def test_spreadsheets_and_folders_of_parquet_files(command, fitted):
+    pytest.importorskip("openpyxl")
+    table = day(100)
+    expected = fm.Monitor.load("m").check(table).column_scores
+    table.to_excel("week.xlsx", index=False)
+    table.to_parquet("week", partition_cols=["payment"])
+    for name in ("week.xlsx", "week/"):
+        assert command(f"check m {name} --json")["column_scores"] == pytest.approx(expected, abs=1e-4)
+    table.drop(columns="at").to_parquet("timeless", partition_cols=["payment"])
+    command("fit history.csv --window 60 --out n")
+    assert command("check n timeless/ --json")["name"] == "timeless"
+
+
+@pytest.mark.slow
+def test_annotated_and_sparse_files(command):
+    anndata, sparse = map(pytest.importorskip, ("anndata", "scipy.sparse"))
+    rows = np.random.default_rng(0).poisson([0.2, 1, 5], (600, 3)).astype(float)
+    for name, cells, genes in (("history", rows, "abc"), ("new", rows[:30, ::-1], "cba")):
+        obs, var = (
+            pd.DataFrame(index=pd.Index(map(str, k), dtype=object)) for k in (range(len(cells)), genes)
+        )
+        anndata.AnnData(sparse.csr_matrix(cells), obs, var).write_h5ad(f"{name}.h5ad")
+        sparse.save_npz(name, sparse.csr_matrix(cells))
+    assert "Watching 'a', 'b', 'c'." in command("fit history.h5ad --window 30 --out m")
+    assert "holds these very cells" in command("check m new.h5ad")
+    command("fit history.npz --window 30 --out n")
+    assert "is unusual" in command("check n new.npz")
+
+
 def test_arrays(command):
     rows = np.random.default_rng(0).normal(size=(1050, 3))
     np.savez("history.npz", rows=rows[:1000], other=rows)
@@ -132,7 +185,10 @@ def test_arrays(command):
         ("check history.csv m", "not a monitor's file"),
         ("check n more.csv", "There is no monitor at"),
         ("check m", "required: FILE"),
-        ("report m m", "would overwrite the monitor"),
+        ("fit history.csv --window 60 --out m", "holds another monitor"),
+        ("fit history.csv --window 60 --out history.csv --replace", "not a monitor's file"),
+        ("report m m", "which is not a report"),
+        ("report m history.csv", "which is not a report"),
         ("report m no/folder", "Cannot write the report"),
     ],
 )

@@ -50,12 +50,17 @@ def test_two_copies_lose_none_of_each_others_windows(monitor, path):
 
 def test_a_new_fit_replaces_the_history_and_leaves_the_old_log_in_the_file(monitor, path):
     monitor.check(orders(100))
-    fm.Monitor.fit([orders(seed) for seed in range(19)]).save(path)
+    refit, before = fm.Monitor.fit([orders(seed) for seed in range(19)]), path.read_bytes()
+    with pytest.raises(FileExistsError, match="holds another monitor"):
+        refit.save(path)
+    assert path.read_bytes() == before
+    refit.save(path, replace=True)
     assert (len(contents(path)[0]), contents(path)[1], len(monitor.log)) == (19, [], 1)
     with pytest.raises(ValueError, match="now holds another fit"):
         monitor.accept(orders(101))
 
 
+@pytest.mark.slow
 def test_the_size_does_not_grow_with_the_rows(tmp_path):
     rng = np.random.default_rng(0)
     for rows in (100, 5000):
@@ -99,8 +104,19 @@ def test_other_files_are_neither_read_nor_replaced(monitor, path, tmp_path):
         assert (tmp_path / name).read_bytes() == before
     with pytest.raises(FileNotFoundError, match="no monitor at"):
         fm.Monitor.load(tmp_path / "absent")
-    with pytest.raises(ValueError, match="would overwrite the monitor"):
-        monitor.to_html(path)
+
+
+def test_a_report_replaces_only_a_report(monitor, path, tmp_path):
+    (tmp_path / "table").write_text("a,b\n")
+    for other in (path, tmp_path / "table"):
+        before = other.read_bytes()
+        with pytest.raises(ValueError, match="which is not a report"):
+            monitor.to_html(other)
+        assert other.read_bytes() == before
+    monitor.to_html(page := tmp_path / "page")
+    monitor.check(orders(100))
+    monitor.to_html(page)
+    assert page.read_bytes() == monitor.to_html().encode()
 
 
 def test_checks_and_acceptances_at_once_are_each_recorded_once(path):
@@ -159,6 +175,7 @@ assert [os.wait()[1] for _ in range(4)] == [0] * 4
 
 
 @linux_only
+@pytest.mark.slow
 @pytest.mark.process
 def test_a_full_disk_or_a_kill_in_the_middle_of_a_write_loses_nothing(monitor, path):
     """A limit on files' size refuses a write as a full disk does or, by its signal, kills the writer."""
@@ -171,7 +188,7 @@ before, size, refit = contents(), os.path.getsize(path), fm.Monitor.fit([orders(
 actions = {
     "check": lambda: fm.Monitor.load(path).check(orders(101), name="n" * 9000),
     "accept": lambda: fm.Monitor.load(path).accept(orders(101), name="n" * 9000),
-    "fit": lambda: refit.save(path),
+    "fit": lambda: refit.save(path, replace=True),
 }
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 for name, action in actions.items():

@@ -185,3 +185,42 @@ def test_a_column_of_vectors_is_watched_by_element():
     assert list(at_fault(monitor.check({"v": list(rows[2000:] + np.array([0, 3, 0]))}))) == ["v[1]"]
     with pytest.raises(ValueError, match="vectors of length 3"):
         monitor.check({"v": rows[:, :2]})
+
+
+def test_a_unit_in_the_cells_must_stay_and_may_be_stuck():
+    weights = np.random.default_rng(0).normal(70, 9, 600)
+    monitor = fm.Monitor.fit({"weight": [f"{weight:.1f} kg" for weight in weights]}, window=30)
+    assert at_fault(monitor.check({"weight": ["70 kg"] * 30})) == {"weight": "repeats"}
+    with pytest.raises(ValueError, match="in kg in the history, but in lb in the window"):
+        monitor.check({"weight": [f"{weight:.1f} lb" for weight in weights[:30]]})
+
+
+def test_a_stuck_duration_is_no_time_of_day():
+    seconds = np.random.default_rng(0).integers(60, 900, 600).astype("m8[s]")
+    result = fm.Monitor.fit({"lap": seconds}, window=30).check({"lap": ["0:01:30"] * 30})
+    assert at_fault(result) == {"lap": "repeats"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("features", [None, lambda rows: rows @ np.array([[1, 0], [2, 1], [3, 0.5]])])
+def test_an_anndatas_variables_are_matched_by_name(features):
+    anndata, sparse = map(pytest.importorskip, ("anndata", "scipy.sparse"))
+    rows = np.random.default_rng(0).poisson([0.2, 1, 5], (630, 3)).astype(float)
+    cells = anndata.AnnData(sparse.csr_matrix(rows), var=pd.DataFrame(index=list("abc")))
+    monitor = fm.Monitor.fit(cells[:600], window=30, features=features)
+    expected = fm.Monitor.fit(rows[:600], window=30, features=features).check(rows[600:])
+    np.testing.assert_allclose(monitor.check(cells[600:, ::-1]).column_scores, expected.column_scores)
+    with pytest.raises(ValueError, match="it lacks 'c'"):
+        monitor.check(cells[600:, :2])
+
+
+@pytest.mark.slow
+def test_a_few_columns_of_a_huge_sparse_matrix():
+    sparse = pytest.importorskip("scipy.sparse")
+    few = sparse.random(40_000, 2, 0.3, random_state=0)
+    rows = sparse.hstack([few, sparse.csr_matrix((40_000, 10_000))], format="csr")
+    found, expected = (
+        fm.Monitor.fit(r[:38_000], window=2000, columns=[0, 1]).check(r[38_000:])
+        for r in (rows, few.toarray())
+    )
+    np.testing.assert_array_equal(found.column_scores, expected.column_scores)

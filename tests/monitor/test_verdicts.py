@@ -86,6 +86,20 @@ def test_a_window_is_judged_against_its_own_season():
     assert list(at_fault(monitor.check(week(75, error=10)))) == ["heat"]  # That heat is usual in spring.
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_passing_a_limit_is_an_alarm_but_a_record_is_not(sign):
+    rng = np.random.default_rng(0)
+    wander = np.repeat(rng.uniform(40, 80, 40), 100) + rng.normal(0, 15, 4000)
+    limited = fm.Monitor.fit({"humidity": sign * wander.clip(max=100)}, window=100)
+    usual = rng.normal(75, 15, 100).clip(max=100)
+    assert not limited.check({"humidity": sign * usual}).reject
+    result = limited.check({"humidity": sign * np.where(usual > 92, usual + 9, usual)})
+    assert at_fault(result) == {"humidity": "new values"}
+    free = fm.Monitor.fit({"humidity": sign * wander}, window=100)
+    records = np.append(usual[8:], wander.max() + rng.uniform(1, 9, 8))
+    assert free.check({"humidity": sign * records}).columns[0].aspect != "new values"
+
+
 @pytest.mark.parametrize(("streams", "low", "high"), [(3, 0, 0.16), slow(60, 0.025, 0.07)])
 def test_the_level_holds_for_windows_of_any_size(streams, low, high):
     rng, alarms = np.random.default_rng(0), []

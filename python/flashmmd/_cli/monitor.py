@@ -38,7 +38,8 @@ def add_monitor_arguments(parser: argparse.ArgumentParser) -> None:
     fit = command("fit", _fit, "learn from a history, and write the monitor's file")
     add = fit.add_argument
     add("files", nargs="+", metavar="HISTORY", help="one file to cut with --window, or one for each window")
-    add("--out", required=True, metavar="PATH", help="the file to write; it may replace only a monitor")
+    add("--out", required=True, metavar="PATH", help="the monitor's file, which must be new")
+    add("--replace", action="store_true", help="let it replace an earlier monitor, whose history is lost")
     add("--window", type=_window, metavar="N", help="rows, or with --time a period such as 6h, 7D or 1M")
     add("--time", metavar="COLUMN", help="a column of dates, which orders and names the windows")
     add("--alpha", type=float, default=0.05, help="the share of false alarms to allow (default: 0.05)")
@@ -89,7 +90,8 @@ def _fit(options: argparse.Namespace) -> None:
         requests = [replace(request, columns=[*request.columns, options.time]) for request in requests]
     loaded = list(map(load, requests))
     habits = Habits(requests[0].decimal, options.day_first, options.encoding)  # type: ignore[arg-type]
-    habits = habits.completed([text for each in loaded for text in each.notes])
+    for path, each in zip(paths, loaded, strict=True):
+        habits = habits.completed(each.style, path)
     if len(paths) > 1 and habits.decimal == ",":  # A file with only cells like 1.250 took them for decimals.
         loaded = [load(_with_habits(request, habits)) for request in requests]
     first, is_list = loaded[0], len(paths) > 1
@@ -99,7 +101,7 @@ def _fit(options: argparse.Namespace) -> None:
     with collecting():
         note(*(text for each in loaded for text in each.notes))
         monitor = Monitor(*fit_state([each.x for each in loaded] if is_list else first.x, fitting))
-    monitor.save(options.out)
+    monitor.save(options.out, replace=options.replace)
     outcome = {name: getattr(monitor, name) for name in ("windows", "columns", "threshold", "notes")}
     _show(
         options,
@@ -114,7 +116,10 @@ def _fit(options: argparse.Namespace) -> None:
 def _with_habits(request: Request, habits: Habits) -> Request:
     """Return the request with the history's habits wherever no option was given."""
     return replace(
-        request, **{name: how for name, how in vars(habits).items() if getattr(request, name) is None}
+        request,
+        decimal=request.decimal or habits.decimal,
+        day_first=habits.day_first if request.day_first is None else request.day_first,
+        encoding=request.encoding or habits.encoding,
     )
 
 
@@ -129,6 +134,7 @@ def _monitor_and_window(options: argparse.Namespace) -> tuple[Monitor, Loaded, s
         categorical=[
             field.name for field in settings.fields if field.is_category and field.name == field.source
         ],
+        expected={field.name: field.content for field in settings.fields},
     )
     try:
         loaded = load(request)
@@ -136,8 +142,10 @@ def _monitor_and_window(options: argparse.Namespace) -> tuple[Monitor, Loaded, s
         # These messages name options that only `fit` has.
         message = re.sub(r"^--columns: (.*)", r"The history has other columns: \1", str(error))
         raise ValueError(message.replace(", or name the column in --categorical or --drop", "")) from None
-    name = options.name if options.name or settings.time is not None else os.path.basename(options.file)
-    return monitor, loaded, name
+    settings.habits.require_same_units(loaded.style, options.file)
+    if options.name or settings.time is not None or options.file == "-":
+        return monitor, loaded, options.name
+    return monitor, loaded, os.path.basename(os.path.abspath(options.file))
 
 
 def _check(options: argparse.Namespace) -> int:

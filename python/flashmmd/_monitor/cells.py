@@ -3,7 +3,7 @@
 import decimal
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -15,8 +15,8 @@ from .._tables.cells import Cells, empty, from_codes
 from .._tables.spelling import plain_form
 from .._tables.summary import quote_level
 from .._tables.table import Column
-from .._tables.text.request import Request
-from .._tables.text.spellings import MISSING_VALUE, is_value
+from .._tables.text.request import Request, Style, name_key
+from .._tables.text.spellings import MISSING_VALUE, is_value, singular
 from .._tables.text_values import read_text
 
 Content: TypeAlias = Literal["number", "category", "date", "time of day", "duration"]
@@ -26,26 +26,41 @@ _PLURALS = {"category": "text", "time of day": "times of day"}
 
 @dataclass(frozen=True)
 class Habits:
-    """How the history's text was written. This settles what a later window leaves ambiguous."""
+    """How the history's text was written. These attributes' names are part of the stored format."""
 
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     encoding: str | None = None
+    units: tuple[tuple[str, str], ...] = ()  # Each is a column's name and its unit, as in "70 kg".
 
-    def completed(self, notes: Sequence[str]) -> "Habits":
-        """Return the habits with the gaps filled from the notes that reading the history left."""
-        text, mark, day_first = " ".join(notes), self.decimal, self.day_first
-        if "read with decimal commas" in text:
-            mark = ","
-        elif "read with thousands separators" in text:
-            mark = "."
-        if order := re.search(r"read as dates with the (day|month) first", text):
-            day_first = order[1] == "day"
-        return replace(self, decimal=mark, day_first=day_first)
+    def require_same_units(self, style: Style, label: str) -> None:
+        """Refuse text that names another unit than the history's, as its numbers alone may look usual."""
+        known = {name_key(name): unit for name, unit in self.units}
+        for name, unit in style.units.items():
+            if singular(usual := known.get(name_key(name), unit)) != singular(unit):
+                raise ValueError(
+                    f"Column {name!r} is in {usual} in the history, but in {unit} in {label}. Convert it, or "
+                    "fit a new monitor."
+                )
+
+    def completed(self, style: Style, label: str) -> "Habits":
+        """Return the habits with what reading a part of the history has shown."""
+        self.require_same_units(style, label)
+        # A comma prevails, as a file with only cells like 1.250 is taken to have points.
+        marks = {self.decimal, *style.decimal_marks}
+        return Habits(
+            "," if "," in marks else "." if "." in marks else None,
+            self.day_first if style.day_first is None else style.day_first,
+            self.encoding,
+            tuple((style.units | dict(self.units)).items()),
+        )
 
 
 def plain_level(level: str) -> str:
-    """Return what all spellings of a level share, or "" for a missing cell. "007" and 7.0 are alike."""
+    """Return what all spellings of a level share, or "" for a missing cell. "007" and 7.0 are alike.
+
+    Stored monitors have hashed these forms, so they must never change. tests/stored checks that.
+    """
     form = plain_form(level)
     return f"{decimal.Decimal(form).normalize(decimal.Context(48)):f}" if _NUMERAL.fullmatch(form) else form
 
@@ -88,12 +103,12 @@ def _joined_levels(parts: Sequence[Cells]) -> Cells:
     return from_codes(np.concatenate(codes), labels, is_text)
 
 
-def history_column(name: str, parts: Sequence[Cells]) -> Column:
+def history_column(name: str, parts: Sequence[Cells], style: Style) -> Column:
     """Return a column of the whole history. Its parts may differ in type, as each file's are guessed anew."""
     families = {cells.family for cells in parts} - {"empty"}
     if "category" in families:
         parts = [_joined_levels(parts)]
-        if typed := read_text(name, parts[0], empty(0), ("the history", "")):
+        if typed := read_text(name, parts[0], empty(0), ("the history", ""), style):
             parts = [typed[0]]
             note(*typed[2])
         families = {parts[0].family}
@@ -115,7 +130,7 @@ def window_column(name: str, content: Content, cells: Cells, habits: Habits) -> 
         cells = _as_levels(cells)
         return Column(name, "category", cells.values, cells.levels)
     if cells.family == "category":
-        cells = _parsed(name, cells, habits)
+        cells = _parsed(name, content, cells, habits)
     if _content(cells) not in (content, "empty"):
         words = [level for level in cells.levels if not is_value(level)]
         example = f", such as {quote_level(words[0])}" if words else ""
@@ -126,7 +141,7 @@ def window_column(name: str, content: Content, cells: Cells, habits: Habits) -> 
     return _measurement(name, content, [cells])
 
 
-def _parsed(name: str, cells: Cells, habits: Habits) -> Cells:
+def _parsed(name: str, content: Content, cells: Cells, habits: Habits) -> Cells:
     """Return text as the numbers or dates that it spells, or as it is if it spells none."""
     if all(level.strip().lower() in MISSING_VALUE for level in cells.levels):
         return empty(len(cells.values))
@@ -139,10 +154,13 @@ def _parsed(name: str, cells: Cells, habits: Habits) -> Cells:
     codes = arrow.array(np.nan_to_num(cells.values).astype(np.int64), mask=np.isnan(cells.values))
     texts = arrow.array(cells.levels, arrow.large_string()).take(codes)
     sheet = Sheet("the window", [name], [texts], named=True, has_text_in_memory=True)
-    request = Request(paths=[sheet.path], decimal=habits.decimal, day_first=habits.day_first)
+    request = Request(
+        paths=[sheet.path], decimal=habits.decimal, day_first=habits.day_first, expected={name: content}
+    )
     try:
         note(*assign_types([sheet], [name], (), request))
     except UnclearCell as error:
         cause = str(error).rpartition(". ")[0]
         raise ValueError(f"In {cause}. Convert the column to numbers or dates, as in the history.") from None
+    habits.require_same_units(sheet.style, sheet.path)
     return read_arrow(sheet.columns[0])

@@ -35,8 +35,9 @@ class Ruler:
         self._weights = _LEVEL_WEIGHT / np.sqrt(layout.split(self._mean).shares + _RARE_SHARE)
         self._may_be_new = np.ones(layout.starts[-1], np.bool_)
         for at, field in enumerate(layout.fields):
-            if field.deviation:  # A record high is no news, but a value far beyond all others is.
-                self._may_be_new[layout.slots_of(at)][1:-1] = False
+            if field.limits:
+                low, high = np.searchsorted(field.edges, field.limits)
+                self._may_be_new[layout.slots_of(at)][low + 1 : high + 1] = False
         self._links_columns = np.not_equal(*layout.owners[layout.pairs])
 
     @staticmethod

@@ -15,9 +15,10 @@ from .._base.types import Array
 from .._engine.devices import open_runtime
 from .._features import Embedding, maps
 from .._features.raw_rows import RawRows, table_keys, with_columns
+from .._rows.annotated import annotated_matrix, is_annotated
 from .._tables.adapters import Source
 from .._units.serial import spread
-from .reading import positions
+from .reading import as_source, positions
 
 _PROBE_ROWS = 8  # This many rows tell two maps apart, and add little to the file.
 _TOLERANCE = 1e-3  # A feature may move by this share of its size, as it does on another device.
@@ -99,7 +100,10 @@ def embedded(features: Any, rows: Any) -> Array:
 
 
 def selected(table: Any, label: str, names: Sequence[str], ignored: Sequence[str] | None) -> Any:
-    """Return the table with only these columns, in this order."""
+    """Return the table with only these columns, in this order. An AnnData gives its matrix."""
+    if is_annotated(table):
+        places = positions(as_source(table, label), names, ignored)
+        return annotated_matrix(table if places == list(range(table.shape[1])) else table[:, places], label)
     keys = table_keys(table, label)
     return with_columns(table, [keys[at] for at in positions(Source.of(table, label), names, ignored)])
 

@@ -18,6 +18,8 @@ _QUANTILES = 24  # This many slots hold equal shares of the history, and resolve
 _EVEN_EDGES = 32  # These are evenly spaced over twice its range, and show how far a column has moved.
 _TAIL = 0.001  # That range leaves out this share at each end, as one wild cell would stretch it.
 _SORTED_VALUES = 100_000  # This many values place the edges well enough.
+_LIMIT_SHARE = 0.1  # An extreme that this share of the windows reach exactly is a limit, and no mere record.
+_LIMIT_WINDOWS = 4  # Fewer windows than this may reach it by chance.
 _FEW_VALUES = 16  # Numbers with no more values than this may be codes, so each value gets a slot.
 _MOST_LEVELS = 192  # A category with more levels keeps none by name, which bounds the file's size.
 _SPARE_SLOTS = 64  # The levels without a name are hashed to this many slots, or the more where none has one.
@@ -36,6 +38,7 @@ class Field:
     content: Content
     edges: tuple[float, ...] = ()  # Numbers and times have a slot on each side of these.
     deviation: float = 0.0  # This is the unit of their spread, or 0 if each value has a slot.
+    limits: tuple[float, ...] = ()  # With a deviation, a value may be new only outside these two edges.
     levels: tuple[str, ...] = ()
     hashed: int = 0  # This many slots follow those of the levels.
     marked: tuple[int, ...] = ()
@@ -45,8 +48,16 @@ class Field:
         """Return the field for a column of the history. `windows` has each window's rows."""
         if column.kind != "category":
             edges, deviation = _edges(column.values)
+            limits = _limits(column.values, windows, edges) if deviation else ()
             content: Content = "date" if column.clock == "zoned date" else column.clock or "number"
-            return cls(column.name, column.source, content, tuple(edges.tolist()), deviation)
+            return cls(
+                column.name,
+                column.source,
+                content,
+                tuple(np.union1d(edges, limits).tolist()),
+                deviation,
+                limits,
+            )
         levels = _distinct_levels(column, windows)
         hashed = _SPARE_SLOTS + _MOST_LEVELS * (levels is None)
         field = cls(column.name, column.source, "category", levels=levels or (), hashed=hashed)
@@ -105,6 +116,26 @@ def _distinct_levels(column: Column, windows: Sequence[Ints]) -> tuple[str, ...]
         are_apart = np.count_nonzero(np.count_nonzero(counts[:, codes], axis=1) > 1) > 1
         levels += [column.levels[code] for code in (codes if are_apart else codes[:1])]
     return tuple(levels) if len(levels) <= _MOST_LEVELS else None
+
+
+def _limits(values: Array, windows: Sequence[Ints], edges: Floats) -> tuple[float, ...]:
+    """Return the edges beyond which a value is unlike any in the history.
+
+    A record is no news, so these are the outermost edges. But an extreme that many windows reach and none
+    passes is a limit, such as a humidity of 100% or a count of 0, and then its edge lies just beyond it.
+    """
+    limits, is_finite = [], np.isfinite(values)
+    for sign, outermost in ((-1, edges[0]), (1, edges[-1])):
+        outward = np.where(is_finite, sign * values, -np.inf)
+        extremes = np.array([outward[rows].max() for rows in windows])
+        extreme, limit = extremes.max(), sign * outermost
+        reached = np.count_nonzero((extremes == extreme) & np.isfinite(extremes))
+        if reached >= max(_LIMIT_WINDOWS, _LIMIT_SHARE * len(windows)):
+            step = extreme - outward[outward < extreme].max(initial=-np.inf)
+            # The margin lets a value through that was rounded to float32.
+            limit = min(limit, extreme + max(step / 2, 2e-7 * abs(extreme)))
+        limits.append(float(sign * limit))
+    return tuple(limits)
 
 
 def _edges(values: Array) -> tuple[Floats, float]:

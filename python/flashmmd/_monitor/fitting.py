@@ -12,8 +12,10 @@ from .._base.remarks import collecting, note
 from .._base.types import Array, Floats, Ints
 from .._features import maps
 from .._features.raw_rows import RawRows
+from .._rows.annotated import is_annotated
 from .._tables.adapters import Source, is_table
 from .._tables.table import Column
+from .._tables.text.request import Style
 from .cells import Habits
 from .cutting import cut, usable
 from .features import Probe, check_features, embedded, fitted, selected
@@ -57,30 +59,32 @@ class _Cut:
 def fit_state(history: Any, options: Options) -> tuple[State, Any]:
     """Return the state, and the features map as it was used."""
     alpha, features, parts = significance_level(options.alpha), options.features, _parts(history, options)
+    first, style = next(iter(parts.values())), Style()
     with collecting() as remarks:
         sources, names, time, ignored = [], None, None, None
-        if features is None or is_table(next(iter(parts.values()))):
+        if features is None or is_table(first) or is_annotated(first):
             sources = [as_source(part, label) for label, part in parts.items()]
             names, time = chosen_names(sources[0], options.columns, options.drop, options.time)
+            watched = set(names)
             if options.columns is None:
-                ignored = [name for name in dict.fromkeys(sources[0].names) if name not in names]
+                ignored = [name for name in dict.fromkeys(sources[0].names) if name not in watched]
         elif not (options.time is options.columns is options.drop is None):
             raise TypeError("With features, time, columns and drop need a table. Leave them out.")
         sizes = [s.rows() for s in sources] or [len(RawRows.of({k: part})) for k, part in parts.items()]
-        windows, probe = _cut(sizes, options, None if time is None else _times(sources, time)), None
+        windows, probe = _cut(sizes, options, None if time is None else _times(sources, time, style)), None
         if features is None:
             windows = windows.keeping(usable(list(map(len, windows.rows)), alpha))
-            columns = history_columns(sources, names or (), ignored)
+            columns = history_columns(sources, names or (), ignored, style)
             if options.columns is None and len(names or ()) <= _MOST_FIELDS:
                 columns, stamps = _without_stamps(columns, windows.rows)
                 ignored = [*(ignored or ()), *stamps]
         else:
             if names is not None:
-                names.sort(key=sources[0].names.index)
+                names = [name for name in dict.fromkeys(sources[0].names) if name in watched]
                 parts = {label: selected(part, label, names, ignored) for label, part in parts.items()}
             features, probe, windows, columns = _embedded(features, parts, names, windows, alpha)
     layout, past = _summarised(columns, windows)
-    habits = options.habits.completed(remarks.notes)
+    habits = options.habits.completed(style, "another part of it")
     if habits.decimal is None and any(map(_has_fractions, columns)):
         habits = replace(habits, decimal=".")
     known, notes = None if ignored is None else tuple(ignored), tuple(dict.fromkeys(remarks.notes))
@@ -94,7 +98,7 @@ def _parts(history: Any, options: Options) -> dict[str, Any]:
     """Return the tables or arrays that the history came in, by what messages call them."""
     is_list = isinstance(history, list | tuple)
     if options.window is not None:
-        if is_list and options.features is None and any(map(is_table, history)):
+        if is_list and options.features is None and any(is_table(p) or is_annotated(p) for p in history):
             raise TypeError("The history is a list of windows already. Leave out window, or join them.")
         return {"The history": history}
     if not is_list or not history:
@@ -105,8 +109,8 @@ def _parts(history: Any, options: Options) -> dict[str, Any]:
     return dict(zip(labels, history, strict=True))
 
 
-def _times(sources: Sequence[Source], time: str) -> Floats:
-    column = history_columns(sources, [time], None)[0]
+def _times(sources: Sequence[Source], time: str, style: Style) -> Floats:
+    column = history_columns(sources, [time], None, style)[0]
     if column.clock != "date":
         raise TypeError(
             f"Column {time!r} gives the time, so it must hold dates. Convert it, or cut the history by rows."
@@ -157,7 +161,7 @@ def _embedded(
     rows = np.split(np.arange(len(order)), np.cumsum(list(map(len, windows.rows)))[:-1])
     windows = _Cut(rows, windows.names, None if windows.times is None else windows.times[order])
     probe = Probe.of(features, raw[kept[-1]], names)
-    return features, probe, windows, history_columns(sources, sources[0].names, ())
+    return features, probe, windows, history_columns(sources, sources[0].names, (), Style())
 
 
 def _summarised(columns: list[Column], windows: _Cut) -> tuple[Layout, list[Window]]:

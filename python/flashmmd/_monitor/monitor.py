@@ -4,7 +4,6 @@ import dataclasses
 import datetime
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from .._base.checks import flag
@@ -102,12 +101,20 @@ class Monitor:
                 probe.require_same(features)
         return cls(state, features, path)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the monitor and its log to a file, at once or not at all. It replaces only a monitor."""
-        log, state = self._checks(), self._state
+    def save(self, path: str | os.PathLike[str], *, replace: bool = False) -> None:
+        """Write the monitor and its log to a file, at once or not at all.
+
+        With `replace`, the file may hold another fit, whose history is then lost. No other file is replaced.
+        """
+        log, state, replace = self._checks(), self._state, flag(replace, "replace")
         with opened(path := os.path.abspath(path), writes=True, creates=True) as store:
             if store.holds(state):
                 state = _joined(store, state.history.windows[state.settings.fitted_windows :])
+            elif store.has_fit() and not replace:
+                raise FileExistsError(
+                    f"{path} holds another monitor, whose history and accepted windows would be lost. Choose "
+                    "another path, or pass replace=True (--replace)."
+                )
             else:
                 store.replace(state)
             for check in log:
@@ -169,16 +176,17 @@ class Monitor:
         return is_new
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
-        """Write a self-contained report of the history and the log to `path`, or without one return it."""
+        """Return a self-contained report of the history and the log, or write it to `path`.
+
+        It replaces only an earlier report.
+        """
+        from .._report.replacing import require_replaceable
+        from .._report.scaffold import deliver
         from .timeline import report_html
 
-        page = report_html(self._state, self._checks())
-        if path is None:
-            return page
-        if self._path is not None and os.path.exists(path) and os.path.samefile(path, self._path):
-            raise ValueError(f"The report would overwrite the monitor {self._path}. Choose another name.")
-        Path(path).write_text(page, encoding="utf-8")
-        return None
+        if path is not None:
+            require_replaceable(path)
+        return deliver(report_html(self._state, self._checks()), path)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -224,6 +232,8 @@ class Monitor:
         return stored | {"features": self._features, "path": self._path}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
+        if stored["version"] > VERSION:
+            raise ValueError("This monitor was pickled by a later release of flashmmd. Upgrade flashmmd.")
         fit, *windows = map(records.Row._make, stored["rows"])
         self._state = records.state_of(fit, windows)
         self._features, self._path = stored["features"], stored["path"]

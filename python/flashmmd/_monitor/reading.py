@@ -6,22 +6,36 @@ from typing import Any
 
 from .._base.arrays import as_numbers
 from .._base.machine import require_copies
+from .._base.sparse import SparseRows, columns_of, is_sparse
+from .._base.types import Array
+from .._rows.annotated import annotated_matrix, is_annotated
 from .._tables import matching
 from .._tables.adapters import Source, is_table
 from .._tables.cells import Cells
 from .._tables.table import Column
+from .._tables.text.request import Style
 from .cells import Habits, history_column, window_column
 from .fields import Field
 
 
+def _matrix_columns(rows: Any, label: str) -> list[Array]:
+    """Return each column. Those of a sparse matrix are dense only once they are read."""
+    array = rows if is_sparse(rows) and rows.ndim == 2 else as_numbers(rows, label)
+    if array.ndim == 0 or 0 in array.shape:
+        raise ValueError(f"{label} has shape {array.shape}, but needs one row for each observation.")
+    if is_sparse(array):
+        return columns_of(SparseRows(array))
+    require_copies(2 * array.size)
+    return columns_of(array.reshape(len(array), -1))
+
+
 def as_source(rows: Any, label: str, prefix: str = "") -> Source:
-    """Return a table, or an array as a table whose columns are named by their positions."""
+    """Return a table, or a matrix as a table. Columns are named by `var_names`, or else by position."""
+    if is_annotated(rows):
+        columns = _matrix_columns(annotated_matrix(rows, label), label)
+        return Source(label, list(map(str, rows.var_names)), columns, is_series=False, has_own_index=False)
     if not is_table(rows):
-        array = as_numbers(rows, label)
-        if array.ndim == 0 or array.size == 0:
-            raise ValueError(f"{label} has shape {array.shape}, but needs one row for each observation.")
-        require_copies(2 * array.size)
-        rows = {f"{prefix}{at}": column for at, column in enumerate(array.reshape(len(array), -1).T)}
+        rows = {f"{prefix}{at}": column for at, column in enumerate(_matrix_columns(rows, label))}
     source = Source.of(rows, label)
     if not source.rows():
         raise ValueError(f"{label} is empty, but rows are needed.")
@@ -64,7 +78,7 @@ def _elements(name: str, cells: Cells, width: int, label: str) -> Sequence[Cells
 
 
 def history_columns(
-    sources: Sequence[Source], names: Sequence[str], ignored: Sequence[str] | None
+    sources: Sequence[Source], names: Sequence[str], ignored: Sequence[str] | None, style: Style
 ) -> list[Column]:
     """Return the named columns, each with one table's rows after another's. Vectors are taken apart."""
     require_copies(2 * len(names) * sum(source.rows() for source in sources))
@@ -73,11 +87,11 @@ def history_columns(
         way_out = f", or leave it out with drop={name!r}."
         parts = [source.read(place[at], way_out) for source, place in zip(sources, places, strict=True)]
         if not (width := max(len(cells.elements) for cells in parts)):
-            columns.append(history_column(name, parts))
+            columns.append(history_column(name, parts, style))
             continue
         elements = [_elements(name, c, width, s.label) for c, s in zip(parts, sources, strict=True)]
         for index, cells in enumerate(zip(*elements, strict=True)):
-            columns.append(replace(history_column(f"{name}[{index}]", cells), vector=name))
+            columns.append(replace(history_column(f"{name}[{index}]", cells, style), vector=name))
     return columns
 
 
@@ -88,6 +102,7 @@ def window_columns(
     groups: dict[str, list[Field]] = {}
     for field in fields:
         groups.setdefault(field.source, []).append(field)
+    require_copies(2 * len(fields) * source.rows())
     columns = []
     for (name, group), place in zip(groups.items(), positions(source, list(groups), ignored), strict=True):
         cells = source.read(place)

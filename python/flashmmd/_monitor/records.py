@@ -110,7 +110,9 @@ def _arrays(row: Row, sizes: Sequence[int], part: str) -> list[Floats]:
 def _is_sound(field: Field) -> bool:
     if field.is_category:
         has_slots = 0 < field.hashed <= _MOST_HASHED and all(slot < field.size for slot in field.marked)
-        return has_slots and not field.deviation and len(field.marked) < field.size
+        return has_slots and not (field.deviation or field.limits) and len(field.marked) < field.size
+    if len(field.limits) != 2 * bool(field.deviation) or not set(field.limits) <= set(field.edges):
+        return False
     return len(field.edges) > 1 and field.deviation >= 0 and sorted(set(field.edges)) == list(field.edges)
 
 
@@ -142,6 +144,7 @@ def state_of(fit: Row, rows: Sequence[Row]) -> State:
     _require(len({field.name for field in fields}) == len(fields), "a column's name")
     _require(0 < fitted <= len(rows) and 1 / (fitted + 1) <= settings.alpha < 1, "the number of windows")
     _require(probe is None or {len(row) for row in probe.values} == {len(fields)}, "the probe")
+    _require(all(len(pair) == 2 for pair in settings.habits.units), "a unit")
     shape = len(rank_owners(fields)), WAVES
     aspects = Ruler.count(Layout(fields, np.zeros(0)))
     frequencies, centres, scales = _arrays(fit, (math.prod(shape), aspects, aspects), "the fit")

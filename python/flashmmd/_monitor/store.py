@@ -51,9 +51,12 @@ class Store:
     def checks(self, state: State) -> list[Check]:
         return [records.check_of(row, state) for row in self._rows("checks", "fit = ?", state.settings.fit)]
 
+    def has_fit(self) -> bool:
+        return bool(self._rows("fit"))
+
     def holds(self, state: State) -> bool:
         """Return whether the file has this fit, perhaps with other accepted windows."""
-        return bool(self._rows("fit")) and records.settings_of(self._fit()).fit == state.settings.fit
+        return self.has_fit() and records.settings_of(self._fit()).fit == state.settings.fit
 
     def replace(self, state: State) -> None:
         """Write another fit. The log keeps the checks of earlier ones."""

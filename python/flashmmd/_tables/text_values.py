@@ -9,6 +9,7 @@ from .._base.extras import require
 from .._units.serial import spread
 from .adapters import read_arrow
 from .cells import Cells, from_codes
+from .text.request import Request, Style
 from .text.spellings import (
     DURATION,
     FALSE_WORDS,
@@ -73,16 +74,15 @@ def as_categories(cells: Cells) -> Cells:
 
 
 def read_text(
-    name: str, x: Cells, y: Cells, labels: tuple[str, str]
+    name: str, x: Cells, y: Cells, labels: tuple[str, str], style: Style | None = None
 ) -> tuple[Cells, Cells, list[str]] | None:
-    """Return the typed cells and notes on them, or None if there is nothing to type."""
+    """Return the typed cells and notes on them, or None if there is nothing to type. x fills `style`."""
     if not _is_worth_reading((x, y)):
         return None
     purpose = f"Column {name!r} holds numbers or dates as text. Convert them, or have them read, which"
     arrow, _ = (require(module, "cli", purpose) for module in ("pyarrow", "pandas"))
     from .text.cells import UnclearCell
     from .text.column_types import assign_types
-    from .text.request import Request
     from .text.sheet import Sheet
 
     sheets = [
@@ -91,6 +91,7 @@ def read_text(
         )
         for label, side in zip(labels, (x, y), strict=True)
     ]
+    sheets[0].style = style or Style()
     try:
         notes = assign_types(sheets, [name], (), Request(paths=labels))
     except UnclearCell as error:

@@ -80,6 +80,7 @@ def load_tables(
         strata=next(iter(strata), None),
         groups=next(iter(groups), None),
         weights=weights,
+        style=sheets[0].style,
         notes=tuple(dict.fromkeys(notes)),
         grouping=split.grouping if split else None,
     )

@@ -54,7 +54,11 @@ class _Reading:
             return
         column = [Cells.of(*place) for place in written]
         try:
-            kind = kind_of(column, stored is not None and pa.types.is_boolean(stored.type))
+            kind = kind_of(
+                column,
+                stored is not None and pa.types.is_boolean(stored.type),
+                self._request.expected.get(name),
+            )
         except UnclearCell:
             if name_key(name) not in map(name_key, self._request.label_columns):
                 raise
@@ -88,6 +92,8 @@ class _Reading:
                 self._store(
                     cells, part.as_floats(mark), unit and f"Read as numbers without the unit {unit!r}"
                 )
+                cells.sheet.style.units |= {cells.name: unit} if unit else {}
+                cells.sheet.style.decimal_marks |= {mark} if part.uses("[.,]").any() else set()
                 if mark == "," and part.uses(",").any():
                     self._remark(f"{cells.sheet.path}: read with decimal commas", cells)
                 if part.uses("," if mark == "." else "[.]").any():
@@ -114,6 +120,7 @@ class _Reading:
                     times = times.cast(pa.timestamp("us", "UTC"))
                 self._store(part.cells, times)
                 if part.depends_on_order.any():
+                    part.cells.sheet.style.day_first = day_first
                     order = "day" if day_first else "month"
                     self._remark(f"{part.cells.sheet.path}: read as dates with the {order} first", part.cells)
 

@@ -30,12 +30,16 @@ _CELLS_PER_LEVEL = 5  # With fewer, a short file could not show that its values 
 _BEYOND_ASCII = re.compile(r"[^\0-\x7f]+")
 
 
-def kind_of(column: Sequence[Cells], stored_as_boolean: bool) -> Kind:
+def kind_of(column: Sequence[Cells], stored_as_boolean: bool, expected: str | None = None) -> Kind:
     """Return the kind, or raise UnclearCell for a cell that does not fit it."""
     if _are_booleans(column, stored_as_boolean):
         # "None" beside "Yes" and "No" is a third answer.
         return "category" if any((cells.has_text != cells.has_value).any() for cells in column) else "boolean"
     sample = [text for cells in column for text in cells.sample]
+    if sample and expected == "duration" and _all_match(column, DURATION):
+        return "duration"
+    if sample and expected == "number" and _all_match(column, f"{MEASUREMENT}|{NUMBER}"):
+        return "number"  # A sensor that is stuck at "70 kg" has too few values to show that they are numbers.
     if any(cells.mostly(DATE) for cells in column):
         return _throughout(column, "date", DATE)
     if any(cells.mostly(NUMBER) for cells in column):

@@ -1,8 +1,8 @@
 """What the user asked to be read, and what came of it."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from .. import matching
@@ -31,10 +31,20 @@ class Request:
     header: bool | None = None
     decimal: str | None = None
     day_first: bool | None = None
+    expected: Mapping[str, str] = field(default_factory=dict)  # These columns had these kinds before.
 
     @property
     def label_columns(self) -> list[str]:
         return [name for name in (self.by, self.strata, self.groups, self.weights) if name is not None]
+
+
+@dataclass
+class Style:
+    """How text turned out to be written. It is filled in while the columns are given types."""
+
+    decimal_marks: set[str] = field(default_factory=set)
+    day_first: bool | None = None
+    units: dict[str, str] = field(default_factory=dict)  # These are by the column's name.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +60,7 @@ class Loaded:
     groups: Any
     notes: tuple[str, ...]
     weights: Any = None
+    style: Style = field(default_factory=Style)  # This is the first file's.
     # For many groups, this has `by` and `control` as `compare_groups` takes them, and x has all the rows.
     grouping: dict[str, Any] | None = None
 

@@ -15,7 +15,7 @@ from ..._base.mapped import windows
 from ..._base.scratch import is_large, scratch_array
 from ..._base.types import Array, Ints
 from ..deferred import DeferredColumn
-from .request import listed, name_key, quoted
+from .request import Style, listed, name_key, quoted
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class Sheet:
     has_text_in_memory: bool = False  # whether it is a data frame's text, which has no lines
     decimal: str | None = None  # the decimal mark, if the format or the first rows show it
     has_assumed_encoding: bool = False
+    style: Style = field(default_factory=Style)
 
     def __post_init__(self) -> None:
         self._positions = {name: position for position, name in enumerate(self.names)}
