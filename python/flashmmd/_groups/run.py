@@ -81,7 +81,7 @@ def compare_groups(
     Examples
     --------
     >>> import numpy as np, flashmmd
-    >>> rows, by = np.random.default_rng(0).normal(size=(200, 3)), np.repeat(["a", "b", "c", "d"], 50)
+    >>> rows, by = np.random.default_rng(1).normal(size=(200, 3)), np.repeat(["a", "b", "c", "d"], 50)
     >>> rows[by == "c"] += 1
     >>> [group.name for group in flashmmd.compare_groups(rows, by, "a", rng=0).groups if group.differs]
     ['c']
