@@ -30,6 +30,12 @@ def drawn(null, sizes=SIZES):
     return lambda rng: (NULLS[null].draw(rng, sum(sizes), 0).rows, labels(sizes), {})
 
 
+def wine_table(rng):
+    """As an array, the two columns of sulphur would hide a shift in the others."""
+    rows, by, design = drawn("wine")(rng)
+    return pd.DataFrame(rows).add_prefix("column "), by, design
+
+
 def adult_table(rng):
     return NULLS["Adult"].draw(rng, sum(SIZES), 0).table.reset_index(drop=True), labels(SIZES), {}
 
@@ -85,7 +91,7 @@ CASES = {
     "HIGGS": drawn("HIGGS"),
     "MAGIC": drawn("MAGIC"),
     "MNIST": drawn("MNIST"),
-    "wine": drawn("wine"),
+    "wine, as a table": wine_table,
     "Adult, as a table": adult_table,
     "90% duplicates": drawn("90% duplicates"),
     "Cauchy": drawn("Cauchy, 600 rows"),
@@ -95,6 +101,7 @@ CASES = {
     "30% of rows logged again": copies,
     "stretches of AR(0.5)": series(0.5),
     "AR(0.8) in one group only": series(0.8, slice(1, 2)),
+    "seven short stretches of AR(0.9)": series(0.9, sizes=[150] * 7),
     "clusters, not named": clusters(False),
     "clusters, in `groups=`": clusters(True),
     "confounded, with `strata=`": strata,

@@ -42,7 +42,7 @@ def test_the_command_prints_and_writes_a_report(screen, capsys, tmp_path):
     assert main(["compare", "screen.csv", "--by", "drug", "--control", "CONTROL", "--report", "r.html"]) == 0
     printed = capsys.readouterr().out
     assert printed.startswith("Compare groups: the groups differ")
-    assert "2 of 2 groups differ from the control, 'control'" in printed
+    assert "2 of 2 tested groups differ from the control, 'control'" in printed
     assert "Which groups are alike" in (tmp_path / "r.html").read_text("utf-8")
 
 

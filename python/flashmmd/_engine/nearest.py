@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import slices
+from .._base.sparse import halves
 from .._base.types import Array, Floats, Ints
 from .._kernels.built_in import Measure
 from .._rows.samples import Samples
@@ -19,7 +20,7 @@ from .cuda.backend import CudaBackend
 from .cuda.rows import DevicePoints
 from .devices import open_backend
 from .frame import SAMPLE_ROWS, Extent, Frame, distance_frame
-from .plan import choose_device
+from .plan import choose_device, reads_sparse_rows
 from .points import PANEL_ROWS, Points
 from .row_sums import fixed_order
 from .runtime import Runtime
@@ -33,14 +34,16 @@ def nearest_rows(candidates: Array, queries: Array, count: int, runtime: Runtime
 
     Every query meets the same arithmetic, so the order of the queries changes nothing.
     """
-    pooled = Samples({"candidates": candidates, "queries": queries}).pooled()
+    samples = Samples({"candidates": candidates, "queries": queries})
+    is_sparse = samples.stays_sparse and reads_sparse_rows(runtime)
+    pooled = samples.pooled_as_stored() if is_sparse else samples.pooled()
     extent = Extent.of(pooled, np.resize(fixed_order(len(candidates)), SAMPLE_ROWS))
     # Neighbours may be far closer than typical rows are, so float64 rows are never narrowed.
     frame = distance_frame(extent, pooled.dtype.itemsize <= 4, np.inf)
-    known, asked = (Points.of(part, frame) for part in np.split(pooled, [len(candidates)]))
+    known, asked = (Points.of(part, frame) for part in halves(pooled, len(candidates)))
     del pooled
     seconds = costs.gram_seconds(1, known.columns, 1, 0) * 2 * known.rows * asked.rows
-    device = choose_device(runtime, None, seconds)
+    device = choose_device(runtime, None, 0 if is_sparse else seconds)
     if runtime.workers is not None:
         job = functools.partial(_job, device=device, rows=(known.rows, asked.rows), frame=frame, count=count)
         jobs = tiles.job_count(seconds, runtime.workers.slots())
@@ -65,7 +68,7 @@ def _search(runner: Any, known: Points, asked: Points, count: int) -> Result:
     """Return the nearest candidates and the least distances of a few queries. The earlier row wins a tie."""
     nearest, least = np.zeros(asked.rows, np.int64), np.full((asked.rows, count), np.inf)
     for chunk in slices(known.rows, _TILE_CANDIDATES):
-        tile = runner.cross_measures(*asked.native, *known.span(chunk.start, chunk.stop).native, Measure.L2)
+        tile = asked.measures(known.span(chunk.start, chunk.stop), Measure.L2, runner)
         nearest = np.where(tile.min(axis=1) < least[:, 0], chunk.start + tile.argmin(axis=1), nearest)
         tile.partition(min(count, tile.shape[1]) - 1, axis=1)
         least = np.sort(np.hstack([least, tile[:, :count]]), axis=1)[:, :count]

@@ -9,9 +9,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._base.extras import frame_columns
 from .._base.gpu import DeviceInput
 from .._base.remarks import collecting, note
 from .._base.seed import Seed
+from .._base.sparse import columns_at, halves
 from .._base.types import Array, Ints
 from .._compare.reading import raw_images, read_input
 from .._compare.rows import PooledRows, as_images
@@ -19,6 +21,7 @@ from .._engine.runtime import Runtime
 from .._features import Embedding
 from .._features.raw_rows import RawRows, table_keys, with_columns
 from .._report.charts.values import cell_text
+from .._rows.annotated import is_annotated, matched_matrices
 from .._rows.samples import Samples, as_sample, require_same_columns
 from .._tables.adapters import Source, is_table, name_as_text
 from .._tables.matching import find, match_names, select
@@ -47,7 +50,7 @@ class ThreeSamples:
 
     def last_two(self) -> Array:
         """Return the second sample's features stacked on the third's."""
-        return Samples(dict(zip(self.names[1:], self.features[1:], strict=True))).pooled()
+        return Samples(dict(zip(self.names[1:], self.features[1:], strict=True))).pooled_as_stored()
 
     def arrangements(self, pair: tuple[int, int], takes_blocks: bool) -> list[Arrangement]:
         """Return the ways in which to test two of the samples, and note what they do to the rows."""
@@ -90,27 +93,40 @@ def read_three(
 
 def _of_arrays(samples: dict[str, Any], columns: Any, drop: Any, is_auto: bool) -> ThreeSamples:
     names, (first, second, third) = tuple(samples), _checked_arrays(samples).parts.values()
+    variables = next((frame_columns(sample) for sample in samples.values() if is_annotated(sample)), None)
+    if variables:
+        columns, drop = (_positions(variables, *given) for given in ((columns, "columns"), (drop, "drop")))
     pair = read_input(second, third, columns, drop, (names[1], names[2]), {}, is_auto)[0]
     note(*pair.table.notes)
-    rows = Samples({names[0]: first}).pooled()
-    features = [rows if pair.chosen is None else rows[:, pair.chosen]]
-    features += np.split(pair.features, pair.table.sizes[:1])
-    labels = [column.name for column in pair.table.columns]
+    rows = Samples({names[0]: first}).pooled_as_stored()
+    features = [rows if pair.chosen is None else columns_at(rows, pair.chosen)]
+    features += halves(pair.features, pair.table.sizes[0])
+    labels = [str(variables[int(c.name)]) if variables else f"column {c.name}" for c in pair.table.columns]
 
     def cells(sample: int, chosen: Ints) -> Cells:
         if pair.images is not None or len(labels) > _MOST_SHOWN_COLUMNS:
             return {}
         texts = ([f"{value:.6g}" for value in column] for column in features[sample][chosen].T.tolist())
-        return {f"column {label}": column for label, column in zip(labels, texts, strict=True)}
+        return dict(zip(labels, texts, strict=True))
 
     stacks = [] if pair.images is None else [as_images(part, pair.row_shape) for part in features]
     images = [stack for stack in stacks if stack is not None] or None
     return ThreeSamples(names, features, features, features, cells, images)
 
 
+def _positions(variables: list[Any], chosen: Any, option: str) -> list[str] | None:
+    """Return the names that an array gives to the chosen variables of AnnData."""
+    if chosen is None:
+        return None
+    known = list(map(str, variables))
+    matches = find(match_names(known, known), chosen, f"{option} names")
+    return [str(position) for match in matches for position in match.positions[0]]
+
+
 def _checked_arrays(samples: dict[str, Any]) -> Samples:
     """Return the samples as arrays of finite numbers, whose rows have one shape."""
-    arrays = {name: as_sample(sample, name) for name, sample in samples.items()}
+    matrices = zip(samples, matched_matrices(samples), strict=True)
+    arrays = {name: as_sample(matrix, name) for name, matrix in matrices}
     (first, shape), *others = ((name, tuple(array.shape[1:])) for name, array in arrays.items())
     for name, other in others:
         try:

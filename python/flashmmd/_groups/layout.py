@@ -29,7 +29,7 @@ class Layout:
     stratum: Ints  # This is each atom's stratum.
     by_group: list[Ints]  # This lists each group's atoms in ascending order.
     permuted: str  # This is "rows", "copies", "groups" or "blocks", as a result says it.
-    fewest: int  # A reference needs this many atoms.
+    fewest: int  # One side of a test needs this many atoms.
 
     @classmethod
     def of(

@@ -89,7 +89,9 @@ class Study:
         every, able = list(range(len(self._sizes))), np.flatnonzero(self._sizes > 1).tolist()
         self._distances.measure(every)
         # A group that is compared with all the others would differ from them as soon as any one of them did.
-        core = sorted(self._distances.most_typical(able), key=lambda group: -self._sizes[group])
+        testable = [group for group in able if len(self._layouts[-1].by_group[group]) > 1]
+        typical = self._distances.most_typical(testable if len(testable) > 1 else able)
+        core = sorted(typical, key=lambda group: -self._sizes[group])
         contrasts = (
             (sorted(set(every).difference(core)), core),
             (core[::2], core[1::2]),
@@ -129,13 +131,15 @@ class Study:
     ) -> dict[int, list[Trial]]:
         """Return the trials of each of some groups against some others pooled, one in each layout."""
         tests, level = {}, strictest_level(self._correction, self._alpha, len(self._sizes))
+        # If so, there is no overall test in blocks, though a group may have one against several others.
+        are_all_short = max(map(len, self._layouts[-1].by_group)) < self._layouts[-1].fewest
         for groups, pooled in contrasts:
             references = [layout.pooled(pooled) for layout in self._layouts]
             for group in groups:
                 trials: list[Trial] = []
                 for layout, reference in zip(self._layouts, references, strict=True):
                     found = self._trial(layout, group, reference, wants_sums and not trials)
-                    is_weak = isinstance(found, str) or not found.can_reach(level)
+                    is_weak = are_all_short or isinstance(found, str) or not found.can_reach(level)
                     if is_weak and layout.permuted == "blocks" and lies_apart(self._data, group, pooled):
                         self._apart.append(self._data.by.names[group])
                     elif isinstance(found, str):
@@ -153,8 +157,8 @@ class Study:
         noun = _NOUNS[layout.permuted]
         if len(layout.by_group[group]) < 2:
             return f"fewer than 2 {noun}"
-        if len(reference) < layout.fewest:
-            return f"fewer than {layout.fewest} {noun} to compare it with"
+        if len(reference) < (fewest := layout.fewest if len(layout.by_group[group]) < layout.fewest else 2):
+            return f"fewer than {fewest} {noun} to compare it with"
         if (trial := Trial(layout, reference, [group], wants_sums)).can_reach(self._alpha):
             return trial
         return f"too few {noun}{' in shared strata' * (self._data.strata is not None)} to reach alpha"

@@ -45,9 +45,16 @@ def summary(findings: GroupFindings) -> list[str]:
             findings.meaning,
             "No single group stands out. The difference may be spread thinly over many.",
         ]
-    tally = f"{differing:,} of {count(tested, 'group')} differ{'s' * (differing == 1)}"
+    noun = "tested group" if findings.untested else "group"
+    tally = f"{differing:,} of {count(tested, noun)} differ{'s' * (differing == 1)}"
     promise = _PROMISES[findings.correction].format(f"{100 * findings.alpha:g}%")
-    return [findings.meaning, f"{tally} from {reference_text(findings)}. {promise}"]
+    if findings.control is not None:
+        finding = f"{tally} from {reference_text(findings)}."
+    elif {group.name for group in findings.differing}.issuperset(findings.reference):
+        finding = f"{tally}. Even the most typical ones, {named(list(findings.reference))}, are not alike."
+    else:
+        finding = f"{tally} from {reference_text(findings)}, {named(list(findings.reference))}."
+    return [findings.meaning, f"{finding} {promise}"]
 
 
 def cells(group: GroupFinding, alpha: float) -> list[str]:
