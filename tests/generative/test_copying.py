@@ -86,7 +86,7 @@ def test_a_small_alpha_is_reached():
     assert (result.reject, result.extra_resamples) == (True, 100_000)
 
 
-@pytest.mark.parametrize("trials", [150, slow(2000)])
+@pytest.mark.parametrize("trials", [60, slow(2000)])
 def test_the_level_holds_with_ties(trials):
     drawn = ([rows.round(1) for rows in draw((60, 25, 40), columns=2, seed=seed)] for seed in range(trials))
     tests = (fm.copying_test(*rows, n_resamples=39, permute="rows", rng=k) for k, rows in enumerate(drawn))

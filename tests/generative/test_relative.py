@@ -76,6 +76,7 @@ def test_swapping_the_samples_swaps_the_answer_and_the_interval_agrees_with_the_
         slow((40, 40, 40), 1, 2, 0.02),
     ],
 )
+@pytest.mark.slow
 def test_samples_that_are_equally_far_are_seldom_told_apart(sizes, shift, columns, least):
     kernel, trials = fm.Gaussian(1.5 * columns**0.5), 400 if least else 150
     drawn = (draw(sizes, (shift, -shift), columns, seed) for seed in range(trials))

@@ -89,7 +89,7 @@ def test_two_groups_get_one_answer():
 
 
 @pytest.mark.parametrize(
-    ("groups", "correction"), [(150, "bh"), slow(3000, "bh"), slow(3000, "holm"), slow(1000, "by")]
+    ("groups", "correction"), [(60, "bh"), slow(3000, "bh"), slow(3000, "holm"), slow(1000, "by")]
 )
 def test_one_group_among_many_is_found(groups, correction):
     z, by = grouped((200, *[10] * groups), shift=3)

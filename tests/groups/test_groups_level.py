@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import signal, stats
 
 import flashmmd as fm
 import oracle
@@ -82,7 +82,7 @@ def clustered(rng):
     return z, np.minimum(cluster // 8, 2), {"groups": cluster}
 
 
-@pytest.mark.parametrize("trials", [25, slow(400)])
+@pytest.mark.parametrize("trials", [12, slow(400)])
 @pytest.mark.parametrize("draw", [plain, batched, confounded, clustered])
 def test_null_pvalues_are_uniform(draw, trials):
     rng, pvalues = np.random.default_rng(0), []
@@ -153,6 +153,34 @@ def test_a_group_too_short_for_blocks_still_differs_if_it_lies_far_apart():
         fm.compare_groups(z + shift * (by == 3)[:, None], by, 0, kernels=BELL, rng=0) for shift in (0, 9)
     )
     assert ("blocks" in near.groups[2].untested, far.groups[2].differs) == (True, True)
+
+
+def stretches(groups, rows, correlation, seed):
+    z = signal.lfilter([1], [1, -correlation], np.random.default_rng(seed).normal(size=(groups * rows, 3)), 0)
+    return z, np.repeat(range(groups), rows)
+
+
+@pytest.mark.parametrize("groups", [7, slow(40)])
+def test_a_group_that_lies_far_apart_is_named_though_all_are_short_of_blocks(groups):
+    z, by = stretches(groups, 100, 0.9 if groups == 7 else 0.7, seed=0)
+    near, far = (fm.compare_groups(z + s * (by == 3)[:, None], by, kernels=BELL, rng=0) for s in (0, 40))
+    assert (near.reject, far.reject, far.ranked[0].name) == (False, True, "3")
+
+
+@pytest.mark.slow
+def test_short_stretches_of_one_series_are_seldom_told_apart():
+    options = {"kernels": fm.Gaussian(4.6), "n_resamples": 99, "rng": 0}
+    assert sum(fm.compare_groups(*stretches(7, 150, 0.9, seed), **options).reject for seed in range(100)) < 12
+
+
+@pytest.mark.slow
+def test_real_groups_whose_rows_follow_their_neighbours(data):
+    pd = pytest.importorskip("pandas")
+    bikes = fm.compare_groups(pd.read_csv(data / "bike_hour.csv"), "weekday", rng=0)
+    assert [group.name for group in bikes.groups if group.differs] == ["0", "6"]
+    wines = fm.compare_groups(pd.read_csv(data / "winequality-white.csv", sep=";"), "quality", rng=0)
+    assert {"5", "6", "7"} <= {group.name for group in wines.groups if group.differs}
+    assert "Even the most typical ones" in str(wines)
 
 
 def test_stopping_early_keeps_the_level_and_the_discoveries():

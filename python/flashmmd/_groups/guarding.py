@@ -23,10 +23,14 @@ _PERIOD = 4  # A block and its gap together are this many times the reach of the
 _SHORTEST_PERIOD = 2.5  # The period may shrink to this many reaches, to give enough blocks.
 _ENOUGH_BLOCKS = 8  # A typical group should have this many.
 _GAP = 4 / 3  # A gap is this many reaches long.
+_LONG_SERIES = 24  # A set of groups with fewer reaches than this hides some of its dependence.
+_HIDDEN_REACH = 1.5  # The true reach is then about this many times the one found.
 _THINNING = 2  # Thinning keeps one row in this many times the reach.
 _FEWEST_SPACED = 5  # One side needs this many blocks, or thinned rows, as the reach is an estimate.
 _APART_ROWS = 4096  # This many rows of each side show whether two sides lie apart.
 _APART_COLUMNS = 32  # So do this many columns.
+_MANY_GROUPS = 16  # Among so many, one group may seem to lie apart by chance.
+_OUTLYING = 7  # It must then lie this many median deviations, or 4.7 standard ones, from the others.
 _UNDO = how_to_undo("batches")
 
 
@@ -47,6 +51,15 @@ def layouts(
         return [plain, Layout.of(*spaced, cells, "blocks", rng, _FEWEST_SPACED)]
     permuted = "copies" if data.clusters is None else permuted
     return [plain, Layout.of(rows, atoms, cells, permuted, rng)] if copies else [plain]
+
+
+def outlying_groups(data: GroupedRows) -> Bools:
+    """Return a mask of the groups whose means stand out among the groups'. If they are few, any may."""
+    if len(data.members) < _MANY_GROUPS:
+        return np.ones(len(data.members), np.bool_)
+    means = group_means(data.records, np.arange(len(data.by.codes)), data.by.codes)
+    deviations = np.abs(means - np.median(means, axis=0))
+    return np.asarray((deviations > _OUTLYING * np.median(deviations, axis=0)).any(axis=1))
 
 
 def lies_apart(data: GroupedRows, group: int, reference: list[int]) -> bool:
@@ -98,6 +111,9 @@ def _spaced(
     place, size = np.arange(len(items)) - np.repeat(starts, counts), np.repeat(counts, counts)
     is_dependent = reaches > 0
     reach = int(np.quantile(reaches[is_dependent], 0.5, method="higher"))  # The largest is often a fluke.
+    lengths = np.bincount(group[items], minlength=len(reaches))[is_dependent]
+    if max(lengths.max(), lengths.sum() / _BUCKETS) < _LONG_SERIES * reach:
+        reach = math.ceil(_HIDDEN_REACH * reach)
     # Blocks of dependent rows would differ from those of independent ones, even if the rows are alike.
     if is_dependent.mean() > 0.5 and (control is None or is_dependent[control]):
         wanted = np.median(np.bincount(group[items])) // _ENOUGH_BLOCKS

@@ -1,5 +1,6 @@
 """Answers the two questions: how each group differs from a control, or whether any groups differ."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from .._base.remarks import cannot_tell, note
 from .._base.seed import Seed, Stream
-from .._base.types import Floats, Ints
+from .._base.types import Bools, Floats, Ints
 from .._engine.runtime import Runtime
 from .._engine.table.strips import StripSums
 from .._kernels.bank import Bank
@@ -16,7 +17,7 @@ from .._report.groups.findings import MOST_MAPPED, GroupFinding
 from .._stats.multiplicity import CORRECTIONS, benjamini_hochberg, strictest_level
 from .._tables.matching import quoted
 from .distances import Distances
-from .guarding import lies_apart
+from .guarding import lies_apart, outlying_groups
 from .layout import MOST_UNITS, Layout
 from .reading import GroupedRows
 from .trials import Tester, Trial
@@ -140,7 +141,7 @@ class Study:
                 for layout, reference in zip(self._layouts, references, strict=True):
                     found = self._trial(layout, group, reference, wants_sums and not trials)
                     is_weak = are_all_short or isinstance(found, str) or not found.can_reach(level)
-                    if is_weak and layout.permuted == "blocks" and lies_apart(self._data, group, pooled):
+                    if is_weak and layout.permuted == "blocks" and self._lies_apart(group, pooled):
                         self._apart.append(self._data.by.names[group])
                     elif isinstance(found, str):
                         self._untested[group] = found
@@ -151,6 +152,13 @@ class Study:
                 else:
                     tests[group] = trials
         return tests
+
+    @functools.cached_property
+    def _is_outlying(self) -> Bools:
+        return outlying_groups(self._data)
+
+    def _lies_apart(self, group: int, pooled: list[int]) -> bool:
+        return bool(self._is_outlying[group]) and lies_apart(self._data, group, pooled)
 
     def _trial(self, layout: Layout, group: int, reference: Ints, wants_sums: bool) -> Trial | str:
         """Return a group's trial, or why it cannot be tested."""
