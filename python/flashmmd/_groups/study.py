@@ -1,5 +1,6 @@
 """Answers the two questions: how each group differs from a control, or whether any groups differ."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from .._base.remarks import cannot_tell, note
 from .._base.seed import Seed, Stream
-from .._base.types import Floats, Ints
+from .._base.types import Bools, Floats, Ints
 from .._engine.runtime import Runtime
 from .._engine.table.strips import StripSums
 from .._kernels.bank import Bank
@@ -16,7 +17,7 @@ from .._report.groups.findings import MOST_MAPPED, GroupFinding
 from .._stats.multiplicity import CORRECTIONS, benjamini_hochberg, strictest_level
 from .._tables.matching import quoted
 from .distances import Distances
-from .guarding import lies_apart
+from .guarding import lies_apart, outlying_groups
 from .layout import MOST_UNITS, Layout
 from .reading import GroupedRows
 from .trials import Tester, Trial
@@ -89,7 +90,9 @@ class Study:
         every, able = list(range(len(self._sizes))), np.flatnonzero(self._sizes > 1).tolist()
         self._distances.measure(every)
         # A group that is compared with all the others would differ from them as soon as any one of them did.
-        core = sorted(self._distances.most_typical(able), key=lambda group: -self._sizes[group])
+        testable = [group for group in able if len(self._layouts[-1].by_group[group]) > 1]
+        typical = self._distances.most_typical(testable if len(testable) > 1 else able)
+        core = sorted(typical, key=lambda group: -self._sizes[group])
         contrasts = (
             (sorted(set(every).difference(core)), core),
             (core[::2], core[1::2]),
@@ -129,14 +132,16 @@ class Study:
     ) -> dict[int, list[Trial]]:
         """Return the trials of each of some groups against some others pooled, one in each layout."""
         tests, level = {}, strictest_level(self._correction, self._alpha, len(self._sizes))
+        # If so, there is no overall test in blocks, though a group may have one against several others.
+        are_all_short = max(map(len, self._layouts[-1].by_group)) < self._layouts[-1].fewest
         for groups, pooled in contrasts:
             references = [layout.pooled(pooled) for layout in self._layouts]
             for group in groups:
                 trials: list[Trial] = []
                 for layout, reference in zip(self._layouts, references, strict=True):
                     found = self._trial(layout, group, reference, wants_sums and not trials)
-                    is_weak = isinstance(found, str) or not found.can_reach(level)
-                    if is_weak and layout.permuted == "blocks" and lies_apart(self._data, group, pooled):
+                    is_weak = are_all_short or isinstance(found, str) or not found.can_reach(level)
+                    if is_weak and layout.permuted == "blocks" and self._lies_apart(group, pooled):
                         self._apart.append(self._data.by.names[group])
                     elif isinstance(found, str):
                         self._untested[group] = found
@@ -148,13 +153,20 @@ class Study:
                     tests[group] = trials
         return tests
 
+    @functools.cached_property
+    def _is_outlying(self) -> Bools:
+        return outlying_groups(self._data)
+
+    def _lies_apart(self, group: int, pooled: list[int]) -> bool:
+        return bool(self._is_outlying[group]) and lies_apart(self._data, group, pooled)
+
     def _trial(self, layout: Layout, group: int, reference: Ints, wants_sums: bool) -> Trial | str:
         """Return a group's trial, or why it cannot be tested."""
         noun = _NOUNS[layout.permuted]
         if len(layout.by_group[group]) < 2:
             return f"fewer than 2 {noun}"
-        if len(reference) < layout.fewest:
-            return f"fewer than {layout.fewest} {noun} to compare it with"
+        if len(reference) < (fewest := layout.fewest if len(layout.by_group[group]) < layout.fewest else 2):
+            return f"fewer than {fewest} {noun} to compare it with"
         if (trial := Trial(layout, reference, [group], wants_sums)).can_reach(self._alpha):
             return trial
         return f"too few {noun}{' in shared strata' * (self._data.strata is not None)} to reach alpha"
