@@ -85,6 +85,7 @@ def test_mistakes_are_explained(y, options, message):
         fm.mmd_fuse(cells(X), y, **options)
 
 
+@pytest.mark.slow
 def test_recognising_an_input_imports_nothing(run_python):
     done = run_python("""
         import sys

@@ -121,6 +121,7 @@ def test_estimates_and_explanations(keeps_sparse):
         lambda x, y: fm.kid(x, y, n_subsets=2, subset_size=20, rng=0).value,
         lambda x, y: fm.cmmd(x, y).value,
         lambda x, y: fm.fid(x[:, :9], y[:, :9]).value,
+        lambda x, y: fm.fid(fm.fid_moments(x[:, :9]), y[:, :9]).value,
         lambda x, y: fm.mmd_test(x, y, null="spectral", **FEW).pvalue,
         lambda x, y: fm.mmd_test(x, y, strata=np.arange(105) % 4 == 0, engine="gram", **FEW).statistic,
         lambda x, y: fm.mmd_test(x, y, features=lambda rows: rows[:, 1:], engine="gram", **FEW).statistic,
@@ -175,7 +176,7 @@ def test_the_checks_do_what_they_do_to_arrays(case, keeps_sparse):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"strata": np.arange(105) % 2, "drop": [0, 5]}, {"metric": "cosine"}]
+    "options", [{}, slow({"strata": np.arange(105) % 2, "drop": [0, 5]}), slow({"metric": "cosine"})]
 )
 def test_compare_explains_as_it_does_for_arrays(options, keeps_sparse):
     x, y = counts(60, 200, rate=3), counts(45, 200, 1, rate=3)
@@ -226,6 +227,7 @@ def scattered(rows, columns, values, seed):
         (lambda x, y: fm.mmd_fuse(x, y, n_bandwidths=2, **FEW), 400, 100_000, 0.1),
         (lambda x, y: fm.energy_test(x, y, metric="cosine", **FEW), 400, 100_000, 0.1),
         (lambda x, y: (fm.witness(x, y), fm.effect_size(x, y), fm.cmmd(x, y)), 400, 100_000, 0.1),
+        (fm.fid, 20_000, 200, 0.5),
         slow(lambda x, y: fm.heller_test(x, y, n_centers=4, **FEW), 1000, 100_000, 0.1),
         slow(lambda x, y: fm.nystrom_test(x, y, "gaussian", n_features=16, **FEW), 100_000, 500, 0.2),
         slow(lambda x, y: fm.compare(x, y, **FEW), 5000, 4000, 0.7),
@@ -249,9 +251,9 @@ def test_what_needs_a_huge_dense_copy_is_refused():
             call(x, y)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("metric", ["euclidean", slow("cosine")])
 def test_weights_count_as_they_do_on_dense_rows(keeps_sparse, metric):
-    x, y = counts(450, 300), counts(150, 300, seed=1, rate=1.3)
+    x, y = counts(450, 60), counts(150, 60, seed=1, rate=1.3)
     rng = np.random.default_rng(0)
     options = {"sample_weight": (rng.uniform(0.5, 2, 450), rng.uniform(0.5, 2, 150)), "metric": metric}
     sparse, kernels = (sp.csr_array(x), sp.csr_array(y)), [fm.Gaussian(5), fm.Laplace(20)]

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import gpu
-from .._base.arrays import column_extremes
+from .._base.arrays import column_extremes, slices
 from .._base.machine import require_copies
 from .._base.remarks import warn
+from .._base.sparse import halves
 from .._base.types import Array, Floats
 from .._engine.cuda.self_check import require_agreement
 from .._engine.frame import subtract
@@ -148,9 +149,9 @@ def _unit(lowest: Array, highest: Array) -> float:
 
 
 def _moments_on_host(samples: Samples) -> _Moments:
-    pooled = samples.pooled()
+    pooled = samples.stacked() if samples.is_sparse else samples.pooled()
     unit = _unit(*column_extremes(pooled))
-    parts = np.split(pooled, samples.sizes[:-1])
+    parts = halves(pooled, samples.sizes[0])[: len(samples.sizes)]
     return _Moments(pooled[0], unit, [_mean_and_root(rows, pooled[0], unit) for rows in parts])
 
 
@@ -180,9 +181,9 @@ def _root(covariance: Floats) -> Floats:
 def _mean_and_root(rows: Array, origin: Array, unit: float) -> tuple[Floats, Floats]:
     """Return the mean of (rows - origin) / unit, and a matrix R for which R'R is their covariance."""
     count, columns = rows.shape
-    chunks = [rows[start : start + _CHUNK_ROWS] for start in range(0, count, _CHUNK_ROWS)]
-    mean = np.sum([(subtract(chunk, origin) / unit).sum(axis=0) for chunk in chunks], axis=0) / count
-    centred = (subtract(chunk, origin) / unit - mean for chunk in chunks)
+    chunks = list(slices(count, _CHUNK_ROWS))
+    mean = np.sum([(subtract(rows[chunk], origin) / unit).sum(axis=0) for chunk in chunks], axis=0) / count
+    centred = (subtract(rows[chunk], origin) / unit - mean for chunk in chunks)
     if count <= columns:
         return mean, np.vstack(list(centred)) / math.sqrt(count - 1)
     scatter = np.zeros((columns, columns))
