@@ -24,9 +24,9 @@ HIGHEST_LEVEL = 0.07
 CHEAP_FACTOR = 4  # mmd_test is the cheapest, and gets this many times the trials.
 
 
-def rejections(null, trials: int, first_seed: int) -> tuple[dict[str, list[bool]], list[float]]:
-    """Return each test's rejections, and the smaller effective size, in the trials that were not refused."""
-    outcomes, sizes = {name: [] for name in NAMES}, []
+def rejections(null, trials: int, first_seed: int) -> tuple[dict[str, list[bool]], list]:
+    """Return each test's rejections, and one result for each trial that was not refused."""
+    outcomes, accepted = {name: [] for name in NAMES}, []
     for trial in range(CHEAP_FACTOR * trials):
         x, y, options = null(np.random.default_rng(seed := first_seed + trial))
         try:
@@ -39,29 +39,29 @@ def rejections(null, trials: int, first_seed: int) -> tuple[dict[str, list[bool]
             if not re.search("too heavy a tail|a test with weights needs", str(error)):
                 raise
         else:
-            sizes.append(min(result.effective_sample_sizes))
-    return outcomes, sizes
+            accepted.append(result)
+    return outcomes, accepted
 
 
 def rate(outcomes: list[bool]) -> str:
-    return f"{sum(outcomes)}/{len(outcomes)}" if len(outcomes) < 100 else f"{100 * np.mean(outcomes):.1f}"
+    return f"{sum(outcomes)}/{len(outcomes)}"
 
 
 def level(trials: str = "50", pattern: str = "") -> bool:
-    common.print_header("null", "effective rows", "refused", *NAMES)
-    nulls, covered = weighted_nulls.SYNTHETIC | weighted_nulls.REAL | weighted_nulls.UNCOVERED, []
+    common.print_header("null", "trials", "effective rows", "refused", "cannot tell", *NAMES)
+    nulls, measured = weighted_nulls.SYNTHETIC | weighted_nulls.REAL | weighted_nulls.UNCOVERED, []
     for number, (name, null) in enumerate(nulls.items()):
         if re.search(pattern, name):
-            outcomes, sizes = rejections(null, int(trials), number * 10**6)
-            refused = f"{1 - len(sizes) / int(trials) / CHEAP_FACTOR:.0%}"
-            common.print_row(
-                name, f"{np.median(sizes):.0f}" if sizes else "", refused, *map(rate, outcomes.values())
-            )
-            covered += [outcomes] * (name not in weighted_nulls.UNCOVERED)
-    pooled = [[outcome for own in covered for outcome in own[name]] for name in NAMES]
-    common.print_row("all that cover the distribution", "", "", *map(rate, pooled))
-    common.print_row("trials", "", "", *(f"{len(own):,}" for own in pooled))
-    cells = pooled + [cell for own in covered for cell in own.values()]
+            outcomes, accepted = rejections(null, int(trials), number * 10**6)
+            sizes = [min(result.effective_sample_sizes) for result in accepted]
+            drawn, untold = CHEAP_FACTOR * int(trials), sum(r.verdict == "cannot tell" for r in accepted)
+            size = f"{np.median(sizes):.0f}" if sizes else ""
+            shares = f"{1 - len(accepted) / drawn:.0%}", f"{untold / drawn:.0%}"
+            common.print_row(name, trials, size, *shares, *map(rate, outcomes.values()))
+            measured.append(outcomes)
+    pooled = [[outcome for own in measured for outcome in own[name]] for name in NAMES]
+    common.print_row("all of the above", "", "", "", "", *map(rate, pooled))
+    cells = pooled + [cell for own in measured for cell in own.values()]
     return all(stats.binom.sf(sum(cell) - 1, len(cell), HIGHEST_LEVEL) > 0.01 / len(cells) for cell in cells)
 
 

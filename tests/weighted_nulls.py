@@ -24,6 +24,13 @@ def narrowed(rng, scale, m):
     return x, y, {"sample_weight": (weights, None)}
 
 
+def turned(rng):
+    """The weights follow a direction that mixes all of ten columns."""
+    x, y, options = narrowed(rng, 0.5, 1000)
+    rotation = np.linalg.qr(rng.normal(size=(10, 10)))[0]
+    return *(np.hstack([rows, rng.normal(size=(1000, 7))]) @ rotation for rows in (x, y)), options
+
+
 def unrelated(rng, draw, m, n=1000):
     return rng.normal(size=(m, 3)), rng.normal(size=(n, 3)), {"sample_weight": (draw(rng, m), None)}
 
@@ -132,4 +139,6 @@ REAL = {
 UNCOVERED = {
     "importance weights, shift 2": _with(shifted, shift=2, m=2000),
     "importance weights, deviation 0.5": _with(narrowed, scale=0.5, m=1000),
+    "importance weights, deviation 0.4": _with(narrowed, scale=0.4, m=1000),
+    "deviation 0.5, turned in 10 columns": turned,
 }

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import flashmmd as fm
 import oracle
@@ -151,16 +152,8 @@ def test_weights_make_and_undo_a_difference(test):
     assert test(0 * X, 0 * Y, sample_weight=PAIR, n_resamples=99, rng=0).pvalue == 1
 
 
-@pytest.mark.filterwarnings("ignore:One sample's rows are worth only")
-@pytest.mark.parametrize(
-    "name",
-    slow_but(
-        list(weighted_nulls.SYNTHETIC),
-        "rows split into copies",
-        "two time series",
-        "rare events, 1,500 v 200",
-    ),
-)
+@pytest.mark.filterwarnings("ignore:One sample's rows are worth only", "ignore:.* so the test left that part")
+@pytest.mark.parametrize("name", slow_but(list(weighted_nulls.SYNTHETIC), "rows split into copies"))
 def test_the_level_holds_roughly(name):
     """bench/weights.py measures it closely."""
     pvalues = []
@@ -264,6 +257,39 @@ def test_a_heavy_tail_is_refused():
     x = np.random.default_rng(0).normal(size=(2000, 2))
     with pytest.raises(ValueError, match="weights of x have too heavy a tail"):
         fm.mmd_test(x, x + 1, sample_weight=(np.arange(1, 2001) ** -0.7, None))
+
+
+def undercovered():
+    """Return a null in which x lacks its heaviest rows, so that its weights look moderate."""
+    draws = (weighted_nulls.narrowed(np.random.default_rng(seed), 0.4, 400) for seed in range(999))
+    x, y, options = next(draw for draw in draws if tail_index(draw[2]["sample_weight"][0]) < 0.45)
+    return x, y[:400], options["sample_weight"][0]
+
+
+@pytest.mark.parametrize("test", [fm.compare, fm.mmd_test])
+def test_rows_beyond_the_reach_of_the_weights_raise_no_false_alarm(test):
+    (x, y, weights), options = undercovered(), {"n_resamples": 99, "rng": 0}
+    assert test(x, y, sample_weight=(weights, None), permute="rows", **options).reject
+    with pytest.warns(fm.FlashmmdWarning, match="of x lies where y has no rows") as caught:
+        result = test(y, x, sample_weight=(None, weights), **options)
+    assert result.verdict == "cannot tell"
+    assert result.effective_sample_sizes == (400, effective_size(weights))
+    share = float(str(caught[0].message).partition("%")[0]) / 100
+    assert share == pytest.approx(np.mean(np.abs(y[:, 0]) > np.abs(x[:, 0]).max()), abs=0.03)
+
+
+@pytest.mark.parametrize("form", [csr_array, lambda rows: rows[:, 0], lambda rows: rows[:, None, ::-1]])
+def test_a_difference_within_reach_is_still_found(form, keeps_sparse):
+    x, y, weights = undercovered()
+    y[np.abs(y[:, 0]) < 0.6, 0] = 0.5
+    with pytest.warns(fm.FlashmmdWarning, match="left that part out"):
+        assert fm.mmd_test(form(x), form(y), fm.Gaussian(0.5), sample_weight=(weights, None), rng=0).reject
+
+
+def test_a_gap_that_the_weights_cannot_explain_is_a_difference():
+    x, y, weights = undercovered()
+    for wider, own in ((4, weights), (2, np.random.default_rng(0).permutation(weights))):
+        assert fm.mmd_test(x, wider * y, sample_weight=(own, None), n_resamples=99, rng=0).reject
 
 
 @pytest.mark.parametrize("test", [fm.compare, *TESTS])

@@ -113,7 +113,7 @@ class Comparison:
             explained["separation"] = separation(*separated, rng, self.runtime)
         return chosen.fields | {
             **explained,
-            **weight_fields(plain, sizes),
+            **weight_fields(rows.table.weights, sizes),
             "permuted": permuted_units(runs[-1].fields["permuted"], guarded),
             "sample_sizes": sizes,
             "names": rows.table.names,

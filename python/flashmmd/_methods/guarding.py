@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 from .._base.checks import one_of
 from .._base.record import updated
 from .._base.remarks import collecting, how_to_undo, note
-from .._base.types import Array
+from .._base.types import Array, Floats
 from .._rows.samples import Samples, is_cosine
 from .._stats.result import TestResult
 from .._tables.matching import listed
@@ -75,9 +75,8 @@ def permuted_units(last_run: str | None, arrangement: Arrangement) -> str | None
     return last_run if keeps_name else arrangement.permuted or last_run
 
 
-def weight_fields(arrangement: Arrangement, sizes: tuple[int, ...]) -> dict[str, Any]:
+def weight_fields(weights: Floats | None, sizes: tuple[int, ...]) -> dict[str, Any]:
     """Return the attributes that only a result with weights has."""
-    weights = arrangement.weights
     return {} if weights is None else {"effective_sample_sizes": effective_sizes(weights, sizes)}
 
 
@@ -97,5 +96,6 @@ def guarded(
             runs, last = [run(samples, asked)], asked
     changes = {"permuted": permuted_units(runs[-1].permuted, last), "sample_sizes": samples.sizes}
     return updated(
-        least_significant(runs), **changes | weight_fields(asked, samples.sizes) | remarks.result_fields()
+        least_significant(runs),
+        **changes | weight_fields(asked.weights, samples.sizes) | remarks.result_fields(),
     )

@@ -21,6 +21,7 @@ from .._base.types import Array, Bools, Floats, Ints, Words
 from .blocks import BlockLayout
 from .dependence import Dependence, find_dependence, group_means
 from .design import Blocks, by_first_appearance, read_design
+from .reach import within_reach
 from .repeats import Repeats, row_prints
 from .row_labels import RowLabels
 from .weights import FEWEST_UNITS, effective_size, independent_units, normalised
@@ -277,5 +278,6 @@ def arrangements(
     `identities` has the columns by which two rows are the same, if that is not all of them.
     """
     strata, groups = read_design(strata, groups, tuple(map(len, samples)))
+    weights = None if weights is None else within_reach(samples, weights, names, undo)
     checks = _Checks(samples, identities or samples, names, strata, groups, takes_blocks, undo, weights)
     return checks.arrangements()

@@ -11,7 +11,7 @@ from .._base.types import Floats, Ints
 SampleWeight: TypeAlias = tuple[ArrayLike | None, ArrayLike | None] | None
 
 FEWEST_UNITS = 10  # A test needs this many effective groups or blocks in each sample.
-_TAIL_ROWS = 40  # This many of the heaviest rows show the tail, to within about a sixth.
+TAIL_ROWS = 40  # This many of the heaviest rows show the tail, to within about a sixth.
 _LONG_TAIL_ROOTS = 3  # A longer tail has this many times the root of the number of rows.
 _LONG_TAIL_FACTOR = 0.85  # This makes the two estimates agree on lognormal weights.
 _FEWEST_SPACINGS = 20  # Fewer rows say little about a tail, so their estimate is shrunk.
@@ -105,8 +105,8 @@ def tail_index(weights: Floats) -> float:
     biased, so the estimate from a longer tail serves as a floor.
     """
     sizes = np.abs(weights[weights != 0])
-    count = min(max(_TAIL_ROWS, int(_LONG_TAIL_ROOTS * np.sqrt(len(sizes)))), len(sizes) // _TAIL_SHARE)
+    count = min(max(TAIL_ROWS, int(_LONG_TAIL_ROOTS * np.sqrt(len(sizes)))), len(sizes) // _TAIL_SHARE)
     largest = np.sort(np.partition(sizes, -1 - count)[-1 - count :])[::-1]
     spacings = np.minimum(-np.diff(np.log(largest)) * np.arange(1, count + 1), _WIDEST_SPACING)
-    short, long = (own.sum() / max(len(own), _FEWEST_SPACINGS) for own in (spacings[:_TAIL_ROWS], spacings))
+    short, long = (own.sum() / max(len(own), _FEWEST_SPACINGS) for own in (spacings[:TAIL_ROWS], spacings))
     return float(max(short, _LONG_TAIL_FACTOR * long))
