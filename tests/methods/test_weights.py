@@ -286,6 +286,13 @@ def test_a_difference_within_reach_is_still_found(form, keeps_sparse):
         assert fm.mmd_test(form(x), form(y), fm.Gaussian(0.5), sample_weight=(weights, None), rng=0).reject
 
 
+def test_the_reach_is_found_along_a_mixture_of_columns():
+    draws = (weighted_nulls.turned(np.random.default_rng(seed)) for seed in range(999))
+    x, y, options = next(draw for draw in draws if tail_index(draw[2]["sample_weight"][0]) < 0.5)
+    with pytest.warns(fm.FlashmmdWarning, match="left that part out"):
+        assert not fm.mmd_test(x, y, **options, n_resamples=99, rng=0).reject
+
+
 def test_a_gap_that_the_weights_cannot_explain_is_a_difference():
     x, y, weights = undercovered()
     for wider, own in ((4, weights), (2, np.random.default_rng(0).permutation(weights))):

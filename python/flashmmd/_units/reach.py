@@ -19,7 +19,9 @@ _LIGHT_TAIL = 0.3  # Below this tail index, the rows that were not drawn hold li
 _WIDEST_GAP = 2  # A gap holds at most this many times the weight of the tail. More is a real difference.
 _MOST_CUT = 0.5  # So is more than this share of a sample.
 _SCREENED = 1024  # This many rows and columns are searched for the columns that predict the weights.
-_MOST_PREDICTORS = 6  # A quadratic in this many columns has 28 terms.
+_MOST_COLUMNS = 32  # The weights may follow a mixture of this many columns.
+_PLAIN_COLUMNS = 3  # This many of them also serve as they are, which is more precise than a mixture.
+_NEGLIGIBLE = 1e-9  # A smaller variance, or difference of log weights, is rounding.
 _ROWS_PER_TERM = 10  # With this many rows for each term, the fit does not follow noise.
 _LEAST_EXPLAINED = 0.5  # The fit must explain this share of the variance of the log weights.
 
@@ -51,29 +53,46 @@ def _beyond(sample: Array, weights: Floats, other: Array) -> Bools:
     rows = np.flatnonzero(weights)
     logs = np.log(weights[rows])
     logs -= logs.mean()
-    columns = _predictors(sample, rows, logs)
-    scores = _normal_scores(
-        np.hstack([_cells(sample, rows, columns), _cells(other, np.arange(len(other)), columns)])
-    )
-    scores = np.vstack([np.ones(scores.shape[1]), scores])
+    columns = _best_columns(sample, rows, logs)
+    cells = np.hstack([_cells(sample, rows, columns), _cells(other, np.arange(len(other)), columns)])
+    scores = np.vstack([np.ones(cells.shape[1]), _predictors(_normal_scores(cells), logs)])
     first, second = np.triu_indices(len(scores))
     terms = scores[first] * scores[second]
     known = terms[:, : len(rows)]
-    factors = np.linalg.lstsq(np.einsum("ar,br->ab", known, known), np.einsum("ar,r->a", known, logs), 1e-10)
-    fitted, predicted = np.split(np.einsum("a,ar->r", factors[0], terms), [len(rows)])
+    factors = np.linalg.lstsq(known @ known.T, known @ logs, _NEGLIGIBLE)[0]
+    fitted, predicted = np.split(factors @ terms, [len(rows)])
     is_explained = fitted.var() >= _LEAST_EXPLAINED * logs.var()
-    return np.asarray((predicted > fitted.max() + 1e-9) & is_explained)  # Equal rows may round apart.
+    return np.asarray((predicted > fitted.max() + _NEGLIGIBLE) & is_explained)
 
 
-def _predictors(sample: Array, rows: Ints, logs: Floats) -> Ints:
+def _best_columns(sample: Array, rows: Ints, logs: Floats) -> Ints:
     """Return the columns whose scores, or their squares, correlate most with the rows' log weights."""
     drawn, columns = spread(len(rows), _SCREENED), spread(math.prod(sample.shape[1:]), _SCREENED)
     scores = _normal_scores(_cells(sample, rows[drawn], columns))
     powers = np.array([scores, np.square(scores)])
     powers -= powers.mean(axis=2, keepdims=True)
-    strengths = np.einsum("pcr,r->pc", powers, logs[drawn]) ** 2 / (np.square(powers).sum(axis=2) + 1e-9)
-    count = sum(math.comb(k + 2, 2) * _ROWS_PER_TERM <= len(rows) for k in range(1, _MOST_PREDICTORS + 1))
-    return columns[np.argsort(-strengths.sum(axis=0), kind="stable")[: max(count, 1)]]
+    strengths = np.einsum("pcr,r->pc", powers, logs[drawn]) ** 2
+    strengths /= np.square(powers).sum(axis=2) + _NEGLIGIBLE
+    count = np.clip(len(rows) // _ROWS_PER_TERM, 1, _MOST_COLUMNS)
+    return columns[np.argsort(-strengths.sum(axis=0), kind="stable")[:count]]
+
+
+def _predictors(scores: Floats, logs: Floats) -> Floats:
+    """Return a few mixtures of the scores, in which the first rows' log weights may be quadratic.
+
+    These are the slope, the two principal Hessian directions (Li, 1992), and the best columns.
+    """
+    centred = scores - scores[:, : len(logs)].mean(axis=1, keepdims=True)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(centred[:, : len(logs)])))
+    white = (axes * (variances > _NEGLIGIBLE) / np.sqrt(np.maximum(variances, _NEGLIGIBLE))).T @ centred
+    known = white[:, : len(logs)]
+    slope = known @ logs / len(logs)
+    curvatures, directions = np.linalg.eigh(known * (logs - slope @ known) @ known.T)
+    curved = directions.T[np.argsort(-np.abs(curvatures))[:2]] @ white
+    sloped = slope @ white / (np.linalg.norm(slope) or 1)
+    predictors = np.vstack([sloped, curved[:1], scores[:_PLAIN_COLUMNS], curved[1:]])
+    count = sum(math.comb(k + 3, 2) * _ROWS_PER_TERM <= len(logs) for k in range(len(predictors)))
+    return predictors[: max(count, 1)]
 
 
 def _cells(sample: Array, rows: Ints, columns: Ints) -> Array:
