@@ -115,7 +115,7 @@ _with = functools.partial
 SYNTHETIC = {
     "importance weights, shift 0.5": _with(shifted, shift=0.5, m=260),
     "importance weights, shift 1": _with(shifted, shift=1, m=550),
-    "the same, one column": _with(shifted, shift=1, m=550, columns=1),
+    "shift 1, one column": _with(shifted, shift=1, m=550, columns=1),
     "importance weights, shift 1.5": _with(shifted, shift=1.5, m=1500),
     "importance weights, deviation 0.7": _with(narrowed, scale=0.7, m=300),
     "both samples shifted and weighted": both_weighted,

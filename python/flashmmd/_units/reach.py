@@ -92,7 +92,7 @@ def _predictors(scores: Floats, logs: Floats) -> Floats:
     sloped = slope @ white / (np.linalg.norm(slope) or 1)
     predictors = np.vstack([sloped, curved[:1], scores[:_PLAIN_COLUMNS], curved[1:]])
     count = sum(math.comb(k + 3, 2) * _ROWS_PER_TERM <= len(logs) for k in range(len(predictors)))
-    return predictors[: max(count, 1)]
+    return np.asarray(predictors[: max(count, 1)])
 
 
 def _cells(sample: Array, rows: Ints, columns: Ints) -> Array:
