@@ -92,13 +92,13 @@ def _predictors(scores: Floats, logs: Floats) -> Floats:
     sloped = slope @ white / (np.linalg.norm(slope) or 1)
     predictors = np.vstack([sloped, curved[:1], scores[:_PLAIN_COLUMNS], curved[1:]])
     count = sum(math.comb(k + 3, 2) * _ROWS_PER_TERM <= len(logs) for k in range(len(predictors)))
-    return np.asarray(predictors[: max(count, 1)])
+    return predictors[: max(count, 1)]
 
 
 def _cells(sample: Array, rows: Ints, columns: Ints) -> Array:
     """Return these flat columns of these rows, as (columns, rows)."""
     places = np.unravel_index(columns, sample.shape[1:]) if sample.ndim > 1 else ()
-    return sample[(rows[:, None], *places)].T
+    return np.transpose(sample[(rows[:, None], *places)])
 
 
 def _normal_scores(cells: Array) -> Floats:
