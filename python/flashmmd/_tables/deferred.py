@@ -1,6 +1,5 @@
 """Columns of a table too large to hold at once."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -22,16 +21,15 @@ class DeferredColumn:
     def __len__(self) -> int:
         return self.length
 
-    def cast(self, target: Any) -> Any:
-        if isinstance(values := self.read(), np.ndarray):
-            raise sys.modules["pyarrow"].ArrowNotImplementedError(f"{self.type} cannot become {target}")
-        return values.cast(target)
-
     def slice(self, start: int, length: int) -> "DeferredColumn":
         return DeferredColumn(self.type, length, lambda: self.read()[start : start + length])
 
     def take(self, rows: Ints) -> "DeferredColumn":
         return DeferredColumn(self.type, len(rows), lambda: _take(self.read(), rows))
+
+
+def in_memory(column: Any) -> Any:
+    return column.read() if isinstance(column, DeferredColumn) else column
 
 
 def _take(values: Any, rows: Ints) -> Any:

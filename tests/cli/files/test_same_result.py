@@ -60,7 +60,8 @@ def run(tmp_path, monkeypatch, capsys):
         )
         out, err = capsys.readouterr()
         assert status in (0, 2), err
-        return err if status else {key: json.loads(out)[key] for key in ("statistic", "null_distribution")}
+        keys = ("statistic", "pvalue", "null_distribution")
+        return err if status else {key: value for key, value in json.loads(out).items() if key in keys}
 
     return run
 
@@ -147,7 +148,9 @@ def test_key_chooses_a_sheet_and_errors_name_its_rows(run):
     book.copy_worksheet(book["data"]).title = "later"
     book.save("two.xlsx")
     assert "holds the sheets 'data', 'later'. Choose one with --key" in run("two.xlsx b.csv")
-    assert "no sheet 'dat'" in run("one.xlsx b.csv --key dat")
+    for name in ("one", "a"):
+        assert "no sheet 'dat'" in run(f"{name}.xlsx b.csv --key dat")
+    assert run("a.xlsx two.xlsx --key later") == run("a.csv a.csv")
     assert run("one.xlsx b.csv") == run("two.xlsx b.csv --key data") == run("a.csv b.csv")
     book["data"]["A9"] = "heavy"
     book.save("two.xlsx")
@@ -171,6 +174,14 @@ def test_json_lines_as_python_writes_them(run):
     }
     Path("a").write_text("// made today\n" + "\n".join(map(json.dumps, rows)))
     assert "not a readable JSON lines file" in run("a a")
+
+
+def test_json_lines_keep_their_time_zones(run):
+    Path("a").write_text('{"at": "2024-01-31T10:00:00+02:00", "local": "2024-01-31 10:00:00"}\n' * 2)
+    Path("b").write_text("at,local\n" + "2024-01-31T10:00:00+02:00,2024-01-31 10:00:00\n" * 2)
+    loaded = load(Request(paths=["a", "b"]))
+    assert loaded.x.to_pydict() == loaded.y.to_pydict()
+    assert loaded.x["at"][0].as_py() == pd.Timestamp("2024-01-31 08:00Z")
 
 
 def as_tensors(rows, path, dtype="float32"):
@@ -239,6 +250,28 @@ def test_obs_labels_the_rows_and_key_chooses_from_obsm(run):
     assert "no array 'pca'" in run("a --by arm --key pca")
 
 
+def test_weights_beside_an_array_are_not_lost_against_a_table(run):
+    np.savez("a.npz", rows=matrix(0), w=np.arange(ROWS))
+    as_h5ad(matrix(0), "a")
+    pd.DataFrame(matrix(1)).add_prefix("var").assign(plate=1).to_csv("counts.csv", index=False)
+    assert "'plate', which it keeps apart from its rows" in run("a counts.csv --weights plate")
+    assert "'w', which it keeps apart from its rows" in run("a.npz counts.csv --weights w")
+
+
+def test_many_groups_are_the_same_in_every_format(run):
+    rows, arms = matrix(0), np.arange(ROWS) % 3
+    table = pd.DataFrame(rows).add_prefix("var").assign(arm=arms)
+    table.to_csv("arms.csv", index=False)
+    as_workbook(table, "arms.xlsx")
+    as_sparse(table.to_numpy(), "arms.npz")
+    expected = run("arms.csv --by arm --control 1", "compare")
+    assert run("arms.xlsx --by arm --control 1", "compare") == expected
+    assert run("arms.npz --by 6 --control 1", "compare") == expected
+    as_h5ad(rows, "a")
+    np.savez("a.npz", X=rows, plate=np.arange(ROWS) // 20)
+    assert run("a --by plate --control 1", "compare") == run("a.npz --by plate --control 1", "compare")
+
+
 def test_a_sparse_file_with_positions_outside_it_is_refused(run):
     np.savez("bad.npz", format="csr", shape=[2, 2], data=[1, 1], indices=[0, 10**6], indptr=[0, 1, 2])
     assert "not a readable sparse file" in run("bad.npz a.npy")
@@ -267,6 +300,10 @@ def test_a_folder_of_images_is_their_array(run, shape):
     Path("all/a/README").touch()
     assert run("all/a all/b/") == run("all/a b.npy") == run("all --by folder") == run("a.npy b.npy")
     assert load(Request(paths=["all/a", "all/b"])).notes == ("all/a: left out 1 other file: 'README'.",)
+    Path("all/b/11.png").rename("all/b/_DSC.png")
+    Path("all/b/more").symlink_to("../a", target_is_directory=True)
+    loaded = load(Request(paths=["all/b", "b.npy"]))
+    assert (len(loaded.x), loaded.notes) == (12, ("all/b: left out 1 other file: 'more'.",))
     image.new("L", (9, 2)).save("all/a/wide.png")
     assert "wide.png has 9 by 2 pixels, but all/a/0.BMP has 5 by 4" in run("all/a all/b")
     Path("all/a/wide.png").write_bytes(b"\x89PNG")
@@ -314,6 +351,8 @@ def test_periods_stay_dates(run, way):
     for (column,) in (pool_tables(loaded.x, loaded.y).columns, pool_tables(in_arrow, months).columns):
         assert (column.kind, column.origin) == ("date", expected.origin)
         np.testing.assert_array_equal(column.values, expected.values)
+    TABLES[way](frame(0).assign(month=pd.PeriodIndex(["2020-01", "2020-02"] * 20, freq="M")), "b")
+    assert load(Request(paths=["b"], by="month")).names == ("2020-01", "2020-02")
 
 
 def test_what_is_not_read_is_named(run):

@@ -203,6 +203,8 @@ def test_mixed_units_are_named(read):
         read(column(*in_kg), column(*in_lb))
     with pytest.raises(ValueError, match=r"line 14: '70' .* has no kg"):
         read(column(*in_kg), column(*in_kg, 70))
+    with pytest.raises(ValueError, match=r"b\.csv, line 2: '60.0 MW' .* others have m"):
+        read(*(column(*(f"{mass} {unit}" for mass in MASSES)) for unit in ("mW", "MW")))
 
 
 @pytest.mark.parametrize(
@@ -240,6 +242,14 @@ def test_durations_are_numbers(read, way):
     assert values(read(column(*cells, "NaT")))[0] == [*spans, None]
     in_memory = pool_tables({"v": cells}, {"v": spans}).columns[0]
     assert in_memory.values.tolist() == [span.total_seconds() for span in spans] * 2
+
+
+def test_a_clock_of_two_parts_is_unclear_beside_one_of_three(read):
+    shifts = [f"{hours}:30" for hours in range(20, 40)]
+    with pytest.raises(ValueError, match=r"a\.csv, line 2: '20:30' .* hours or with minutes"):
+        read(column(*shifts), column(*(f"{shift}:00" for shift in shifts)))
+    x, y = values(read(column(*shifts), column(*shifts, "1:02:03")))
+    assert x[0] == y[0] == timedelta(minutes=20, seconds=30)
 
 
 BIRTHS = [datetime(1940, 1, 1) + timedelta(397 * step) for step in range(60)]

@@ -11,6 +11,7 @@ from .file import MAIN, Arrays, File, require_room
 
 # NumPy's own limit refuses a structured array of 500 fields. This allows about 40,000.
 _NUMPY_OPTIONS: dict[str, Any] = {"allow_pickle": False, "max_header_size": 1 << 20}
+_TENSOR_TYPES = {f"{k.upper()}{8 * n}": f"<{k}{n}" for k in "fiu" for n in (1, 2, 4, 8)} | {"BOOL": "?"}
 
 
 def array_readers(file: File) -> Arrays:
@@ -71,11 +72,9 @@ def _tensors(file: File) -> Arrays:
 def _tensor(dtype: str, shape: list[int], data: bytes) -> Array:
     if dtype == "BF16":  # NumPy lacks this type, which is the upper half of a float32.
         return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32).reshape(shape)
-    if dtype != "BOOL" and not (dtype[0] in "FIU" and dtype[1:] in ("8", "16", "32", "64")):
+    if dtype not in _TENSOR_TYPES:
         raise ValueError(f"NumPy has no type for {dtype}, so save the tensor as float32")
-    return np.frombuffer(
-        data, "?" if dtype == "BOOL" else f"<{dtype[0].lower()}{int(dtype[1:]) // 8}"
-    ).reshape(shape)
+    return np.frombuffer(data, _TENSOR_TYPES[dtype]).reshape(shape)
 
 
 def _annotated(file: File) -> Arrays:
@@ -92,17 +91,13 @@ def _annotated(file: File) -> Arrays:
         return anndata.AnnData(_checked(data.X), var=data.var[[]])
 
     def entry(name: str) -> Any:
-        return (
-            data.obsm[name].to_numpy() if hasattr(data.obsm[name], "columns") else _checked(data.obsm[name])
-        )
+        rows = data.obsm[name]
+        return rows.to_numpy() if hasattr(rows, "columns") else _checked(rows)
 
     def labels(name: str) -> Any:
-        column = data.obs[name]
-        return (
-            column.to_numpy()
-            if isinstance(column.dtype, np.dtype)
-            else column.astype(object).to_numpy(na_value=np.nan)
-        )
+        if isinstance((column := data.obs[name]).dtype, np.dtype):
+            return column.to_numpy()
+        return column.astype(object).to_numpy(na_value=np.nan)
 
     entries = {name: partial(entry, name) for name in data.obsm}
     return {name: partial(labels, name) for name in data.obs} | entries | {MAIN: main, "X": main}

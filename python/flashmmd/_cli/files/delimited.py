@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..._tables.deferred import in_memory
 from ..._tables.text.request import counted, quoted
 from ..._tables.text.sheet import ParsedColumn, Sheet
 from ..._tables.text.spellings import is_value
 from .footers import refuse_labelled_totals
 from .header import Top
 from .records import Record
-from .rows import decimal_in_first_rows, is_blank, read_rows
+from .rows import is_blank, read_rows
 
 _INDEX_NAMES = ("", "Unnamed: 0", "...1")  # The last two come of a trip through pandas or readr.
 
@@ -46,14 +47,14 @@ def text_sheet(top: Top, has_header: bool) -> Sheet:
     taken = set(names)
     names = [name or "unnamed " * (str(at) in taken) + str(at) for at, name in enumerate(names)]
     sheet = Sheet(path, names, columns, has_header, lines, text.separator, notes, has_index)
-    sheet.decimal, sheet.has_assumed_encoding = decimal_in_first_rows(top), text.has_assumed_encoding
+    sheet.decimal, sheet.has_assumed_encoding = top.decimal, text.has_assumed_encoding
     refuse_labelled_totals(sheet)
     return sheet
 
 
 def _is_empty(column: Any) -> bool:
     """Parsed values do not show whether their missing cells were empty or marked, but their text does."""
-    return bool(pc.all(is_blank(column)).as_py() and pc.all(is_blank(column.cast(pa.large_string()))).as_py())
+    return bool(pc.all(is_blank(column)).as_py() and pc.all(is_blank(in_memory(column))).as_py())
 
 
 def _are_row_numbers(column: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._tables.deferred import DeferredColumn
+from ..._tables.deferred import in_memory
 from ..._tables.text.request import Request, column_list, listed, quoted
 from .file import MAIN, File, require_room_to_parse
 from .parquet import as_matrix, holds_vectors
@@ -21,10 +21,8 @@ def with_embedding(file: File, request: Request) -> tuple[File, Request]:
         {sheet.find(name) for name in column_list(typed, sheet.names)}
         for typed in (request.columns, request.drop)
     )
-    found = [
-        at for at, column in enumerate(sheet.columns) if holds_vectors(column.type) and at not in dropped
-    ]
-    if not (found := [at for at in found if at in asked or not asked]):
+    vectors = {at for at, column in enumerate(sheet.columns) if holds_vectors(column.type)}
+    if not (found := sorted(vectors.intersection(asked or vectors).difference(dropped))):
         return file, request
     names = [sheet.names[at] for at in found]
     if len(found) > 1 or len(asked) > 1 or None in dropped:
@@ -32,7 +30,7 @@ def with_embedding(file: File, request: Request) -> tuple[File, Request]:
             f"Only one column of {file.path} can be compared with an array. Choose among "
             f"{listed(names)} with --columns alone."
         )
-    matrix = _read(sheet.columns[found[0]])
+    matrix = in_memory(sheet.columns[found[0]])
     if not isinstance(matrix, np.ndarray) and (matrix := as_matrix(matrix.chunks, len(matrix))) is None:
         raise ValueError(
             f"Column {quoted(names[0])} of {file.path} needs vectors of one length and no missing cells, "
@@ -44,9 +42,5 @@ def with_embedding(file: File, request: Request) -> tuple[File, Request]:
     return arrays, replace(request, columns=(), drop=())
 
 
-def _read(column: Any) -> Any:
-    return column.read() if isinstance(column, DeferredColumn) else column
-
-
 def _labels(column: Any) -> Any:
-    return np.asarray(_read(column))
+    return np.asarray(in_memory(column))

@@ -4,27 +4,14 @@ import contextlib
 import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import IO, Any, Literal, TypeAlias
+from typing import IO, Any, TypeAlias
 
 from ..._base.machine import allocatable_memory, require_memory
 from ..._tables.text.request import listed, quoted
 
-Format: TypeAlias = Literal[
-    "text",
-    "workbook",
-    "JSON lines",
-    "Parquet",
-    "Feather",
-    "npy",
-    "npz",
-    "sparse",
-    "h5ad",
-    "safetensors",
-    "images",
-]
 Arrays: TypeAlias = Mapping[str, Callable[[], Any]]
 MAIN = ""  # This names the array that is compared unless --key chooses another.
-NO_THREAD = "Failed to launch worker thread"  # Arrow says this when there is no room for a stack.
+KEYED = ("npz", "safetensors", "h5ad", "workbook")  # These formats have entries for --key to choose from.
 _PARSER_RESERVE = 128 << 20  # Arrow's threads and allocator reserve up to this much.
 _PARSER_COPIES = 6  # Its buffers and columns take this many bytes for each one of text.
 _STREAMED = "Only .npy and Parquet files, not compressed, can be larger than memory. Save it as one of those."
@@ -33,7 +20,7 @@ _STREAMED = "Only .npy and Parquet files, not compressed, can be larger than mem
 @dataclass(frozen=True)
 class File:
     path: str
-    format: Format
+    format: str  # formats.py names these.
     content: bytes = b""  # It is empty if the file is left on disk, as text never is.
     arrays: Arrays = field(default_factory=dict)  # Each is read when it is called. A table has none.
     pieces: Sequence[str] = ()  # These are the files of a folder.
@@ -41,10 +28,6 @@ class File:
 
     def open(self) -> IO[bytes]:
         return io.BytesIO(self.content) if self.content else open(self.path, "rb")
-
-    @property
-    def holds_arrays(self) -> bool:
-        return bool(self.arrays)
 
     def array_names(self) -> list[str]:
         return [name for name in self.arrays if name != MAIN]
@@ -66,13 +49,9 @@ def damage_reported(path: str, kind: str) -> Iterator[None]:
     except (MemoryError, ImportError, KeyboardInterrupt):
         raise
     except BaseException as error:
-        if NO_THREAD in str(error):
-            raise MemoryError from error
         if "allow_pickle" in str(error) or "Python objects" in str(error):
             raise pickle_error(path) from error
-        cause = (
-            "it is shorter than its header says" if "mmap length" in str(error) else str(error).rstrip(".")
-        )
+        cause = "it is cut short" if "mmap length" in str(error) else str(error).rstrip(".")
         kind = "NumPy" if kind in ("npy", "npz") else kind
         raise ValueError(f"{path} is not a readable {kind} file: {cause}.") from error
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -21,11 +22,9 @@ def open_folder(path: str) -> File:
     folder = Path(path)
     if (folder / "_delta_log").is_dir():
         raise ValueError(f"{path} is a Delta table, whose files may hold deleted rows. Export it as Parquet.")
-    found = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
-    # Spark and the operating systems keep their own records under such names.
-    names = [name for name in found if not any(part.startswith((".", "_")) for part in name.parts)]
-    names.sort(key=lambda name: natural_order(str(name)))
-    tables = [name for name in names if _is_parquet(folder / name)]
+    found = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file() or file.is_symlink())
+    names = sorted(filterfalse(_is_hidden, found), key=lambda name: natural_order(str(name)))
+    tables = [name for name in names if (folder / name).is_file() and _is_parquet(folder / name)]
     images = [name for name in names if name.suffix.lower() in _IMAGE_SUFFIXES]
     if bool(tables) == bool(images):
         content = "both Parquet files and images" if tables else "neither Parquet files nor images"
@@ -40,6 +39,12 @@ def open_folder(path: str) -> File:
         "folder": partial(np.array, [name.parent.as_posix() for name in images]),
     }
     return File(path, "images", arrays=arrays, pieces=pieces, notes=notes)
+
+
+def _is_hidden(name: Path) -> bool:
+    """Spark starts the names of its own records with an underscore, but so do cameras those of photos."""
+    marks = "." if name.suffix.lower() in _IMAGE_SUFFIXES else (".", "_")
+    return any(part.startswith(marks) for part in name.parts)
 
 
 def _is_parquet(path: Path) -> bool:
@@ -57,9 +62,7 @@ def _images(paths: Sequence[str]) -> Array:
             modes.add(image.mode)
     mode = modes.pop() if len(modes) == 1 and modes.issubset(_GREY_MODES) else "RGB"
     if deep := modes.intersection(_GREY_MODES[1:]):
-        raise ValueError(
-            f"Only some images beside {paths[0]} have the deep mode {deep.pop()}. Save them all alike."
-        )
+        raise ValueError(f"Only some images beside {paths[0]} have the mode {deep.pop()}. Save all alike.")
     for row, path in enumerate(paths):
         with damage_reported(path, "image"), Image.open(path, formats=_IMAGE_FORMATS) as image:
             upright = ImageOps.exif_transpose(image)

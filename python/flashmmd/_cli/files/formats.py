@@ -4,15 +4,14 @@ import importlib
 import io
 import os
 import re
-import stat
 import sys
 import zipfile
 from dataclasses import replace
-from typing import IO, cast
+from typing import IO
 
 from ..._tables.text.request import listed
 from .arrays import array_readers
-from .file import File, Format, damage_reported, pickle_error, require_room
+from .file import File, damage_reported, pickle_error, require_room
 from .folders import open_folder
 
 # A text file's first column may be named PAR1, too, but no NUL byte follows.
@@ -45,15 +44,15 @@ def open_file(path: str) -> File:
         if path == "-":
             if sys.stdin is None or sys.stdin.isatty():
                 raise ValueError("'-' stands for standard input, but nothing is piped into the command.")
-            return _opened("stdin", content := _read_whole("stdin", sys.stdin.buffer), _mark(content))
+            return _opened("stdin", _read_whole("stdin", sys.stdin.buffer))
         with open(path, "rb") as stream:
-            if not stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode):
-                return _opened(path, content := _read_whole(path, stream), _mark(content))
+            if not os.path.isfile(path):
+                return _opened(path, _read_whole(path, stream))
             if (mark := _mark(stream.read(_START_BYTES))) in _LEFT_ON_DISK:
                 return _opened(path, b"", mark)
-            require_room(path, status.st_size)
+            require_room(path, size := os.path.getsize(path))
             stream.seek(0)
-            return _opened(path, stream.read(status.st_size), mark)
+            return _opened(path, stream.read(size))
     except OSError as error:
         remedy = " Only local files are read, so download it first." * ("://" in path)
         raise ValueError(f"Cannot read {path}: {error.strerror}.{remedy}") from error
@@ -73,33 +72,28 @@ def _read_whole(path: str, stream: IO[bytes]) -> bytes:
     return b"".join(chunks)
 
 
-def _opened(path: str, content: bytes, mark: str, depth: int = 0) -> File:
-    """Return the file, unpacked. Its content is empty if it is left on disk."""
+def _opened(path: str, content: bytes, mark: str | None = None, depth: int = 0) -> File:
+    """Return the file, unpacked. If it is left on disk, its content is empty and its mark is given."""
     if depth > _DEEPEST_NESTING:
         raise ValueError(f"{path} holds archives within archives. Unpack it first.")
-    if mark in _DECOMPRESSORS:
+    if (mark := mark or _mark(content)) in _DECOMPRESSORS:
         with damage_reported(path, mark):
-            content = _read_whole(
-                path, importlib.import_module(_DECOMPRESSORS[mark]).open(io.BytesIO(content))
-            )
-        return _opened(path, content, _mark(content), depth + 1)
+            module = importlib.import_module(_DECOMPRESSORS[mark])
+            content = _read_whole(path, module.open(io.BytesIO(content)))
+        return _opened(path, content, depth=depth + 1)
     if mark == "zip":
-        with (
-            damage_reported(path, "zip"),
-            zipfile.ZipFile(io.BytesIO(content) if content else path) as archive,
-        ):
-            members = [name for name in archive.namelist() if not re.search(r"/$|(^|/)\.|^__MACOSX/", name)]
-            if (mark := _zip_mark(members)) == "zip" and len(members) == 1:
-                content = _read_whole(path, archive.open(members[0]))
+        source = io.BytesIO(content) if content else path
+        with damage_reported(path, mark), zipfile.ZipFile(source) as archive:
+            names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)\.|^__MACOSX/", name)]
+            if (mark := _zip_mark(names)) == "zip" and len(names) == 1:
+                content = _read_whole(path, archive.open(names[0]))
+        if mark == "zip" and len(names) != 1:
+            raise ValueError(f"{path} holds {listed(names) or 'no file'}. Unpack it, and name one file.")
         if mark == "zip":
-            if len(members) != 1:
-                raise ValueError(
-                    f"{path} holds {listed(members) or 'no file'}. Unpack it, and name one file or folder."
-                )
-            return _opened(path, content, _mark(content), depth + 1)
+            return _opened(path, content, depth=depth + 1)
     if mark == "pickle":
         raise pickle_error(path)
-    file = File(path, cast(Format, mark), content)
+    file = File(path, mark, content)
     with damage_reported(path, mark):
         return replace(file, arrays=array_readers(file))
 

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..._tables.text.request import Request, column_list, listed, name_key
 from ..._tables.text.spellings import is_value, is_word
 from .records import Record, Text, usual_width
 
 _YEAR = re.compile(r"(19|20)\d\d")
+_ONLY_WITH_POINT = re.compile(r"-?(?:(?:0|\d{4,})?\.\d+|\d+\.(?:\d\d?|\d{4,})|\d+\.\d+[eE].*)")
 _LONGEST_PREAMBLE = 30
 _JUDGED_COLUMNS = 300  # These show whether a wide file has a header.
 
@@ -37,18 +39,21 @@ class Top:
         records = [_without_comment_mark(record, width) for record in records]
         if narrowest == width and _lacks_name_for_row_numbers(records, width):
             records[0] = records[0]._replace(fields=["", *records[0].fields])
-        start = next(
-            (
-                index
-                for index, (_, _, fields) in enumerate(records)
-                if index >= earliest
-                and len(fields) >= narrowest
-                and not "".join(fields[width:]).strip()
-                and (2 * len(records[index].filled) > fullness or _names_all_but_first(fields))
-            ),
-            0,
-        )
+
+        def is_row(record: Record) -> bool:
+            fits = len(record.fields) >= narrowest and not "".join(record.fields[width:]).strip()
+            is_above_index = len(record.fields) > 1 and record.filled == record.fields[1:]  # pandas' header
+            return fits and (2 * len(record.filled) > fullness or is_above_index)
+
+        start = next((at for at in range(earliest, len(records)) if is_row(records[at])), 0)
         return cls(text, width, records[:start], records[start], records[start + 1 :])
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The decimal mark, if the format or the first rows show that it is a point."""
+        cells = [cell for record in self.below for cell in record.fields]
+        shows_point = any(map(_ONLY_WITH_POINT.fullmatch, cells)) and not re.search(r",\d", " ".join(cells))
+        return self.text.decimal or ("." if shows_point else None)
 
     @property
     def keys(self) -> set[str]:
@@ -81,11 +86,8 @@ class Top:
             return True if len(cells) > (3 if whole else 1) else None
         if values:
             years = sorted(over_values)
-            return (
-                None
-                if values > 1 and _YEAR.fullmatch(years[0]) and _counts_from(int(years[0]), years)
-                else False
-            )
+            are_years = values > 1 and _YEAR.fullmatch(years[0]) and _counts_from(int(years[0]), years)
+            return None if are_years else False
         return False if self.recurs else None
 
 
@@ -120,11 +122,6 @@ def _lacks_name_for_row_numbers(records: list[Record], width: int) -> bool:
         and (width > 2 or " " not in names[0])  # or it is a title
         and _counts_from(1, [row.fields[0] for row in rows])
     )
-
-
-def _names_all_but_first(fields: list[str]) -> bool:
-    """As above a pandas index."""
-    return len(fields) > 1 and not fields[0].strip() and all(field.strip() for field in fields[1:])
 
 
 def _counts_from(start: int, cells: list[str]) -> bool:

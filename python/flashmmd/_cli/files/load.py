@@ -11,29 +11,35 @@ from ..._base.arrays import released_chunks
 from ..._base.machine import explained_shortage
 from ..._base.types import Array
 from ..._tables.text.request import Loaded, Request, column_list, listed, quoted
-from .file import MAIN, File, chosen_entry
+from .file import KEYED, MAIN, File, chosen_entry
 from .formats import open_file
 from .split import split_rows
 
-_KEYED = ("npz", "safetensors", "h5ad", "workbook")
+_NO_THREAD = "Failed to launch worker thread"  # Arrow says this when there is no room for a stack.
 
 
 @explained_shortage()
 def load(request: Request) -> Loaded:
+    try:
+        return _load(request)
+    except Exception as error:
+        if _NO_THREAD in str(error):
+            raise MemoryError from error
+        raise
+
+
+def _load(request: Request) -> Loaded:
     if list(request.paths).count("-") > 1:
         raise ValueError("Standard input can be only one of the two files.")
     files = [open_file(path) for path in request.paths]
-    if request.key is not None and not any(file.format in _KEYED for file in files):
-        raise ValueError(
-            "--key chooses an entry of an .npz, safetensors, h5ad or spreadsheet file, but there is no "
-            "such file."
-        )
+    if request.key is not None and not any(file.format in KEYED for file in files):
+        raise ValueError("--key is for an .npz, safetensors, h5ad or spreadsheet, but there is no such file.")
     for index, (file, other) in enumerate(zip(files, files[::-1], strict=True)):
-        if file.format in ("Parquet", "Feather", "JSON lines") and other.holds_arrays:
+        if file.format in ("Parquet", "Feather", "JSON lines") and other.arrays:
             from .embeddings import with_embedding
 
             files[index], request = with_embedding(file, request)
-    arrays = {file.path: _chosen_array(file, request) for file in files if file.holds_arrays}
+    arrays = {file.path: _chosen_array(file, request) for file in files if file.arrays}
     names = _sample_names(files[0].path, files[-1].path)
     # Naming a column to split or group by makes a table of a matrix.
     known = {name for file in files for name in file.array_names()}
@@ -41,25 +47,15 @@ def load(request: Request) -> Loaded:
         name not in known and (name.isdecimal() or not known) for name in request.label_columns
     )
     as_table = request.categorical or (names_column and all(len(a.shape) <= 2 for a in arrays.values()))
-    are_numbers = all(file.holds_arrays and _holds_numbers(arrays[file.path]) for file in files)
-    if are_numbers and not as_table and not _have_missing_cells(files, arrays, request):
+    dense = [array for array in arrays.values() if isinstance(array, np.ndarray)]
+    are_numbers = all(file.arrays for file in files) and all(array.dtype.kind in "biufc" for array in dense)
+    # Only a table can have missing cells, but other arrays cannot label its rows.
+    may_be_table = sum(a.ndim <= 2 for a in dense) == len(arrays) and known.isdisjoint(request.label_columns)
+    if are_numbers and not as_table and not (may_be_table and any(map(_has_nan, dense))):
         return _load_arrays(files, arrays, names, request)
     from .tables import load_tables
 
     return load_tables(files, arrays, names, request)
-
-
-def _holds_numbers(array: Any) -> bool:
-    return not isinstance(array, np.ndarray) or array.dtype.kind in "biufc"
-
-
-def _have_missing_cells(files: list[File], arrays: dict[str, Array], request: Request) -> bool:
-    """Only a table can hold them, and a table's rows cannot be labelled by other arrays."""
-    return (
-        all(isinstance(array, np.ndarray) and array.ndim <= 2 for array in arrays.values())
-        and not any(name in files[0].array_names() for name in request.label_columns)
-        and any(map(_has_nan, arrays.values()))
-    )
 
 
 def _has_nan(array: Array) -> bool:
@@ -82,7 +78,7 @@ def _sample_names(first: str, second: str) -> tuple[str, str]:
 
 
 def _chosen_array(file: File, request: Request) -> Any:
-    key = request.key if file.format in _KEYED else None
+    key = request.key if file.format in KEYED else None
     if key is None and MAIN in file.arrays:
         return file.array(MAIN)
     names = [name for name in file.array_names() if key or name not in request.label_columns]

@@ -22,9 +22,9 @@ _SAMPLED_RECORDS = 200
 _SAMPLED_FIELDS = 30_000  # A wide file shows its layout in fewer records.
 _SAMPLED_BYTES = 1 << 19  # The separator is judged on this much.
 _JUDGED_FIELDS = 50  # This many of a record show whether its fields are values.
+LARGEST_CHUNK = 1 << 30  # Arrow counts a chunk's bytes in 31 bits.
 _LONGEST_FIELD = 2**31 - 1
 _TEXT_COPIES = 8  # Parsing takes about this many bytes of memory for each one of text.
-_KNOWN = "The command reads tables, arrays, and folders of images: see flashmmd compare --help."
 
 
 class Record(NamedTuple):
@@ -104,52 +104,35 @@ def decoded(file: File, encoding: str | None) -> Text:
         threshold=math.inf,
         preemptive_behaviour=False,
     ).best()
-    if found is None or "\0" in (text := str(found)) or text.startswith("%PDF-"):
-        raise _no_text(file, other, "" if found is None else str(found))
-    if found.encoding == "utf_8":
-        return Text(file.path, text.encode() if found.bom else file.content)
-    note = f"{file.path}: the text was decoded as {found.encoding.replace('_', '-')}."
-    return Text(
-        file.path,
-        text.encode(errors="replace"),
-        notes=(note,),
-        has_assumed_encoding=not encoding and not found.bom,
-    )
+    if found is None or b"\0" in found.output() or file.content.startswith(b"%PDF-"):
+        raise _no_text(file, other)
+    name = found.encoding.replace("_", "-")
+    notes = (f"{file.path}: the text was decoded as {name}.",) * (name != "utf-8")
+    return Text(file.path, found.output(), notes=notes, has_assumed_encoding=not encoding and name == other)
 
 
-def _no_text(file: File, encoding: str, text: str) -> ValueError:
+def _no_text(file: File, encoding: str) -> ValueError:
+    """Return an error that names the file's format, or else what keeps it from being text."""
     import puremagic
 
-    before, nul, _ = text.partition("\0")
-    if nul and "\n" in before and re.sub(r"\s", "", before).isprintable() and not text.startswith("%PDF-"):
-        line = before.count("\n") + 1
-        return ValueError(
-            f"{file.path}, line {line}: there is a NUL byte, so this is not plain text. Remove it."
-        )
+    if start := re.match(rb"(?!%PDF-)(?:[^\0-\x08\x0e-\x1f\n]*\n)+[^\0-\x08\n]*\0", file.content):
+        line = start[0].count(b"\n") + 1
+        return ValueError(f"{file.path}, line {line}: there is a NUL byte, which is no text. Remove it.")
+    cause = f"neither in a known format nor text in UTF-8 or {encoding}. If it is text, pass --encoding"
     with contextlib.suppress(puremagic.PureError, IndexError):
-        kind = puremagic.magic_string(file.content)[0]
-        if not kind.mime_type.startswith("text"):
-            return ValueError(
-                f"{file.path} is in a format that is not read: {kind.name} ({kind.extension}). {_KNOWN}"
-            )
-    return ValueError(
-        f"{file.path} is neither in a known format nor text in UTF-8 or {encoding}. If it is text, name its "
-        f"encoding with --encoding. {_KNOWN}"
-    )
+        if not (kind := puremagic.magic_string(file.content)[0]).mime_type.startswith("text"):
+            cause = f"in a format that is not read: {kind.name} ({kind.extension})"
+    return ValueError(f"{file.path} is {cause}. For the formats, see flashmmd compare --help.")
 
 
 def read_text(file: File, request: Request) -> Text:
     text = decoded(file, request.encoding)
     if re.match(rb"\s*\[\s*[{[]|\s*<(\?xml|!doctype|html)", text.content, re.IGNORECASE):
-        raise ValueError(
-            f"{file.path} holds JSON, XML or HTML. Save the table as CSV, JSON lines or Parquet."
-        )
+        raise ValueError(f"{file.path} holds JSON, XML or HTML. Save it as CSV, JSON lines or Parquet.")
     separator = request.separator
     if declared := re.match(rb'"?sep=([^"\r\n\x80-\xff])"?[,;\t ]*(?=[\r\n])', text.content, re.IGNORECASE):
-        separator, text = (
-            separator or declared[1].decode(),
-            replace(text, content=text.content[declared.end() :]),
-        )
+        separator = separator or declared[1].decode()
+        text = replace(text, content=text.content[declared.end() :])
     separator = separator or _find_separator(text, request.decimal)
     note = f"{file.path}: fields are separated by {_SEPARATORS.get(separator, repr(separator))}."
     is_noted = separator != "," and any(separator in line for line in islice(text.lines(), _SAMPLED_RECORDS))

@@ -18,27 +18,18 @@ import pyarrow.csv
 from ..._base.machine import usable_threads
 from ..._base.types import Ints
 from ..._tables.text.request import counted, quoted
-from ..._tables.text.sheet import ParsedColumn, position_names
+from ..._tables.text.sheet import ParsedColumn, holds_text, position_names
 from ..._tables.text.spellings import is_word
-from .file import NO_THREAD
 from .footers import LONGEST_FOOTER, footer_length
 from .header import Top
-from .records import Record
+from .records import LARGEST_CHUNK, Record
 
 _MARKERS = frozenset({"", "NA", "N/A", "NaN", "nan", "null", "NULL", "\\N", "?"})
 # Arrow reads these as we would. It would drop leading zeros, round integers of many digits, and let
 # far dates overflow if they have parts of a second.
 _PLAIN = re.compile(r"(?!0\d|-?\d{19})-?[\d.]+(e[+-]?\d+)?|\d{4}-\d\d-\d\d([ T][\d:]+)?", re.IGNORECASE)
-_ONLY_WITH_POINT = re.compile(r"-?(?:(?:0|\d{4,})?\.\d+|\d+\.(?:\d\d?|\d{4,})|\d+\.\d+[eE].*)")
 _CHUNK_BYTES = 1 << 20  # This is Arrow's own default.
 _CHUNK_BYTES_PER_COLUMN = 1 << 11  # A chunk of a wide file should still have many rows.
-_LARGEST_CHUNK = 1 << 30  # Arrow counts a chunk's bytes in 31 bits.
-
-
-def decimal_in_first_rows(top: Top) -> str | None:
-    cells = [cell for record in top.below for cell in record.fields]
-    shows_point = any(map(_ONLY_WITH_POINT.fullmatch, cells)) and not re.search(r",\d", " ".join(cells))
-    return top.text.decimal or ("." if shows_point else None)
 
 
 def read_rows(top: Top, skipped: int, has_header: bool, notes: list[str]) -> tuple[list[Any], Ints]:
@@ -57,9 +48,8 @@ def read_rows(top: Top, skipped: int, has_header: bool, notes: list[str]) -> tup
         raise ValueError(f"{top.text.path} has a header, but no rows below it.")
     clean.flush()
     options = pyarrow.csv.ParseOptions(newlines_in_values=True)
-    return _parse(top, skipped, buffer.getvalue(), options, min(buffer.tell(), _LARGEST_CHUNK)), np.array(
-        lines
-    )
+    columns = _parse(top, skipped, buffer.getvalue(), options, min(buffer.tell(), LARGEST_CHUNK))
+    return columns, np.array(lines)
 
 
 def _read_if_clean(top: Top, skipped: int, is_named: bool) -> list[Any] | None:
@@ -95,23 +85,13 @@ def _parse(top: Top, skipped: int, content: Any, options: Any, chunk_bytes: int)
         converting = pyarrow.csv.ConvertOptions(
             check_utf8=False, column_types=types, null_values=["", "NA", *markers]
         )
-        try:
-            return list(pyarrow.csv.read_csv(pa.BufferReader(content), reading, options, converting).columns)
-        except pa.ArrowException as error:
-            if NO_THREAD in str(error):
-                raise MemoryError from error
-            raise
+        return list(pyarrow.csv.read_csv(pa.BufferReader(content), reading, options, converting).columns)
 
-    columns = read(
-        [
-            name
-            for name, own in zip(names, cells, strict=False)
-            if not all(map(_PLAIN.fullmatch, own - markers))
-        ]
-    )
+    are_plain = (all(map(_PLAIN.fullmatch, own - markers)) for own in cells)
+    columns = read([name for name, is_plain in zip(names, are_plain, strict=False) if not is_plain])
     if any(column.null_count for column in columns) and re.search(rb"NA\b(?<!\wNA)", content):
         markers |= {"NA"}
-    texts, has_point = functools.cache(lambda: read(names)), decimal_in_first_rows(top) == "."
+    texts, has_point = functools.cache(lambda: read(names)), top.decimal == "."
 
     def parsed(position: int, values: Any) -> ParsedColumn:
         kind = "number" if values.type == pa.int64() or (has_point and values.type == pa.float64()) else None
@@ -119,33 +99,24 @@ def _parse(top: Top, skipped: int, content: Any, options: Any, chunk_bytes: int)
             values, kind = values.cast(pa.timestamp("us")), "date"
         return ParsedColumn(pa.large_string(), len(values), lambda: texts()[position], values, kind, markers)
 
-    return [
-        c if c.type in (pa.string(), pa.large_string()) else parsed(at, c) for at, c in enumerate(columns)
-    ]
+    return [c if holds_text(c.type) else parsed(at, c) for at, c in enumerate(columns)]
 
 
 def is_blank(column: Any) -> Any:
     """Return the mask of cells that may be empty. Among parsed values, it includes all that are missing."""
-    return (
-        column.values.is_null()
-        if isinstance(column, ParsedColumn)
-        else pc.equal(pc.ascii_trim_whitespace(column), "")
-    )
+    if isinstance(column, ParsedColumn):
+        return column.values.is_null()
+    return pc.equal(pc.ascii_trim_whitespace(column), "")
 
 
 def _are_all_observations(columns: list[Any]) -> bool:
     """Return whether no row is empty, and the last is no lone phrase."""
-    rows = np.arange(len(columns[0]))
-    for column in columns:
-        if not len(
-            rows := rows[np.asarray(is_blank(column if len(rows) == len(column) else column.take(rows)))]
-        ):
-            break
+    rows = np.flatnonzero(is_blank(columns[0]))
+    for column in columns[1:]:
+        rows = rows[np.asarray(is_blank(column.take(rows)))] if len(rows) else rows
     last = np.array([len(columns[0]) - 1])
-    others = (column for column in columns[1:] if not is_blank(column.take(last))[0].as_py())
-    return not len(rows) and (
-        len(columns) == 1 or isinstance(columns[0], ParsedColumn) or next(others, None) is not None
-    )
+    is_filled = (not is_blank(column.take(last))[0].as_py() for column in columns[1:])
+    return not len(rows) and (len(columns) == 1 or isinstance(columns[0], ParsedColumn) or any(is_filled))
 
 
 def _fitted(record: Record, top: Top, header: list[str] | None, has_header: bool) -> list[str]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from ..._tables.text.column_types import assign_types
 from ..._tables.text.request import Loaded, Request, column_list, counted, listed, quoted
 from ..._tables.text.sheet import Sheet, array_sheet, position_names
 from .delimited import text_sheet
-from .file import File, require_room_to_parse
+from .file import KEYED, File, require_room_to_parse
 from .footers import refuse_summary
 from .header import Top, decide_headers
 from .records import read_text
@@ -49,9 +50,7 @@ def load_tables(
     if request.by is not None:
         by = _own_spelling(sheets, request.by, "--by")
         if by in (*strata, *groups, weights):
-            raise ValueError(
-                f"{quoted(by)} splits the file, so it cannot also be the strata, groups or weights."
-            )
+            raise ValueError(f"--by {quoted(by)} cannot also be the strata, groups or weights.")
         split = _split(sheets[0], by, request)
         notes += split.notes
         sheets = [_without(sheets[0], by)]
@@ -68,9 +67,11 @@ def load_tables(
 
     for sheet in sheets:
         refuse_summary(sheet)
-    x, y = sheets[0].table(), sheets[-1].table()
-    if split is not None:
-        (x, y), names = sheets[0].halves(len(split.rows[0])), split.names
+    if split is None:
+        x, y = sheets[0].table(), sheets[-1].table()
+    else:
+        middle, end = accumulate(map(len, split.rows))
+        x, y, names = sheets[0].table(0, middle), sheets[0].table(middle, end), split.names
     return Loaded(
         x=x,
         y=y,
@@ -94,9 +95,14 @@ def _sheets(files: Sequence[File], arrays: dict[str, Array], request: Request) -
         elif file.format == "workbook":
             from .workbook import workbook_text
 
-            tops[index] = Top.of(workbook_text(file, request))
-        elif file.holds_arrays:
+            tops[index] = Top.of(workbook_text(file, request, sum(f.format in KEYED for f in files) > 1))
+        elif file.arrays:
             sheets[index] = array_sheet(file.path, arrays[file.path])
+            if apart := set(request.label_columns).intersection(file.arrays).difference(sheets[index].names):
+                raise ValueError(
+                    f"{file.path} has to be read as a table here, so {listed(sorted(apart))}, which it keeps "
+                    "apart from its rows, cannot label or weight them. Save them together, as Parquet or CSV."
+                )
         else:
             sheets[index] = stored_sheet(file, request)
     stored_names = [name for sheet in sheets.values() for name in sheet.names]
@@ -111,18 +117,14 @@ def _without_indexes(sheets: list[Sheet], request: Request) -> list[Sheet]:
     options = (*request.columns, *request.drop, *request.categorical, *request.label_columns)
     kept = []
     for sheet, other in zip(sheets, sheets[::-1], strict=True):
-        if not sheet.has_index:
-            kept.append(sheet)
-            continue
-        is_asked = any(sheet.find(name) == 0 for name in column_list(options, sheet.names))
-        is_matched = not other.has_index and (
-            sheet.names[0] in other.names if other.named else len(other.names) == len(sheet.names)
-        )
-        if not is_asked and not is_matched:
-            note = f"{sheet.path}: the unnamed first column was left out, as row numbers."
-            kept.append(dataclasses.replace(_without(sheet, sheet.names[0]), notes=[*sheet.notes, note]))
-        else:
-            kept.append(sheet)
+        if sheet.has_index and 0 not in map(sheet.find, column_list(options, sheet.names)):
+            is_matched = (
+                sheet.names[0] in other.names if other.named else len(other.names) == len(sheet.names)
+            )
+            if other.has_index or not is_matched:
+                sheet.notes.append(f"{sheet.path}: the unnamed first column was left out, as row numbers.")
+                sheet = _without(sheet, sheet.names[0])
+        kept.append(sheet)
     return kept
 
 
@@ -159,17 +161,9 @@ def _own_spelling(sheets: list[Sheet], name: str, option: str) -> str:
 
 
 def _require_in_both(sheets: list[Sheet], names: list[str]) -> None:
-    lacking = [(sheet, set(names).difference(sheet.names)) for sheet in sheets]
-    causes = [
-        f"{sheet.path} lacks {listed(name for name in names if name in absent)}"
-        for sheet, absent in lacking
-        if absent
-    ]
-    if causes:
-        raise ValueError(
-            f"The files' columns differ: {'; '.join(causes)}. Name them alike, or choose with "
-            "--columns or --drop."
-        )
+    lacking = {sheet.path: sorted(set(names).difference(sheet.names)) for sheet in sheets}
+    if causes := "; ".join(f"{path} lacks {listed(absent)}" for path, absent in lacking.items() if absent):
+        raise ValueError(f"The files' columns differ: {causes}. Name them alike, or use --columns or --drop.")
 
 
 def _split(sheet: Sheet, by: str, request: Request) -> Split:
@@ -189,9 +183,5 @@ def _split(sheet: Sheet, by: str, request: Request) -> Split:
 
 
 def _without(sheet: Sheet, name: str) -> Sheet:
-    kept = [position for position, other in enumerate(sheet.names) if other != name]
-    return dataclasses.replace(
-        sheet,
-        names=[sheet.names[position] for position in kept],
-        columns=[sheet.columns[position] for position in kept],
-    )
+    kept = {other: column for other, column in zip(sheet.names, sheet.columns, strict=True) if other != name}
+    return dataclasses.replace(sheet, names=list(kept), columns=list(kept.values()))

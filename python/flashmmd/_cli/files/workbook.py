@@ -17,7 +17,8 @@ _SMALL_SHEET = 5  # A sheet with this many times fewer cells than the largest ho
 _EITHER_MARK = re.compile(r"\s*-?[1-9]\d{0,2}\.\d{3}\s*")
 
 
-def workbook_text(file: File, request: Request) -> Text:
+def workbook_text(file: File, request: Request, is_key_shared: bool) -> Text:
+    """Return one sheet. If there is only one, a shared --key may be meant for the other file."""
     key = request.key
     with damage_reported(file.path, file.format), file.open() as stream:
         book = CalamineWorkbook.from_filelike(stream)
@@ -29,8 +30,9 @@ def workbook_text(file: File, request: Request) -> Text:
     if not sizes:
         raise ValueError(f"{file.path} is empty.")
     names = [name for name, size in sizes.items() if key or _SMALL_SHEET * size > max(sizes.values())]
-    # With one sheet, --key may be meant for the other file.
-    sheet = sheets[chosen_entry(file.path, names, key if len(names) > 1 else None, "sheet")]
+    sheet = sheets[
+        chosen_entry(file.path, names, None if is_key_shared and len(names) == 1 else key, "sheet")
+    ]
     require_room(file.path, _CELL_BYTES * sizes[sheet.name])
     with damage_reported(file.path, file.format):
         rows = sheet.to_python()

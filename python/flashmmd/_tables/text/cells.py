@@ -98,15 +98,13 @@ class Cells:
         """The distinct forms of the plain texts with a 1 for each digit, and which of them each text has."""
         _, offsets, letters = self.plain.buffers()
         ones = pa.py_buffer(letters.to_pybytes().translate(_DIGITS_TO_ONES))
-        shapes = pa.Array.from_buffers(
-            self.plain.type, len(self.plain), [None, offsets, ones]
-        ).dictionary_encode()
+        texts = pa.Array.from_buffers(self.plain.type, len(self.plain), [None, offsets, ones])
+        shapes = texts.dictionary_encode()
         return shapes.dictionary, shapes.indices.to_numpy()
 
     def mostly(self, pattern: str) -> bool:
-        return 2 * sum(map(bool, map(re.compile(pattern, re.ASCII).fullmatch, self.sample))) > len(
-            self.sample
-        )
+        matches = map(re.compile(pattern, re.ASCII).fullmatch, self.sample)
+        return 2 * sum(map(bool, matches)) > len(self.sample)
 
     def among(self, words: Collection[str]) -> Bools:
         return _among(self.plain, words)

@@ -13,7 +13,7 @@ from .dates import Dates, durations, is_day_first, require_zones_throughout
 from .kinds import TRUE, kind_of, refuse_garbled_letters
 from .numbers import Numbers, decimal_mark, refuse_dashes_for_zero, require_one_unit
 from .request import Request, listed, name_key
-from .sheet import Sheet
+from .sheet import Sheet, holds_text
 from .short_years import settle_years
 
 
@@ -29,11 +29,6 @@ def assign_types(
     return reading.notes()
 
 
-def _holds_text(dtype: Any) -> bool:
-    dtype = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
-    return str(dtype) in ("string", "large_string", "string_view")
-
-
 class _Reading:
     def __init__(self, sheets: Sequence[Sheet], request: Request) -> None:
         self._sheets, self._request = sheets, request
@@ -47,7 +42,7 @@ class _Reading:
         places = [(sheet, sheet.require(name, "--columns")) for sheet in self._sheets]
         stored = next((sheet.columns[position] for sheet, position in places if not sheet.is_text), None)
         written = [(sheet, position) for sheet, position in places if sheet.is_text]
-        if categorical or (written and stored is not None and _holds_text(stored.type)):
+        if categorical or (written and stored is not None and holds_text(stored.type)):
             is_settled = categorical or pa.types.is_dictionary(getattr(stored, "type", None))
             return self._store_text([Cells.of(*place) for place in places], is_settled)
         if not written or self._is_parsed_alike(written):
@@ -69,7 +64,7 @@ class _Reading:
             if kind == "boolean":
                 self._store(cells, pa.array(cells.among(TRUE)), "Read as true or false")
             elif kind == "duration":
-                self._store(cells, durations(cells), "Read as durations")
+                self._store(cells, durations(cells, column), "Read as durations")
             elif kind == "time of day":
                 self._store(cells, pa.array(Dates(cells).fields["time"]).cast(pa.time64("us")))
 
@@ -85,9 +80,8 @@ class _Reading:
             for part in column:
                 cells, others = part.cells, [other for other in column if other is not part]
                 mark = decimal_mark(part, others, shown, self._request.decimal)
-                self._store(
-                    cells, part.as_floats(mark), unit and f"Read as numbers without the unit {unit!r}"
-                )
+                remark = unit and f"Read as numbers without the unit {unit!r}"
+                self._store(cells, part.as_floats(mark), remark)
                 if mark == "," and part.uses(",").any():
                     self._remark(f"{cells.sheet.path}: read with decimal commas", cells)
                 if part.uses("," if mark == "." else "[.]").any():
@@ -152,10 +146,8 @@ class _Reading:
         """A dictionary is a category for good, while plain text may yet be read as numbers or dates."""
         refuse_garbled_letters(column)
         for cells in column:
-            texts = pa.DictionaryArray.from_arrays(
-                pa.array(cells.codes, mask=~cells.has_text[cells.codes]), cells.texts
-            )
-            texts = texts if is_settled else cells.as_text()
+            codes = pa.array(cells.codes, mask=~cells.has_text[cells.codes])
+            texts = pa.DictionaryArray.from_arrays(codes, cells.texts) if is_settled else cells.as_text()
             cells.sheet.columns[cells.position] = texts if cells.has_text.any() else pa.nulls(len(texts))
             self._markers[cells.sheet.path].update(cells.texts.filter(~cells.has_text).unique().to_pylist())
 

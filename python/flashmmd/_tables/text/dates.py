@@ -58,13 +58,10 @@ def _read_shape(shape: str, digits: Array) -> Array:
         (hour > (12 if parts["half"] == "am" else 23)) | (minute > 59) | (second > 59) | (hours > 23)
     )
     hour = hour % 12 + 12 * (parts["half"] == "pm") if parts["half"] else hour
-    fields["time"] = np.int64(3600 * hour + 60 * minute + second) * 10**6 + part * 10 ** (
-        6 - len(parts["part"] or "")
-    )
-    fields["is_zoned"], fields["offset"] = (
-        bool(parts["zone"]),
-        (60 * hours + minutes) * (-1 if parts["sign"] == "-" else 1),
-    )
+    microseconds = part * 10 ** (6 - len(parts["part"] or ""))
+    fields["time"] = np.int64(3600 * hour + 60 * minute + second) * 10**6 + microseconds
+    fields["is_zoned"] = bool(parts["zone"])
+    fields["offset"] = (60 * hours + minutes) * (-1 if parts["sign"] == "-" else 1)
     return fields
 
 
@@ -107,9 +104,8 @@ class Dates:
     def as_timestamps(self, day_first: bool) -> Any:
         fields = self.fields
         is_swapped = fields["is_open"] & (not day_first)
-        day, month = (
-            np.where(is_swapped, fields[a], fields[b]) for a, b in (("month", "day"), ("day", "month"))
-        )
+        day = np.where(is_swapped, fields["month"], fields["day"])
+        month = np.where(is_swapped, fields["day"], fields["month"])
         months = 12 * fields["year"].astype(np.int32) + month
         firsts = (np.datetime64("0000-01") + np.arange(-1, months.max() + 1)).astype("M8[D]").astype(np.int64)
         is_valid = (month >= 1) & (month <= len(_MONTHS)) & (day >= 1) & (day <= np.diff(firsts)[months])
@@ -120,14 +116,20 @@ class Dates:
         return pa.array(minutes * (60 * 10**6) + fields["time"], pa.timestamp("us"))
 
 
-def durations(cells: Cells) -> Any:
+def durations(cells: Cells, column: Sequence[Cells]) -> Any:
     """Return the lengths of time. A clock of two parts is taken for minutes and seconds."""
     import pandas as pd
 
+    is_short = cells.matching(short := r"-?\d+:\d\d")
+    if is_short.any() and (is_short == cells.has_value).all():
+        for other in column:
+            if other.sample and not other.matching(rf"{short}(?:\.\d+)?").any():
+                raise UnclearCell(
+                    f"{cells.first(is_short)} could start with hours or with minutes, unlike that column in "
+                    f"{other.sheet.path}. Write hours, minutes and seconds."
+                )
     texts = pc.replace_substring_regex(cells.plain, r"^(-?)(\d+:\d\d(?:\.\d+)?)$", r"\10:\2").to_pylist()
-    lengths = pa.array(
-        pd.to_timedelta([text.upper() if "p" in text else text for text in texts], errors="coerce")
-    )
+    lengths = pa.array(pd.to_timedelta([t.upper() if "p" in t else t for t in texts], errors="coerce"))
     if (invalid := cells.has_value & as_mask(lengths.is_null())).any():
         raise UnclearCell(f"{cells.first(invalid)} is not a valid duration. {WAY_OUT}")
     return lengths

@@ -44,9 +44,9 @@ def kind_of(column: Sequence[Cells], stored_as_boolean: bool) -> Kind:
         return "time of day"
     if len(set(sample)) > FEW_LEVELS and _all_match(column, DURATION):
         return "duration"
-    return (
-        _throughout(column, "number", f"{MEASUREMENT}|{NUMBER}") if are_measurements(sample) else "category"
-    )
+    if are_measurements(sample):
+        return _throughout(column, "number", f"{MEASUREMENT}|{NUMBER}")
+    return "category"
 
 
 def _are_booleans(column: Sequence[Cells], stored_as_boolean: bool) -> bool:
@@ -59,11 +59,7 @@ def _are_booleans(column: Sequence[Cells], stored_as_boolean: bool) -> bool:
         return False
     for cells, other in zip(column, column[::-1], strict=True):
         # Two other words in the other file are probably true and false in another language.
-        if (
-            len(set(cells.sample)) == 2
-            and set(cells.sample).isdisjoint(other.sample)
-            and cells not in fitting
-        ):
+        if len(words := set(cells.sample)) == 2 and words.isdisjoint(other.sample) and cells not in fitting:
             raise UnclearCell(
                 f"{cells.first(cells.has_value & ~cells.among(_BOOLEANS))} is not true or false, unlike that "
                 f"column in {other.sheet.path}. {WAY_OUT}"
@@ -82,9 +78,7 @@ def _throughout(column: Sequence[Cells], kind: Kind, pattern: str) -> Kind:
     """Return the kind if every cell fits it. A few numerals beside a word, as in 1, 2, 3+, are a category."""
     for cells, other in zip(column, column[::-1], strict=True):
         if (stray := cells.has_value & ~cells.matching(pattern)).any():
-            levels = len(
-                {text for part in column for text in part.plain.unique()[: FEW_LEVELS + 1].to_pylist()}
-            )
+            levels = len({t for part in column for t in part.plain.unique()[: FEW_LEVELS + 1].to_pylist()})
             are_few = levels <= min(FEW_LEVELS, sum(len(part.codes) for part in column) / _CELLS_PER_LEVEL)
             if kind == "number" and are_few and cells.mostly(pattern):
                 return "category"

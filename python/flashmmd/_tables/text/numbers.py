@@ -84,7 +84,15 @@ def require_one_unit(column: Sequence[Numbers]) -> str | None:
             raise UnclearCell(f"{cells.first(where)} is in {other}, but others are in {unit}. Use one unit.")
         if not other and unit not in CURRENCIES:
             raise UnclearCell(f"{cells.first(where)} has no {unit} sign, but others do. Write them alike.")
+    if unit.startswith("m") and (mega := _with_prefix(column, "M")) and _with_prefix(column, "m"):
+        raise UnclearCell(f"{mega} has M in its unit, but others have m. Use one unit.")
     return unit or None
+
+
+def _with_prefix(column: Sequence[Numbers], prefix: str) -> str | None:
+    """Return the place of a cell whose unit starts so. Letter case otherwise counts for nothing."""
+    found = ((p.cells, as_mask(pc.match_substring_regex(p.cells.texts, rf"\d ?{prefix}"))) for p in column)
+    return next((cells.first(where) for cells, where in found if where.any()), None)
 
 
 def refuse_dashes_for_zero(column: Sequence[Numbers]) -> None:

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..._base.extras import frame_columns
 from ..._base.machine import require_copies
 from ..._base.mapped import windows
 from ..._base.scratch import is_large, scratch_array
 from ..._base.types import Array, Ints
-from ..deferred import DeferredColumn
+from ..deferred import DeferredColumn, in_memory
 from .request import listed, name_key, quoted
 
 
@@ -25,14 +26,6 @@ class ParsedColumn(DeferredColumn):
     values: Any
     kind: str | None  # This is "number" or "date", or None if the text might mean something else.
     markers: frozenset[str]  # The file writes its missing cells in these ways.
-
-    def slice(self, start: int, length: int) -> "ParsedColumn":
-        return replace(
-            self,
-            length=length,
-            read=super().slice(start, length).read,
-            values=self.values.slice(start, length),
-        )
 
     def take(self, rows: Ints) -> "ParsedColumn":
         return replace(self, length=len(rows), read=super().take(rows).read, values=self.values.take(rows))
@@ -83,7 +76,9 @@ class Sheet:
     def texts(self, position: int) -> Any:
         column = self.columns[position]
         try:
-            texts = column.cast(pa.large_string())
+            if getattr(column.type, "extension_name", None) == "pandas.period":
+                return pa.array(in_memory(column).to_pandas().astype("string"), pa.large_string())
+            texts = pc.cast(in_memory(column), pa.large_string())
             texts.validate(full=not self.is_text)  # Arrow takes stored text for UTF-8 unseen
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             raise ValueError(
@@ -95,22 +90,23 @@ class Sheet:
     def place(self, row: int) -> str:
         return f"{self.path}, row {row}" if self.lines is None else f"{self.path}, line {self.lines[row]}"
 
-    def halves(self, rows: int) -> list[Any]:
-        """As `table`, of that many rows and of the rest."""
-        return [
-            replace(self, columns=[column.slice(*bounds) for column in self.columns]).table()
-            for bounds in ((0, rows), (rows, len(self.columns[0]) - rows))
-        ]
-
     def keep_rows(self, rows: Ints) -> None:
         self.columns = [column.take(rows) for column in self.columns]
         self.lines = None if self.lines is None else self.lines[rows]
 
-    def table(self) -> Any:
+    def table(self, start: int = 0, stop: int | None = None) -> Any:
+        """Return these rows as an Arrow table, or as a dictionary if some columns are still on disk."""
         columns = [column.values if isinstance(column, ParsedColumn) else column for column in self.columns]
+        if stop is not None:
+            columns = [column.slice(start, stop - start) for column in columns]
         if any(isinstance(column, DeferredColumn) for column in columns):
             return dict(zip(self.names, columns, strict=True))
         return pa.table(columns, names=self.names)
+
+
+def holds_text(dtype: Any) -> bool:
+    dtype = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
+    return dtype in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def position_names(count: int) -> list[str]:

@@ -41,10 +41,8 @@ def settle_years(column: Sequence[Dates], stored: Any, may_reorder: bool) -> lis
     for part in column:
         fields, is_short = part.fields, part.fields["is_short"]
         if may_reorder and _has_year_first(fields[is_short], years, days):
-            fields["year"][is_short], fields["day"][is_short] = (
-                fields["day"][is_short],
-                fields["year"][is_short],
-            )
+            written = fields[is_short]
+            fields["year"][is_short], fields["day"][is_short] = written["day"], written["year"]
             fields["is_open"][is_short] = False
             remarks.append((part.cells, "read as dates with the year first"))
         year = fields["year"] % 100
