@@ -127,7 +127,7 @@ def test_arrays_give_the_result_of_the_function(compare, method):
         assert (result["statistic"], result["pvalue"]) == (expected.statistic, expected.pvalue)
 
 
-@pytest.mark.parametrize("method", ["compare", "mmd_fuse", "mmd_test"])
+@pytest.mark.parametrize("method", ["compare", slow("mmd_fuse"), "mmd_test"])
 def test_strata_and_groups_explain_a_difference_away(compare, method):
     rng = np.random.default_rng(1)
     # Each side has mostly one site, and each patient's ten rows are nearly the same.
@@ -252,8 +252,8 @@ def test_closed_pipe_keeps_the_exit_status(compare):
     ("arguments", "sizes", "columns"),
     [
         ("penguins.csv --by sex", [165, 168], 7),
-        ("penguins_raw.csv --by island --values Biscoe Dream", [168, 124], 16),
-        ("banking77_test.csv --by category --values card_arrival country_support", [40, 40], 1),
+        slow("penguins_raw.csv --by island --values Biscoe Dream", [168, 124], 16),
+        slow("banking77_test.csv --by category --values card_arrival country_support", [40, 40], 1),
         slow("abalone.csv --by 0 --values M F", [1528, 1307], 8),
         slow("magic04.data --by 10", [12332, 6688], 10),
         slow("higgs_7000.tsv --by 0", [3284, 3716], 28),
@@ -305,7 +305,7 @@ def test_near_linear_methods_give_the_result_of_the_function(compare, function):
     assert "takes no --max-pairs" in compare("a.npy", "b.npy", "--method", method, "--max-pairs", "all").err
 
 
-@pytest.mark.parametrize("method", ["compare", "mmd_fuse"])
+@pytest.mark.parametrize("method", ["compare", slow("mmd_fuse")])
 def test_max_pairs_reaches_the_test(compare, method):
     x, y = np.random.default_rng(0).normal(size=(2, 600, 2))
     np.save("x.npy", x)

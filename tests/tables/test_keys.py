@@ -121,6 +121,7 @@ def test_the_gaps_of_a_text_key_are_still_compared():
     assert np.isfinite(result.witness(x)).all()
 
 
+@pytest.mark.slow
 def test_small_random_splits_have_no_keys():
     rng = np.random.default_rng(1)
     for rows in rng.integers(4, 17, 200):

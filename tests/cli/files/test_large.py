@@ -14,7 +14,7 @@ from flashmmd._cli import main
 from flashmmd._cli.files.load import load
 from flashmmd._tables import pooling
 from flashmmd._tables.text.request import Request
-from support import linux_only
+from support import linux_only, slow
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -71,13 +71,13 @@ def make_all_large(monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "status"),
     [
-        ("a.parquet b.parquet --drop ragged", 0),
+        slow("a.parquet b.parquet --drop ragged", 0),
         ("a.parquet b.parquet --columns mass,VECTOR,site --categorical site --method mmd_fuse", 0),
         ("a.parquet --by arm --drop ragged --strata site --method mmd_test", 0),
-        ("a.parquet --by pet --values eel cat --columns vector,mass --method mmd_test", 0),
+        slow("a.parquet --by pet --values eel cat --columns vector,mass --method mmd_test", 0),
         ("a.parquet b.csv --columns mass,site --method mmd_test", 0),
         ("a.npy b.npy --method mmd_test", 0),
-        ("a.npy --by 1 --values 2 0 --method mmd_test", 0),
+        slow("a.npy --by 1 --values 2 0 --method mmd_test", 0),
         ("a_records.npy b_records.npy --strata site --method mmd_test", 0),
         ("a.parquet b.parquet", 2),
         ("a.parquet b.parquet --drop ragged --categorical vector", 2),
@@ -90,6 +90,13 @@ def test_same_outcome_as_in_memory(arguments, status, run, monkeypatch):
     assert expected[0] == status, expected[2]
     make_all_large(monkeypatch)
     assert run(arguments) == expected
+
+
+def test_dates_left_on_disk_settle_the_years_of_text(run, monkeypatch):
+    make_all_large(monkeypatch)
+    Path("short.csv").write_text("day,n\n31-Jan-24,1\n15-Feb-24,2\n")
+    days = load(Request(paths=["a.parquet", "short.csv"], columns=["day"])).y["day"]
+    assert [day.year for day in days.to_pylist()] == [2024, 2024]
 
 
 def test_nan_in_the_split_column_is_missing(run):

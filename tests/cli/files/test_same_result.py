@@ -19,6 +19,7 @@ from flashmmd._cli import main
 from flashmmd._cli.files.load import load
 from flashmmd._tables.pooling import pool_tables
 from flashmmd._tables.text.request import Request
+from support import slow_but
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -112,7 +113,9 @@ TABLES = {
 }
 
 
-@pytest.mark.parametrize("way", TABLES)
+@pytest.mark.parametrize(
+    "way", slow_but(TABLES, "xlsx", "Parquet partitions", "Feather", "JSON lines", "zip")
+)
 def test_a_table_gives_the_result_of_its_csv(run, way):
     expected = run("a.csv b.csv")
     assert expected["statistic"]
@@ -129,7 +132,7 @@ def test_a_large_folder_is_read_a_column_at_a_time(run, monkeypatch):
     assert run("a b.csv") == run("a.csv b.csv")
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.npy"])
+@pytest.mark.parametrize("name", slow_but(["a.csv", "a.npy"], "a.csv"))
 def test_a_dash_is_standard_input(run, monkeypatch, name):
     other = name.replace("a", "b", 1)
     for arguments in (f"{{}} {other}", f"{other} --alpha 0.05 {{}}"):
@@ -184,11 +187,13 @@ def test_json_lines_keep_their_time_zones(run):
     assert loaded.x["at"][0].as_py() == pd.Timestamp("2024-01-31 08:00Z")
 
 
-def as_tensors(rows, path, dtype="float32"):
-    torch = pytest.importorskip("torch")
-    pytest.importorskip("safetensors.torch").save_file(
-        {"rows": torch.tensor(rows).to(getattr(torch, dtype))}, path
-    )
+def as_tensors(rows, path):
+    pytest.importorskip("safetensors.numpy").save_file({"rows": rows}, path)
+
+
+def as_bfloat16(rows, path):
+    tensor = pytest.importorskip("torch").tensor(rows).bfloat16()
+    pytest.importorskip("safetensors.torch").save_file({"rows": tensor}, path)
 
 
 def as_sparse(rows, path, format_="csr"):
@@ -215,13 +220,13 @@ ARRAYS = {
     "sparse by row": as_sparse,
     "sparse by entry": lambda rows, path: as_sparse(rows, path, "coo"),
     "safetensors": as_tensors,
-    "bfloat16": lambda rows, path: as_tensors(rows, path, "bfloat16"),
+    "bfloat16": as_bfloat16,
     "h5ad": as_h5ad,
     "dense h5ad": lambda rows, path: as_h5ad(rows, path, sparse=False),
 }
 
 
-@pytest.mark.parametrize("way", ARRAYS)
+@pytest.mark.parametrize("way", slow_but(ARRAYS, "sparse by row", "safetensors", "h5ad"))
 def test_an_array_gives_the_result_of_its_npy(run, way):
     for seed, name in enumerate("ab"):
         ARRAYS[way](matrix(seed), name)
@@ -231,6 +236,7 @@ def test_an_array_gives_the_result_of_its_npy(run, way):
     assert run("a counts.csv") == run("a.npy counts.csv")
 
 
+@pytest.mark.slow
 def test_sparse_files_stay_sparse(run):
     as_sparse(matrix(0), "a")
     as_h5ad(matrix(1), "b")
@@ -258,6 +264,7 @@ def test_weights_beside_an_array_are_not_lost_against_a_table(run):
     assert "'w', which it keeps apart from its rows" in run("a.npz counts.csv --weights w")
 
 
+@pytest.mark.slow
 def test_many_groups_are_the_same_in_every_format(run):
     rows, arms = matrix(0), np.arange(ROWS) % 3
     table = pd.DataFrame(rows).add_prefix("var").assign(arm=arms)
@@ -277,7 +284,7 @@ def test_a_sparse_file_with_positions_outside_it_is_refused(run):
     assert "not a readable sparse file" in run("bad.npz a.npy")
 
 
-@pytest.mark.parametrize("way", ["Parquet", "Parquet pieces", "Feather", "JSON lines"])
+@pytest.mark.parametrize("way", slow_but(["Parquet", "Parquet pieces", "Feather", "JSON lines"], "Parquet"))
 def test_an_embedding_column_meets_an_npy(run, way):
     np.save("b.npy", matrix(1).astype(float))
     TABLES[way](frame(0).assign(embedding=matrix(0).tolist()), "one")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from flashmmd._tables.pooling import pool_tables
+from support import slow
 
 
 def column(*cells, separator="\t"):
@@ -257,7 +258,9 @@ RECENT = [datetime(2021, 1, 1) + timedelta(17 * step) for step in range(60)]
 
 
 @pytest.mark.parametrize("days", [BIRTHS, RECENT], ids=["births", "recent"])
-@pytest.mark.parametrize("form", ["%d-%b-%y", "%m/%d/%y", "%d.%m.%y", "%y-%m-%d", "%y/%m/%d", "%y-%b-%d"])
+@pytest.mark.parametrize(
+    "form", ["%d-%b-%y", "%y-%m-%d", *map(slow, ["%m/%d/%y", "%d.%m.%y", "%y/%m/%d", "%y-%b-%d"])]
+)
 def test_the_other_file_settles_short_years(read, days, form):
     short = [day.strftime(form) for day in days]
     assert values(read(column(*(day.date() for day in days)), column(*short))) == (days, days)

@@ -57,6 +57,6 @@ def _json_lines(file: File, request: Request, notes: list[str]) -> Any:
 
 def _with_zone(field: Any, content: bytes) -> Any:
     """Return the field with a zone if its time stamps were written with one, which Arrow forgets."""
-    zoned = rb'%s"\s*:\s*"[^"]*:\d\d(?:Z|[+-][\d:]+)"' % re.escape(field.name.rpartition(".")[2].encode())
-    has_zone = pa.types.is_timestamp(field.type) and re.search(b'"' + zoned, content)
+    zoned = rb'"%s"\s*:\s*"[^"]*:\d\d(?:Z|[+-][\d:]+)"' % re.escape(field.name.rpartition(".")[2].encode())
+    has_zone = pa.types.is_timestamp(field.type) and re.search(zoned, content)
     return field.with_type(pa.timestamp("s", "UTC")) if has_zone else field

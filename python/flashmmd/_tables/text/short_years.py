@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base.types import Array
+from ..deferred import in_memory
 from .cells import Cells, UnclearCell
 from .dates import Dates
 
@@ -27,7 +28,7 @@ def settle_years(column: Sequence[Dates], stored: Any, may_reorder: bool) -> lis
     )
     years, days = np.unique(written["year"]), np.unique(written["day"])
     if stored is not None and (pa.types.is_timestamp(stored.type) or pa.types.is_date(stored.type)):
-        dates = stored.cast(pa.date32()).drop_null()
+        dates = in_memory(stored).cast(pa.date32()).drop_null()
         years, days = pc.year(dates).unique().to_numpy(), pc.day(dates).unique().to_numpy()
     usual, unusual = (np.abs(each[:, None] - years).min(1, initial=_REACH + 1) for each in (_USUAL, _UNUSUAL))
     if may_reorder and not len(years):
