@@ -100,6 +100,7 @@ def test_never_unpickles(read, content):
         (saved(np.save, ROWS).replace(b"'shape'", b"1234567"), "not a readable NumPy file"),
         (saved(np.savez, ROWS)[:-30], "not a readable zip"),
         (saved(np.save, 1.0), "single value"),
+        (saved(np.save, ["a", "b"])[:-1] + b"\xff", "holds values of type <U1"),
         (b"ARROW1\0\0", "Feather"),
         (b"PAR1\0\0\0", "not a readable Parquet file"),
         (b"\x1f\x8b\x08", "not a readable gzip"),

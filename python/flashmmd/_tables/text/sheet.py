@@ -132,7 +132,7 @@ def array_sheet(path: str, array: Any) -> Sheet:
             ]
         else:
             columns = list(map(_as_arrow, parts))
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError, UnicodeDecodeError) as error:
         raise ValueError(f"{path} holds values of type {array.dtype}, which cannot be compared.") from error
     return Sheet(path, names or position_names(len(parts)), columns, named=bool(names))
 
