@@ -19,6 +19,7 @@ from flashmmd._cli import main
 from flashmmd._cli.files.load import load
 from flashmmd._tables.pooling import pool_tables
 from flashmmd._tables.text.request import Request
+from support import slow_but
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -60,7 +61,8 @@ def run(tmp_path, monkeypatch, capsys):
         )
         out, err = capsys.readouterr()
         assert status in (0, 2), err
-        return err if status else {key: json.loads(out)[key] for key in ("statistic", "null_distribution")}
+        keys = ("statistic", "pvalue", "null_distribution")
+        return err if status else {key: value for key, value in json.loads(out).items() if key in keys}
 
     return run
 
@@ -111,7 +113,9 @@ TABLES = {
 }
 
 
-@pytest.mark.parametrize("way", TABLES)
+@pytest.mark.parametrize(
+    "way", slow_but(TABLES, "xlsx", "Parquet partitions", "Feather", "JSON lines", "zip")
+)
 def test_a_table_gives_the_result_of_its_csv(run, way):
     expected = run("a.csv b.csv")
     assert expected["statistic"]
@@ -128,7 +132,7 @@ def test_a_large_folder_is_read_a_column_at_a_time(run, monkeypatch):
     assert run("a b.csv") == run("a.csv b.csv")
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.npy"])
+@pytest.mark.parametrize("name", slow_but(["a.csv", "a.npy"], "a.csv"))
 def test_a_dash_is_standard_input(run, monkeypatch, name):
     other = name.replace("a", "b", 1)
     for arguments in (f"{{}} {other}", f"{other} --alpha 0.05 {{}}"):
@@ -147,7 +151,9 @@ def test_key_chooses_a_sheet_and_errors_name_its_rows(run):
     book.copy_worksheet(book["data"]).title = "later"
     book.save("two.xlsx")
     assert "holds the sheets 'data', 'later'. Choose one with --key" in run("two.xlsx b.csv")
-    assert "no sheet 'dat'" in run("one.xlsx b.csv --key dat")
+    for name in ("one", "a"):
+        assert "no sheet 'dat'" in run(f"{name}.xlsx b.csv --key dat")
+    assert run("a.xlsx two.xlsx --key later") == run("a.csv a.csv")
     assert run("one.xlsx b.csv") == run("two.xlsx b.csv --key data") == run("a.csv b.csv")
     book["data"]["A9"] = "heavy"
     book.save("two.xlsx")
@@ -173,11 +179,21 @@ def test_json_lines_as_python_writes_them(run):
     assert "not a readable JSON lines file" in run("a a")
 
 
-def as_tensors(rows, path, dtype="float32"):
-    torch = pytest.importorskip("torch")
-    pytest.importorskip("safetensors.torch").save_file(
-        {"rows": torch.tensor(rows).to(getattr(torch, dtype))}, path
-    )
+def test_json_lines_keep_their_time_zones(run):
+    Path("a").write_text('{"at": "2024-01-31T10:00:00+02:00", "local": "2024-01-31 10:00:00"}\n' * 2)
+    Path("b").write_text("at,local\n" + "2024-01-31T10:00:00+02:00,2024-01-31 10:00:00\n" * 2)
+    loaded = load(Request(paths=["a", "b"]))
+    assert loaded.x.to_pydict() == loaded.y.to_pydict()
+    assert loaded.x["at"][0].as_py() == pd.Timestamp("2024-01-31 08:00Z")
+
+
+def as_tensors(rows, path):
+    pytest.importorskip("safetensors.numpy").save_file({"rows": rows}, path)
+
+
+def as_bfloat16(rows, path):
+    tensor = pytest.importorskip("torch").tensor(rows).bfloat16()
+    pytest.importorskip("safetensors.torch").save_file({"rows": tensor}, path)
 
 
 def as_sparse(rows, path, format_="csr"):
@@ -204,13 +220,13 @@ ARRAYS = {
     "sparse by row": as_sparse,
     "sparse by entry": lambda rows, path: as_sparse(rows, path, "coo"),
     "safetensors": as_tensors,
-    "bfloat16": lambda rows, path: as_tensors(rows, path, "bfloat16"),
+    "bfloat16": as_bfloat16,
     "h5ad": as_h5ad,
     "dense h5ad": lambda rows, path: as_h5ad(rows, path, sparse=False),
 }
 
 
-@pytest.mark.parametrize("way", ARRAYS)
+@pytest.mark.parametrize("way", slow_but(ARRAYS, "sparse by row", "safetensors", "h5ad"))
 def test_an_array_gives_the_result_of_its_npy(run, way):
     for seed, name in enumerate("ab"):
         ARRAYS[way](matrix(seed), name)
@@ -220,6 +236,7 @@ def test_an_array_gives_the_result_of_its_npy(run, way):
     assert run("a counts.csv") == run("a.npy counts.csv")
 
 
+@pytest.mark.slow
 def test_sparse_files_stay_sparse(run):
     as_sparse(matrix(0), "a")
     as_h5ad(matrix(1), "b")
@@ -239,12 +256,35 @@ def test_obs_labels_the_rows_and_key_chooses_from_obsm(run):
     assert "no array 'pca'" in run("a --by arm --key pca")
 
 
+def test_weights_beside_an_array_are_not_lost_against_a_table(run):
+    np.savez("a.npz", rows=matrix(0), w=np.arange(ROWS))
+    as_h5ad(matrix(0), "a")
+    pd.DataFrame(matrix(1)).add_prefix("var").assign(plate=1).to_csv("counts.csv", index=False)
+    assert "'plate', which it keeps apart from its rows" in run("a counts.csv --weights plate")
+    assert "'w', which it keeps apart from its rows" in run("a.npz counts.csv --weights w")
+
+
+@pytest.mark.slow
+def test_many_groups_are_the_same_in_every_format(run):
+    rows, arms = matrix(0), np.arange(ROWS) % 3
+    table = pd.DataFrame(rows).add_prefix("var").assign(arm=arms)
+    table.to_csv("arms.csv", index=False)
+    as_workbook(table, "arms.xlsx")
+    as_sparse(table.to_numpy(), "arms.npz")
+    expected = run("arms.csv --by arm --control 1", "compare")
+    assert run("arms.xlsx --by arm --control 1", "compare") == expected
+    assert run("arms.npz --by 6 --control 1", "compare") == expected
+    as_h5ad(rows, "a")
+    np.savez("a.npz", X=rows, plate=np.arange(ROWS) // 20)
+    assert run("a --by plate --control 1", "compare") == run("a.npz --by plate --control 1", "compare")
+
+
 def test_a_sparse_file_with_positions_outside_it_is_refused(run):
     np.savez("bad.npz", format="csr", shape=[2, 2], data=[1, 1], indices=[0, 10**6], indptr=[0, 1, 2])
     assert "not a readable sparse file" in run("bad.npz a.npy")
 
 
-@pytest.mark.parametrize("way", ["Parquet", "Parquet pieces", "Feather", "JSON lines"])
+@pytest.mark.parametrize("way", slow_but(["Parquet", "Parquet pieces", "Feather", "JSON lines"], "Parquet"))
 def test_an_embedding_column_meets_an_npy(run, way):
     np.save("b.npy", matrix(1).astype(float))
     TABLES[way](frame(0).assign(embedding=matrix(0).tolist()), "one")
@@ -267,6 +307,10 @@ def test_a_folder_of_images_is_their_array(run, shape):
     Path("all/a/README").touch()
     assert run("all/a all/b/") == run("all/a b.npy") == run("all --by folder") == run("a.npy b.npy")
     assert load(Request(paths=["all/a", "all/b"])).notes == ("all/a: left out 1 other file: 'README'.",)
+    Path("all/b/11.png").rename("all/b/_DSC.png")
+    Path("all/b/more").symlink_to("../a", target_is_directory=True)
+    loaded = load(Request(paths=["all/b", "b.npy"]))
+    assert (len(loaded.x), loaded.notes) == (12, ("all/b: left out 1 other file: 'more'.",))
     image.new("L", (9, 2)).save("all/a/wide.png")
     assert "wide.png has 9 by 2 pixels, but all/a/0.BMP has 5 by 4" in run("all/a all/b")
     Path("all/a/wide.png").write_bytes(b"\x89PNG")
@@ -314,6 +358,8 @@ def test_periods_stay_dates(run, way):
     for (column,) in (pool_tables(loaded.x, loaded.y).columns, pool_tables(in_arrow, months).columns):
         assert (column.kind, column.origin) == ("date", expected.origin)
         np.testing.assert_array_equal(column.values, expected.values)
+    TABLES[way](frame(0).assign(month=pd.PeriodIndex(["2020-01", "2020-02"] * 20, freq="M")), "b")
+    assert load(Request(paths=["b"], by="month")).names == ("2020-01", "2020-02")
 
 
 def test_what_is_not_read_is_named(run):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from flashmmd._tables.pooling import pool_tables
+from support import slow
 
 
 def column(*cells, separator="\t"):
@@ -203,6 +204,8 @@ def test_mixed_units_are_named(read):
         read(column(*in_kg), column(*in_lb))
     with pytest.raises(ValueError, match=r"line 14: '70' .* has no kg"):
         read(column(*in_kg), column(*in_kg, 70))
+    with pytest.raises(ValueError, match=r"b\.csv, line 2: '60.0 MW' .* others have m"):
+        read(*(column(*(f"{mass} {unit}" for mass in MASSES)) for unit in ("mW", "MW")))
 
 
 @pytest.mark.parametrize(
@@ -242,12 +245,22 @@ def test_durations_are_numbers(read, way):
     assert in_memory.values.tolist() == [span.total_seconds() for span in spans] * 2
 
 
+def test_a_clock_of_two_parts_is_unclear_beside_one_of_three(read):
+    shifts = [f"{hours}:30" for hours in range(20, 40)]
+    with pytest.raises(ValueError, match=r"a\.csv, line 2: '20:30' .* hours or with minutes"):
+        read(column(*shifts), column(*(f"{shift}:00" for shift in shifts)))
+    x, y = values(read(column(*shifts), column(*shifts, "1:02:03")))
+    assert x[0] == y[0] == timedelta(minutes=20, seconds=30)
+
+
 BIRTHS = [datetime(1940, 1, 1) + timedelta(397 * step) for step in range(60)]
 RECENT = [datetime(2021, 1, 1) + timedelta(17 * step) for step in range(60)]
 
 
 @pytest.mark.parametrize("days", [BIRTHS, RECENT], ids=["births", "recent"])
-@pytest.mark.parametrize("form", ["%d-%b-%y", "%m/%d/%y", "%d.%m.%y", "%y-%m-%d", "%y/%m/%d", "%y-%b-%d"])
+@pytest.mark.parametrize(
+    "form", ["%d-%b-%y", "%y-%m-%d", *map(slow, ["%m/%d/%y", "%d.%m.%y", "%y/%m/%d", "%y-%b-%d"])]
+)
 def test_the_other_file_settles_short_years(read, days, form):
     short = [day.strftime(form) for day in days]
     assert values(read(column(*(day.date() for day in days)), column(*short))) == (days, days)
