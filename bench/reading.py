@@ -5,9 +5,12 @@ and nothing else. Each time is the best of three.
 """
 
 import argparse
+import os
 import tempfile
 import time
 from pathlib import Path
+
+os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # The command does this too.
 
 import numpy as np
 import pyarrow as pa
@@ -71,7 +74,8 @@ def seconds(read, repeats):
 
 def report(name, path, repeats):
     options = pyarrow.csv.ConvertOptions(timestamp_parsers=[AM_PM] if "AM/PM" in name else None)
-    arrow = seconds(lambda: pyarrow.csv.read_csv(path, convert_options=options), repeats)
+    pool = pa.mimalloc_memory_pool()  # This is Arrow's own default, and is faster.
+    arrow = seconds(lambda: pyarrow.csv.read_csv(path, convert_options=options, memory_pool=pool), repeats)
     ours = seconds(lambda: load(Request(paths=[path, path])), repeats) / 2
     print_row(name, f"{arrow[0]:.2f} s", f"{ours[0]:.2f} s", *(f"{ratio:.1f}" for ratio in ours / arrow))
 

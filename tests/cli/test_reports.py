@@ -19,11 +19,16 @@ OLD_REPORT = (
     'content="default-src &#x27;none&#x27;"></head><body><main><section><h2>What ran</h2><dl class="facts">'
     "<div><dt>Software</dt><dd>flashmmd 0.1.0</dd></div></dl></section></main></body></html>\n"
 )
+REPORTERS = {
+    "compare": lambda rows, **options: fm.compare(*rows[:2], **options),
+    "groups": lambda rows, **options: fm.compare_groups(np.vstack(rows), np.arange(60) % 3, **options),
+    "copying": lambda rows, **options: fm.copying_test(*rows, **options),
+}
 
 
-@pytest.fixture(scope="module")
-def result():
-    return fm.compare(*np.random.default_rng(0).normal(size=(2, 20, 2)), n_resamples=39, rng=0)
+@pytest.fixture(scope="module", params=REPORTERS)
+def result(request):
+    return REPORTERS[request.param](np.random.default_rng(0).normal(size=(3, 20, 2)), n_resamples=199, rng=0)
 
 
 @pytest.fixture(autouse=True)

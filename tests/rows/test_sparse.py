@@ -18,6 +18,7 @@ from flashmmd._kernels.built_in import Measure
 from flashmmd._units.repeats import fingerprints
 from support import slow
 
+WEIGHTS = np.random.default_rng(0).uniform(0.5, 2, 400)
 FEW = {"n_resamples": 39, "rng": 0}
 
 
@@ -227,6 +228,8 @@ def scattered(rows, columns, values, seed):
         (lambda x, y: fm.mmd_fuse(x, y, n_bandwidths=2, **FEW), 400, 100_000, 0.1),
         (lambda x, y: fm.energy_test(x, y, metric="cosine", **FEW), 400, 100_000, 0.1),
         (lambda x, y: (fm.witness(x, y), fm.effect_size(x, y), fm.cmmd(x, y)), 400, 100_000, 0.1),
+        (lambda x, y: fm.mmd_test(x, y, sample_weight=(WEIGHTS, WEIGHTS), **FEW), 400, 100_000, 0.1),
+        slow(lambda x, y: fm.mmd2(x, y, sample_weight=(WEIGHTS, None)), 400, 100_000, 0.1),
         (fm.fid, 40_000, 200, 0.5),
         slow(lambda x, y: fm.heller_test(x, y, n_centers=4, **FEW), 1000, 100_000, 0.1),
         slow(lambda x, y: fm.nystrom_test(x, y, "gaussian", n_features=16, **FEW), 100_000, 500, 0.2),

@@ -72,10 +72,10 @@ def make_plan(
     may_sweep: bool = True,
 ) -> Plan:
     """Return the cheapest plan. It takes a faster, rounded path unasked only if it `may_approximate`."""
-    rows, columns, count, kernels = samples.rows, samples.columns, labellings.count, bank.templates
+    rows, count, kernels = samples.rows, labellings.count, bank.templates
     is_auto, design = runtime.engine == "auto", moved_units(labellings)
-    if is_sparse := samples.stays_sparse and reads_sparse_rows(runtime):
-        columns = _SPARSE_COLUMNS * samples.stored_values // rows + 2
+    is_sparse = samples.stays_sparse and reads_sparse_rows(runtime)
+    columns = costed_columns(samples, is_sparse)
     units = rows if design is None else len(design.observed)
     if runtime.engine == "count":
         _require_distances(kernels)
@@ -124,6 +124,11 @@ def make_plan(
         size = costs.workspace_bytes(rows, len(kernels), count, runtime.threads, holds_labels)
     precision = engine == "gram" or is_sparse, may_approximate, may_use_table
     return Plan(rows, units, count, engine, tuple(swept), device, *precision, size, seconds, is_sparse)
+
+
+def costed_columns(samples: Samples, is_sparse: bool) -> int:
+    """Return how many dense columns cost as much as a row does, if it is read as `is_sparse` says."""
+    return _SPARSE_COLUMNS * samples.stored_values // samples.rows + 2 if is_sparse else samples.columns
 
 
 def reads_sparse_rows(runtime: Runtime) -> bool:

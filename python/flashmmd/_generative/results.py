@@ -1,7 +1,6 @@
 """What `relative_test` and `copying_test` return."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from .._base.types import Array, Floats, Ints
 from .._report.chart import Panel
 from .._report.charts.gaps import distance_chart, gap_chart
 from .._report.copies import Copies, copies_html, copies_panels, printed_pairs
+from .._report.scaffold import deliver
 from .._report.text import count, probability, shorten
 from .._stats.result import TestResult
 
@@ -117,11 +117,7 @@ class CopyingResult(TestResult):
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """Write a page of the closest rows beside their originals to `path`, or without one return it."""
-        page = copies_html(self._copies())
-        if path is None:
-            return page
-        Path(path).write_text(page, encoding="utf-8")
-        return None
+        return deliver(copies_html(self._copies()), path)
 
     def __str__(self) -> str:
         sizes = zip(self.sample_sizes, ("training", "generated", "held out"), strict=True)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -86,12 +85,9 @@ class GroupsResult(TestResult):
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """Write a self-contained report to `path`, or without one return it."""
         from .._report.groups.page import report_html
+        from .._report.scaffold import deliver
 
-        page = report_html(self._findings())
-        if path is None:
-            return page
-        Path(path).write_text(page, encoding="utf-8")
-        return None
+        return deliver(report_html(self._findings()), path)
 
     def __str__(self) -> str:
         verdict = "the groups differ" if self.reject else self.verdict

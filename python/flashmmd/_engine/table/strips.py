@@ -20,7 +20,7 @@ from ..cpu import CpuBackend
 from ..devices import open_backend
 from ..function_source import FunctionSource
 from ..gram import PointSource, Source
-from ..plan import Plan, choose_device, reads_sparse_rows
+from ..plan import Plan, choose_device, costed_columns, reads_sparse_rows
 from ..points import PANEL_ROWS, Points, aligned_empty
 from ..runtime import Runtime
 from ..sums import require_none_overflows
@@ -55,8 +55,8 @@ class StripSums:
     def __init__(self, samples: Samples, order: Ints, bank: Bank, pairs: float, runtime: Runtime) -> None:
         """`order` shuffles the rows, and about this many `pairs` will be summed in all."""
         bank.require_no_masks(samples.has_booleans)
-        seconds = costs.table_seconds(pairs, samples.columns, bank.templates)
         is_sparse = samples.stays_sparse and reads_sparse_rows(runtime)
+        seconds = costs.table_seconds(pairs, costed_columns(samples, is_sparse), bank.templates)
         gains = bank.reads_data and not is_sparse
         device = choose_device(runtime, samples.device, seconds * gains, bank.function_kernels)
         is_exact, rows = is_sparse or not bank.wanted_distances, samples.rows

@@ -14,7 +14,7 @@ from .. import costs
 from ..bank_rows import BankRows
 from ..devices import falling_back, open_backend
 from ..estimates import Estimates
-from ..plan import Plan, choose_device
+from ..plan import Plan, choose_device, costed_columns, reads_sparse_rows
 from ..runtime import Runtime
 from ..sums import FLOAT64_ROUNDING, require_none_overflows
 from .engine import unit_tables
@@ -25,11 +25,13 @@ def weighted_plan(
 ) -> Plan:
     """Return the plan of the table engine, which is the only one that takes weights."""
     rows, units, kernels = samples.rows, len(batches.observed), bank.templates
-    seconds = costs.table_seconds(rows**2 / 2, samples.columns, kernels)
-    device = choose_device(runtime, samples.device, seconds * bank.reads_data, bank.function_kernels)
-    is_exact = runtime.engine == "gram" or not may_approximate
+    is_sparse = samples.stays_sparse and reads_sparse_rows(runtime)
+    seconds = costs.table_seconds(rows**2 / 2, costed_columns(samples, is_sparse), kernels)
+    gains = bank.reads_data and not is_sparse
+    device = choose_device(runtime, samples.device, seconds * gains, bank.function_kernels)
+    is_exact = runtime.engine == "gram" or not may_approximate or is_sparse
     size = costs.table_bytes(rows, units, len(kernels), labellings)
-    return Plan(rows, units, labellings, "table", (), device, is_exact, may_approximate, True, size, seconds)
+    return Plan(rows, units, labellings, "table", (), device, is_exact, may_approximate, True, size, seconds, is_sparse)
 
 
 class WeightedStatistics:
