@@ -21,6 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
 
 def opened(name):
     pytest.importorskip("numpy", minversion="2")  # NumPy 1 cannot open the arrays that NumPy 2 pickled.
+    if name == "detector of tables":
+        pytest.importorskip("pandas", minversion="3")  # The same holds for the data frames of pandas 3.
     if name.startswith("torch"):
         pytest.importorskip("torch")
     return pickle.loads(VERSION_1[name][0])

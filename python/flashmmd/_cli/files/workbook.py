@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,7 +21,9 @@ _EITHER_MARK = re.compile(r"\s*-?[1-9]\d{0,2}\.\d{3}\s*")
 def workbook_text(file: File, request: Request, is_key_shared: bool) -> Text:
     """Return one sheet. If there is only one, a shared --key may be meant for the other file."""
     key = request.key
-    with damage_reported(file.path, file.format), file.open() as stream:
+    with damage_reported(file.path, file.format), file.open() as stream, warnings.catch_warnings():
+        # We read no merged ranges, but the calamine for Python 3.10 has no way to say so.
+        warnings.filterwarnings("ignore", "The default load_merged_cells", DeprecationWarning)
         book = CalamineWorkbook.from_filelike(stream)
         shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
         sheets = {
