@@ -64,6 +64,7 @@ def test_a_child_can_use_the_libraries_that_we_called(order):
     """The order of the imports decides which of them share a copy of libgomp."""
     if not all(map(importlib.util.find_spec, order.split(", "))):
         pytest.skip(f"needs {order}")
+    pytest.importorskip("sklearn", minversion="1.8")  # Older wheels may hold a libgomp from before GCC 9.
     code = f"""if True:
         import {order}, os, signal, sys, numpy as np, threadpoolctl
         from sklearn.ensemble import HistGradientBoostingClassifier

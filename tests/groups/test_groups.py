@@ -105,6 +105,7 @@ def test_one_group_among_many_is_found(groups, correction):
 
 @pytest.mark.parametrize("correction", ["bh", "by"])
 def test_the_corrections_are_scipys(correction):
+    pytest.importorskip("scipy", minversion="1.11")
     groups = fm.compare_groups(*grouped((40, *[12] * 6), shift=1), 0, correction=correction, **QUICK).groups
     expected = stats.false_discovery_control([group.pvalue for group in groups], method=correction)
     np.testing.assert_allclose([group.adjusted_pvalue for group in groups], expected)

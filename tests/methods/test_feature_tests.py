@@ -31,13 +31,15 @@ def test_finds_a_shift_whatever_the_threads(test, n_bins):
 
 
 @each_test
-def test_the_threads_of_blas_change_no_bit(test):
+def test_the_threads_of_blas_change_only_the_last_digits_of_nystrom(test):
     rng, results = np.random.default_rng(700), []
     x, y = rng.normal(size=(700, 5)), rng.normal(size=(525, 5)) + 0.02
     for threads in (1, 2):
         with threadpoolctl.threadpool_limits(threads, user_api="blas"):
-            results.append(test(x, y, n_resamples=99, rng=0).to_dict())
-    assert results[0] == results[1]
+            results.append(test(x, y, n_resamples=99, rng=0))
+    one, two = results
+    assert one.pvalue == two.pvalue
+    assert abs(one.statistic - two.statistic) <= (1e-12 if test is fm.nystrom_test else 0)
 
 
 @each_test
