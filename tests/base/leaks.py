@@ -156,6 +156,8 @@ def growth(calls, count):
     for call in 2 * calls:
         call()
     tracemalloc.start()
+    # Python's table of interned strings grows now, or it would do so once at some point in the run.
+    list(map(sys.intern, map(str, range(100_000))))
     for call in calls:
         call()
     before = snapshot()

@@ -99,4 +99,4 @@ def test_training_under_a_passing_limit_leaves_later_threads_free(run_python):
             fm.mmd_deep(x, y, n_steps=1, n_resamples=99, rng=0)
         print(concurrent.futures.ThreadPoolExecutor().submit(torch.get_num_threads).result())
     """
-    assert run_python(code, OMP_NUM_THREADS="2").stdout == "2\n"
+    assert run_python(code, OMP_NUM_THREADS="2", MKL_NUM_THREADS="2").stdout == "2\n"

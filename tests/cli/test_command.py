@@ -257,13 +257,14 @@ def test_closed_pipe_keeps_the_exit_status(compare):
         slow("abalone.csv --by 0 --values M F", [1528, 1307], 8),
         slow("magic04.data --by 10", [12332, 6688], 10),
         slow("higgs_7000.tsv --by 0", [3284, 3716], 28),
-        slow("beijing_pm25.csv --by year --values 2010 2011", [8760, 8760], 12),
-        slow("bike_hour.csv --by yr", [8645, 8734], 16),
-        slow("banking77_train.csv banking77_test.csv", [10003, 3080], 2),
+        slow("beijing_pm25.csv --by year --values 2010 2011", [8760, 8760], 11),
+        slow("bike_hour.csv --by yr", [8645, 8734], 14),
+        slow("banking77_train.csv banking77_test.csv", [10003, 3080], 1),
         slow("mnist_test.npz --by labels --values 3 8", [1010, 974], 784),
     ],
 )
 def test_real_files_give_the_right_rows_and_columns(compare, data, monkeypatch, arguments, sizes, columns):
+    """The counts are without row numbers, time stamps and free text."""
     monkeypatch.chdir(data)
     result = compare(*arguments.split(), "--json").json
     assert (result["sample_sizes"], len(result["columns"])) == (sizes, columns)

@@ -94,7 +94,7 @@ def test_the_same_rows_are_called_so():
     ("call", "reason"),
     [
         (lambda x, y: fm.compare(x[:3], y[:3]), "only 20 labellings"),
-        (lambda x, y: fm.compare(x.cumsum(axis=0), (x.sum(axis=0) + y.cumsum(axis=0))), "These blocks allow"),
+        (lambda x, y: fm.compare(x.cumsum(axis=0), (x.sum(axis=0) + y.cumsum(axis=0))), "these blocks allow"),
         (lambda x, y: fm.mmd_fuse(x, y, n_resamples=9), "n_resamples=9"),
         (lambda x, y: fm.mmd_test(x, y + 1, fm.Gaussian(1e-9)), "vary too little"),
     ],

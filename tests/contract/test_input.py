@@ -148,6 +148,7 @@ def test_independent_rows_are_tested_as_published(test):
 
 
 @each_test
+@pytest.mark.filterwarnings("ignore:As these blocks allow only")  # A held-out half may have too few.
 @pytest.mark.parametrize("trials", [1, slow(5)])
 def test_rows_that_follow_their_neighbours_are_permuted_in_blocks(test, trials):
     smallest = 0

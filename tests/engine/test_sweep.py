@@ -138,7 +138,7 @@ def test_evenly_spaced_rows_do_not_pile_up_rounding(isa):
     )
 
 
-@pytest.mark.filterwarnings("ignore:These samples allow")
+@pytest.mark.filterwarnings("ignore:As these samples allow")
 @pytest.mark.parametrize("test", [fm.mmd_fuse, fm.mmd_agg, fm.mmd_test, fm.energy_test])
 @pytest.mark.parametrize("scale", [0.1, 1e-20, 1e20])
 def test_enumerated_pvalues_count_every_tie(always, test, scale):

@@ -137,6 +137,14 @@ def test_default_network_takes_any_shape(torch, shape):
     assert any(isinstance(layer, torch.nn.Conv2d) for layer in result.network) == (len(shape) < 4)
 
 
+def test_a_network_that_rounds_equal_rows_differently_gives_the_same_test(torch):
+    noisy = torch.nn.Identity()
+    noisy.register_forward_hook(lambda module, _, rows: rows + 1e-7 * torch.arange(len(rows))[:, None])
+    x, y = np.random.default_rng(0).poisson([[0.2], [1]], (2, 60))
+    found, expected = (TESTS["deep"](x, y, network=each, rng=0) for each in (noisy, torch.nn.Identity()))
+    assert found.statistic == pytest.approx(expected.statistic, rel=1e-2)
+
+
 def test_channels_first_or_last(torch):
     x, y = (np.clip(128 + 40 * each, 0, 255).astype(np.uint8) for each in samples(40, 50, (3, 6, 7), 0.3))
     first = TESTS["deep"](x, y, rng=0)

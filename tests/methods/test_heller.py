@@ -7,7 +7,7 @@ from scipy import stats
 
 import flashmmd as fm
 
-pytestmark = pytest.mark.filterwarnings("ignore:These samples allow only")
+pytestmark = pytest.mark.filterwarnings("ignore:As these samples allow only")
 
 
 def _distances(rows, centre):

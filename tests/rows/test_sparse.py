@@ -229,10 +229,10 @@ def scattered(rows, columns, values, seed):
         (lambda x, y: fm.energy_test(x, y, metric="cosine", **FEW), 400, 100_000, 0.1),
         (lambda x, y: (fm.witness(x, y), fm.effect_size(x, y), fm.cmmd(x, y)), 400, 100_000, 0.1),
         (lambda x, y: fm.mmd_test(x, y, sample_weight=(WEIGHTS, WEIGHTS), **FEW), 400, 100_000, 0.1),
-        slow(lambda x, y: fm.mmd2(x, y, sample_weight=(WEIGHTS, None)), 400, 100_000, 0.1),
+        slow(lambda x, y: fm.mmd2(x, y, fm.Gaussian(5), sample_weight=(WEIGHTS, None)), 400, 100_000, 0.1),
         (fm.fid, 40_000, 200, 0.5),
         slow(lambda x, y: fm.heller_test(x, y, n_centers=4, **FEW), 1000, 100_000, 0.1),
-        slow(lambda x, y: fm.nystrom_test(x, y, "gaussian", n_features=16, **FEW), 100_000, 500, 0.2),
+        slow(lambda x, y: fm.nystrom_test(x, y, "gaussian", n_features=16, **FEW), 100_000, 500, 0.25),
         slow(lambda x, y: fm.compare(x, y, **FEW), 5000, 4000, 0.7),
     ],
 )

@@ -78,7 +78,10 @@ def _best_by_search(criterion: GaussianCriterion) -> float:
 def starting_bandwidth(x: Array, y: Array, encode: Callable[[Array], Array], runtime: Runtime) -> float:
     """Return the encoded rows' best bandwidth up to the median. A wider one sees little but their mean."""
     x, y = x[:_STARTING_ROWS], y[:_STARTING_ROWS]
-    criterion = GaussianCriterion(encode(np.concatenate([x, y])), len(x), runtime)
+    rows, seen = np.concatenate([x, y]), dict[bytes, int]()
+    # A network may round equal rows differently, and that noise would pass for their distance.
+    firsts = [seen.setdefault(row.tobytes(), at) for at, row in enumerate(rows)]
+    criterion = GaussianCriterion(encode(rows)[firsts], len(x), runtime)
     return min(_best_by_search(criterion), median_distance(criterion.distances()))
 
 

@@ -204,7 +204,7 @@ def warn_if_powerless(
     if (smallest := (2 if is_all and is_balanced else 1) / count) <= alpha:
         return
     units, remedy = scarcity or ("samples", "Use more rows.")
-    cause = f"These {units} allow only {count} labellings"
+    cause = f"As these {units} allow only {count} labellings"
     if not is_all:
         cause = f"With n_resamples={count - 1}"
         remedy = f"Use at least {np.ceil(1 / alpha) - 1:.0f} resamples."

@@ -31,7 +31,20 @@ def weighted_plan(
     device = choose_device(runtime, samples.device, seconds * gains, bank.function_kernels)
     is_exact = runtime.engine == "gram" or not may_approximate or is_sparse
     size = costs.table_bytes(rows, units, len(kernels), labellings)
-    return Plan(rows, units, labellings, "table", (), device, is_exact, may_approximate, True, size, seconds, is_sparse)
+    return Plan(
+        rows,
+        units,
+        labellings,
+        "table",
+        (),
+        device,
+        is_exact,
+        may_approximate,
+        True,
+        size,
+        seconds,
+        is_sparse,
+    )
 
 
 class WeightedStatistics:
