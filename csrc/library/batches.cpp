@@ -22,9 +22,9 @@ std::vector<std::vector<double>> upper_tables(const Panels& panels, const std::v
   std::vector<std::vector<double>> tables(kernels.size());
   for (const Group& group : group_kernels(kernels)) {
     constexpr double kValueAlone[] = {1, 0};
-    cpu::TermList terms;
+    TermList terms;
     for (const KernelSpec& spec : group.specs)
-      terms.add({cpu::TermKind::exact, 2, spec, 0, 0, 0, 0, 0, false}, kValueAlone, 1);
+      terms.add({TermKind::exact, 2, spec, 0, 0, 0, 0, 0, false}, kValueAlone, 1);
     std::vector<double> sums(terms.outputs() * units * units), totals(units * terms.features());
     cpu::unit_table(context, {panels.in_units_of(group), 0}, {starts.data(), units}, terms, {0, units, 0},
                     sums.data(), totals.data());

@@ -128,8 +128,10 @@ def test_a_vanishing_bandwidth_gives_zeros(route):
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
 def test_narrow_types_are_rounded_only_at_the_end(dtype, route):
+    if dtype == torch.float16:
+        pytest.importorskip("torch", minversion="2.3")  # Older releases have no such autocast on the CPU.
     x, y = samples(9, 12, 2, 3, dtype=dtype)
-    with torch.autocast("cpu", torch.bfloat16):
+    with torch.autocast("cpu", torch.float16 if dtype == torch.float16 else torch.bfloat16):
         found = value_and_gradient(x, y, BANK)
     value, gradient = value_and_gradient(x.double().flatten(1), y.double().flatten(1), BANK)
     torch.testing.assert_close(found, (value.float(), gradient.to(dtype).reshape(21, 2, 3)), rtol=0, atol=0)
