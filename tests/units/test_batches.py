@@ -85,6 +85,14 @@ def test_a_budget_has_the_same_statistics_under_batches(has_strata):
     assert (np.abs(by_batches - by_rows) < 0.03 * by_rows + 0.005 * by_rows.max(axis=1, keepdims=True)).all()
 
 
+@pytest.mark.parametrize("test", [fm.mmd_test, slow(fm.mmd_fuse), slow(fm.compare)])
+def test_a_small_sample_beside_a_large_one_may_have_strata(test):
+    x, y = np.split(np.random.default_rng(0).normal(size=(4230, 3)), [30])
+    options = {"strata": (np.arange(30) % 2, np.arange(4200) % 3), "n_resamples": 99, "rng": 0}
+    found, expected = (test(x + 0.3, y, permute=way, **options) for way in ("auto", "rows"))
+    assert found.pvalue == expected.pvalue
+
+
 def test_a_tiny_table_is_enumerated_in_full():
     z, kernel = Z[:34], fm.Polynomial(2)
     found = fm.mmd_test(z[:17], z[17:], kernel, permute="batches", n_resamples=20_000, rng=3)

@@ -10,7 +10,7 @@ from .._base.arrays import row_chunks
 from .._kernels.bank import Bank
 from .._kernels.built_in import DISTANCES, Kernel
 from .._rows.samples import Samples
-from .._units.design_labellings import moved_units
+from .._units.design_labellings import design_of, moved_units
 from .._units.labellings import Labellings, RandomLabellings
 from .._units.permutations import MOST_ROWS_AS_PUBLISHED
 from . import costs
@@ -168,7 +168,8 @@ def _table_seconds(samples: Samples, bank: Bank, labellings: Labellings) -> floa
             return np.inf
         permuting = costs.table_permuting_seconds(units, len(kernels), labellings.count)
         return costs.table_seconds(rows**2 / 2, columns, kernels) + permuting
-    if bank.function_kernels or not bank.reads_data:
+    # Sums by row cannot centre the statistic, which strata need.
+    if bank.function_kernels or not bank.reads_data or design_of(labellings) is not None:
         return np.inf
     # This takes each row's sum over all the others, and each labelling's pairs of marked rows.
     pairs = rows**2 + labellings.count * float(labellings.marked()[0]) ** 2 / 2

@@ -90,11 +90,16 @@ class EnumeratedDesignLabellings(_DesignLabellings):
         return np.asarray((in_minority != self.majority)[:, self.design.unit_of_row])
 
 
+def design_of(labellings: Labellings) -> Design | None:
+    """Return the units and strata that the labellings keep to, or None if any row may go anywhere."""
+    if isinstance(labellings, JoinedLabellings):
+        return design_of(labellings.head)
+    return labellings.design if isinstance(labellings, _DesignLabellings) else None
+
+
 def moved_units(labellings: Labellings) -> Design | None:
     """Return the batches or groups that the labellings move whole, or None if they move rows."""
-    if isinstance(labellings, JoinedLabellings):
-        return moved_units(labellings.head)
-    design = labellings.design if isinstance(labellings, _DesignLabellings) else None
+    design = design_of(labellings)
     return design if design is not None and len(design.observed) < len(design.unit_of_row) else None
 
 
